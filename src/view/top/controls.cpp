@@ -18,7 +18,7 @@ constexpr size_t kLongestFilter = 200;
 
 std::vector<Item> all_items(const Board& board, const TopState& state) {
   std::vector<Item> items = gpu_items(board, state);
-  std::ranges::move(finding_items(board), std::back_inserter(items));
+  std::ranges::move(finding_items(board, state), std::back_inserter(items));
   std::ranges::move(process_items(process_lines(board, state)), std::back_inserter(items));
   return items;
 }

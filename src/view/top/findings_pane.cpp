@@ -8,6 +8,19 @@ namespace {
 
 constexpr int kSeverityWidth = 9;
 
+// One that names no GPU may be of any machine.
+std::vector<const Finding*> findings_shown(const Board& board, const TopState& state) {
+  const auto any_shown = [&](const std::vector<EntityPtr>& gpus) {
+    return std::ranges::any_of(gpus, [&](const EntityPtr& gpu) { return state.shows(*gpu); });
+  };
+  std::vector<const Finding*> findings;
+  for (const Finding& finding : board.verdicts.findings) {
+    if (finding.gpus.empty() || any_shown(finding.gpus) || any_shown(finding.waiting_gpus))
+      findings.push_back(&finding);
+  }
+  return findings;
+}
+
 std::string headline(const Finding& finding, const Board& board, int width = INT16_MAX) {
   const bool names_gpus = board.gpus.size() > 1 && !finding.gpus.empty();
   if (!names_gpus) return finding.summary;
@@ -42,37 +55,38 @@ Ink ink_of(Severity severity) {
   return kInks[static_cast<size_t>(severity)];
 }
 
-std::vector<Item> finding_items(const Board& board) {
+std::vector<Item> finding_items(const Board& board, const TopState& state) {
   std::vector<Item> items;
   items.reserve(board.verdicts.findings.size());
-  for (const Finding& finding : board.verdicts.findings) {
-    const std::string gpu = finding.gpus.empty() ? "" : finding.gpus.front()->id;
-    items.push_back({Pane::FindingList, sprint("{}/{}/{}", finding.id, finding.cause, gpu)});
+  for (const Finding* finding : findings_shown(board, state)) {
+    const std::string gpu = finding->gpus.empty() ? "" : finding->gpus.front()->id;
+    items.push_back({Pane::FindingList, sprint("{}/{}/{}", finding->id, finding->cause, gpu)});
   }
   return items;
 }
 
-int least_findings_height(const Board& board) {
-  return 1 + std::max(static_cast<int>(board.verdicts.findings.size()), 1);
+int least_findings_height(const Board& board, const TopState& state) {
+  return 1 + std::max(static_cast<int>(findings_shown(board, state).size()), 1);
 }
 
-int full_findings_height(const Board& board) {
-  const auto has_advice = [](const Finding& finding) { return !finding.advice.empty(); };
-  return least_findings_height(board) + static_cast<int>(std::ranges::count_if(board.verdicts.findings, has_advice));
+int full_findings_height(const Board& board, const TopState& state) {
+  const auto has_advice = [](const Finding* finding) { return !finding->advice.empty(); };
+  return least_findings_height(board, state) +
+         static_cast<int>(std::ranges::count_if(findings_shown(board, state), has_advice));
 }
 
 void draw_findings(Screen& screen, Area area, const Board& board, const TopState& state) {
   Grid& grid = screen.grid;
-  const Findings& findings = board.verdicts.findings;
-  const bool with_advice = area.height >= full_findings_height(board);
-  const int hidden = least_findings_height(board) - area.height;
+  const std::vector<const Finding*> findings = findings_shown(board, state);
+  const bool with_advice = area.height >= full_findings_height(board, state);
+  const int hidden = least_findings_height(board, state) - area.height;
   draw_heading(grid, area.take_top(),
                board.verdicts.basis == Verdicts::Basis::WholeRun ? "Findings of the whole run" : "Findings",
                hidden > 0 && !findings.empty() ? sprint("and {} more", hidden) : "");
   if (findings.empty()) grid.put(area.take_top(), when_there_are_none(board), kFaint);
-  const std::vector<Item> items = finding_items(board);
+  const std::vector<Item> items = finding_items(board, state);
   for (size_t i = first_row_shown(items, area.height, state); i < items.size() && area.height > 0; ++i) {
-    const Finding& finding = findings[i];
+    const Finding& finding = *findings[i];
     Area lines = area.take_top(with_advice && !finding.advice.empty() ? 2 : 1);
     screen.hotspots.push_back({lines, items[i]});
     const Area first = lines.take_top();
@@ -89,13 +103,13 @@ void draw_findings(Screen& screen, Area area, const Board& board, const TopState
 }
 
 void draw_finding_detail(Screen& screen, Area area, const Board& board, const TopState& state) {
-  const std::vector<Item> items = finding_items(board);
+  const std::vector<Item> items = finding_items(board, state);
   const auto position = static_cast<size_t>(std::ranges::find(items, state.cursor) - items.begin());
   if (position == items.size()) {
     screen.grid.put(area, "This finding no longer holds.", kFaint);
     return;
   }
-  const Finding& finding = board.verdicts.findings[position];
+  const Finding& finding = *findings_shown(board, state)[position];
   draw_heading(screen.grid, area.take_top(), finding.cause.empty() ? finding.id : finding.id + ": " + finding.cause,
                how_sure(finding, board));
   Document page(area);

@@ -4,12 +4,12 @@
 
 namespace gpuwhy {
 
-// One for each of the board's findings, in their order.
-std::vector<Item> finding_items(const Board& board);
+// One for each of the board's findings, in their order. Inside one machine of many, only those that bear on it count.
+std::vector<Item> finding_items(const Board& board, const TopState& state);
 
 // With its heading: at a line a finding, and with what to try under each.
-int least_findings_height(const Board& board);
-int full_findings_height(const Board& board);
+int least_findings_height(const Board& board, const TopState& state);
+int full_findings_height(const Board& board, const TopState& state);
 
 void draw_findings(Screen& screen, Area area, const Board& board, const TopState& state);
 void draw_finding_detail(Screen& screen, Area area, const Board& board, const TopState& state);

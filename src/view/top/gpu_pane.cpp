@@ -124,7 +124,7 @@ std::vector<Item> gpu_items(const Board& board, const TopState& state) {
   if (shows_grid(board, state)) return machine_items(board);
   std::vector<Item> items;
   for (const GpuStatus& gpu : board.gpus) {
-    if (state.machine.empty() || gpu.gpu->host == state.machine) items.push_back({Pane::GpuList, gpu.gpu->id});
+    if (state.shows(*gpu.gpu)) items.push_back({Pane::GpuList, gpu.gpu->id});
   }
   return items;
 }

@@ -88,7 +88,7 @@ bool has_many_machines(const Board& board) {
 std::vector<GpuStatus> gpus_shown(const Board& board, const TopState& state) {
   std::vector<GpuStatus> gpus;
   std::ranges::copy_if(board.gpus, std::back_inserter(gpus),
-                       [&](const GpuStatus& gpu) { return state.machine.empty() || gpu.gpu->host == state.machine; });
+                       [&](const GpuStatus& gpu) { return state.shows(*gpu.gpu); });
   return gpus;
 }
 

@@ -112,7 +112,7 @@ class Tree {
 std::vector<ProcessLine> process_lines(const Board& board, const TopState& state) {
   Processes processes;
   for (const BoardProcess& process : board.processes) {
-    if (!state.machine.empty() && process.entity->host != state.machine) continue;
+    if (!state.shows(*process.entity)) continue;
     if (state.tree || !process.gpus.empty()) processes.push_back(&process);
   }
   sort_processes(processes, board, state);

@@ -3,6 +3,7 @@
 #include "base/safe_text.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "view/top/machine_grid.h"
 #include "view/top/meters.h"
 
 namespace gpuwhy {
@@ -78,14 +79,16 @@ std::vector<TableColumn> columns_for(const std::vector<ProcessLine>& lines, cons
   return columns;
 }
 
-std::string why_there_are_none(const Board& board) {
-  if (!board.processes.empty()) return "None matches the filter. Esc clears it.";
+std::string why_there_are_none(const Board& board, const TopState& state) {
+  if (std::ranges::any_of(board.processes, [&](const BoardProcess& process) { return state.shows(*process.entity); }))
+    return "None matches the filter. Esc clears it.";
+  const std::vector<GpuStatus> gpus = gpus_shown(board, state);
   std::vector<EntityPtr> unlisted;
-  for (const GpuStatus& gpu : board.gpus) {
+  for (const GpuStatus& gpu : gpus) {
     if (!gpu.metrics.contains(Metric::ProcessCount) && gpu.health != Health::Asleep) unlisted.push_back(gpu.gpu);
   }
   if (unlisted.empty()) return "None on any GPU.";
-  if (unlisted.size() == board.gpus.size()) return "These readings do not list them.";
+  if (unlisted.size() == gpus.size()) return "These readings do not list them.";
   return sprint("Those of {} cannot be listed. The other GPUs have none.", gpus_label(unlisted));
 }
 
@@ -102,7 +105,7 @@ void draw_processes(Screen& screen, Area area, const std::vector<ProcessLine>& l
   const Area heading = area.height > 2 || lines.empty() ? area.take_top() : Area{};
   std::vector<std::string> asides;
   if (lines.empty()) {
-    screen.grid.put(area, why_there_are_none(board), kFaint);
+    screen.grid.put(area, why_there_are_none(board, state), kFaint);
   } else if (const int hidden =
                  draw_table(screen, area, columns_for(lines, board, state, area.width), process_items(lines), state);
              hidden > 0) {

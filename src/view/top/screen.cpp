@@ -25,14 +25,15 @@ void draw_overview(Screen& screen, Area area, const Board& board, const TopState
 
   int for_gpus = std::max(std::min(area.height * 5 / 7, area.height - kRestBesideCards),
                           std::min(compact_height, area.height - kLeastForTheRest + 1));
-  const int wanted = focus == Pane::ProcessList ? for_processes + 2 : least_findings_height(board) + 2;
+  const int wanted = focus == Pane::ProcessList ? for_processes + 2 : least_findings_height(board, state) + 2;
   const int left = area.height - std::min(for_gpus, compact_height);
   if (focus != Pane::GpuList && left < std::min(wanted, 8)) for_gpus = std::max(area.height - wanted, kLeastForGpus);
   area.take_top(draw_gpus(screen, Area(area).take_top(for_gpus), board, state) + gap);
 
   const int spare = area.height - gap - std::min(for_processes, focus == Pane::ProcessList ? 10 : 6);
-  const int least = least_findings_height(board);
-  const int for_findings = spare >= full_findings_height(board) ? full_findings_height(board)
+  const int least = least_findings_height(board, state);
+  const int full = full_findings_height(board, state);
+  const int for_findings = spare >= full ? full
                            : focus == Pane::FindingList
                                ? least
                                : std::clamp(spare, std::min(least, area.height / 2 + 1), least);

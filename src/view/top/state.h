@@ -55,6 +55,9 @@ struct TopState {
   int scroll = 0;    // lines of the help or a detail page
   int command_scroll = 0;
   std::string message;  // shown until the next key
+
+  // Whether it is of the machine that has been gone into, if any has.
+  bool shows(const Entity& entity) const { return machine.empty() || entity.host == machine; }
 };
 
 // What a click somewhere does.

@@ -67,6 +67,25 @@ TEST(Fleet, TopShowsAGridToGoInto) {
   EXPECT_TRUE(mentions({viewer.text()}, "3 machines"));
 }
 
+TEST(Fleet, TopShowsOnlyWhatBearsOnTheMachineGoneInto) {
+  Viewer viewer(*hung_fleet(3), 100, 40);
+  const auto gpu_of = [&](size_t node) { return viewer.board.gpus[8 * node].gpu; };
+  viewer.board.verdicts.findings = {
+      {.id = "a", .gpus = {gpu_of(0)}, .summary = "Elsewhere."},
+      {.id = "b", .gpus = {gpu_of(1)}, .waiting_gpus = {gpu_of(2)}, .summary = "Waited for."},
+      {.id = "c", .gpus = {gpu_of(2)}, .summary = "Its own.", .evidence = {"The reason."}},
+      {.id = "d", .summary = "Of no GPU."}};
+  std::erase_if(viewer.board.processes, [](const BoardProcess& process) { return process.entity->host == "node2"; });
+  EXPECT_TRUE(contains(viewer.text(), "Elsewhere."));
+  viewer.state.machine = "node2";
+  const std::string text = viewer.text();
+  for (const char* words : {"Waited for.", "Its own.", "Of no GPU."}) EXPECT_TRUE(contains(text, words)) << text;
+  EXPECT_FALSE(contains_any(text, {"Elsewhere.", "None matches the filter"})) << text;
+  viewer.click("Its own.");
+  viewer.press({Key::Kind::Enter});
+  EXPECT_TRUE(contains(viewer.text(), "The reason."));
+}
+
 TEST(Fleet, OnlyPodsThatAreNamedAsAJobsPartsAreJoined) {
   for (const char* pod : {"train-worker-12", "train-master-0", "train-3-x7k2p"}) EXPECT_EQ(job_of_pod(pod), "train");
   for (const char* pod : {"vllm-0", "api-5d8f7c9b6-x7k2p", "nightly-28391234-x7k2p", "llama-3-small", "worker-1"})
