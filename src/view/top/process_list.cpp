@@ -69,17 +69,21 @@ bool matches(const BoardProcess& process, std::string_view filter) {
   });
 }
 
+// A PID means something only on its own machine.
+using HostAndPid = std::pair<std::string_view, int>;
+
 class Tree {
  public:
   explicit Tree(const Processes& sorted) {
-    std::set<int> pids;
+    std::set<HostAndPid> pids;
     for (const BoardProcess* process : sorted) {
-      if (process->is_visible()) pids.insert(process->entity->pid.value_or(0));
+      if (process->is_visible()) pids.emplace(process->entity->host, process->entity->pid.value_or(0));
     }
     for (const BoardProcess* process : sorted) {
+      const std::string_view host = process->entity->host;
       const auto& ancestors = process->entity->ancestors;
-      const auto parent = std::ranges::find_if(ancestors, [&](int pid) { return pids.contains(pid); });
-      (parent == ancestors.end() ? roots_ : children_[*parent]).push_back(process);
+      const auto parent = std::ranges::find_if(ancestors, [&](int pid) { return pids.contains({host, pid}); });
+      (parent == ancestors.end() ? roots_ : children_[{host, *parent}]).push_back(process);
     }
   }
 
@@ -93,7 +97,8 @@ class Tree {
   void add(const BoardProcess& process, const std::string& branch, const std::string& stem, std::string_view filter) {
     const bool shown = matches(process, filter);
     if (shown) lines_.push_back({&process, branch});
-    const auto children = children_.extract(process.is_visible() ? process.entity->pid.value_or(0) : -1);
+    const auto children = children_.extract(
+        HostAndPid(process.entity->host, process.is_visible() ? process.entity->pid.value_or(0) : -1));
     if (!children) return;
     for (const BoardProcess* child : children.mapped()) {
       const bool last = child == children.mapped().back();
@@ -103,7 +108,7 @@ class Tree {
   }
 
   Processes roots_;
-  std::map<int, Processes> children_;
+  std::map<HostAndPid, Processes> children_;
   std::vector<ProcessLine> lines_;
 };
 

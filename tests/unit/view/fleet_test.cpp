@@ -86,6 +86,19 @@ TEST(Fleet, TopShowsOnlyWhatBearsOnTheMachineGoneInto) {
   EXPECT_TRUE(contains(viewer.text(), "The reason."));
 }
 
+TEST(Fleet, TopsTreeKeepsEachMachinesPidsApart) {
+  const auto process = [](const char* host, int pid, std::vector<int> ancestors) {
+    return BoardProcess{
+        share({.kind = EntityKind::Process, .host = host, .pid = pid, .ancestors = std::move(ancestors)})};
+  };
+  Board board;
+  board.processes = {process("a", 10, {}), process("b", 10, {}), process("b", 11, {10})};
+  const auto lines = process_lines(board, {.tree = true});
+  ASSERT_EQ(lines.size(), 3);
+  EXPECT_EQ(lines[2].process, &board.processes[2]);
+  EXPECT_FALSE(lines[2].branch.empty());
+}
+
 TEST(Fleet, OnlyPodsThatAreNamedAsAJobsPartsAreJoined) {
   for (const char* pod : {"train-worker-12", "train-master-0", "train-3-x7k2p"}) EXPECT_EQ(job_of_pod(pod), "train");
   for (const char* pod : {"vllm-0", "api-5d8f7c9b6-x7k2p", "nightly-28391234-x7k2p", "llama-3-small", "worker-1"})
