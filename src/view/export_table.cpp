@@ -24,7 +24,7 @@ std::string pods_given(const Entity& gpu, const Sample& sample) {
   std::vector<std::string> pods;
   for (const Observation& other : sample.observations) {
     const Owner& owner = other.entity->belongs_to;
-    if (other.entity->kind == EntityKind::Allocation && other.entity->gpu == gpu.id)
+    if (other.entity->kind == EntityKind::Allocation && other.entity->gpu == gpu.id && !owner.pod.empty())
       pods.push_back(sprint("{}/{}", owner.pod_namespace, owner.pod));
   }
   return join(pods, " ");

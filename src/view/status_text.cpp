@@ -86,7 +86,7 @@ std::string processes_of(const GpuStatus& gpu) {
       return is_same_pod(tenant.described().belongs_to, allocation->belongs_to);
     });
     if (shown) continue;
-    parts.push_back(sprint("allocated to {}{}", shortened(allocation->belongs_to.label(), 80),
+    parts.push_back(sprint("allocated to {}{}", shortened(owners_label({allocation}), 80),
                            std::ranges::find(idle, allocation) != idle.end() ? " (runs nothing)" : ""));
   }
   return join(parts, ", ");
