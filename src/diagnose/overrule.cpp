@@ -33,10 +33,11 @@ bool overrules(const Finding& cause, const Finding& other, const Run& run) {
   if (cause.gpus.empty() || other.gpus.empty() || cause.start > other.end || other.start > cause.end) return false;
   const std::string& gpu = other.gpus.front()->id;
   const bool same_gpu = cause.gpus.front()->id == gpu;
-  const bool same_job = concerns(cause, gpu) || (!cause.job.empty() && cause.job == other.job);
   for (const Rule& rule : kRules) {
+    if (rule.cause != cause.id || !contains(rule.overruled, other.id)) continue;
+    const bool same_job = (!cause.job.empty() && cause.job == other.job) || concerns(cause, gpu);
     const bool within_reach = rule.reach == Reach::Gpu ? same_gpu : same_job && (rule.reach == Reach::Job || !same_gpu);
-    if (rule.cause == cause.id && within_reach && contains(rule.overruled, other.id)) return true;
+    if (within_reach) return true;
   }
   if (!same_gpu) return false;
   if (cause.id == "cooling-degraded" && other.id == "running-hot") return !cause.suspected;

@@ -57,7 +57,7 @@ std::vector<OwnerPart> split_among_owners(const Run& run, const Prices& prices) 
       OwnerPart& sum = all[key];
       sum.add(part, run.seconds / seconds);
       if (price) sum.cost = sum.cost.value_or(0) + *price * run.seconds / 3600 * part.seconds / seconds;
-      for (const EntityPtr& device : part.gpus) add_gpu(sum, device);
+      sum.gpus.insert(sum.gpus.end(), part.gpus.begin(), part.gpus.end());
     }
   }
   std::vector<OwnerPart> parts;

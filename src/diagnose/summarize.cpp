@@ -1,5 +1,6 @@
 #include "diagnose/summarize.h"
 
+#include <set>
 #include <tuple>
 
 #include "base/text.h"
@@ -19,17 +20,14 @@ bool is_about_gaps(const Finding& finding) {
 }
 
 // When one rank falls behind, its peers spin in a collective and read 100%. They lose the same time.
-void add_waiting_peers(Finding& finding, const Findings& all, const Run& run) {
+void add_waiting_peers(Finding& finding, const std::set<std::string>& gpus_with_gaps, const Run& run) {
   for (const GpuRun* peer : run.gpus_of(finding.job)) {
-    const auto has_gaps_itself = [&](const Finding& other) {
-      return is_about_gaps(other) && other.gpus.front()->id == peer->gpu().id;
-    };
     const bool always_busy = at_least(peer->active.mean(Metric::Utilization), threshold::kWaitingPeer);
     const State state = peer->active.state();
     const bool may_be_waiting =
         is_surely_a_rank(peer->active) ||
         (!peer->active.tenants.empty() && state != State::ComputeBound && state != State::MemoryBound);
-    if (always_busy && may_be_waiting && std::ranges::none_of(all, has_gaps_itself))
+    if (always_busy && may_be_waiting && !gpus_with_gaps.contains(peer->gpu().id))
       finding.waiting_gpus.push_back(peer->whole.gpu);
   }
   finding.seconds_waited = finding.seconds_lost;
@@ -44,11 +42,11 @@ void tell_of_waiting_peers(Finding& finding, const Run& run) {
 }
 
 bool are_alike(const Finding& group, const Finding& other, const Run& run) {
-  if (group.gpus.empty() || other.gpus.empty() || concerns(group, other.gpus.front()->id)) return false;
+  if (group.gpus.empty() || other.gpus.empty()) return false;
   const auto kind = [](const Finding& finding) {
     return std::tie(finding.id, finding.cause, finding.severity, finding.suspected, finding.job);
   };
-  if (kind(group) != kind(other)) return false;
+  if (kind(group) != kind(other) || concerns(group, other.gpus.front()->id)) return false;
   const double loss_apart = std::abs(group.seconds_lost / static_cast<double>(group.gpus.size()) - other.seconds_lost);
   const bool same_model = group.gpus.front()->name == other.gpus.front()->name;
   return !group.job.empty() || (group.id == "hang" && group.start <= other.end && other.start <= group.end) ||
@@ -90,8 +88,12 @@ Findings group_alike(Findings findings, const Run& run) {
 Diagnosis summarize(Run run, Findings findings, const Assumptions& assumptions) {
   drop_overruled(findings, run);
   Findings ungrouped = findings;
+  std::set<std::string> gpus_with_gaps;
+  for (const Finding& finding : findings) {
+    if (is_about_gaps(finding)) gpus_with_gaps.insert(finding.gpus.front()->id);
+  }
   for (Finding& finding : findings) {
-    if (is_about_gaps(finding)) add_waiting_peers(finding, findings, run);
+    if (is_about_gaps(finding)) add_waiting_peers(finding, gpus_with_gaps, run);
   }
   std::vector<Loss> losses = apportion_losses(findings, run);
   findings = group_alike(std::move(findings), run);

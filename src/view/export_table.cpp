@@ -48,10 +48,10 @@ void ExportTable::add(const Sample& sample, std::string& out) {
   if (!start_) start_ = sample.time;
   for (const Observation& observation : sample.observations) {
     const Entity& entity = *observation.entity;
+    if (!belongs(entity.kind, rows_)) continue;
     // A GPU process has a row for each of its GPUs, and its cgroup's figures are in those rows.
-    const bool in_other_rows =
-        entity.kind == EntityKind::Cgroup || (entity.kind == EntityKind::Process && is_on_a_gpu(entity, sample));
-    if (!belongs(entity.kind, rows_) || in_other_rows) continue;
+    if (entity.kind == EntityKind::Cgroup || (entity.kind == EntityKind::Process && is_on_a_gpu(entity, sample)))
+      continue;
     const Observation* process = entity.process.empty() ? nullptr : sample.find(entity.process);
     describe(observation, sample);
     add_metrics({&observation, process, process != nullptr ? sample.find(process->entity->cgroup) : nullptr});

@@ -83,11 +83,13 @@ Gpu FrameBuilder::describe(const Observation& latest) {
     readings.assign(1, shown);
     readings.front().span = std::min<Duration>(shown.span, 1us);
   }
+  for (const Observation& other : latest_.observations) {
+    if (other.entity->parent == latest.entity->id) gpu.instances.push_back(other.entity);
+  }
   for (const Observation& client : latest_.observations) {
-    if (client.entity->parent == latest.entity->id) gpu.instances.push_back(client.entity);
     if (client.entity->kind != EntityKind::Client) continue;
-    const Observation* device = latest_.find(client.entity->gpu);
-    if (device == nullptr || (device != &latest && device->entity->parent != latest.entity->id)) continue;
+    const auto is_its_device = [&](const EntityPtr& device) { return device->id == client.entity->gpu; };
+    if (!is_its_device(latest.entity) && std::ranges::none_of(gpu.instances, is_its_device)) continue;
     const Observation* process = client.entity->process.empty() ? nullptr : latest_.find(client.entity->process);
     gpu.clients.push_back({client, process != nullptr ? process->entity : nullptr});
   }

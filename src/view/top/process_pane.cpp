@@ -1,5 +1,7 @@
 #include "view/top/process_pane.h"
 
+#include <map>
+
 #include "base/safe_text.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -15,13 +17,19 @@ std::string gpus_text(const BoardProcess& process) {
   return replaced(label.substr(label.find(' ') + 1), " ", "");
 }
 
-// "8 × 97%": loaders at their limit are the commonest cause of a slow job.
-std::string children_text(const BoardProcess& parent, const Board& board) {
-  Stat cpu;
-  for (const BoardProcess& child : board.processes) {
-    const auto cores = board.recent(child.entity->id, Metric::ProcessCpu);
-    if (&child != &parent && child.entity->owner == parent.entity->id && cores) cpu.merge(Stat::of(*cores, 1));
+// By the id of the GPU process that they descend from.
+std::map<std::string_view, Stat> cpu_of_children(const Board& board) {
+  std::map<std::string_view, Stat> cpu;
+  for (const BoardProcess& process : board.processes) {
+    const Entity& child = *process.entity;
+    const auto cores = board.recent(child.id, Metric::ProcessCpu);
+    if (cores && child.owner != child.id) cpu[child.owner].merge(Stat::of(*cores, 1));
   }
+  return cpu;
+}
+
+// "8 × 97%": loaders at their limit are the commonest cause of a slow job.
+std::string children_text(const Stat& cpu) {
   return cpu.count == 0 ? "" : sprint("{} × {}", cpu.count, percent(cpu.mean()));
 }
 
@@ -71,7 +79,8 @@ std::vector<TableColumn> columns_for(const std::vector<ProcessLine>& lines, cons
   add_number("USE", Metric::ClientUtilization, 9, SortKey::GpuUse);
   add_number("GPU MEM", Metric::ClientMemory, 10, SortKey::GpuMemory);
   add_number("CPU", Metric::ProcessCpu, 8, SortKey::Cpu);
-  add_text("CHILDREN", 10, 5, true, {}, [&](const BoardProcess& p) { return children_text(p, board); });
+  auto children = cpu_of_children(board);
+  add_text("CHILDREN", 10, 5, true, {}, [&](const BoardProcess& p) { return children_text(children[p.entity->id]); });
   add_number("HOST MEM", Metric::ProcessResident, 4, SortKey::HostMemory);
   add_text("AGE", 9, 3, true, SortKey::Age, [&](const BoardProcess& p) { return age_text(*p.entity, board); });
   const auto command = [&](size_t row) { return Words{command_cell(lines[row], state.command_scroll)}; };
