@@ -35,6 +35,16 @@ std::optional<double> mean_over(const std::vector<const GpuRun*>& gpus, const Fi
   return ratio(sum, static_cast<double>(gpus.size()));
 }
 
+// Over the GPUs that a job was on, and the time from its first work to its last.
+Descent descent_of(const Run& run) {
+  const auto gpus = gpus_in_use(run);
+  const auto mean_of = [&](Metric metric) {
+    return mean_over(gpus, [&](const GpuRun& gpu) { return gpu.at_work().mean(metric); });
+  };
+  return {mean_of(Metric::Utilization), mean_of(Metric::SmActive), mean_of(Metric::TensorActive),
+          mean_over(gpus, estimated_flops)};
+}
+
 // Fills in what the readings know and the user has not said.
 Result<> complete(Workload& workload, const Run& run) {
   const auto gpus = gpus_in_use(run);
@@ -70,15 +80,6 @@ void use_configured_peak(Workload& workload, const std::map<std::string, double>
   for (const auto& [name, peak] : peak_tflops) {
     if (!workload.peak_tflops && peak > 0 && is_same_model(name, workload.gpu_name)) workload.peak_tflops = peak;
   }
-}
-
-Descent descent_of(const Run& run) {
-  const auto gpus = gpus_in_use(run);
-  const auto mean_of = [&](Metric metric) {
-    return mean_over(gpus, [&](const GpuRun& gpu) { return gpu.at_work().mean(metric); });
-  };
-  return {mean_of(Metric::Utilization), mean_of(Metric::SmActive), mean_of(Metric::TensorActive),
-          mean_over(gpus, estimated_flops)};
 }
 
 Efficiency assess_efficiency(const Run& run, Workload workload, const std::map<std::string, double>& peak_tflops,

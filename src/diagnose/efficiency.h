@@ -27,9 +27,6 @@ struct Efficiency {
 
 void use_configured_peak(Workload& workload, const std::map<std::string, double>& peak_tflops);
 
-// Over the GPUs that a job was on, and the time from its first work to its last.
-Descent descent_of(const Run& run);
-
 // `notes` gets why a figure that was asked for cannot be given. `peak_tflops` overrides the table, by GPU name.
 Efficiency assess_efficiency(const Run& run, Workload workload, const std::map<std::string, double>& peak_tflops,
                              std::vector<std::string>& notes);

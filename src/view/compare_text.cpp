@@ -75,12 +75,9 @@ std::string compare_text(const Comparison& comparison, const std::array<SourceIn
   }
   page.blank_line();
   page.paragraph({"  "}, words.headline);
-  Rows rows(1);
-  for (const std::string& title : words.changes.header) rows.front().push_back({title, Tone::Faint});
-  rows.insert(rows.end(), words.changes.rows.begin(), words.changes.rows.end());
-  if (rows.size() > 1) {
+  if (!words.changes.rows.empty()) {
     page.blank_line();
-    page.table(rows, 2);
+    page.table(with_header(words.changes), 2);
   }
   if (!words.remarks.empty()) page.blank_line();
   for (const auto& row : words.remarks) page.paragraph({sprint("  {:<7}", row[0].text), row[0].tone}, row[1]);

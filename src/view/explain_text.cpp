@@ -42,11 +42,9 @@ std::string explain_text(const Diagnosis& diagnosis, const SourceInfo& source, c
   const size_t in_table = display.width.value_or(120) >= 110 ? 20 : 0;
   Page page(display);
   page.paragraph({}, {join(explanation.heading, "  ·  "), Tone::Strong});
-  if (Rows rows = explanation.ranking.rows; !rows.empty()) {
-    auto& titles = *rows.emplace(rows.begin());
-    for (const std::string& title : explanation.ranking.header) titles.push_back({title, Tone::Faint});
+  if (!explanation.ranking.rows.empty()) {
     page.blank_line();
-    page.table(rows, 2);
+    page.table(with_header(explanation.ranking), 2);
   }
   add_verdicts(page, explanation.verdicts);
   add_figures(page, figures_of(diagnosis, {.alone = 40, .in_table = in_table, .unicode = display.unicode}));

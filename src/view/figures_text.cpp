@@ -66,11 +66,6 @@ Table many_gpus_figures(const Run& run, const Sparklines& sparklines) {
   return table;
 }
 
-std::string offset_phrase(Duration offset) {
-  const int64_t seconds = std::llround(std::max(0.0, to_seconds(offset)));
-  return sprint("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
-}
-
 // Of the GPU that the first finding is about; ranks go through their phases together.
 void add_phases(Figures& figures, const Diagnosis& diagnosis) {
   constexpr double kShortestRunWithPhases = 60;
@@ -98,6 +93,11 @@ void add_phases(Figures& figures, const Diagnosis& diagnosis) {
 }
 
 }  // namespace
+
+std::string offset_phrase(Duration offset) {
+  const int64_t seconds = std::llround(std::max(0.0, to_seconds(offset)));
+  return sprint("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
+}
 
 std::string states_phrase(const GpuWindow& whole) {
   std::vector<std::pair<double, State>> shares;

@@ -20,6 +20,9 @@ struct Figures {
   Rows totals;            // a label and its figures: a lone GPU's, and the efficiency
 };
 
+// "1:05:09"
+std::string offset_phrase(Duration offset);
+
 // "compute-bound 80%, waiting 20%"; empty if there is only one.
 std::string states_phrase(const GpuWindow& whole);
 

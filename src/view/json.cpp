@@ -109,8 +109,6 @@ Json gpu_status_json(const GpuStatus& status, bool with_unread) {
   return gpu;
 }
 
-Json source_json(const SourceInfo& source) { return {{"kind", source.kind}, {"simulated", source.simulated}}; }
-
 Json gpu_json(const GpuRun& run) {
   Json gpu = device_identity(run.gpu());
   gpu["state"] = name_of(run.active.state());

@@ -5,6 +5,7 @@
 
 #include "base/safe_text.h"
 #include "model/entity.h"
+#include "model/source.h"
 
 // What all our JSON has in common. The library is slow to compile, so only the files that write JSON include this.
 namespace gpuwhy::json_parts {
@@ -44,6 +45,8 @@ inline Json ids(const std::vector<EntityPtr>& gpus) {
 inline void put(Json& object, const char* key, std::optional<double> value, int decimals = 6) {
   if (value) object[key] = number(*value, decimals);
 }
+
+inline Json source_json(const SourceInfo& source) { return {{"kind", source.kind}, {"simulated", source.simulated}}; }
 
 inline Json identity(const Entity& gpu) {
   return {{"id", printable(gpu.id)},

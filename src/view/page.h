@@ -20,8 +20,6 @@ class Page {
  public:
   explicit Page(const Display& display) : display_(display) {}
 
-  const Display& display() const { return display_; }
-
   void blank_line() { text_ += '\n'; }
 
   // `lead` begins the first line, and the rest wrap to where it ends. `aside` goes at the right of the last.

@@ -5,13 +5,13 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "diagnose/cost.h"
+#include "model/instance.h"
 #include "model/throttle.h"
-#include "view/page.h"
+#include "view/table.h"
 
 namespace gpuwhy {
 namespace {
-
-using Rows = std::vector<std::vector<Cell>>;
 
 constexpr std::array kSections{"Load",   "Memory",     "Power", "Temperature",
                                "Clocks", "Throttling", "Links", "Memory errors"};
@@ -42,7 +42,8 @@ Cell value_cell(const MetricInfo& metric, double value) {
   if (name.ends_with("_watts")) return {sprint("{:.1f} W", value)};
   if (name.ends_with("_celsius")) return {sprint("{:.0f} °C", value)};
   if (name.ends_with("_hertz")) return {megahertz(value)};
-  if (name.ends_with("_joules_total")) return {sprint("{:.0f} J ({})", value, human_energy(value / 3.6e6))};
+  if (name.ends_with("_joules_total"))
+    return {sprint("{:.0f} J ({})", value, human_energy(value / kJoulesPerKilowattHour))};
   if (name.ends_with("_seconds_total")) return {sprint("{:.1f} s", value)};
   return {sprint("{:.0f}", value), value > 0 && section_of(name) == "Memory errors" ? Tone::Warning : Tone::Plain};
 }
@@ -54,8 +55,7 @@ std::string why_missing(const GpuStatus& gpu, const MetricInfo& metric, bool liv
   if (found->second == Absence::Denied) return "denied to this user";
   if (found->second == Absence::Failed) return "failed: the driver gave an error";
   if (found->second == Absence::Stale) return "stale: no fresh reading yet";
-  if (gpu.gpu->detail("mig.mode.current") == "Enabled" && section_of(metric.name) == "Load")
-    return "unsupported with MIG on";
+  if (is_split(*gpu.gpu) && section_of(metric.name) == "Load") return "unsupported with MIG on";
   return "unsupported by this GPU or driver";
 }
 

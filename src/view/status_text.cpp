@@ -38,13 +38,9 @@ constexpr auto kColumns = std::to_array<Column>({
      [](double celsius, std::optional<double> /*out_of*/) { return sprint("{:.0f} °C", celsius); }},
 });
 
-std::optional<double> value_of(const GpuStatus& gpu, std::optional<Metric> metric) {
-  const auto found = metric ? gpu.metrics.find(*metric) : gpu.metrics.end();
-  return found == gpu.metrics.end() ? std::nullopt : std::optional(found->second);
-}
-
 Cell cell_for(const GpuStatus& gpu, const Column& column) {
-  if (const auto value = value_of(gpu, column.metric)) return {column.show(*value, value_of(gpu, column.out_of))};
+  if (const auto value = gpu.value(column.metric))
+    return {column.show(*value, column.out_of ? gpu.value(*column.out_of) : std::nullopt)};
   if (gpu.health == Health::Asleep) return {"n/a", Tone::Faint};
   const auto why = gpu.missing.find(column.metric);
   return {why == gpu.missing.end() || why->second == Absence::Unsupported ? "n/a" : std::string(name_of(why->second)),

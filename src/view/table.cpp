@@ -4,6 +4,13 @@
 
 namespace gpuwhy {
 
+Rows with_header(const Table& table) {
+  Rows rows(1);
+  for (const std::string& title : table.header) rows.front().push_back({title, Tone::Faint});
+  rows.insert(rows.end(), table.rows.begin(), table.rows.end());
+  return rows;
+}
+
 Table without_empty_columns(const Table& table) {
   Table kept{.rows = Rows(table.rows.size())};
   for (size_t column = 0; column < table.header.size(); ++column) {

@@ -15,6 +15,9 @@ struct Table {
   Rows rows;
 };
 
+// For a terminal, where the header is a faint first row.
+Rows with_header(const Table& table);
+
 // A terminal gives an empty column no room, but Markdown and HTML would show its title.
 Table without_empty_columns(const Table& table);
 

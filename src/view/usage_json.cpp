@@ -17,8 +17,7 @@ Json with_figures(Json object, const UsageAmount& amount, const Usage& usage) {
 }  // namespace
 
 std::string usage_json(const Usage& usage, const SourceInfo& source) {
-  Json root{
-      {"schema", kSchema}, {"source", {{"kind", source.kind}, {"simulated", source.simulated}}}, {"by", Json::array()}};
+  Json root{{"schema", kSchema}, {"source", source_json(source)}, {"by", Json::array()}};
   if (usage.start && source.time_base != TimeBase::Relative) {
     put(root["source"], "start", to_seconds(*usage.start), 3);
     put(root["source"], "end", to_seconds(usage.end), 3);

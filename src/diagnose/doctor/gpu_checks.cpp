@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "diagnose/doctor/checks.h"
 #include "diagnose/phrases.h"
+#include "model/instance.h"
 
 namespace gpuwhy {
 namespace {
@@ -206,7 +207,7 @@ void check_processes(const Examination& examination, CheckResults& results) {
   bool all_judged = !examination.gpus.empty();
   for (const GpuStatus& status : examination.gpus) {
     const bool measurable =
-        status.value(Metric::MemoryUsed) && status.gpu->detail("mig.mode.current") != "Enabled" &&
+        status.value(Metric::MemoryUsed) && !is_split(*status.gpu) &&
         std::ranges::all_of(status.tenants, [](const Tenant& one) { return one.memory_bytes.has_value(); });
     all_judged = all_judged && measurable;
     double hidden = measurable ? unlisted_memory(status).value_or(0) : 0;

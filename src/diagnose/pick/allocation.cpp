@@ -6,6 +6,7 @@
 #include "base/safe_text.h"
 #include "base/text.h"
 #include "model/gpu_models.h"
+#include "model/instance.h"
 
 namespace gpuwhy {
 namespace {
@@ -154,7 +155,7 @@ std::string numbering_doubt(const std::vector<GpuStatus>& gpus, const JobEnviron
     const Entity& gpu = *gpus[i].gpu;
     if (gpus[i].health == Health::Lost || gpus[i].health == Health::Unresponsive)
       return sprint("{} is {}, and a job may not count it", gpu_label(gpu), name_of(gpus[i].health));
-    if (gpu.detail("mig.mode.current") == "Enabled") return sprint("{} is split by MIG", gpu_label(gpu));
+    if (is_split(gpu)) return sprint("{} is split by MIG", gpu_label(gpu));
     if (gpu.index != static_cast<int>(i)) return "a job does not count the GPUs that it may not open";
     if (i > 0 && gpu.pci_address < gpus[i - 1].gpu->pci_address) return "the indexes are not in the order of the bus";
   }

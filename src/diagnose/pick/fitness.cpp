@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "diagnose/thresholds.h"
 #include "model/gpu_models.h"
+#include "model/instance.h"
 
 namespace gpuwhy {
 namespace {
@@ -18,7 +19,7 @@ constexpr size_t kMostNamed = 2;
 
 std::string lasting_obstacle(const GpuStatus& gpu, const Needs& needs) {
   if (gpu.health == Health::Lost) return "lost: it does not answer on the bus";
-  if (gpu.gpu->detail("mig.mode.current") == "Enabled") return "split by MIG";
+  if (is_split(*gpu.gpu)) return "split by MIG";
   if (gpu.gpu->detail("device_access") == "denied")
     return sprint("this user or job may not open {}", gpu.gpu->detail("device_node"));
   if (gpu.gpu->detail("rocm_index") == "none") return "ROCm does not list it";

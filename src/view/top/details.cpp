@@ -43,8 +43,8 @@ std::string readings_text(const GpuStatus& gpu, const Board& board) {
   std::vector<std::string> parts;
   for (const Meter* meter : meters_of(board))
     parts.push_back(sprint("{} {}", meter->label, reading_words(gpu, *meter, true).text));
-  const auto generation = value_of(gpu, Metric::PcieGeneration);
-  const auto lanes = value_of(gpu, Metric::PcieWidth);
+  const auto generation = gpu.value(Metric::PcieGeneration);
+  const auto lanes = gpu.value(Metric::PcieWidth);
   if (generation && lanes) parts.push_back(sprint("PCIe gen {:.0f} x{:.0f}", *generation, *lanes));
   return join(parts, " · ");
 }

@@ -2,17 +2,13 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "view/figures_text.h"
 #include "view/top/findings_pane.h"
 #include "view/top/machine_grid.h"
 #include "view/top/meters.h"
 
 namespace gpuwhy {
 namespace {
-
-std::string clock_text(Duration offset) {
-  const int64_t seconds = std::llround(std::max(0.0, to_seconds(offset)));
-  return sprint("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
-}
 
 // "2 × H200, 1 × L40S"
 std::string models_of(const Board& board) {
@@ -86,8 +82,8 @@ void draw_timeline(Screen& screen, Area line, const Board& board) {
   const Area button = line.take_left(9);
   grid.put(button, board.paused ? "paused" : sprint("▶ {}x", human_number(playback.speed)), {Ink::Accent, true});
   screen.hotspots.push_back({.area = button, .key = Key{.character = ' '}});
-  line = grid.put_right(line, sprint("  {} of {}{}", clock_text(now - playback.start),
-                                     clock_text(playback.end - playback.start), playback.loading ? " so far" : ""));
+  line = grid.put_right(line, sprint("  {} of {}{}", offset_phrase(now - playback.start),
+                                     offset_phrase(playback.end - playback.start), playback.loading ? " so far" : ""));
   screen.hotspots.push_back({.area = line, .seeks = true});
   const auto share = [&](Time time) {
     return ratio(to_seconds(time - playback.start), to_seconds(playback.end - playback.start)).value_or(1);

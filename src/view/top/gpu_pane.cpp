@@ -74,7 +74,7 @@ std::vector<TableColumn> compact_columns(Grid& grid, const std::vector<GpuStatus
     const bool with_limit = metric != Metric::Power || grid.area().width >= 120;
     const auto words = [&gpus, &meter, with_limit](size_t row) {
       // Its state says why, and a column has no room to.
-      const bool unread = gpus[row].health != Health::Ok && !value_of(gpus[row], meter.metric);
+      const bool unread = gpus[row].health != Health::Ok && !gpus[row].value(meter.metric);
       return unread ? Words{"-", kFaint} : reading_words(gpus[row], meter, with_limit);
     };
     for (size_t row = 0; row < gpus.size(); ++row) width = std::max(width, columns_of(words(row).text));
@@ -135,7 +135,7 @@ int compact_gpu_height(const Board& board, const TopState& state, int width) {
 
 void draw_gpu_header(Grid& grid, Area line, const GpuStatus& gpu) {
   line = grid.put(line, gpu_label(*gpu.gpu) + "  ", kBold);
-  if (const auto celsius = value_of(gpu, Metric::Temperature))
+  if (const auto celsius = gpu.value(Metric::Temperature))
     line = grid.put_right(line, sprint("  {}", brief(Metric::Temperature, *celsius)));
   if (const Words throttle = throttle_words(gpu); !throttle.text.empty())
     line = grid.put_right(line, sprint("  throttled: {}", throttle.text), throttle.style);

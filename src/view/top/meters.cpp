@@ -62,18 +62,13 @@ std::vector<const Meter*> graphed_meters(const Board& board, const TopState& sta
   return meters;
 }
 
-std::optional<double> value_of(const GpuStatus& gpu, Metric metric) {
-  const auto found = gpu.metrics.find(metric);
-  return found == gpu.metrics.end() ? std::nullopt : std::optional(found->second);
-}
-
 std::optional<double> full_scale(const GpuStatus& gpu, const Meter& meter) {
-  const auto full = meter.out_of ? value_of(gpu, *meter.out_of) : meter.full;
+  const auto full = meter.out_of ? gpu.value(*meter.out_of) : meter.full;
   return full > 0.0 ? full : std::nullopt;
 }
 
 std::optional<double> share_of(const GpuStatus& gpu, const Meter& meter) {
-  return ratio(value_of(gpu, meter.metric), full_scale(gpu, meter));
+  return ratio(gpu.value(meter.metric), full_scale(gpu, meter));
 }
 
 std::string brief(Metric metric, double value) {
@@ -87,7 +82,7 @@ std::string brief(Metric metric, double value) {
 }
 
 Words reading_words(const GpuStatus& gpu, const Meter& meter, bool with_limit) {
-  const auto value = value_of(gpu, meter.metric);
+  const auto value = gpu.value(meter.metric);
   if (!value) {
     const auto why = gpu.missing.find(meter.metric);
     const bool has_reason = why != gpu.missing.end() && why->second != Absence::Unsupported;
@@ -160,7 +155,7 @@ Words throttle_words(const GpuStatus& gpu) {
   std::vector<std::string> names;
   Ink ink = Ink::Plain;
   for (const Reason& reason : kReasons) {
-    if (!at_least(value_of(gpu, reason.metric), 0.05)) continue;
+    if (!at_least(gpu.value(reason.metric), 0.05)) continue;
     if (names.empty()) ink = reason.ink;
     names.emplace_back(reason.name);
   }

@@ -30,7 +30,6 @@ std::vector<const Meter*> meters_of(const Board& board);
 // Those with a history, from the one that the user has chosen on.
 std::vector<const Meter*> graphed_meters(const Board& board, const TopState& state);
 
-std::optional<double> value_of(const GpuStatus& gpu, Metric metric);
 std::optional<double> share_of(const GpuStatus& gpu, const Meter& meter);
 
 // "41.0/79.6G" with its limit, or why there is no value.
@@ -47,7 +46,7 @@ std::optional<double> full_scale(const GpuStatus& gpu, const Meter& meter);
 Words state_words(const GpuStatus& gpu);
 std::string_view meaning_of(State state);
 
-// "thermal, power cap", the worst first; empty if the clocks are free or it cannot be told.
+// "thermal, power", the worst first; empty if the clocks are free or it cannot be told.
 Words throttle_words(const GpuStatus& gpu);
 
 // "H100 80GB HBM3"
