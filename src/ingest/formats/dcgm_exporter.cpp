@@ -2,6 +2,7 @@
 #include "ingest/formats/dcgm_labels.h"
 #include "ingest/formats/dcgm_round.h"
 #include "ingest/formats/formats.h"
+#include "ingest/formats/logged_values.h"
 
 // Saved answers of dcgm-exporter's /metrics, one after another. Nothing marks where one ends but that a series recurs.
 namespace gpuwhy {

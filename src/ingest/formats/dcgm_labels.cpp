@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "ingest/formats/device_round.h"
+#include "ingest/formats/logged_values.h"
 
 namespace gpuwhy {
 namespace {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ingest/formats/logged_values.h"
 #include "model/instance.h"
 #include "model/throttle.h"
 
@@ -69,7 +70,7 @@ void DcgmRound::add_readings(Observation& device, const Fields& fields) {
       device.add_absent(*field.metric, absence, {});
       continue;
     }
-    add_if_possible(device, *field.metric, number * field.scale);
+    add_logged(device, *field.metric, number * field.scale);
     used_engine_activity_ = used_engine_activity_ || field.id == kDcgmEngineActive;
   }
   add_memory_total(device, {});

@@ -1,10 +1,10 @@
 #include <algorithm>
 
-#include "base/safe_text.h"
 #include "base/text.h"
 #include "ingest/csv_cells.h"
 #include "ingest/formats/dcgm_round.h"
 #include "ingest/formats/formats.h"
+#include "ingest/formats/logged_values.h"
 
 // #Entity   GPUTL   SMACT
 // ID
@@ -16,12 +16,9 @@ namespace {
 
 constexpr auto kNowhere = std::string_view::npos;
 constexpr std::string_view kSeparators = " \t,;\"";
-constexpr std::string_view kNoBreakSpace = "\xC2\xA0";  // in what was copied from a web page
 constexpr size_t kLongestPrefix = 64;
 constexpr size_t kLongestRow = size_t{1} << 15;
 constexpr size_t kMostColumns = 1024;
-
-std::string with_plain_spaces(std::string_view line) { return replaced(std::string(line), kNoBreakSpace, " "); }
 
 // Where "#Entity" or the older "# Entity" begins.
 size_t find_header(std::string_view line) {
@@ -90,7 +87,7 @@ class DmonParser final : public LogParser {
 
   Result<bool> take(const Line& line) override {
     if (line.text.size() > kLongestRow) return false;
-    if (!contains(line.text, kNoBreakSpace)) return take_plain(line);
+    if (!has_no_break_spaces(line.text)) return take_plain(line);
     return take_plain({with_plain_spaces(line.text), line.number, line.terminated});
   }
 
@@ -186,8 +183,7 @@ class DmonParser final : public LogParser {
       const size_t first = std::min(row.prefix.find_first_not_of(" \t\"["), row.prefix.size());
       const std::string_view stamp = row.prefix.substr(first);
       time = timestamps_.parse(stamp.substr(0, stamp.find_last_not_of(" \t,;\"]:|") + 1));
-      if (!time && timestamps_.met_ambiguous_date())
-        return fail("'{}' could be day/month or month/day. Say which with --date-order.", shortened(trim(stamp), 40));
+      if (!time && timestamps_.met_ambiguous_date()) return refuse_ambiguous_date(trim(stamp));
       // A time of day alone gives no date, but the row is still dcgmi's.
       if (!time && std::ranges::any_of(stamp, is_letter)) return false;
     }

@@ -1,8 +1,6 @@
 #include "ingest/formats/device_round.h"
 
-#include "base/safe_text.h"
-#include "base/text.h"
-#include "ingest/plausible.h"
+#include "base/sprint.h"
 #include "model/instance.h"
 #include "model/job_label.h"
 
@@ -56,20 +54,6 @@ std::vector<Observation> DeviceRound::close() {
   members_.clear();
   by_id_.clear();
   return observations;
-}
-
-std::optional<int> parse_device_number(std::string_view text) {
-  const auto number = parse_number(text);
-  if (!number || *number < 0 || *number > 1e6) return std::nullopt;
-  const int whole = static_cast<int>(*number);
-  return whole == *number ? std::optional(whole) : std::nullopt;
-}
-
-std::string kept_text(std::string_view text) { return shortened(text, 256); }
-
-void add_if_possible(Observation& device, Metric metric, double value) {
-  const auto [least, most] = possible_range(metric);
-  device.add(metric, value >= least && value <= most ? std::optional(value) : std::nullopt, {}, Absence::Failed);
 }
 
 }  // namespace gpuwhy

@@ -4,6 +4,7 @@
 #include <map>
 #include <string>
 
+#include "ingest/formats/logged_values.h"
 #include "ingest/log_format.h"
 
 namespace gpuwhy {
@@ -34,16 +35,5 @@ class DeviceRound {
   std::map<std::string, Member*> by_id_;
   std::map<std::string, EntityPtr> earlier_;
 };
-
-// A GPU's or an instance's number.
-std::optional<int> parse_device_number(std::string_view text);
-
-// A name from a log, safe to show and of bounded length.
-std::string kept_text(std::string_view text);
-
-// Adds the reading, or its absence if no GPU could read so.
-void add_if_possible(Observation& device, Metric metric, double value);
-
-inline constexpr std::string_view kCutLineNote = "The last line has no line end and may be cut, so it was left out.";
 
 }  // namespace gpuwhy

@@ -11,6 +11,7 @@
 #include "ingest/formats/formats.h"
 #include "ingest/formats/json_log_parser.h"
 #include "ingest/formats/logged_entities.h"
+#include "ingest/formats/logged_values.h"
 #include "ingest/roll_call.h"
 
 namespace gpuwhy {
@@ -67,7 +68,7 @@ class GpustatParser final : public JsonLogParser {
     if (!round_.time) round_.time = timestamps_.parse(document["query_time"].text);
     std::set<int> indexes;
     for (const JsonItem& gpu : document["gpus"].items) {
-      const auto index = small_whole_number(gpu["index"].number());
+      const auto index = parse_id(gpu["index"].text);
       if (!index || !indexes.insert(*index).second) continue;
       if (auto added = add_gpu(gpu, {.kind = EntityKind::Gpu,
                                      .host = host,
@@ -103,7 +104,7 @@ class GpustatParser final : public JsonLogParser {
     if (!processes.is_null()) add_logged(gpu, Metric::ProcessCount, static_cast<double>(processes.items.size()));
     std::set<int> pids;
     for (const JsonItem& process : processes.items) {
-      const auto pid = small_whole_number(process["pid"].number());
+      const auto pid = parse_id(process["pid"].text);
       if (!pid || !pids.insert(*pid).second) continue;
       if (++processes_ > kMostProcesses) return fail("there are more than {} processes at once", kMostProcesses);
       add_process(process, *known, *pid);

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "ingest/csv_cells.h"
+#include "ingest/formats/logged_values.h"
 
 namespace gpuwhy {
 namespace {
@@ -20,7 +21,7 @@ void HeadedTable::set_header(std::string_view line) {
   split_cells(line, delimiter_, cells_);
   while (!cells_.empty() && cells_.back().empty()) cells_.pop_back();
   names_.clear();
-  for (const std::string_view cell : cells_) names_.push_back(replaced(lowercase(cell), "\xC2\xA0", " "));
+  for (const std::string_view cell : cells_) names_.push_back(with_plain_spaces(lowercase(cell)));
 }
 
 std::optional<size_t> HeadedTable::column(std::string_view name) const {

@@ -9,6 +9,7 @@
 #include "ingest/formats/formats.h"
 #include "ingest/formats/json_log_parser.h"
 #include "ingest/formats/logged_entities.h"
+#include "ingest/formats/logged_values.h"
 #include "model/gpu_models.h"
 #include "model/stats.h"
 
@@ -158,7 +159,7 @@ class IntelGpuTopParser final : public JsonLogParser {
   static std::map<int, Use> uses_in(const JsonItem& clients, bool integrated) {
     std::map<int, Use> uses;
     for (const JsonItem& client : clients.items) {
-      const auto pid = small_whole_number(client["pid"].number());
+      const auto pid = parse_id(client["pid"].text);
       if (!pid) continue;
       Use& use = uses[*pid];
       use.name = shortened(client["name"].text, 200);

@@ -1,25 +1,10 @@
 #include "ingest/formats/logged_entities.h"
 
 #include <algorithm>
-#include <cmath>
 
-#include "ingest/plausible.h"
+#include "ingest/formats/logged_values.h"
 
 namespace gpuwhy {
-
-void add_logged(Observation& observation, Metric metric, std::optional<double> value, Duration span) {
-  const auto [least, most] = possible_range(metric);
-  if (value && *value >= least && *value <= most) {
-    observation.add(metric, *value, {}, span);
-  } else {
-    observation.add_absent(metric, value ? Absence::Failed : Absence::Unsupported, {});
-  }
-}
-
-std::optional<int> small_whole_number(std::optional<double> number) {
-  if (!number || *number < 0 || *number > 1e9 || *number != std::floor(*number)) return std::nullopt;
-  return static_cast<int>(*number);
-}
 
 EntityPtr LoggedEntities::keep(Entity entity) {
   if (known_.size() >= 8192) known_.clear();  // only a cache

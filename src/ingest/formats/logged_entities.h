@@ -3,17 +3,10 @@
 #include <map>
 #include <optional>
 #include <string>
-#include <string_view>
 
 #include "ingest/log_format.h"
 
 namespace gpuwhy {
-
-// A value that no GPU can have is missing.
-void add_logged(Observation& observation, Metric metric, std::optional<double> value, Duration span = {});
-
-// A GPU's index or a PID.
-std::optional<int> small_whole_number(std::optional<double> number);
 
 // Hands out the same description for as long as nothing in it changes.
 class LoggedEntities {

@@ -1,11 +1,11 @@
 #include <algorithm>
 
-#include "base/safe_text.h"
 #include "base/text.h"
 #include "ingest/csv_cells.h"
 #include "ingest/formats/device_round.h"
 #include "ingest/formats/flat_json.h"
 #include "ingest/formats/formats.h"
+#include "ingest/formats/logged_values.h"
 
 // What view/export_table.cpp writes, as CSV or JSON Lines. Columns go by name, so they may be reordered or removed.
 namespace gpuwhy {
@@ -144,7 +144,7 @@ class ExportParser final : public LogParser {
       if (!metric || info(*metric).scope != EntityKind::Gpu || cells_[i].empty()) continue;
       const auto quantity = parse_quantity(cells_[i], info(*metric).decimals <= 0);
       if (quantity && quantity->unit.empty()) {
-        add_if_possible(device, *metric, quantity->number);
+        add_logged(device, *metric, quantity->number);
       } else if (!is_one_of(lowercase(cells_[i]), {"na", "n/a", "#n/a", "nan", "null"})) {
         return false;
       }
@@ -163,8 +163,7 @@ class ExportParser final : public LogParser {
     }
     if (cell("gpu").empty() && cell("index").empty() && cell("health").empty()) return false;  // a row of totals
     const auto time = timestamps_.parse(cell("time"));
-    if (!time && timestamps_.met_ambiguous_date())
-      return fail("'{}' could be day/month or month/day. Say which with --date-order.", shortened(cell("time"), 40));
+    if (!time && timestamps_.met_ambiguous_date()) return refuse_ambiguous_date(cell("time"));
     simulated_ = simulated_ || lowercase(cell("simulated")) == "true";
 
     Entity device = describe();

@@ -7,6 +7,7 @@
 #include "base/safe_text.h"
 #include "base/text.h"
 #include "ingest/csv_cells.h"
+#include "ingest/formats/logged_values.h"
 #include "ingest/roll_call.h"
 #include "model/gpu_models.h"
 #include "model/product_ids.h"
@@ -96,7 +97,7 @@ bool is_an_apu(std::string_view id) {
 }  // namespace
 
 std::optional<int> rocm_card_number(std::string_view name) {
-  return lowercase(name.substr(0, 4)) == "card" ? small_whole_number(parse_number(name.substr(4))) : std::nullopt;
+  return lowercase(name.substr(0, 4)) == "card" ? parse_id(name.substr(4)) : std::nullopt;
 }
 
 bool is_rocm_field(std::string_view name) { return field_named(name) != nullptr || is_memory_share(name); }

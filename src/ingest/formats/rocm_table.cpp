@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "ingest/formats/formats.h"
+#include "ingest/formats/logged_values.h"
 #include "ingest/formats/rocm_rounds.h"
 
 // rocm-smi's text: the concise table, and the "GPU[0] : name: value" lines that its --show flags give.
@@ -24,7 +25,7 @@ std::optional<FieldLine> field_line(std::string_view line) {
   const size_t bracket = line.find(']');
   const size_t first = line.find(':');
   if (first == std::string_view::npos || bracket > first) return std::nullopt;
-  const auto card = small_whole_number(parse_number(line.substr(4, bracket - 4)));
+  const auto card = parse_id(line.substr(4, bracket - 4));
   if (!card) return std::nullopt;
   const std::string_view rest = line.substr(first + 1);
   const size_t second = std::min(rest.find(':'), rest.size());
@@ -119,7 +120,7 @@ class RocmTableParser final : public LogParser {
 
   Result<bool> take_row(const Line& line) {
     const std::vector<std::string> cells = columns_in(line.text);
-    const auto card = small_whole_number(parse_number(cells.front()));
+    const auto card = parse_id(cells.front());
     if (!card || cells.size() != headings_.size()) return false;
     if (!line.terminated && is_digit(cells.back().back())) return leave_out(line);
     if (std::ranges::any_of(headings_, [&](const std::string& name) { return rounds_.has(*card, name); }))

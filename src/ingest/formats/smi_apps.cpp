@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <array>
 
-#include "base/safe_text.h"
 #include "base/text.h"
 #include "ingest/csv_cells.h"
 #include "ingest/formats/formats.h"
+#include "ingest/formats/logged_values.h"
 #include "ingest/formats/smi_round.h"
 #include "ingest/formats/smi_values.h"
 #include "ingest/roll_call.h"
@@ -83,7 +83,7 @@ class AppsParser final : public SmiRoundParser {
     if (cells_.size() != fields_.size()) return false;
     Row row;
     for (size_t i = 0; i < fields_.size(); ++i) row[fields_[i]] = cells_[i];
-    const auto pid = parse_smi_id(row[kPid]);
+    const auto pid = parse_id(row[kPid]);
     if (!pid || !is_smi_value(row[kMemory])) return false;
     is_cut_ = !line.terminated && fields_.back() != kProgram && cells_.back().size() < last_cell_size_ &&
               !contains_any(cells_.back(), {"MiB", "]"});
@@ -93,8 +93,7 @@ class AppsParser final : public SmiRoundParser {
 
   Result<bool> take_row(const Row& row, int pid) {
     const auto time = timestamps_.parse(row[kStamp]);
-    if (!time && timestamps_.met_ambiguous_date())
-      return fail("'{}' could be day/month or month/day. Say which with --date-order.", shortened(row[kStamp], 40));
+    if (!time && timestamps_.met_ambiguous_date()) return refuse_ambiguous_date(row[kStamp]);
     if (!time && !row[kStamp].empty()) return false;
 
     const Entity entity = gpu_of(row);

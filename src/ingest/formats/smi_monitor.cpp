@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "base/safe_text.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "ingest/csv_cells.h"
+#include "ingest/formats/logged_values.h"
 #include "ingest/formats/smi_values.h"
 #include "model/throttle.h"
 
@@ -32,7 +32,7 @@ std::vector<std::string_view> cells_of(std::string_view line, char delimiter) {
 std::vector<std::string> header_words(std::string_view line) {
   line = trim(line);
   if (line.size() > kLongestRow || (!line.starts_with('#') && !line.starts_with("\"#"))) return {};
-  const std::string plain = replaced(std::string(line), "\xC2\xA0", " ");  // no-break spaces
+  const std::string plain = with_plain_spaces(line);
   std::vector<std::string> words;
   for (const std::string_view cell : cells_of(plain, delimiter_of(plain))) words.push_back(lowercase(cell));
   words.front() = std::string(trim(std::string_view(words.front()).substr(words.front().empty() ? 0 : 1)));
@@ -133,7 +133,7 @@ Result<bool> MonitorParser::take_values(const Line& line) {
       const bool is_share = column.is_percent && is_throttle_reason(*column.metric) && parse_number(cells[i]);
       add_smi_value(row.values, *column.metric, is_share ? sprint("{}%", cells[i]) : std::string(cells[i]));
     }
-    if (column.name == "gpu") gpu = parse_smi_id(cells[i]);
+    if (column.name == "gpu") gpu = parse_id(cells[i]);
     if (column.name == "date") date = cells[i];
     if (column.name == "time") time = cells[i];
     if (column.name == "pid") row.pid = cells[i];
@@ -158,8 +158,7 @@ Result<std::optional<Timestamp>> MonitorParser::time_of(std::string_view date, s
   const auto stamp =
       timestamps_.parse(is_packed ? sprint("{}-{}-{} {}", date.substr(0, 4), date.substr(4, 2), date.substr(6), time)
                                   : sprint("{} {}", date, time));
-  if (!stamp && timestamps_.met_ambiguous_date())
-    return fail("'{}' could be day/month or month/day. Say which with --date-order.", shortened(date, 40));
+  if (!stamp && timestamps_.met_ambiguous_date()) return refuse_ambiguous_date(date);
   return stamp;
 }
 

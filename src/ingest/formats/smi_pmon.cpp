@@ -4,6 +4,7 @@
 #include <array>
 
 #include "ingest/formats/formats.h"
+#include "ingest/formats/logged_values.h"
 #include "ingest/formats/smi_monitor.h"
 #include "ingest/formats/smi_values.h"
 
@@ -24,7 +25,7 @@ class PmonParser final : public MonitorParser {
 
  private:
   Result<bool> take_row(Row& row) override {
-    const auto pid = parse_smi_id(row.pid);
+    const auto pid = parse_id(row.pid);
     if (!pid && row.pid != "-") return false;
     if (starts_round(row, pid)) end_round(row.time);
     if (gpus_.empty()) time_ = row.time;

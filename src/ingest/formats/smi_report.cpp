@@ -1,6 +1,7 @@
 #include "ingest/formats/smi_report.h"
 
 #include "base/text.h"
+#include "ingest/formats/logged_values.h"
 #include "ingest/formats/smi_report_fields.h"
 #include "ingest/formats/smi_values.h"
 
@@ -35,7 +36,7 @@ bool ReportParser::take_heading(std::string_view name, std::string_view value) {
     driver_ = smi_text(value.substr(0, value.find(' ')));  // a notice of deprecation may follow
   } else if (name == "attached_gpus") {
     if (!gpus_.empty()) end_report(true);
-    attached_ = parse_smi_id(value);
+    attached_ = parse_id(value);
   } else {
     return name == "cuda_version" || name == "cuda_umd_version";
   }
@@ -65,10 +66,10 @@ Result<> ReportParser::take_field(std::string path, std::string_view value) {
 Result<> ReportParser::take_process_field(std::string_view name, std::string_view value) {
   SmiGpu& gpu = gpus_.back();
   if (name.empty() && (value.empty() || value == "None")) gpu.lists_processes = true;
-  if (name == "gpu_instance_id") part_.gpu_instance = parse_smi_id(value);
-  if (name == "compute_instance_id") part_.compute_instance = parse_smi_id(value);
+  if (name == "gpu_instance_id") part_.gpu_instance = parse_id(value);
+  if (name == "compute_instance_id") part_.compute_instance = parse_id(value);
   if (name == "pid" || name == "process_id") {
-    gpu.processes.push_back({.pid = parse_smi_id(value).value_or(-1), .part = std::exchange(part_, {})});
+    gpu.processes.push_back({.pid = parse_id(value).value_or(-1), .part = std::exchange(part_, {})});
     gpu.lists_processes = true;
     return count_entry();
   }
@@ -85,13 +86,13 @@ Result<> ReportParser::take_process_field(std::string_view name, std::string_vie
 Result<> ReportParser::take_instance_field(std::string_view name, std::string_view value) {
   std::vector<SmiInstance>& instances = gpus_.back().instances;
   if (name == "index") {
-    instances.push_back({parse_smi_id(value).value_or(static_cast<int>(instances.size()))});
+    instances.push_back({parse_id(value).value_or(static_cast<int>(instances.size()))});
     return count_entry();
   }
   if (instances.empty()) return {};
   SmiInstance& instance = instances.back();
-  if (name == "gpu_instance_id") instance.part.gpu_instance = parse_smi_id(value);
-  if (name == "compute_instance_id") instance.part.compute_instance = parse_smi_id(value);
+  if (name == "gpu_instance_id") instance.part.gpu_instance = parse_id(value);
+  if (name == "compute_instance_id") instance.part.compute_instance = parse_id(value);
   if (name == "fb_memory_usage/used") add_smi_value(instance.values, Metric::MemoryUsed, value);
   if (name == "fb_memory_usage/total") add_smi_value(instance.values, Metric::MemoryTotal, value);
   if (name == "fb_memory_usage/free") add_smi_value(instance.values, Metric::MemoryFree, value);

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "ingest/formats/logged_values.h"
 #include "ingest/formats/smi_values.h"
 
 namespace gpuwhy {
@@ -144,7 +145,7 @@ void read_report_fields(const std::map<std::string, std::string, std::less<>>& f
 
   gpu.entity.name = text_at(kName);
   gpu.entity.uuid = text_at(kUuid);
-  gpu.entity.minor = parse_smi_id(text_at(kMinor));
+  gpu.entity.minor = parse_id(text_at(kMinor));
   for (const auto& [key, place] : kDetails) {
     if (std::string text = text_at(place); !text.empty()) gpu.entity.details.emplace_back(key, std::move(text));
   }

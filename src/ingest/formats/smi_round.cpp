@@ -6,12 +6,12 @@
 #include "base/safe_text.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "ingest/formats/logged_values.h"
 #include "ingest/roll_call.h"
 
 namespace gpuwhy {
 namespace {
 
-constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
 constexpr size_t kMostEntries = 16384;  // in one round
 constexpr size_t kMostRemembered = 4 * kMostEntries;
 
@@ -24,9 +24,7 @@ void observe(LogTick& tick, EntityPtr entity, Observation& values) {
 
 Result<bool> SmiRoundParser::take(const Line& line) {
   line_ = line.number;
-  // Text that was copied from a web page is aligned with no-break spaces.
-  if (contains(line.text, kNoBreakSpace))
-    return take_line({replaced(std::string(line.text), kNoBreakSpace, " "), line.number, line.terminated});
+  if (has_no_break_spaces(line.text)) return take_line({with_plain_spaces(line.text), line.number, line.terminated});
   if (!trim(line.text).starts_with("Unable to determine the device handle")) return take_line(line);
   complaint_ = shortened(trim(line.text), 200);
   return true;

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "ingest/formats/formats.h"
+#include "ingest/formats/logged_values.h"
 #include "ingest/formats/smi_round.h"
 #include "ingest/formats/smi_values.h"
 
@@ -103,7 +104,7 @@ class TableParser final : public SmiRoundParser {
   }
 
   SmiGpu* find_gpu(std::string_view index) {
-    const auto number = parse_smi_id(index);
+    const auto number = parse_id(index);
     const auto found = std::ranges::find_if(gpus_, [&](const SmiGpu& gpu) { return gpu.entity.index == number; });
     return found == gpus_.end() ? nullptr : &*found;
   }
@@ -114,9 +115,9 @@ class TableParser final : public SmiRoundParser {
     const Words& left = cells[0];
     const Words& middle = cells[1];
     const Words& right = cells[2];
-    if (left.size() >= 3 && parse_smi_id(left[0]) && !middle.empty() && contains(middle[0], ":")) {
+    if (left.size() >= 3 && parse_id(left[0]) && !middle.empty() && contains(middle[0], ":")) {
       SmiGpu& gpu = gpus_.emplace_back();
-      gpu.entity.index = parse_smi_id(left[0]);
+      gpu.entity.index = parse_id(left[0]);
       gpu.entity.name = smi_text(spanning(left[1], left[left.size() - 2]));
       gpu.entity.pci_address = normal_pci_address(smi_text(middle[0]));
       gpu.entity.driver_version = driver_;
@@ -150,9 +151,9 @@ class TableParser final : public SmiRoundParser {
   Result<bool> take_instance(const std::vector<Words>& cells) {
     if (cells.size() < 2 || cells[0].size() != 4) return true;
     SmiGpu* gpu = find_gpu(cells[0][0]);
-    const auto number = parse_smi_id(cells[0][3]);
+    const auto number = parse_id(cells[0][3]);
     if (gpu == nullptr || !number) return true;
-    gpu->instances.push_back({*number, {parse_smi_id(cells[0][1]), parse_smi_id(cells[0][2])}});
+    gpu->instances.push_back({*number, {parse_id(cells[0][1]), parse_id(cells[0][2])}});
     add_pair(gpu->instances.back().values, cells[1], Metric::MemoryUsed, Metric::MemoryTotal);
     return count_entry().map([] { return true; });
   }
@@ -167,12 +168,12 @@ class TableParser final : public SmiRoundParser {
       gpu->lists_processes = false;
       return true;
     }
-    const bool has_part = words.size() > 4 && (words[2] == "N/A" || parse_smi_id(words[2]));
+    const bool has_part = words.size() > 4 && (words[2] == "N/A" || parse_id(words[2]));
     size_t at = has_part ? 3 : 1;
-    const auto pid = parse_smi_id(words[at++]);
+    const auto pid = parse_id(words[at++]);
     if (!pid) return false;
     SmiProcess process{.pid = *pid};
-    if (has_part) process.part = {parse_smi_id(words[1]), parse_smi_id(words[2])};
+    if (has_part) process.part = {parse_id(words[1]), parse_id(words[2])};
     const size_t last = words.size() - 1;
     if (at < last && words[at].find_first_not_of("CGMO+") == std::string::npos) process.type = smi_text(words[at++]);
     if (at < last) process.program = smi_program(spanning(words[at], words[last - 1]));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include "base/safe_text.h"
 #include "base/text.h"
@@ -66,12 +67,6 @@ void add_smi_value(Observation& observation, Metric metric, std::string_view tex
     observation.readings.erase(earlier);
   }
   observation.add(metric, value, {}, absence.value_or(Absence::Failed));
-}
-
-std::optional<int> parse_smi_id(std::string_view text) {
-  const auto number = parse_number(text);
-  if (!number || *number < 0 || *number > INT32_MAX || *number != std::floor(*number)) return std::nullopt;
-  return static_cast<int>(*number);
 }
 
 std::string smi_text(std::string_view text) { return absence_of(text) ? "" : shortened(text, kLongestText); }

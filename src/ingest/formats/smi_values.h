@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <string_view>
 
@@ -15,9 +14,6 @@ bool is_smi_value(std::string_view text);
 // Adds "81559 MiB", "52C", "P0", "Not Active" or "N/A" in the metric's base unit, or as absent. Of several values for
 // one metric, the first that is present stays.
 void add_smi_value(Observation& observation, Metric metric, std::string_view text);
-
-// An index or a PID.
-std::optional<int> parse_smi_id(std::string_view text);
 
 // A name or a version, at a bounded length. Empty for "N/A" and its like.
 std::string smi_text(std::string_view text);

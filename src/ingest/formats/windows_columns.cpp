@@ -3,7 +3,7 @@
 #include <array>
 
 #include "base/text.h"
-#include "ingest/formats/device_round.h"
+#include "ingest/formats/logged_values.h"
 
 namespace gpuwhy {
 namespace {

@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <map>
 
-#include "base/safe_text.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "ingest/csv_cells.h"
 #include "ingest/formats/device_round.h"
 #include "ingest/formats/formats.h"
+#include "ingest/formats/logged_values.h"
 #include "ingest/formats/windows_columns.h"
 
 // CSV from typeperf, relog or logman: a row a tick, and a column for each process on each engine of each adapter.
@@ -73,8 +73,7 @@ class CounterParser final : public LogParser {
     const std::string_view stamp = cells_.front();
     if (cells_.size() == 1 || stamp.empty()) return false;
     const auto time = (is_as_windows_wrote(stamp) ? own_times_ : other_times_).parse(stamp);
-    if (!time && other_times_.met_ambiguous_date())
-      return fail("'{}' could be day/month or month/day. Say which with --date-order.", shortened(stamp, 40));
+    if (!time && other_times_.met_ambiguous_date()) return refuse_ambiguous_date(stamp);
     // Excel keeps only "05:09.1" of such a time.
     if (!time && !(is_digit(stamp.front()) && contains(stamp, ":") && cells_.size() == width_)) return false;
 
@@ -194,7 +193,7 @@ class CounterParser final : public LogParser {
                                 Metric::Decoder, Metric::VideoEngine}) {
         if (const auto load = tally.busiest(kind)) gpu.add(kind, *load, {});
       }
-      for (const auto& [metric, bytes] : tally.bytes) add_if_possible(gpu, metric, bytes);
+      for (const auto& [metric, bytes] : tally.bytes) add_logged(gpu, metric, bytes);
     }
     add_processes(clients, tick);
   }

@@ -11,6 +11,7 @@
 #include "ingest/formats/formats.h"
 #include "ingest/formats/headed_table.h"
 #include "ingest/formats/logged_entities.h"
+#include "ingest/formats/logged_values.h"
 #include "ingest/formats/time_of_day_clock.h"
 #include "ingest/roll_call.h"
 #include "model/stats.h"
@@ -63,8 +64,7 @@ bool is_header(std::string_view line) {
 class Device {
  public:
   void add(const Field& field, std::string_view cell) {
-    if (field.metric == Metric::ThrottlePowerCap)
-      return add_throttle_reasons(replaced(lowercase(cell), "\xC2\xA0", " "));
+    if (field.metric == Metric::ThrottlePowerCap) return add_throttle_reasons(with_plain_spaces(lowercase(cell)));
     const auto quantity = parse_quantity(cell, field.metric == Metric::SmClock);
     const auto value = quantity ? std::optional(quantity->number * field.scale) : std::nullopt;
     add(field.metric, value, field.combine);
@@ -119,7 +119,7 @@ class XpuSmiParser final : public LogParser {
     if (is_header(line.text)) return take_header(line.text);
     const bool fits = table_.split_row(line);
     if (!fits || table_.is_blank()) return table_.is_blank();
-    const auto device = small_whole_number(parse_number(cell_of("deviceid")));
+    const auto device = parse_id(cell_of("deviceid"));
     const std::string_view written = cell_of("timestamp");
     const auto time_of_day = parse_time_of_day(written);
     const auto stamp = time_of_day ? std::nullopt : timestamps_.parse(written);
@@ -128,7 +128,7 @@ class XpuSmiParser final : public LogParser {
                   shortened(written, 40));
     if (!device || (!time_of_day && !stamp)) return false;
 
-    const std::pair part(*device, small_whole_number(parse_number(cell_of("tileid"))).value_or(0));
+    const std::pair part(*device, parse_id(cell_of("tileid")).value_or(0));
     // Rows come in order, and a round whose first row is missing must not take in the next one's.
     if (parts_.contains(part) || (!parts_.empty() && !last_parts_.empty() && part == first_part_))
       end_round(time_of_day);
