@@ -7,12 +7,12 @@
 #include "base/text.h"
 #include "ingest/kernel_log_reader.h"
 #include "ingest/line_reader.h"
+#include "ingest/roll_call.h"
 
 namespace gpuwhy {
 namespace {
 
 constexpr size_t kMostEventsInSample = 1000;
-constexpr size_t kMostGpus = 4096;
 
 class SavedKernelLog final : public Source {
  public:

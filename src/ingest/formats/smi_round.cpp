@@ -13,7 +13,6 @@ namespace gpuwhy {
 namespace {
 
 constexpr size_t kMostEntries = 16384;  // in one round
-constexpr size_t kMostRemembered = 4 * kMostEntries;
 
 void observe(LogTick& tick, EntityPtr entity, Observation& values) {
   values.entity = std::move(entity);
@@ -56,7 +55,6 @@ Result<> SmiRoundParser::count_entry() {
 }
 
 LogTick& SmiRoundParser::emit() {
-  if (entities_.size() > kMostRemembered) entities_.clear();
   LogTick& tick = ticks.emplace_back();
   tick.time = std::exchange(time_, std::nullopt);
   std::set<std::string> ids;
@@ -71,13 +69,13 @@ LogTick& SmiRoundParser::emit() {
   // A process can be on several GPUs.
   for (const auto& [pid, program] : programs_) {
     const std::string id = sprint("pid:{}", pid);
-    tick.observations.push_back({described({.kind = EntityKind::Process,
-                                            .id = id,
-                                            .name = program.substr(program.find_last_of("/\\") + 1),
-                                            .pid = pid,
-                                            .command = program.substr(program.rfind('\\') + 1),
-                                            .owner = id,
-                                            .job = id})});
+    tick.observations.push_back({entities_.keep({.kind = EntityKind::Process,
+                                                 .id = id,
+                                                 .name = program.substr(program.find_last_of("/\\") + 1),
+                                                 .pid = pid,
+                                                 .command = program.substr(program.rfind('\\') + 1),
+                                                 .owner = id,
+                                                 .job = id})});
   }
   if (!complaint_.empty())
     tick.events.push_back({.kind = EventKind::GpuUnreachable, .text = std::exchange(complaint_, {})});
@@ -96,14 +94,8 @@ void SmiRoundParser::leave_out() {
   entries_ = 0;
 }
 
-EntityPtr SmiRoundParser::described(Entity entity) {
-  EntityPtr& known = entities_[entity.id];
-  if (!known || *known != entity) known = share(std::move(entity));
-  return known;
-}
-
 void SmiRoundParser::add_gpu(SmiGpu& gpu, LogTick& tick) {
-  const EntityPtr whole = described(std::move(gpu.entity));
+  const EntityPtr whole = entities_.keep(std::move(gpu.entity));
   if (gpu.lists_processes) gpu.values.add(Metric::ProcessCount, static_cast<double>(gpu.processes.size()), {});
   observe(tick, whole, gpu.values);
 
@@ -126,7 +118,7 @@ void SmiRoundParser::add_gpu(SmiGpu& gpu, LogTick& tick) {
       const auto count = std::ranges::count(gpu.processes, instance.part, &SmiProcess::part);
       instance.values.add(Metric::ProcessCount, static_cast<double>(count), {});
     }
-    parts.push_back(described(std::move(entity)));
+    parts.push_back(entities_.keep(std::move(entity)));
     observe(tick, parts.back(), instance.values);
   }
   add_clients(gpu, whole, parts, tick);
@@ -147,7 +139,7 @@ void SmiRoundParser::add_clients(SmiGpu& gpu, const EntityPtr& whole, const std:
     if (!ids.insert(client.id).second) continue;
     if (!process.type.empty()) client.details = {{"type", process.type}};
     programs_.try_emplace(process.pid, process.program);
-    observe(tick, described(std::move(client)), process.values);
+    observe(tick, entities_.keep(std::move(client)), process.values);
   }
 }
 

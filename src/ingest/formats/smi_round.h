@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "ingest/formats/logged_entities.h"
 #include "ingest/log_format.h"
 
 // What nvidia-smi lists at one moment, in any of its forms, and the ticks that are made of it.
@@ -65,11 +66,10 @@ class SmiRoundParser : public LogParser {
   std::optional<Timestamp> time_;
 
  private:
-  EntityPtr described(Entity entity);
   void add_gpu(SmiGpu& gpu, LogTick& tick);
   void add_clients(SmiGpu& gpu, const EntityPtr& whole, const std::vector<EntityPtr>& parts, LogTick& tick);
 
-  std::map<std::string, EntityPtr, std::less<>> entities_;
+  LoggedEntities entities_;
   std::map<int, std::string> programs_;  // of this round's processes
   std::string complaint_;                // not yet in a tick
   size_t entries_ = 0;
