@@ -54,8 +54,7 @@ std::optional<DcgmLabels> read_dcgm_labels(std::span<const PrometheusLabel> labe
              .vendor = "nvidia",
              .driver_version = label(labels, {"dcgm_fi_driver_version", "dcgm_fi_system_driver_version"}),
              .details = {{"read_by", "dcgm-exporter"}}};
-  // People blank out UUIDs before they share a scrape, which would make all its GPUs one.
-  if (gpu.uuid.find_first_not_of("GPU-0xX*.") == std::string::npos) gpu.uuid.clear();
+  if (is_blanked_uuid(gpu.uuid)) gpu.uuid.clear();
   if ((!gpu.index && gpu.uuid.empty()) || !label(labels, {"nvswitch", "nvlink"}).empty()) return std::nullopt;
   // Not by PCI address, which is the same on every node of a kind.
   gpu.id = gpu_id({.host = gpu.host, .index = gpu.index, .uuid = gpu.uuid});

@@ -92,8 +92,7 @@ class GpustatParser final : public JsonLogParser {
     const bool failed = item["name"].text.starts_with("((");
     if (!failed) entity.name = text_of(item["name"]);
     entity.uuid = text_of(item["uuid"]);
-    // People blank out UUIDs before they share a log, which would make all its GPUs one.
-    if (entity.uuid.find_first_not_of("GPU-0xX*") == std::string::npos) entity.uuid.clear();
+    if (is_blanked_uuid(entity.uuid)) entity.uuid.clear();
     entity.id = gpu_id(entity);
     if (!failed || !known) known = entities_.keep(std::move(entity));
 

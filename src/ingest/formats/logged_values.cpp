@@ -36,6 +36,8 @@ std::optional<int> parse_device_number(std::string_view text) {
 
 std::string kept_text(std::string_view text) { return shortened(text, 256); }
 
+bool is_blanked_uuid(std::string_view uuid) { return uuid.find_first_not_of("GPU-0xX*.") == std::string_view::npos; }
+
 bool has_no_break_spaces(std::string_view text) { return contains(text, kNoBreakSpace); }
 
 std::string with_plain_spaces(std::string_view text) { return replaced(std::string(text), kNoBreakSpace, " "); }

@@ -22,6 +22,9 @@ std::optional<int> parse_device_number(std::string_view text);
 // A name from a log, safe to show and of bounded length.
 std::string kept_text(std::string_view text);
 
+// People blank out UUIDs before they share a log, which would make all its GPUs one.
+bool is_blanked_uuid(std::string_view uuid);
+
 // Text that was copied from a web page is aligned with these.
 bool has_no_break_spaces(std::string_view text);
 std::string with_plain_spaces(std::string_view text);
