@@ -194,6 +194,12 @@ bool take_attributes(GpuMetrics& metrics, std::string_view table) {
 
 }  // namespace
 
+std::optional<double> growth(const GpuMetrics& table, const GpuMetrics& before, Field field) {
+  const auto earlier = before[field];
+  const auto later = table[field];
+  return earlier && later && *later >= *earlier ? std::optional(*later - *earlier) : std::nullopt;
+}
+
 Result<GpuMetrics> decode_gpu_metrics(std::string_view bytes) {
   if (bytes.size() < kHeaderSize) return fail("its gpu_metrics table has no header");
   GpuMetrics metrics{static_cast<unsigned char>(bytes[2]), static_cast<unsigned char>(bytes[3])};

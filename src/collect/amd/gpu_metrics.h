@@ -51,6 +51,9 @@ struct GpuMetrics {
   bool is_of_an_apu() const { return format >= 2; }
 };
 
+// Of a running total. Nothing if it fell, as it does when it wraps or the GPU is reset.
+std::optional<double> growth(const GpuMetrics& table, const GpuMetrics& before, Field field);
+
 // Fails on a version that is not known exactly, since fields move between versions, and on a damaged table.
 Result<GpuMetrics> decode_gpu_metrics(std::string_view bytes);
 

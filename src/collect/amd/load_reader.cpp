@@ -21,11 +21,7 @@ Measured share_in(const GpuMetrics& table, Field field) {
 }
 
 std::optional<double> mean_share(const GpuMetrics& table, const GpuMetrics& before, Field sum) {
-  const auto grown = [&](Field field) {
-    return table[field] && before[field] ? std::optional(table[field].value_or(0) - before[field].value_or(0))
-                                         : std::nullopt;
-  };
-  const double share = ratio(grown(sum), grown(Field::Periods)).value_or(-1) * kPercent;
+  const double share = ratio(growth(table, before, sum), growth(table, before, Field::Periods)).value_or(-1) * kPercent;
   return share >= 0 && share <= kMostOvershoot ? std::optional(std::min(share, 1.0)) : std::nullopt;
 }
 
@@ -39,7 +35,7 @@ void LoadReader::read(Observation& gpu, const GpuMetrics& table, Time now) {
 bool LoadReader::poll(Time now) {
   if (!polling_ || gathered_.readings.size() >= kMostGathered) return false;
   // It can fall asleep between two ticks, and older kernels wake it to answer.
-  if (device_.text("power/runtime_status").starts_with("suspend")) return false;
+  if (is_asleep(device_)) return false;
   const bool needs_table = sums_ || !device_.has("gpu_busy_percent");
   const std::string bytes = needs_table ? device_.bytes("gpu_metrics").value_or("") : "";
   return take(decode_gpu_metrics(bytes).value_or(GpuMetrics{}), now);

@@ -30,13 +30,6 @@ void read_flags(Observation& gpu, const GpuMetrics& table, uint64_t flags, const
   flag(Metric::ThrottleHardware, kProchotBits);
 }
 
-// Nothing if it fell, as it does when it wraps or the GPU is reset.
-std::optional<double> growth(const GpuMetrics& table, const GpuMetrics& before, Field field) {
-  const auto earlier = before[field];
-  const auto later = table[field];
-  return earlier && later && *later >= *earlier ? std::optional(*later - *earlier) : std::nullopt;
-}
-
 // With no count of all periods, only whether it happened is known.
 Measured throttled_share(const GpuMetrics& table, const GpuMetrics& before, std::initializer_list<Field> fields) {
   std::optional<double> most;

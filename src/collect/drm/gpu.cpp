@@ -60,7 +60,7 @@ Gpu::Gpu(const Vendor& vendor, Card card, int index, const SamplerSetup& setup, 
 void Gpu::attach() {
   device_ = device_.at(card_.device);
   reader_ = vendor_.make_reader({setup_, card_, device_, holders_});
-  describe(!is_asleep());
+  describe(!is_asleep(device_));
 }
 
 void Gpu::describe(bool awake) {
@@ -89,8 +89,6 @@ void Gpu::drop_uuid() {
   gpu.id = gpu_id(gpu);
   entity_ = share(std::move(gpu));
 }
-
-bool Gpu::is_asleep() const { return device_.text("power/runtime_status").starts_with("suspend"); }
 
 // When its driver is bound again, it may come back as another card.
 bool Gpu::is_present() {
@@ -145,7 +143,7 @@ void Gpu::observe_unread(Sample& sample, Health health, Absence why) {
 void Gpu::read(Sample& sample) {
   const Time now = setup_.clock.now();
   if (!is_present()) return observe_unread(sample, Health::Lost, Absence::Failed);
-  if (is_asleep()) {
+  if (is_asleep(device_)) {
     rest_.fell_asleep();
     return observe_unread(sample, Health::Asleep, Absence::Stale);
   }
@@ -157,7 +155,7 @@ void Gpu::read(Sample& sample) {
 
   Observation gpu{entity_};
   reader_->read(gpu, sample);
-  if (slow_due || slow_each_tick_) read_slow(gpu, now);
+  if (slow_due || slow_each_tick_) read_slow(now);
   // Each keeps the time at which it was read, which is how a repeated counter is told from one that stands still.
   gpu.readings.insert(gpu.readings.end(), slow_readings_.begin(), slow_readings_.end());
   const bool could_sleep = sleep_timer_ && !shows_work(gpu) && !reader_->is_held_awake();
@@ -172,8 +170,8 @@ void Gpu::read(Sample& sample) {
   std::ranges::move(clients, std::back_inserter(sample.observations));
 }
 
-void Gpu::read_slow(Observation& gpu, Time now) {
-  Observation fresh{gpu.entity};
+void Gpu::read_slow(Time now) {
+  Observation fresh{entity_};
   reader_->read_slow(fresh, now);
   slow_readings_ = std::move(fresh.readings);
   slow_each_tick_ =

@@ -24,14 +24,13 @@ class Gpu {
  private:
   void attach();
   void describe(bool awake);
-  bool is_asleep() const;
   bool is_present();
   bool answers_on_the_bus() const;
   bool drives_a_display() const;
   std::optional<Duration> sleep_timer() const;
   double sign_of_use() const;
   void observe_unread(Sample& sample, Health health, Absence why);
-  void read_slow(Observation& gpu, Time now);
+  void read_slow(Time now);
 
   const Vendor& vendor_;
   Card card_;

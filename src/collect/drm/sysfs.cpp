@@ -72,6 +72,8 @@ Measured Sysfs::share(std::string_view name, double full) const {
   return *value >= 0 && *value <= full ? Measured(*value / full) : absent(Absence::Failed);
 }
 
+bool is_asleep(const Sysfs& device) { return device.text("power/runtime_status").starts_with("suspend"); }
+
 std::string_view value_after(std::string_view lines, std::string_view key) {
   for (const std::string_view line : split(lines, '\n')) {
     if (line.starts_with(key)) return trim(line.substr(key.size()));

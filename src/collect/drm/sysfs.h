@@ -60,6 +60,9 @@ class Sysfs {
   std::string folder_;
 };
 
+// Or falling asleep. Asking does not wake it.
+bool is_asleep(const Sysfs& device);
+
 // What follows `key` on the line that begins with it, trimmed. Empty if there is no such line.
 std::string_view value_after(std::string_view lines, std::string_view key);
 

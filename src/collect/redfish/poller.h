@@ -49,7 +49,7 @@ class Poller {
 
   mutable std::mutex mutex_;
   std::map<std::string, Answer> latest_;  // by link
-  Duration shelf_life_ = kLongestDuration;
+  Duration shelf_life_;
   std::vector<std::string> notes_;
   std::atomic<bool> has_finished_a_round_ = false;
 
