@@ -36,7 +36,10 @@ void ProgressFile::read(Observation& job, const Clock& clock) {
   if (!file_) file_ = open_now(path_);
   struct stat info{};
   if (file_.get() < 0 || fstat(file_.get(), &info) != 0) return;
-  if (info.st_size < offset_) offset_ = 0;  // the job has started the file again
+  if (info.st_size < offset_) {  // the job has started the file again
+    offset_ = 0;
+    partial_line_.clear();
+  }
   std::array<char, 16384> chunk;
   for (int i = 0; i < kMostChunksPerTick && offset_ < info.st_size; ++i) {
     const ssize_t size =
