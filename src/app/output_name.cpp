@@ -4,29 +4,31 @@
 #include "base/file.h"
 #include "base/sprint.h"
 #include "base/text.h"
+#include "collect/host/job_identity.h"
 
 namespace gpuwhy {
 namespace {
 
-std::string number_in(std::initializer_list<const char*> variables) {
-  for (const char* variable : variables) {
-    if (const auto number = parse_integer(environment_variable(variable))) return std::to_string(*number);
-  }
-  return "";
-}
+std::optional<int64_t> number_in(const char* variable) { return parse_integer(environment_variable(variable)); }
 
 // A job that is requeued keeps its number.
 std::string job_number() {
-  const std::string job = number_in({"SLURM_JOB_ID"});
-  const std::string restarts = number_in({"SLURM_RESTART_COUNT"});
-  if (job.empty()) return read_link("/proc/self").value_or("0");
-  return restarts.empty() || restarts == "0" ? job : sprint("{}r{}", job, restarts);
+  const auto job = number_in("SLURM_JOB_ID");
+  const int64_t restarts = number_in("SLURM_RESTART_COUNT").value_or(0);
+  if (!job) return read_link("/proc/self").value_or("0");
+  return restarts == 0 ? std::to_string(*job) : sprint("{}r{}", *job, restarts);
 }
 
 std::string short_host_name() {
   std::string name(environment_variable("SLURMD_NODENAME"));
-  if (name.empty()) name = trim(read_file("/proc/sys/kernel/hostname").value_or("host"));
+  if (name.empty()) name = host_name();
   return replaced(name.substr(0, name.find('.')), "/", "_");
+}
+
+// Slurm's task number is not always a rank, but it still keeps files apart.
+std::string rank_number() {
+  const auto rank = declared_rank(read_file("/proc/self/environ").value_or(""));
+  return std::to_string(rank ? *rank : number_in("SLURM_PROCID").value_or(0));
 }
 
 }  // namespace
@@ -39,12 +41,7 @@ std::string output_name(const std::string& pattern) {
       name += pattern[i];
       continue;
     }
-    const std::string rank = number_in({"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"});
-    name += code == 'j'    ? job_number()
-            : code == 'h'  ? short_host_name()
-            : code == '%'  ? "%"
-            : rank.empty() ? "0"
-                           : rank;
+    name += code == 'j' ? job_number() : code == 'h' ? short_host_name() : code == 'r' ? rank_number() : "%";
     ++i;
   }
   return name;

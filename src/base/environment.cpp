@@ -1,11 +1,13 @@
 #include "base/environment.h"
 
 #include <fcntl.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <cstdlib>
 
 #include "base/file.h"
+#include "base/safe_text.h"
 
 namespace gpuwhy {
 namespace {
@@ -25,6 +27,12 @@ std::string_view environment_variable(const char* name) {
 }
 
 void set_environment_variable(const char* name, const std::string& value) { setenv(name, value.c_str(), 1); }
+
+std::string host_name() {
+  if (const auto given = environment_variable("GPUWHY_HOST"); !given.empty()) return printable(given);
+  utsname system{};
+  return uname(&system) == 0 ? printable(system.nodename) : "";
+}
 
 std::string config_folder() { return xdg_folder("XDG_CONFIG_HOME", ".config"); }
 

@@ -11,6 +11,9 @@ namespace gpuwhy {
 std::string_view environment_variable(const char* name);
 void set_environment_variable(const char* name, const std::string& value);
 
+// GPUWHY_HOST, since a container's own name is not its machine's; or else the kernel's name for it. Printable.
+std::string host_name();
+
 // Our folder under the XDG ones. Empty if there is no home.
 std::string config_folder();
 std::string state_folder();

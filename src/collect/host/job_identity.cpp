@@ -16,13 +16,6 @@ std::optional<int> slurm_task(std::string_view environment) {
   return std::nullopt;
 }
 
-std::optional<int> declared_rank(std::string_view environment) {
-  for (const std::string_view name : {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK"}) {
-    if (const auto rank = parse_integer(variable_in(environment, name))) return static_cast<int>(*rank);
-  }
-  return slurm_task(environment);
-}
-
 // A cluster may keep no cgroups, or name them by SLUID. A number in the cgroup comes first: a job cannot set that.
 void add_slurm_job(Owner& owner, std::string_view environment) {
   const auto job = parse_integer(variable_in(environment, "SLURM_JOB_ID"));
@@ -60,6 +53,13 @@ bool starts_separate_jobs(const ProcStat& parent) {
 }
 
 }  // namespace
+
+std::optional<int> declared_rank(std::string_view environment) {
+  for (const std::string_view name : {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK"}) {
+    if (const auto rank = parse_integer(variable_in(environment, name))) return static_cast<int>(*rank);
+  }
+  return slurm_task(environment);
+}
 
 JobIdentity identify_job(const ProcFs& proc, int pid, const ProcStat& stat, std::string_view environment) {
   const Owner by_cgroup = owner_from_cgroups(proc.read(pid, "cgroup"));

@@ -14,6 +14,9 @@ struct JobIdentity {
   Owner belongs_to;
 };
 
+// The rank that a launcher has given a process. `environment` is as in /proc/PID/environ.
+std::optional<int> declared_rank(std::string_view environment);
+
 // From a GPU process's cgroup, its launcher and a few of its environment variables. No other variable is kept.
 JobIdentity identify_job(const ProcFs& proc, int pid, const ProcStat& stat, std::string_view environment);
 
