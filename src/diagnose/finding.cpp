@@ -15,6 +15,13 @@ std::string_view name_of(Confidence confidence) {
   return kNames[static_cast<size_t>(confidence)];
 }
 
+std::optional<Severity> severity_named(std::string_view name) {
+  for (const Severity severity : kSeverities) {
+    if (name_of(severity) == name) return severity;
+  }
+  return std::nullopt;
+}
+
 Finding finding_about(const GpuWindow& episode, std::string id, Severity severity, Confidence confidence) {
   return {.id = std::move(id),
           .severity = severity,

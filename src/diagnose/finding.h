@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,8 +13,11 @@ namespace gpuwhy {
 enum class Severity : uint8_t { Info, Warning, Critical };
 enum class Confidence : uint8_t { Low, Medium, High };
 
+inline constexpr std::array kSeverities{Severity::Info, Severity::Warning, Severity::Critical};
+
 std::string_view name_of(Severity severity);
 std::string_view name_of(Confidence confidence);
+std::optional<Severity> severity_named(std::string_view name);
 
 inline Confidence lowered(Confidence confidence) {
   return confidence == Confidence::High ? Confidence::Medium : Confidence::Low;

@@ -8,9 +8,10 @@
 namespace gpuwhy {
 namespace {
 
-const std::vector<std::pair<std::string, Severity>>& severities() {
-  static const std::vector<std::pair<std::string, Severity>> all{
-      {"info", Severity::Info}, {"warning", Severity::Warning}, {"critical", Severity::Critical}};
+std::vector<std::pair<std::string, Severity>> severities() {
+  std::vector<std::pair<std::string, Severity>> all;
+  all.reserve(kSeverities.size());
+  for (const Severity severity : kSeverities) all.emplace_back(name_of(severity), severity);
   return all;
 }
 

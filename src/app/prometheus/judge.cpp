@@ -109,7 +109,7 @@ class JobJudge {
     const auto& [id, cause, severity] = kind;
     Finding finding{.id = id,
                     .cause = cause,
-                    .severity = severity == "critical" ? Severity::Critical : Severity::Warning,
+                    .severity = severity_named(severity).value_or(Severity::Warning),
                     .confidence = Confidence::Medium,
                     .gpus = {gpu.whole.gpu},
                     .start = Time::max()};
@@ -129,7 +129,7 @@ class JobJudge {
       }
     }
     // Scrapes show these as well as the machine does, and over the whole time.
-    if (seconds == 0 || severity == "info" || is_one_of(id, {"underused", "idle-held", "work-stopped"}))
+    if (seconds == 0 || finding.severity == Severity::Info || is_one_of(id, {"underused", "idle-held", "work-stopped"}))
       return std::nullopt;
     finding.summary = sprint("gpuwhy on the machine found {}{} for {}.", id, cause.empty() ? "" : " (" + cause + ")",
                              human_duration(seconds));

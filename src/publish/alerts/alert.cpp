@@ -38,21 +38,10 @@ Json object_of(const Alert& alert) {
 Alert alert_from(const Json& json) {
   const auto text = [&](const char* key) { return json.at(key).is_null() ? "" : json.at(key).get<std::string>(); };
   const auto texts = [&](const char* key) { return json.at(key).get<std::vector<std::string>>(); };
-  const std::string severity = text("severity");
-  return {text("name"),
-          text("cause"),
-          severity == "critical" ? Severity::Critical
-          : severity == "info"   ? Severity::Info
-                                 : Severity::Warning,
-          text("host"),
-          texts("gpus"),
-          text("gpus_label"),
-          text("owner"),
-          text("user"),
-          text("summary"),
-          texts("evidence"),
-          texts("advice"),
-          Time{from_seconds(json.at("start").get<double>())}};
+  return {text("name"),      text("cause"),   severity_named(text("severity")).value_or(Severity::Warning),
+          text("host"),      texts("gpus"),   text("gpus_label"),
+          text("owner"),     text("user"),    text("summary"),
+          texts("evidence"), texts("advice"), Time{from_seconds(json.at("start").get<double>())}};
 }
 
 // With these three escaped, no text can mention a channel or make a link.
