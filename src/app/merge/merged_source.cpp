@@ -9,6 +9,7 @@
 #include "app/merge/tick_joiner.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "model/shift.h"
 #include "model/stats.h"
 #include "model/summary.h"
 
@@ -199,10 +200,7 @@ class MergedSource final : public Source {
     }
     for (Sample& sample : samples) {
       identities_->rename(sample, part.machine);
-      for (Event& event : sample.events) event.time += part.shift;
-      for (Observation& observation : sample.observations) {
-        for (Reading& reading : observation.readings) reading.time += part.shift;
-      }
+      shift(sample, part.shift);
     }
     return samples;
   }

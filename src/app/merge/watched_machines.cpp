@@ -5,11 +5,11 @@
 
 #include "app/merge/identities.h"
 #include "app/merge/tick_joiner.h"
-#include "app/serve/replay.h"
 #include "base/background.h"
 #include "base/clock.h"
 #include "base/signals.h"
 #include "base/text.h"
+#include "model/shift.h"
 
 namespace gpuwhy {
 namespace {

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/signals.h"
 #include "ingest/demo.h"
+#include "model/shift.h"
 
 namespace gpuwhy {
 namespace {
@@ -69,14 +70,6 @@ class Replay final : public Source {
 };
 
 }  // namespace
-
-void shift(Sample& sample, Duration by) {
-  sample.time += by;
-  for (Observation& observation : sample.observations) {
-    for (Reading& reading : observation.readings) reading.time += by;
-  }
-  for (Event& event : sample.events) event.time += by;
-}
 
 Result<std::unique_ptr<Source>> open_replay(const SourceOptions& options, double speed) {
   auto source = open_source(options);

@@ -6,8 +6,6 @@
 
 namespace gpuwhy {
 
-void shift(Sample& sample, Duration by);
-
 // A file or a demo as if it were happening now, at `speed` times its own pace. A demo repeats without end.
 Result<std::unique_ptr<Source>> open_replay(const SourceOptions& options, double speed);
 

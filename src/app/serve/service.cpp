@@ -11,6 +11,7 @@
 #include "base/service_signals.h"
 #include "base/signals.h"
 #include "base/text.h"
+#include "model/shift.h"
 
 namespace gpuwhy {
 namespace {
