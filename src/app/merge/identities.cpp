@@ -38,9 +38,13 @@ std::string name_across_machines(const Entity& entity) {
 
 }  // namespace
 
-EntityPtr on_machine(Entity entity, const std::string& machine) {
-  entity.host = machine;
-  return share(std::move(entity));
+void put_on_machine(Sample& sample, const std::string& machine) {
+  if (machine.empty()) return;
+  for (Observation& observation : sample.observations) {
+    Entity entity = *observation.entity;
+    entity.host = machine;
+    observation.entity = share(std::move(entity));
+  }
 }
 
 EntityPtr Identities::device_for(const Entity& seen, const std::string& host) {

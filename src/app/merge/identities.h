@@ -8,7 +8,8 @@
 
 namespace gpuwhy {
 
-EntityPtr on_machine(Entity entity, const std::string& machine);
+// Makes `machine` the host of all its entities, whatever they call it. An empty name changes nothing.
+void put_on_machine(Sample& sample, const std::string& machine);
 
 // Gives the entities of several sources ids that tell machines apart, and that agree on a GPU which two of them see.
 class Identities {

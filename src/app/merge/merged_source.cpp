@@ -35,9 +35,7 @@ struct Part {
       if (!sample) trouble = as_sentence(sample.error().message) + " The rest of it is left out.";
       ended = !sample || !*sample;
       if (ended) break;
-      for (Observation& observation : (*sample)->observations) {
-        if (!alias.empty()) observation.entity = on_machine(*observation.entity, alias);
-      }
+      put_on_machine(**sample, alias);
       ahead.push_back(std::move(**sample));
     }
     return {};
@@ -192,12 +190,7 @@ class MergedSource final : public Source {
       if (auto filled = part.fill(1); !filled) return fail(filled.error());
     }
     // Jitter can leave a tick empty. The next sample stands for that time too.
-    if (samples.empty() && covers(part, time)) {
-      samples.push_back({part.ahead.front().time, part.ahead.front().span, part.ahead.front().observations});
-      for (Observation& observation : samples.back().observations) {
-        std::erase_if(observation.readings, [](const Reading& reading) { return reading.span > 0s; });
-      }
-    }
+    if (samples.empty() && covers(part, time)) samples.push_back(stand_in_from(part.ahead.front(), time));
     for (Sample& sample : samples) {
       identities_->rename(sample, part.machine);
       shift(sample, part.shift);

@@ -10,6 +10,14 @@
 
 namespace gpuwhy {
 
+// What may stand for a part in a tick that has no sample of its own. Events and means over a span would count twice.
+inline Sample stand_in_from(const Sample& sample, Time tick) {
+  Sample stand_in{tick, sample.span, sample.observations};
+  for (Observation& observation : stand_in.observations)
+    std::erase_if(observation.readings, [](const Reading& reading) { return reading.span > 0s; });
+  return stand_in;
+}
+
 // One tick, into which the parts are put in turn. Of two that give a GPU's metric or its processes, the first counts.
 class TickJoiner {
  public:

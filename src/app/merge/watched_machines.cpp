@@ -54,9 +54,7 @@ class Watched {
       shift(sample, *offset_);
       std::erase_if(sample.events, [](const Event& event) { return event.kind == EventKind::ClockAnchor; });
     }
-    last_ = {tick, samples.back().span, samples.back().observations};
-    for (Observation& observation : last_.observations)
-      std::erase_if(observation.readings, [](const Reading& reading) { return reading.span > 0s; });
+    last_ = stand_in_from(samples.back(), tick);
     return samples;
   }
 
@@ -79,9 +77,7 @@ class Watched {
     while (!stopping) {
       auto sample = (*source)->next();
       if (!sample || !*sample) return sample.map([](const auto& /*nothing*/) {});
-      for (Observation& observation : (*sample)->observations) {
-        if (!machine_.machine.empty()) observation.entity = on_machine(*observation.entity, machine_.machine);
-      }
+      put_on_machine(**sample, machine_.machine);
       const bool is_slow = std::ranges::any_of((*sample)->observations, [](const Observation& any) {
         return any.entity->detail("read_by") == "dcgm-exporter";
       });
