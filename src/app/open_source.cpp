@@ -2,7 +2,6 @@
 
 #include "app/history/history_source.h"
 #include "app/merge/merged_source.h"
-#include "app/prometheus/prometheus_source.h"
 #include "app/remote/dcgm_exporter.h"
 #include "app/remote/open_remote.h"
 #include "base/input.h"
@@ -155,7 +154,7 @@ Result<> check_output_of(const SourceOptions& options, const std::string& path, 
 Result<std::unique_ptr<Source>> open_source(const SourceOptions& options) {
   auto source = open_whole(options);
   if (!source) return source;
-  const bool has_chosen = (*source)->info().kind == kPrometheusKind;
+  const bool has_chosen = (*source)->info().has_chosen;
   return select(std::move(*source), has_chosen ? Selection{.gpus = options.selection.gpus} : options.selection);
 }
 

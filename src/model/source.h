@@ -17,10 +17,12 @@ enum class TimeBase : uint8_t {
 };
 
 struct SourceInfo {
-  std::string kind;  // "live", "recording", "nvidia-smi-csv" or "demo"
+  std::string kind;  // such as "live", "recording", "history", "demo", or a log's format
   std::string name;
   bool simulated = false;
   TimeBase time_base = TimeBase::Utc;
+  Duration pace{};          // the longest between two live samples, where the other end sets that; otherwise zero
+  bool has_chosen = false;  // it has kept to the chosen owners, hosts and times itself
 };
 
 // A stream of samples in time order. Consumers never know which kind they have.

@@ -78,12 +78,9 @@ class Watched {
       auto sample = (*source)->next();
       if (!sample || !*sample) return sample.map([](const auto& /*nothing*/) {});
       put_on_machine(**sample, machine_.machine);
-      const bool is_slow = std::ranges::any_of((*sample)->observations, [](const Observation& any) {
-        return any.entity->detail("read_by") == "dcgm-exporter";
-      });
       const std::scoped_lock lock(mutex_);
       standing_ = {true, false, info.simulated, standing_.trouble};
-      pace_ = is_slow ? 40s : 0s;
+      pace_ = info.pace;
       if (queue_.size() < kMostQueued) queue_.push_back(std::move(**sample));
     }
     return {};

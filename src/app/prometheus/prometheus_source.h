@@ -5,7 +5,6 @@
 
 namespace gpuwhy {
 
-inline constexpr const char* kPrometheusKind = "prometheus";
 inline constexpr Duration kUsualPrometheusReach = 1h;
 
 // A summary for each step, with findings that were judged job by job. It does its own choosing of owners.

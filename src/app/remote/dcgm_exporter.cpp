@@ -14,6 +14,7 @@ namespace {
 
 // It reads the GPUs every 30 s unless told otherwise, and repeats itself in between. So does an idle GPU.
 constexpr Duration kLongestRepeat = 35s;
+constexpr Duration kTimeForAScrape = 5s;
 constexpr Duration kBorrowEvery = 2s;
 constexpr Duration kStaleAfter = 65s;
 
@@ -26,7 +27,7 @@ class Scraper {
 
   // With no observations if the server has none of DCGM's.
   Result<LogTick> scrape() {
-    const auto response = remote_.get(name().ends_with("/metrics") ? "" : "/metrics", 5s);
+    const auto response = remote_.get(name().ends_with("/metrics") ? "" : "/metrics", kTimeForAScrape);
     if (!response) return fail(response.error());
     if (response->status != 200) return LogTick{};
     for (const std::string_view text : split(response->body, '\n')) {
@@ -52,7 +53,9 @@ class ExporterSource final : public Source {
   ExporterSource(Scraper scraper, LogTick first, const SourceOptions& options)
       : scraper_(std::move(scraper)), first_(std::move(first)), options_(options) {}
 
-  SourceInfo info() const override { return {"live", scraper_.name()}; }
+  SourceInfo info() const override {
+    return {.kind = "live", .name = scraper_.name(), .pace = kLongestRepeat + kTimeForAScrape};
+  }
   std::vector<std::string> notes() const override { return scraper_.notes(); }
   void wind_down() override { ended_ = true; }
 

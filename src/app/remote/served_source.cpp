@@ -40,7 +40,9 @@ class ServedSource final : public Source {
     if (!watching_) until_ = until && !until->from_start ? Time{until->offset} : now_;
   }
 
-  SourceInfo info() const override { return {watching_ ? "live" : "history", remote_.name(), simulated_}; }
+  SourceInfo info() const override {
+    return {.kind = watching_ ? "live" : "history", .name = remote_.name(), .simulated = simulated_, .pace = interval_};
+  }
   void wind_down() override { ended_ = true; }
 
   Result<std::optional<Sample>> next() override {
