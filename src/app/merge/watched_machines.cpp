@@ -60,12 +60,14 @@ class Watched {
 
  private:
   Duration read(const std::atomic<bool>& stopping) {
-    const Result<> done = stopping ? Result<>() : read_to_the_end(stopping);
+    const Standing before = standing();
+    // Logins that fail again and again get an account locked.
+    if (stopping || (before.is_down && !(machine_.reconnects && before.has_answered))) return kLongestDuration;
+    const Result<> done = read_to_the_end(stopping);
     const std::scoped_lock lock(mutex_);
     standing_.is_down = true;
     if (!done && !stopping && !stop_requested()) standing_.trouble = done.error().message;
-    // Logins that fail again and again get an account locked.
-    return machine_.reconnects && standing_.has_answered ? kReconnectAfter : Duration(24h);
+    return kReconnectAfter;
   }
 
   Result<> read_to_the_end(const std::atomic<bool>& stopping) {
