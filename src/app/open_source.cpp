@@ -97,11 +97,12 @@ Result<std::unique_ptr<Source>> open_files(const SourceOptions& options) {
   if (paths.size() == 1) return open_file(paths.front(), options);
   if (paths.size() > kMostFiles) return fail_usage("at most {} files can be merged", kMostFiles);
   if (std::ranges::count(paths, "-") > 1) return fail_usage("standard input can be read only once");
+  const std::vector<std::string> machines = options.machines();
   std::vector<MergePart> parts;
   for (size_t i = 0; i < paths.size(); ++i) {
     auto source = open_file(paths[i], options);
     if (!source) return source;
-    parts.push_back({std::move(*source), options.machines()[i]});
+    parts.push_back({std::move(*source), machines[i]});
   }
   return merge(std::move(parts));
 }
