@@ -17,8 +17,7 @@ enum class Format : uint8_t { Text, Markdown, Json };
 struct Options {
   SourceOptions source;
   Assumptions assumptions;
-  std::optional<Format> format;
-  bool json = false;
+  Format format{};
   std::optional<Severity> fail_on;
 };
 
@@ -37,9 +36,8 @@ void declare(CommandLine& line, Options& options) {
                  {"gpuwhy explain demo:input-starved", "with no GPU"}},
                 demos);
   add_length_option(line, options.source, "How long to watch (default 10s, or up to 2m while a hang is suspected)");
-  line.choice<Format>("--format", {{"text", Format::Text}, {"markdown", Format::Markdown}, {"json", Format::Json}},
-                      options.format, "How to print it (default text)");
-  line.flag("--json", options.json, "The same as --format json");
+  add_format_options<Format>(line, {{"text", Format::Text}, {"markdown", Format::Markdown}, {"json", Format::Json}},
+                             options.format);
   add_fail_on_option(line, options.fail_on, "Exit with 3 if a finding is this severe");
   add_source_options(line, options.source);
   add_throughput_options(line, options.source.live);
@@ -60,13 +58,11 @@ Result<int> explain_command(CommandLine& line) {
   Options options;
   declare(line, options);
   if (auto ended = line.parse()) return *ended;
-  const Format format = options.format.value_or(options.json ? Format::Json : Format::Text);
-  if (options.json && format != Format::Json) return fail_usage("--json and --format ask for different formats");
   stop_gracefully_on_signals();
   const auto examined = examine(options.source, options.assumptions);
   if (!examined) return fail(examined.error());
   const Diagnosis& diagnosis = examined->diagnosis;
-  const auto printed = print(render(*examined, format));
+  const auto printed = print(render(*examined, options.format));
   if (!printed) return fail(printed.error());
   const bool met =
       options.fail_on && !diagnosis.findings.empty() && diagnosis.findings.front().severity >= *options.fail_on;

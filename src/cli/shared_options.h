@@ -1,7 +1,10 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "app/open_source.h"
 #include "cli/command_line.h"
@@ -10,10 +13,10 @@
 // The options that several commands take. Their targets must outlive CommandLine::parse().
 namespace gpuwhy {
 
-// --gpu, --interval, --sysroot, --config and the BMC's.
+// --gpu, --interval, --config, and where this machine's readings come from: --sysroot, the BMC and the like.
 void add_live_options(CommandLine& line, SourceOptions& options);
 
-// Those, with --pid, --user, --since, --until and how to read a log.
+// Those, with the rest of a Selection, and how to read a log or reach a URL.
 void add_selection_and_log_options(CommandLine& line, SourceOptions& options);
 
 // All those, and SOURCE.
@@ -27,6 +30,24 @@ struct OutputOptions {
   bool force = false;
 };
 void add_output_options(CommandLine& line, OutputOptions& output, const std::string& help);
+
+// --format, and --json as a short way to say Format::Json. The first of `choices` is the default.
+template <typename Format>
+void add_format_options(CommandLine& line, const std::vector<std::pair<std::string, Format>>& choices, Format& format) {
+  struct Given {
+    std::optional<Format> format;
+    bool json = false;
+  };
+  const auto given = std::make_shared<Given>();
+  line.choice<Format>("--format", choices, given->format,
+                      sprint("How to print it (default {})", choices.front().first));
+  line.flag("--json", given->json, "The same as --format json");
+  line.after_parsing([given, usual = choices.front().second, &format]() -> Result<> {
+    format = given->format.value_or(given->json ? Format::Json : usual);
+    if (given->json && format != Format::Json) return fail_usage("--json and --format ask for different formats");
+    return {};
+  });
+}
 
 void add_fail_on_option(CommandLine& line, std::optional<Severity>& fail_on, const std::string& help);
 void add_throughput_options(CommandLine& line, LiveOptions& live);

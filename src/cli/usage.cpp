@@ -14,8 +14,7 @@ struct Options {
   SourceOptions source;
   Assumptions assumptions;
   std::vector<UsageAxis> axes;
-  std::optional<Format> format;
-  bool json = false;
+  Format format{};
 };
 
 Result<> add_axis(const std::string& word, std::vector<UsageAxis>& axes) {
@@ -38,9 +37,8 @@ void declare(CommandLine& line, Options& options) {
   line.list(
       "--by", [&](const std::string& word) { return add_axis(word, options.axes); },
       "Any of user, job, pod, namespace, gpu and cause (default user)");
-  line.choice<Format>("--format", {{"table", Format::Table}, {"csv", Format::Csv}, {"json", Format::Json}},
-                      options.format, "How to print it (default table)");
-  line.flag("--json", options.json, "The same as --format json");
+  add_format_options<Format>(line, {{"table", Format::Table}, {"csv", Format::Csv}, {"json", Format::Json}},
+                             options.format);
   add_length_option(line, options.source, "Only this long; with no SOURCE or --since, watch this machine");
   add_source_options(line, options.source);
   add_assumption_options(line, options.assumptions, {.model = false});
@@ -52,15 +50,14 @@ Result<int> usage_command(CommandLine& line) {
   Options options;
   declare(line, options);
   if (auto ended = line.parse()) return *ended;
-  const Format format = options.format.value_or(options.json ? Format::Json : Format::Table);
-  if (options.json && format != Format::Json) return fail_usage("--json and --format ask for different formats");
   if (options.axes.empty()) options.axes.push_back(UsageAxis::User);
   stop_gracefully_on_signals();
   const auto measured = measure_usage(options.source, options.axes, options.assumptions.prices);
   if (!measured) return fail(measured.error());
   const auto& [usage, source] = *measured;
-  if (format == Format::Json) return done_unless_failed(print(usage_json(usage, source)));
-  if (format == Format::Table) return done_unless_failed(print(usage_text(usage, source, display_of(Stream::Out))));
+  if (options.format == Format::Json) return done_unless_failed(print(usage_json(usage, source)));
+  if (options.format == Format::Table)
+    return done_unless_failed(print(usage_text(usage, source, display_of(Stream::Out))));
   for (const std::string& note : usage.notes) tell(note);
   return done_unless_failed(print(usage_csv(usage, source)));
 }
