@@ -119,9 +119,7 @@ Result<std::unique_ptr<Source>> open_whole(const SourceOptions& options) {
     return this_machines_history().and_then([&](const std::string& folder) { return open_file(folder, options); });
   if (!options.is_live()) return open_files(options);
   if (options.log.follow) return fail_usage("--follow needs a file; this machine is always watched as it goes");
-  const std::string& sysroot = options.live.sysroot;
-  if (!sysroot.empty() && !path_exists(sysroot + "/proc") && !path_exists(sysroot + "/sys"))
-    return fail("--sysroot {} has neither proc/ nor sys/ in it", sysroot);
+  if (auto usable = check_sysroot(options.live.sysroot); !usable) return fail(usable.error());
   auto live = open_live(options.live);
   if (!live || options.dcgm_exporter.empty()) return live;
   return with_dcgm_counters(std::move(*live), options.dcgm_exporter, options);
@@ -143,6 +141,11 @@ std::vector<std::string> SourceOptions::machines() const {
 
 bool SourceOptions::is_watched() const {
   return is_live() || (!selection.since && std::ranges::all_of(paths(), is_remote));
+}
+
+Result<> check_sysroot(const std::string& sysroot) {
+  if (sysroot.empty() || path_exists(sysroot + "/proc") || path_exists(sysroot + "/sys")) return {};
+  return fail("--sysroot {} has neither proc/ nor sys/ in it", sysroot);
 }
 
 Result<> check_output_of(const SourceOptions& options, const std::string& path, bool replace) {

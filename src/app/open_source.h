@@ -34,6 +34,9 @@ struct SourceOptions {
 // A file's format is told from its content.
 Result<std::unique_ptr<Source>> open_source(const SourceOptions& options);
 
+// Fails if it is not empty and is plainly no machine's root.
+Result<> check_sysroot(const std::string& sysroot);
+
 // As check_output(), and it may be none of the sources.
 Result<> check_output_of(const SourceOptions& options, const std::string& path, bool replace);
 

@@ -4,7 +4,6 @@
 #include "app/snapshot.h"
 #include "base/clock.h"
 #include "base/console.h"
-#include "base/file.h"
 #include "cli/commands.h"
 #include "cli/values.h"
 #include "collect/install/bus_devices.h"
@@ -91,9 +90,7 @@ Result<int> doctor_command(CommandLine& line) {
   Options options;
   declare(line, options);
   if (auto ended = line.parse()) return *ended;
-  const std::string& sysroot = options.source.live.sysroot;
-  if (!sysroot.empty() && !path_exists(sysroot + "/proc") && !path_exists(sysroot + "/sys"))
-    return fail("--sysroot {} has neither proc/ nor sys/ in it", sysroot);
+  if (auto usable = check_sysroot(options.source.live.sysroot); !usable) return fail(usable.error());
   const CheckResults results = (options.health ? run_health_checks : run_checks)(examine(options));
   const auto printed = print(options.json     ? doctor_json(results)
                              : options.health ? health_line(results)
