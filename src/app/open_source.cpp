@@ -24,23 +24,18 @@ constexpr int kMostLayersOfPacking = 2;
 constexpr size_t kMostFiles = 512;  // each stays open
 
 // Adds what the bytes' own stream has to say, as of a compressed file that is cut short.
-class WithStreamNotes final : public Source {
+class WithStreamNotes final : public WrappedSource {
  public:
   WithStreamNotes(std::unique_ptr<Source> source, std::shared_ptr<const ByteStream> stream)
-      : source_(std::move(source)), stream_(std::move(stream)) {}
-
-  SourceInfo info() const override { return source_->info(); }
-  Result<std::optional<Sample>> next() override { return source_->next(); }
-  std::optional<double> fraction_read() const override { return source_->fraction_read(); }
+      : WrappedSource(std::move(source)), stream_(std::move(stream)) {}
 
   std::vector<std::string> notes() const override {
     std::vector<std::string> notes = stream_->notes();
-    std::ranges::move(source_->notes(), std::back_inserter(notes));
+    std::ranges::move(WrappedSource::notes(), std::back_inserter(notes));
     return notes;
   }
 
  private:
-  std::unique_ptr<Source> source_;
   std::shared_ptr<const ByteStream> stream_;
 };
 

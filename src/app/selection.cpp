@@ -98,23 +98,20 @@ void keep_gpus_given_to(const Entity& process, const Entity& used, const Sample&
   }
 }
 
-class SelectedSource final : public Source {
+class SelectedSource final : public WrappedSource {
  public:
   SelectedSource(std::unique_ptr<Source> source, Selection selection, bool may_be_empty)
-      : source_(std::move(source)), selection_(std::move(selection)), may_be_empty_(may_be_empty) {}
+      : WrappedSource(std::move(source)), selection_(std::move(selection)), may_be_empty_(may_be_empty) {}
 
-  SourceInfo info() const override { return source_->info(); }
   std::vector<std::string> notes() const override {
-    std::vector<std::string> notes = source_->notes();
+    std::vector<std::string> notes = WrappedSource::notes();
     if (chosen_gpus_.empty()) notes.insert(notes.end(), full_gpus_.begin(), full_gpus_.end());
     return notes;
   }
-  std::optional<double> fraction_read() const override { return source_->fraction_read(); }
-  void wind_down() override { source_->wind_down(); }
 
   Result<std::optional<Sample>> next() override {
     while (true) {
-      auto sample = source_->next();
+      auto sample = WrappedSource::next();
       if (!sample) return sample;
       if (!*sample) return end();
       const Time time = (*sample)->time;
@@ -252,7 +249,6 @@ class SelectedSource final : public Source {
                 source.name);
   }
 
-  std::unique_ptr<Source> source_;
   Selection selection_;
   bool may_be_empty_;
   std::optional<Time> start_;

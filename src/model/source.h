@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -42,6 +43,21 @@ class Source {
 
   // Asks a live source to end, which it does once it knows whether a driver call under way will return.
   virtual void wind_down() {}
+};
+
+// Passes on to another source whatever it does not override.
+class WrappedSource : public Source {
+ public:
+  explicit WrappedSource(std::unique_ptr<Source> inner) : inner_(std::move(inner)) {}
+
+  SourceInfo info() const override { return inner_->info(); }
+  Result<std::optional<Sample>> next() override { return inner_->next(); }
+  std::vector<std::string> notes() const override { return inner_->notes(); }
+  std::optional<double> fraction_read() const override { return inner_->fraction_read(); }
+  void wind_down() override { inner_->wind_down(); }
+
+ private:
+  std::unique_ptr<Source> inner_;
 };
 
 // "2026-03-01 14:05:09 UTC", or "4 min in" where there are no dates.

@@ -105,10 +105,10 @@ class ExporterSource final : public Source {
   bool ended_ = false;
 };
 
-class WithDcgmCounters final : public Source {
+class WithDcgmCounters final : public WrappedSource {
  public:
   WithDcgmCounters(std::unique_ptr<Source> source, const std::string& url, RemoteOptions options)
-      : source_(std::move(source)),
+      : WrappedSource(std::move(source)),
         work_([this, url, remote = std::move(options)](const std::atomic<bool>& stopping) mutable {
           remote.stopping = &stopping;
           const auto done = borrow(url, remote);
@@ -117,12 +117,8 @@ class WithDcgmCounters final : public Source {
           return kBorrowEvery;
         }) {}
 
-  SourceInfo info() const override { return source_->info(); }
-  std::vector<std::string> notes() const override { return source_->notes(); }
-  void wind_down() override { source_->wind_down(); }
-
   Result<std::optional<Sample>> next() override {
-    auto sample = source_->next();
+    auto sample = WrappedSource::next();
     if (!sample || !*sample) return sample;
     const std::scoped_lock lock(mutex_);
     if (std::exchange(told_, trouble_) != trouble_ && !trouble_.empty())
@@ -168,7 +164,6 @@ class WithDcgmCounters final : public Source {
     }
   }
 
-  std::unique_ptr<Source> source_;
   std::optional<Scraper> scraper_;  // the thread's
   std::mutex mutex_;
   std::vector<Observation> latest_;
