@@ -79,10 +79,7 @@ Dialect dcgm_dialect(const std::vector<std::string>& names) {
 }
 
 std::optional<DcgmLabels> read_our_labels(const StoredSeries& series) {
-  const auto text = [&](std::string_view name) {
-    const std::string_view exported = series.label(sprint("exported_{}", name));
-    return kept_text(exported.empty() ? series.label(name) : exported);
-  };
+  const auto text = [&](std::string_view name) { return exporters_label(series, name); };
   Entity gpu{.kind = series.label("mig").empty() ? EntityKind::Gpu : EntityKind::Instance,
              .id = text("uuid"),
              .host = text("host"),
@@ -176,6 +173,11 @@ void Dialect::add_readings(Observation& device, const SignalValues& values, Time
     }
   }
   add_memory_total(device, time);
+}
+
+std::string exporters_label(const StoredSeries& series, std::string_view name) {
+  const std::string_view exported = series.label(sprint("exported_{}", name));
+  return kept_text(exported.empty() ? series.label(name) : exported);
 }
 
 std::vector<Dialect> dialects_among(const std::vector<std::string>& metric_names) {

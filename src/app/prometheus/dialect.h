@@ -48,6 +48,9 @@ struct Dialect {
                     bool as_board = false) const;
 };
 
+// A label as the exporter gave it: Prometheus puts exported_ in front of one that it sets too.
+std::string exporters_label(const StoredSeries& series, std::string_view name);
+
 // Those that the server has metrics of: ours first, then dcgm-exporter's.
 std::vector<Dialect> dialects_among(const std::vector<std::string>& metric_names);
 

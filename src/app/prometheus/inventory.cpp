@@ -37,9 +37,7 @@ void add_device(const Dialect& dialect, const StoredSeries& series, const Select
 // kube-state-metrics knows what the pods' names only suggest.
 void add_kubernetes_owners(PrometheusClient& client, Time from, Time to, Fleet& fleet) {
   const auto listed = client.series(R"(kube_pod_owner{owner_kind=~".*Job"})", from, to, [&](const StoredSeries& pod) {
-    const auto text = [&](const std::string& name) {
-      return kept_text(pod.label(pod.label("exported_" + name).empty() ? name : "exported_" + name));
-    };
+    const auto text = [&](std::string_view name) { return exporters_label(pod, name); };
     fleet.jobs_of_pods[text("namespace") + '/' + text("pod")] =
         sprint("job {}/{}", text("namespace"), text("owner_name"));
   });

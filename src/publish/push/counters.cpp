@@ -4,8 +4,10 @@
 
 namespace gpuwhy::push {
 
+std::optional<Metric> metric_of(const Family& family) { return metric_named(replaced(family.name, "gpuwhy_", "")); }
+
 CountedFrom counted_from(const Family& family) {
-  return metric_named(replaced(family.name, "gpuwhy_", "")) ? CountedFrom::Unknown : CountedFrom::Serving;
+  return metric_of(family) ? CountedFrom::Unknown : CountedFrom::Serving;
 }
 
 void Counters::begin(const Publication& publication) {

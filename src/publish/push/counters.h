@@ -8,6 +8,9 @@
 
 namespace gpuwhy::push {
 
+// The metric of the catalogue that has the family's name, if one does.
+std::optional<Metric> metric_of(const Family& family);
+
 // When a running total was zero.
 enum class CountedFrom : uint8_t { Serving, Unknown };
 

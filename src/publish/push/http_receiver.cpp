@@ -5,14 +5,14 @@
 #include "base/file.h"
 #include "base/safe_text.h"
 #include "base/text.h"
+#include "net/url.h"
 
 namespace gpuwhy::push {
 namespace {
 
 // Empty if it is no URL of ours.
 std::string_view host_and_port(std::string_view url) {
-  if (!url.starts_with("http://") && !url.starts_with("https://")) return {};
-  if (contains(url, " ") || printable(url) != url) return {};
+  if (!is_http_url(url) || contains(url, " ") || printable(url) != url) return {};
   url.remove_prefix(url.find("//") + 2);
   url = url.substr(0, url.find_first_of("/?#"));
   if (const size_t user_end = url.rfind('@'); user_end != std::string_view::npos) url.remove_prefix(user_end + 1);

@@ -71,7 +71,7 @@ constexpr auto kEquivalents = std::to_array<Equivalent>({
 });
 
 bool has_equivalent(const Family& family) {
-  const auto metric = metric_named(replaced(family.name, "gpuwhy_", ""));
+  const auto metric = push::metric_of(family);
   return metric == Metric::Energy ||
          std::ranges::count(kEquivalents, metric.value_or(Metric::Count), &Equivalent::metric) > 0;
 }
