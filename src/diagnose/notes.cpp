@@ -21,6 +21,10 @@ std::vector<EntityPtr> gpus_where(const Run& run, const Test& test) {
   return gpus;
 }
 
+bool any_gpu_has(const Run& run, Metric metric) {
+  return std::ranges::any_of(run.gpus, [&](const GpuRun& gpu) { return gpu.whole.metrics.has(metric); });
+}
+
 bool has_ends_left_out(const GpuRun& gpu) {
   return gpu.work && gpu.work->left_out_before + gpu.work->left_out_after >= 1;
 }
@@ -59,9 +63,7 @@ void note_counters_worth_enabling(const Run& run, Notes& notes) {
                                      {Metric::PowerLimit, "DCGM_FI_DEV_ENFORCED_POWER_LIMIT"},
                                      {Metric::PowerDefaultLimit, "DCGM_FI_DEV_POWER_MGMT_LIMIT_DEF"},
                                      {Metric::ThrottleThermal, "DCGM_FI_DEV_CLOCKS_EVENT_REASONS"}}) {
-    const Metric wanted = metric;
-    if (std::ranges::none_of(run.gpus, [&](const GpuRun& gpu) { return gpu.whole.metrics.has(wanted); }))
-      names.emplace_back(name);
+    if (!any_gpu_has(run, metric)) names.emplace_back(name);
   }
   if (!names.empty())
     notes.push_back(sprint("For firmer verdicts, add these to dcgm-exporter's counters: {}.", join(names, ", ")));
@@ -75,8 +77,7 @@ void note_missing_signals(const Run& run, Notes& notes) {
     if (plain.empty()) return;
     notes.push_back(
         sprint("No SM, tensor or DRAM activity from {} (gpuwhy reads it live on NVIDIA's Hopper and newer), so power "
-               "against its "
-               "limit stands in for how hard it works.",
+               "against its limit stands in for how hard it works.",
                gpus_label(plain)));
     return;
   }
@@ -86,9 +87,7 @@ void note_missing_signals(const Run& run, Notes& notes) {
                                       {Metric::PowerLimit, "power limit"},
                                       {Metric::MemoryUsed, "memory use"},
                                       {Metric::ThrottleThermal, "throttle reasons"}}) {
-    const Metric wanted = metric;
-    if (gpus_where(run, [&](const GpuRun& gpu) { return gpu.whole.metrics.has(wanted); }).empty())
-      missing.emplace_back(words);
+    if (!any_gpu_has(run, metric)) missing.emplace_back(words);
   }
   if (missing.empty() || run.gpus.front().is_snapshot() || run.gpus.front().whole.health != Health::Ok) return;
   if (!is_nvidia(run.gpus.front().gpu())) {
@@ -128,7 +127,6 @@ void note_cleanups(const Run& run, Notes& notes) {
 void note_events(const Run& run, Notes& notes) {
   for (const EventGroup& group : run.events.groups()) {
     const Event& event = group.first;
-
     if (event.kind == EventKind::Note) notes.push_back(event.text);
     if (event.kind == EventKind::ClockAnchor) {
       notes.push_back(sprint("The system clock was changed by {:+.0f} s at {}. Times here run on without the jump.",
