@@ -1,5 +1,7 @@
 #include "app/open_source.h"
 
+#include <algorithm>
+
 #include "app/history/history_source.h"
 #include "app/merge/merged_source.h"
 #include "app/remote/dcgm_exporter.h"
