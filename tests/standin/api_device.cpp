@@ -38,6 +38,11 @@ Status nvmlDeviceGetName(const Device* device, char* out, std::uint32_t capacity
   return device_call(__func__, device, [&](const Timeline& gpu) { return reply_text(gpu.gpu().name, out, capacity); });
 }
 
+Status nvmlDeviceGetIndex(const Device* device, std::uint32_t* out) {
+  return device_call(__func__, device,
+                     [&](const Timeline& gpu) { return reply(static_cast<double>(gpu.index()), out); });
+}
+
 Status nvmlDeviceGetMinorNumber(const Device* device, std::uint32_t* out) {
   return device_call(__func__, device, [&](const Timeline& gpu) { return reply(gpu.gpu().minor, out); });
 }

@@ -1,7 +1,6 @@
 // Utilization, both as the newest slot and as the driver's rings of samples.
 #include <algorithm>
 #include <array>
-#include <span>
 
 #include "driver.h"
 #include "reply.h"
@@ -58,10 +57,8 @@ Status read_ring(const Timeline& gpu, const Ring& ring, std::uint64_t seen_us, s
     return Status::ok;
   }
   count = std::min(count, unseen);
-  for (Sample& sample : std::span(out, count)) {
-    const double value = gpu.mean_of_ticks(ring.reading, ring.rate, tick, tick).value_or(0);
-    sample = {.time_us = gpu.tick_stamp_us(tick, ring.rate), .value = union_of_u32(to_u32(value * ring.scale))};
-    ++tick;
+  for (const double value : gpu.tick_means(ring.reading, ring.rate, tick, count)) {
+    *out++ = {.time_us = gpu.tick_stamp_us(tick++, ring.rate), .value = union_of_u32(to_u32(value * ring.scale))};
   }
   return Status::ok;
 }

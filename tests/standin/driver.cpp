@@ -137,7 +137,9 @@ Status with_driver(const std::function<Status(Driver&)>& body) {
   static auto& shared = *new Shared;
 
   const std::scoped_lock lock(shared.mutex);
-  shared.watcher.refresh(shared.driver);
+  if (!shared.driver.scenario.fixed) {
+    shared.watcher.refresh(shared.driver);
+  }
   shared.driver.now = unix_seconds();
   return body(shared.driver);
 }

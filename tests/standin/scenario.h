@@ -11,6 +11,7 @@
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "abi.h"
@@ -20,8 +21,16 @@ namespace standin {
 
 constexpr double never = std::numeric_limits<double>::infinity();
 
+// Most of a call is finding readings, and most names differ in length.
+struct ShorterFirst {
+  using is_transparent = void;
+  bool operator()(std::string_view a, std::string_view b) const {
+    return a.size() != b.size() ? a.size() < b.size() : a < b;
+  }
+};
+
 // Keyed as in the scenario file; presets.cpp lists the keys. No value means "not supported".
-using Readings = std::map<std::string, std::optional<double>, std::less<>>;
+using Readings = std::map<std::string, std::optional<double>, ShorterFirst>;
 
 enum class Gpm : std::uint8_t { supported, unsupported, denied };
 enum class Rings : std::uint8_t { normal, boot_clock, empty, unsupported };
@@ -81,13 +90,14 @@ struct Scenario {
   double epoch = 0;
   std::string driver_version = "570.86.15";
   std::string call_log;
+  bool fixed = false;
   Status init_error = Status::ok;
   std::vector<Gpu> gpus;  // the whole GPUs, then their MIG instances
   std::size_t whole_gpus = 0;
   std::vector<Fault> faults;
 };
 
-constexpr std::size_t max_gpus = 64;
+constexpr std::size_t max_gpus = 128;
 constexpr std::uint32_t first_gpu_instance = 3;  // so that an id is never its slot's number
 
 // The file is not JSON, which may only mean that it is half written.

@@ -143,6 +143,7 @@ class Parser {
     result.epoch = epoch_;
     object.read("driver_version", result.driver_version);
     object.read("init_error", result.init_error);
+    object.read("fixed", result.fixed);
     read_path(object, "call_log", result.call_log);
     std::vector<Object> gpus = object.list("gpus");
     result.whole_gpus = gpus.size();

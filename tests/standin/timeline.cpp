@@ -4,6 +4,7 @@
 #include <cmath>
 #include <fstream>
 #include <iterator>
+#include <ranges>
 #include <string>
 #include <utility>
 
@@ -42,7 +43,8 @@ double integrate(const Gpu& gpu, std::string_view reading, double from, double t
 }  // namespace
 
 std::uint64_t to_u64(double value) {
-  return static_cast<std::uint64_t>(std::fmod(std::round(std::max(value, 0.0)), 0x1p64));
+  const double whole = std::round(std::max(value, 0.0));
+  return static_cast<std::uint64_t>(whole < 0x1p64 ? whole : std::fmod(whole, 0x1p64));
 }
 
 std::uint32_t to_u32(double value) { return static_cast<std::uint32_t>(to_u64(value)); }
@@ -92,11 +94,26 @@ std::uint64_t Timeline::tick_stamp_us(std::int64_t tick, double rate) const {
 
 std::int64_t Timeline::first_unseen_tick(double rate, std::int64_t kept, std::uint64_t seen_us) const {
   const std::int64_t newest = newest_tick(rate);
-  std::int64_t tick = newest - kept + 1;
-  while (tick <= newest && tick_stamp_us(tick, rate) <= seen_us) {
-    ++tick;
+  const auto ticks = std::views::iota(newest - kept + 1, newest + 1);
+  const auto is_seen = [&](std::int64_t tick) { return tick_stamp_us(tick, rate) <= seen_us; };
+  const auto unseen = std::ranges::partition_point(ticks, is_seen);
+  return unseen == ticks.end() ? newest + 1 : *unseen;
+}
+
+std::vector<double> Timeline::tick_means(std::string_view reading, double rate, std::int64_t first,
+                                         std::size_t count) const {
+  const Phase& state = phase();
+  const double busy = lookup(state.busy, reading).value_or(0);
+  const double idle = lookup(state.idle, reading).value_or(0);
+  std::vector<double> means;
+  means.reserve(count);
+  for (std::int64_t tick = first; means.size() < count; ++tick) {
+    const double from = static_cast<double>(tick - 1) / rate;
+    const double to = static_cast<double>(tick) / rate;
+    means.push_back(from < state.from ? mean(reading, from, to).value_or(0)
+                                      : std::lerp(idle, busy, state.load->busy_seconds(from, to) / (to - from)));
   }
-  return tick;
+  return means;
 }
 
 std::optional<double> Timeline::mean_of_ticks(std::string_view reading, double rate, std::int64_t first,

@@ -48,6 +48,9 @@ class Timeline {
   [[nodiscard]] std::int64_t first_unseen_tick(double rate, std::int64_t kept, std::uint64_t seen_us) const;
   [[nodiscard]] std::optional<double> mean_of_ticks(std::string_view reading, double rate, std::int64_t first,
                                                     std::int64_t last) const;
+  // Of each of `count` ticks, from `first` on.
+  [[nodiscard]] std::vector<double> tick_means(std::string_view reading, double rate, std::int64_t first,
+                                               std::size_t count) const;
 
   // Those on the GPU now, with `pid` filled in.
   [[nodiscard]] std::vector<Process> processes() const;
