@@ -15,21 +15,13 @@ std::string framed(std::string_view message) {
   return frame.append(message);
 }
 
-// HTTP/2 has its names in lower case.
-std::string_view header(const HttpResponse& response, std::string_view name_and_colon) {
-  for (const std::string_view line : response.headers) {
-    if (line.starts_with(name_and_colon)) return trim(line.substr(name_and_colon.size()));
-  }
-  return {};
-}
-
 }  // namespace
 
 Result<std::string> grpc_message_of(const HttpResponse& response) {
   if (response.status != 200) return fail("the server answered {}", response.status);
   // Some releases of libcurl drop trailers, so a whole message with no status counts.
-  if (const std::string_view status = header(response, "grpc-status:"); !status.empty() && status != "0") {
-    const std::string reason = replaced(shortened(header(response, "grpc-message:"), 200), "%20", " ");
+  if (const std::string status = header_of(response, "grpc-status"); !status.empty() && status != "0") {
+    const std::string reason = replaced(shortened(header_of(response, "grpc-message"), 200), "%20", " ");
     return fail("it answered with gRPC status {}{}{}", shortened(status, 8), reason.empty() ? "" : ": ", reason);
   }
   const std::string& body = response.body;

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/signals.h"
 #include "base/text.h"
+#include "net/url.h"
 
 namespace gpuwhy {
 namespace {
@@ -120,9 +121,17 @@ Result<std::unique_ptr<HttpClient>> HttpClient::open() {
   return client;
 }
 
+std::string header_of(const HttpResponse& response, std::string_view name) {
+  for (const std::string_view line : response.headers) {
+    const size_t colon = line.find(':');
+    if (colon != std::string_view::npos && lowercase(line.substr(0, colon)) == name)
+      return std::string(trim(line.substr(colon + 1)));
+  }
+  return "";
+}
+
 Result<HttpResponse> HttpClient::send(const HttpRequest& request) {
-  if (!request.url.starts_with("http://") && !request.url.starts_with("https://"))
-    return fail("it is not an http:// or https:// URL");
+  if (!is_http_url(request.url)) return fail("it is not an http:// or https:// URL");
   const Curl& curl = *curl_;
   const auto set = [&](CURLoption option, auto value) { curl.set(curl.handle, option, value); };
   HttpResponse response;

@@ -37,6 +37,9 @@ struct HttpResponse {
   std::vector<std::string> headers;  // "Name: value", trailers included
 };
 
+// The value of the first header of that name, which is given in lower case. Empty if there is none.
+std::string header_of(const HttpResponse& response, std::string_view name);
+
 // HTTP and HTTPS through the system's libcurl. That is loaded here, on first use, so that start-up stays fast, the
 // binary runs without it, and the distribution patches TLS.
 class HttpClient {

@@ -41,11 +41,4 @@ Error Remote::refusal(const HttpResponse& response) const {
   return {sprint("{} answered {}: {}", name_, response.status, shortened(trim(response.body), 300))};
 }
 
-std::string header_of(const HttpResponse& response, std::string_view name) {
-  for (const std::string& header : response.headers) {
-    if (lowercase(header.substr(0, header.find(':'))) == name) return std::string(trim(header).substr(name.size() + 1));
-  }
-  return "";
-}
-
 }  // namespace gpuwhy

@@ -47,7 +47,4 @@ class Remote {
   std::shared_ptr<HttpClient> client_;
 };
 
-// Empty if it has none of that name, which is given in lower case.
-std::string header_of(const HttpResponse& response, std::string_view name);
-
 }  // namespace gpuwhy

@@ -6,17 +6,21 @@
 namespace gpuwhy {
 namespace {
 
-std::string decoded(std::string_view text) {
+bool is_hex(char c) { return is_digit(c) || (c >= 'a' && c <= 'f') || (c >= 'A' && c <= 'F'); }
+
+std::string decoded(std::string_view text) { return percent_decoded(replaced(std::string(text), "+", " ")); }
+
+}  // namespace
+
+std::string percent_decoded(std::string_view text) {
   std::string plain;
   for (size_t i = 0; i < text.size(); ++i) {
-    const auto code = text[i] == '%' && i + 2 < text.size() ? parse_integer(text.substr(i + 1, 2), 16) : std::nullopt;
-    plain += code ? static_cast<char>(*code) : text[i] == '+' ? ' ' : text[i];
-    if (code) i += 2;
+    const bool escaped = text[i] == '%' && i + 2 < text.size() && is_hex(text[i + 1]) && is_hex(text[i + 2]);
+    plain += escaped ? static_cast<char>(*parse_integer(text.substr(i + 1, 2), 16)) : text[i];
+    if (escaped) i += 2;
   }
   return plain;
 }
-
-}  // namespace
 
 std::string percent_encoded(std::string_view text) {
   std::string encoded;
@@ -37,10 +41,16 @@ std::map<std::string, std::string> parse_query(std::string_view query) {
 }
 
 std::string url_to_show(std::string_view url) {
-  std::string shown(url.substr(0, url.find('?')));
+  std::string shown(url);
   const size_t host = contains(shown, "://") ? shown.find("://") + 3 : 0;
-  const size_t at = shown.rfind('@', shown.find('/', host));
+  // A password may hold / or ?, which shows in a colon that no port follows.
+  const std::string_view authority = url.substr(host, url.find_first_of("/?", host) - host);
+  const std::string_view after_colon = authority.substr(authority.rfind(':') + 1);
+  const bool is_cut_short = contains(authority, ":") && !authority.ends_with(']') && !parse_integer(after_colon);
+  const size_t at =
+      shown.rfind('@', is_cut_short && !contains(authority, "@") ? std::string::npos : host + authority.size());
   if (at != std::string::npos && at >= host) shown.erase(host, at + 1 - host);
+  shown.resize(std::min(shown.find('?'), shown.size()));
   while (shown.ends_with('/')) shown.pop_back();
   return shown;
 }

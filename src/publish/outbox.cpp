@@ -14,13 +14,8 @@ constexpr Duration kLongestAskedDelay = 5min;
 
 // Only the form in seconds. For a date, our own delay applies.
 std::optional<Duration> retry_after(const HttpResponse& response) {
-  constexpr std::string_view kName = "retry-after:";
-  for (const std::string& header : response.headers) {
-    if (!lowercase(header).starts_with(kName)) continue;
-    if (const auto seconds = parse_number(trim(std::string_view(header).substr(kName.size()))))
-      return std::clamp(from_seconds(*seconds), kFirstDelay, kLongestAskedDelay);
-  }
-  return std::nullopt;
+  const auto seconds = parse_number(header_of(response, "retry-after"));
+  return seconds ? std::optional(std::clamp(from_seconds(*seconds), kFirstDelay, kLongestAskedDelay)) : std::nullopt;
 }
 
 // From half of it to all of it, so that a fleet does not come back in step. The clock's last digits are random enough.

@@ -6,8 +6,15 @@ namespace gpuwhy {
 namespace {
 
 void make_anonymous(EntityPtr& entity) {
-  if (!entity || (entity->kind != EntityKind::Process && entity->kind != EntityKind::Client)) return;
+  if (!entity) return;
+  // A metrics server tells whose a GPU is, and the name is then part of the allocation's id and may be its job's.
+  const bool is_a_users = entity->kind == EntityKind::Allocation && !entity->user.empty();
+  if (!is_a_users && entity->kind != EntityKind::Process && entity->kind != EntityKind::Client) return;
   Entity bare = *entity;
+  if (is_a_users) {
+    bare.id = sprint("{}/given-to/{}", bare.gpu, bare.belongs_to.label());
+    if (bare.belongs_to == Owner{}) bare.job = "a user on " + bare.host;
+  }
   bare.user.clear();
   bare.command.clear();
   // A script gives its name to its process. PyTorch's name for a loader is only a role, on which verdicts rest.
@@ -23,18 +30,16 @@ void make_anonymous(std::shared_ptr<const Summary>& summary) {
   summary = std::make_shared<const Summary>(std::move(bare));
 }
 
-class AnonymousSource final : public Source {
+class AnonymousSource final : public WrappedSource {
  public:
-  explicit AnonymousSource(std::unique_ptr<Source> source) : source_(std::move(source)) {}
-
-  SourceInfo info() const override { return source_->info(); }
+  using WrappedSource::WrappedSource;
 
   std::vector<std::string> notes() const override {
     return {"Command lines and user names are withheld over this address, so a model server looks like any other job."};
   }
 
   Result<std::optional<Sample>> next() override {
-    auto sample = source_->next();
+    auto sample = WrappedSource::next();
     if (!sample || !*sample) return sample;
     for (Observation& observation : (*sample)->observations) {
       make_anonymous(observation.entity);
@@ -50,9 +55,6 @@ class AnonymousSource final : public Source {
     }
     return sample;
   }
-
- private:
-  std::unique_ptr<Source> source_;
 };
 
 }  // namespace
@@ -71,6 +73,7 @@ void make_anonymous(std::vector<Alert>& alerts) {
 void make_anonymous(std::vector<GpuStatus>& gpus) {
   for (GpuStatus& gpu : gpus) {
     make_anonymous(gpu.instances);
+    for (EntityPtr& allocation : gpu.allocations) make_anonymous(allocation);
     for (Tenant& tenant : gpu.tenants) {
       make_anonymous(tenant.client);
       make_anonymous(tenant.process);

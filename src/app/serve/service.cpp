@@ -151,6 +151,7 @@ class Service {
     if (!done) return tell(as_sentence(done.error().message) + " The configuration stays as it was.");
     const bool needs_restart =
         config->listen != notice_.config->listen || state_folder_for(options_, *config) != folder_;
+    if (config->dcgm_exporter != notice_.config->dcgm_exporter && options_.source.is_live()) source_.reset();
     notice_.config = std::make_shared<const ServeConfig>(std::move(*config));
     if (source_) apply_storage_settings();
     post(notice_.publication);

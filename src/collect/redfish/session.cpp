@@ -12,14 +12,6 @@ constexpr int kMostFailuresInARow = 3;
 constexpr int kMostPages = 8;
 constexpr size_t kMostMembers = 1000;
 
-std::string location_of(const HttpResponse& response) {
-  constexpr std::string_view kHeader = "location:";
-  for (const std::string& header : response.headers) {
-    if (lowercase(header).starts_with(kHeader)) return std::string(trim(header.substr(kHeader.size())));
-  }
-  return "";
-}
-
 }  // namespace
 
 bool Session::is_spent() const { return requests_ >= kMostRequests; }
@@ -59,7 +51,7 @@ Document Session::get(const std::string& link) {
   auto response = path ? send(*path) : std::nullopt;
   // Once, as some BMCs do to add a slash.
   if (response && response->status / 100 == 3) {
-    const auto moved = path_on(access_.origin, location_of(*response));
+    const auto moved = path_on(access_.origin, header_of(*response, "location"));
     if (!moved) problem_ = "it redirects to another address, which is not followed. Does its URL need https://?";
     response = moved ? send(*moved) : std::nullopt;
   }

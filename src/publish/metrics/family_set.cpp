@@ -11,6 +11,10 @@ namespace {
 constexpr size_t kLongestLabel = 253;  // a pod's longest name
 
 void append_escaped(std::string_view text, std::string& out) {
+  if (text.find('"') == std::string_view::npos && text.find('\\') == std::string_view::npos) {
+    out += text;
+    return;
+  }
   for (const char c : text) {
     if (c == '\\' || c == '"') out += '\\';
     out += c;

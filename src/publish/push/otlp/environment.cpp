@@ -7,6 +7,7 @@
 #include "base/environment.h"
 #include "base/safe_text.h"
 #include "base/text.h"
+#include "net/url.h"
 
 namespace gpuwhy::otlp {
 namespace {
@@ -38,17 +39,6 @@ std::optional<Duration> milliseconds_in(const Variable& variable) {
   if (count > 0 && count <= INT32_MAX) return *count * 1ms;
   tell(sprint("{} is ignored: it is not a number of milliseconds above zero.", variable.name));
   return std::nullopt;
-}
-
-std::string percent_decoded(std::string_view text) {
-  const auto is_hex = [](char c) { return is_digit(c) || contains("abcdefABCDEF", {&c, 1}); };
-  std::string decoded;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const bool escaped = text[i] == '%' && i + 2 < text.size() && is_hex(text[i + 1]) && is_hex(text[i + 2]);
-    decoded += escaped ? static_cast<char>(*parse_integer(text.substr(i + 1, 2), 16)) : text[i];
-    if (escaped) i += 2;
-  }
-  return decoded;
 }
 
 // The error does not quote the value, which may be a secret.
