@@ -50,7 +50,12 @@ void append_utf8(std::string& out, char32_t code) {
   for (int i = extra - 1; i >= 0; --i) out += static_cast<char>(0x80U | ((code >> (6 * i)) & 0x3FU));
 }
 
+bool is_plain_ascii(std::string_view text) {
+  return std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; });
+}
+
 std::string printable(std::string_view text) {
+  if (is_plain_ascii(text)) return std::string(text);
   std::string result;
   result.reserve(text.size());
   while (!text.empty()) append_utf8(result, take_printable(text));
@@ -59,6 +64,7 @@ std::string printable(std::string_view text) {
 
 std::u32string printable_characters(std::string_view text) {
   std::u32string result;
+  result.reserve(text.size());
   while (!text.empty()) result += take_printable(text);
   return result;
 }
@@ -67,7 +73,7 @@ size_t character_count(std::string_view text) { return text.size() - std::ranges
 
 std::string shortened(std::string_view text, size_t width) {
   std::string result = printable(text);
-  if (character_count(result) <= width) return result;
+  if (result.size() <= width || character_count(result) <= width) return result;
   std::string_view rest = result;
   for (size_t kept = 0; kept + 3 < width; ++kept) take_character(rest);
   result.resize(result.size() - rest.size());

@@ -6,6 +6,9 @@
 // Process names, driver strings and log cells are other people's text. These keep it text wherever it lands.
 namespace gpuwhy {
 
+// Such text is printable as it is, and takes a cell for each byte.
+bool is_plain_ascii(std::string_view text);
+
 // Valid UTF-8 on one line: control characters, direction overrides and broken bytes become U+FFFD, and tabs and
 // line ends become spaces.
 std::string printable(std::string_view text);

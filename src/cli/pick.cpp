@@ -58,7 +58,7 @@ bool is_worth_waiting(const Result<Pick>& pick) { return pick && pick->value.emp
 Result<Pick> wait_for_pick(Result<Pick> pick, const Options& options) {
   tell(explain_no_pick(*pick, options.request) + "\nWaiting.");
   SourceOptions watching = options.source;
-  watching.live.lookback = kStatusSpan + 500ms;
+  watching.live.lookback = kStatusLookback;
   watching.live.length = options.wait;
   auto source = open_source(watching);
   if (!source) return fail(source.error());

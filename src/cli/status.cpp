@@ -43,7 +43,7 @@ Result<int> status_command(CommandLine& line) {
   const bool live = options.source.is_watched();
   if (options.watch && !live && !options.source.is_arriving())
     return fail_usage("--watch needs this machine, a pipe or --follow; a file has only its last moment to show");
-  options.source.live.lookback = kStatusSpan + 500ms;
+  options.source.live.lookback = kStatusLookback;
   if (!options.watch) options.source.live.length = 0s;
   // Where this reading blocks, its turn would not come in so short a look.
   if (options.all && !options.watch) options.source.live.focus.each_tick = {Metric::PcieTx, Metric::PcieRx};

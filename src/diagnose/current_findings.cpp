@@ -24,7 +24,7 @@ bool begins_with_an_event(const Finding& finding) {
   return is_one_of(finding.id, {"driver-unresponsive", "gpu-lost", "gpu-fault"});
 }
 
-bool is_about_gaps(const Finding& finding) {
+bool is_about_steady_gaps(const Finding& finding) {
   return is_one_of(finding.id, {"input-starved", "host-bound", "underused"});
 }
 
@@ -36,7 +36,7 @@ bool share_a_gpu(const Finding& one, const Finding& other) {
 // Two explanations of the same thing, of which only one can be right.
 bool are_rivals(const Finding& one, const Finding& other) {
   const auto is_about_load = [](const Finding& finding) {
-    return is_about_gaps(finding) || is_one_of(finding.id, {"launch-bound", "memory-bound", "transfer-bound"});
+    return is_about_steady_gaps(finding) || is_one_of(finding.id, {"launch-bound", "memory-bound", "transfer-bound"});
   };
   return (one.id == other.id || (is_about_load(one) && is_about_load(other))) && share_a_gpu(one, other);
 }
@@ -113,7 +113,7 @@ void CurrentFindings::follow_gpus(const Sample& sample) {
 bool CurrentFindings::is_outdated(const Finding& finding, const Sample& sample) const {
   if (finding.id == "idle-held")
     return finding.suspected && to_seconds(finding.end - finding.start) < threshold::kStopped;
-  return is_about_gaps(finding) && std::ranges::all_of(finding.gpus, [&](const EntityPtr& gpu) {
+  return is_about_steady_gaps(finding) && std::ranges::all_of(finding.gpus, [&](const EntityPtr& gpu) {
            const auto past = gpus_.find(gpu->id);
            return past == gpus_.end() ||
                   sample.time - past->second.gap_at > std::max(kShortestMemory, 3 * sample.span) ||

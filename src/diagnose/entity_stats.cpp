@@ -16,14 +16,16 @@ void EntityStats::add(const Observation& observation, const Sample& sample) {
   const Summary* summary = counts != nullptr && counts->kind != Summary::Kind::Counts ? counts : nullptr;
   window_.ticks += counts != nullptr ? counts->ticks : 1;
   for (const Reading& reading : observation.readings) {
-    if (!reading.present()) continue;
-    if (kind_of(reading.metric) == MetricKind::Counter) {
+    if (!reading.present()) [[unlikely]]
+      continue;
+    if (kind_of(reading.metric) == MetricKind::Counter) [[unlikely]] {
       add_counter(reading);
       continue;
     }
     const double seconds = reading.span > 0s ? to_seconds(reading.span) : tick_seconds;
     window_.metrics.add(reading.metric, reading.value, seconds);
-    if (reading.metric != Metric::Utilization || summary != nullptr) continue;
+    if (reading.metric != Metric::Utilization || summary != nullptr) [[likely]]
+      continue;
     window_.rhythm.merge(reading.value < threshold::kActivity
                              ? Rhythm::pause(seconds)
                              : Rhythm::work(seconds, reading.value >= threshold::kFullyBusy));

@@ -29,6 +29,7 @@ void EpisodeSum::add(const GpuWindow& episode) {
 }
 
 void Episodes::observe(const GpuWindow& window, bool matches) {
+  if (!matches && open().empty()) return;
   if (const auto closed = tracker_.observe(window, matches); closed && counts_(*closed)) closed_.add(*closed);
 }
 

@@ -37,6 +37,10 @@ void rank(Findings& findings) {
                            [](const Finding& finding) { return std::pair(finding.severity, finding.seconds_lost); });
 }
 
+bool is_about_gaps(const Finding& finding) {
+  return is_one_of(finding.id, {"input-starved", "host-bound", "underused", "checkpoint-stalls"});
+}
+
 bool concerns(const Finding& finding, std::string_view gpu_id) {
   const auto is_it = [&](const EntityPtr& gpu) { return gpu->id == gpu_id; };
   return std::ranges::any_of(finding.gpus, is_it) || std::ranges::any_of(finding.waiting_gpus, is_it) ||

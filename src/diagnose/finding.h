@@ -61,6 +61,9 @@ Finding finding_about(const GpuWindow& episode, std::string id, Severity severit
 // The most severe first, and among equals the most time at stake.
 void rank(Findings& findings);
 
+// The GPU waits for its own job.
+bool is_about_gaps(const Finding& finding);
+
 bool concerns(const Finding& finding, std::string_view gpu_id);
 
 // "GPU 3", "GPUs 0-2, 5"

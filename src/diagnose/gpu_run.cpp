@@ -25,46 +25,57 @@ const GpuWindow& GpuRun::at_work() const {
   return work && work->utilization >= threshold::kWaitingPeer && !fully_busy.empty() ? fully_busy : active;
 }
 
-void GpuRunBuilder::add(const GpuWindow& window) {
-  latest_ = window;
-  phases_.add(window);
-  owners_.add(window);
-  if (at_least(window.mean(Metric::Utilization), threshold::kFullyBusy)) fully_busy_.merge(window);
-  if (!shows_work(window)) {
-    (active_.empty() ? before_ : quiet_).merge(window);
+void GpuRunBuilder::Sums::add(const GpuWindow& windows, Sorting sorting) {
+  if (windows.empty()) return;
+  phases.add(windows, sorting.phase);
+  if (sorting.fully_busy) fully_busy.merge(windows);
+  if (!sorting.shows_work) {
+    (active.empty() ? before : quiet).merge(windows);
     return;
   }
-  if (!quiet_.empty()) active_.merge(as_pause_within_work(std::exchange(quiet_, {})));
-  active_.merge(window);
+  if (!quiet.empty()) active.merge(as_pause_within_work(std::exchange(quiet, {})));
+  active.merge(windows);
+}
+
+void GpuRunBuilder::add(const GpuWindow& window) {
+  latest_ = window;
+  owners_.add(window);
+  const Sorting sorting{phase_kind_of(window), shows_work(window),
+                        at_least(window.mean(Metric::Utilization), threshold::kFullyBusy)};
+  if (sorting != streak_sorting_) {
+    sums_.add(streak_, std::exchange(streak_sorting_, sorting));
+    streak_.clear();
+  }
+  streak_.merge(window);
 }
 
 void GpuRunBuilder::trace(const Observation& gpu, const Sample& sample) {
   for (const Reading& reading : gpu.readings) {
-    Trace* trace = reading.metric == Metric::Utilization ? &utilization_
-                   : reading.metric == Metric::Power     ? &power_
-                                                         : nullptr;
-    if (trace != nullptr && reading.present())
-      trace->add(reading.time, reading.span > 0s ? reading.span : sample.span, reading.value);
+    if ((reading.metric != Metric::Utilization && reading.metric != Metric::Power) || !reading.present()) continue;
+    Trace& trace = reading.metric == Metric::Power ? power_ : utilization_;
+    trace.add(reading.time, reading.span > 0s ? reading.span : sample.span, reading.value);
   }
 }
 
 GpuRun GpuRunBuilder::build() const {
-  GpuRun run{.fully_busy = fully_busy_,
+  Sums sums = sums_;
+  sums.add(streak_, streak_sorting_);
+  GpuRun run{.fully_busy = sums.fully_busy,
              .latest = latest_,
              .utilization = utilization_,
              .power = power_,
-             .phases = phases_.phases(),
+             .phases = sums.phases.phases(),
              .owners = owners_.parts()};
-  GpuWindow all = before_;
-  all.merge(active_);
-  all.merge(quiet_);
+  GpuWindow all = sums.before;
+  all.merge(sums.active);
+  all.merge(sums.quiet);
   // Creating a context, or redrawing a desktop, is a blip and not a job.
   const bool only_blips =
       below(all.metrics.sum(Metric::Utilization), 0.5) && below(all.mean(Metric::Utilization), threshold::kNoWork);
   if (!only_blips) run.work = work_span(all);
   if (!run.work) {
     run.whole = all;
-    run.active = active_.empty() || active_.state() == State::Waiting || only_blips ? all : active_;
+    run.active = sums.active.empty() || sums.active.state() == State::Waiting || only_blips ? all : sums.active;
     return run;
   }
   const auto add_end = [&](const GpuWindow& end, bool left_out) {
@@ -72,10 +83,10 @@ GpuRun GpuRunBuilder::build() const {
     run.whole.merge(judged);
     if (!left_out) run.active.merge(judged);
   };
-  add_end(before_, run.work->left_out_before > 0 || before_.state() == State::Unknown);
-  run.whole.merge(active_);
-  run.active.merge(active_);
-  add_end(quiet_, run.work->left_out_after > 0 || quiet_.state() == State::Unknown);
+  add_end(sums.before, run.work->left_out_before > 0 || sums.before.state() == State::Unknown);
+  run.whole.merge(sums.active);
+  run.active.merge(sums.active);
+  add_end(sums.quiet, run.work->left_out_after > 0 || sums.quiet.state() == State::Unknown);
   return run;
 }
 

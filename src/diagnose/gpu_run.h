@@ -36,14 +36,32 @@ class GpuRunBuilder {
   GpuRun build() const;
 
  private:
-  GpuWindow before_;  // the first work
-  GpuWindow active_;
-  GpuWindow quiet_;  // since the last work
-  GpuWindow fully_busy_;
+  // Which of the sums a window goes into.
+  struct Sorting {
+    PhaseKind phase = PhaseKind::Unknown;
+    bool shows_work = false;
+    bool fully_busy = false;
+
+    bool operator==(const Sorting&) const = default;
+  };
+
+  struct Sums {
+    GpuWindow before;  // the first work
+    GpuWindow active;
+    GpuWindow quiet;  // since the last work
+    GpuWindow fully_busy;
+    PhaseTracker phases;
+
+    void add(const GpuWindow& windows, Sorting sorting);
+  };
+
+  Sums sums_;
+  // The latest windows that sort alike, not yet in the sums: one merge for each window then does the work of three.
+  GpuWindow streak_;
+  Sorting streak_sorting_;
   GpuWindow latest_;
   Trace utilization_;
   Trace power_;
-  PhaseTracker phases_;
   OwnerTally owners_;
 };
 

@@ -50,14 +50,13 @@ class SignalWriter {
   GpuWindow& gpu_;
 };
 
-void add_process_tree(const SignalWriter& write, const EntityStats& main, const EntityStatsById& entities) {
+void add_process_tree(const SignalWriter& write, const EntityStats& main, const Surroundings& surroundings) {
   const Stat* main_cpu = main.metrics().find(Metric::ProcessCpu);
   if (main_cpu == nullptr) return;
   const Entity& owner = *main.entity();
   std::vector<const EntityStats*> tree;
-  for (const auto& [id, stats] : entities) {
-    if (stats.seen() && stats.entity()->owner == owner.id && stats.metrics().has(Metric::ProcessCpu))
-      tree.push_back(&stats);
+  for (auto [next, end] = surroundings.equal_range(owner.id); next != end; ++next) {
+    if (next->second->metrics().has(Metric::ProcessCpu)) tree.push_back(next->second);
   }
   const bool named =
       std::ranges::any_of(tree, [](const EntityStats* stats) { return is_named_loader(*stats->entity()); });
@@ -134,6 +133,7 @@ Surroundings surroundings_in(const EntityStatsById& entities) {
     if (!stats.seen()) continue;
     const Entity& entity = *stats.entity();
     if (entity.kind == EntityKind::Host) surroundings.emplace(entity.host, &stats);
+    if (entity.kind == EntityKind::Process) surroundings.emplace(entity.owner, &stats);
     if (entity.kind == EntityKind::Allocation || entity.kind == EntityKind::Client)
       surroundings.emplace(entity.gpu, &stats);
   }
@@ -158,20 +158,20 @@ void add_host_evidence(GpuWindow& gpu, const EntityStatsById& entities, const Su
   sort_tenants(gpu.tenants);
   if (gpu.tenants.empty() || !gpu.tenants.front().process) return;
   const Entity& main = *gpu.tenants.front().process;
-  add_process_tree(write, *find(entities, main.id), entities);
+  add_process_tree(write, *find(entities, main.id), surroundings);
   if (const EntityStats* cgroup = find(entities, main.cgroup)) add_cgroup(write, cgroup->metrics());
 }
 
 void add_job_writes(Window& window) {
+  std::map<std::string_view, double> by_job;
+  std::set<std::pair<std::string_view, std::string_view>> counted;  // one process may drive several GPUs
+  for (const GpuWindow& gpu : window.gpus) {
+    const auto rate = gpu.host.mean(HostSignal::WriteRate);
+    if (rate && counted.emplace(gpu.job(), gpu.tenants.front().process->id).second) by_job[gpu.job()] += *rate;
+  }
   for (GpuWindow& gpu : window.gpus) {
     if (!gpu.host.has(HostSignal::WriteRate)) continue;
-    std::map<std::string_view, double> by_process;  // one process may drive several GPUs
-    for (const GpuWindow& peer : window.gpus) {
-      const auto rate = peer.host.mean(HostSignal::WriteRate);
-      if (rate && peer.job() == gpu.job()) by_process[peer.tenants.front().process->id] = *rate;
-    }
-    double rate = 0;
-    for (const auto& [process, own_rate] : by_process) rate += own_rate;
+    const double rate = by_job[gpu.job()];
     const bool writing = rate >= threshold::kCheckpointWriteRate;
     const SignalWriter write(gpu);
     write(HostSignal::JobWriteRate, rate);

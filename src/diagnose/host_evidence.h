@@ -4,7 +4,8 @@
 
 namespace gpuwhy {
 
-// The clients and allocations of each GPU, and each host itself, so that no GPU has to look through all the entities.
+// The clients and allocations of each GPU, the tree of each GPU process, and each host itself, so that no GPU has to
+// look through all the entities.
 using Surroundings = std::multimap<std::string_view, const EntityStats*>;
 Surroundings surroundings_in(const EntityStatsById& entities);
 

@@ -55,7 +55,7 @@ bool overrules(const Finding& cause, const Finding& other, const Run& run) {
 
 // Loading and compiling leave gaps, and say nothing about the hours of work that follow.
 bool is_only_the_start_up(const Finding& finding, const Run& run) {
-  if (!is_one_of(finding.id, {"input-starved", "host-bound", "underused", "checkpoint-stalls"})) return false;
+  if (!is_about_gaps(finding)) return false;
   const auto& phases = run.find(finding.gpus.front()->id)->phases;
   const auto start_up = std::ranges::find(phases, PhaseKind::StartUp, &Phase::kind);
   if (start_up == phases.end()) return false;

@@ -123,9 +123,21 @@ OwnerPart& OwnerTally::part_of(const Portion& portion) {
   return part;
 }
 
+OwnerParts OwnerTally::parts() const {
+  OwnerParts parts = parts_;
+  if (unknown_.seconds > 0) part_of_kind(parts, PartKind::Unknown).add(unknown_);
+  return parts;
+}
+
 void OwnerTally::add(const GpuWindow& window) {
   if (window.seconds <= 0) return;
   const double watts = watts_of(window).value_or(0);
+  // Most logs tell nothing of processes.
+  if (window.tenants.empty() && window.allocations.empty() && !window.metrics.has(Metric::ProcessCount)) {
+    unknown_.seconds += window.seconds;
+    unknown_.joules += window.seconds * watts;
+    return;
+  }
   for (const Portion& portion : portions_of(window)) {
     OwnerPart& part = part_of(portion);
     const double seconds = portion.share * window.seconds;

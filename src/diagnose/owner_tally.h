@@ -59,12 +59,13 @@ std::optional<double> watts_of(const GpuWindow& window);
 class OwnerTally {
  public:
   void add(const GpuWindow& window);
-  const OwnerParts& parts() const { return parts_; }
+  OwnerParts parts() const;
 
  private:
   OwnerPart& part_of(const Portion& portion);
 
   OwnerParts parts_;
+  OwnerPart unknown_{.kind = PartKind::Unknown};
 };
 
 }  // namespace gpuwhy

@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "diagnose/thresholds.h"
+#include "model/instance.h"
 
 namespace gpuwhy {
 
@@ -41,7 +42,7 @@ std::optional<double> Occupancy::excess_bytes() const {
 
 std::optional<double> Occupancy::unlisted_bytes() const {
   // A split GPU's processes are listed on its instances.
-  const bool split = gpu.kind == EntityKind::Gpu && gpu.detail("mig.mode.current") == "Enabled";
+  const bool split = gpu.kind == EntityKind::Gpu && is_split(gpu);
   const bool all_measured =
       std::ranges::all_of(tenants, [](const Tenant& one) { return one.memory_bytes.has_value(); });
   return process_count && !is_partial() && all_measured && !split ? excess_bytes() : std::nullopt;

@@ -11,15 +11,6 @@ using Phases = std::vector<Phase>;
 constexpr size_t kMostStretches = 96;
 constexpr size_t kMostPhases = 12;
 
-PhaseKind phase_kind_of(const GpuWindow& window) {
-  const State state = window.state();
-  if (state == State::Unknown) return PhaseKind::Unknown;
-  if (state == State::Spinning) return PhaseKind::Stall;
-  if (state == State::CodecBound || at_least(window.mean(Metric::Utilization), kFullyBusy)) return PhaseKind::Steady;
-  if (at_least(window.mean(Metric::Utilization), kNoWork)) return PhaseKind::Gaps;
-  return state == State::Idle ? PhaseKind::Idle : PhaseKind::Stall;
-}
-
 void join_with_next(Phases& phases, size_t first) {
   phases[first].window.merge(phases[first + 1].window);
   phases[first].kind = phase_kind_of(phases[first].window);
@@ -90,8 +81,16 @@ std::string_view name_of(PhaseKind kind) {
   return kNames[static_cast<size_t>(kind)];
 }
 
-void PhaseTracker::add(const GpuWindow& window) {
-  const PhaseKind kind = phase_kind_of(window);
+PhaseKind phase_kind_of(const GpuWindow& window) {
+  const State state = window.state();
+  if (state == State::Unknown) return PhaseKind::Unknown;
+  if (state == State::Spinning) return PhaseKind::Stall;
+  if (state == State::CodecBound || at_least(window.mean(Metric::Utilization), kFullyBusy)) return PhaseKind::Steady;
+  if (at_least(window.mean(Metric::Utilization), kNoWork)) return PhaseKind::Gaps;
+  return state == State::Idle ? PhaseKind::Idle : PhaseKind::Stall;
+}
+
+void PhaseTracker::add(const GpuWindow& window, PhaseKind kind) {
   if (!stretches_.empty() && stretches_.back().kind == kind) {
     stretches_.back().window.merge(window);
     return;

@@ -11,6 +11,8 @@ enum class PhaseKind : uint8_t { StartUp, Steady, Gaps, Stall, Idle, Unknown };
 
 std::string_view name_of(PhaseKind kind);
 
+PhaseKind phase_kind_of(const GpuWindow& window);
+
 struct Phase {
   PhaseKind kind;
   GpuWindow window;
@@ -19,7 +21,8 @@ struct Phase {
 // Cuts one GPU's run into a few long phases, in bounded memory.
 class PhaseTracker {
  public:
-  void add(const GpuWindow& window);
+  // `window` may be several in a row that were each of this kind.
+  void add(const GpuWindow& window, PhaseKind kind);
   std::vector<Phase> phases() const;
 
  private:

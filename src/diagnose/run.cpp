@@ -5,6 +5,7 @@
 namespace gpuwhy {
 
 const GpuRun* Run::find(std::string_view gpu_id) const {
+  if (gpu_id.empty()) return nullptr;
   const auto found = std::ranges::find_if(gpus, [&](const GpuRun& run) { return run.gpu().id == gpu_id; });
   return found == gpus.end() ? nullptr : &*found;
 }

@@ -11,6 +11,9 @@ namespace gpuwhy {
 // How much time a status looks back over. A single reading would land on a job's work or on its pause by chance.
 inline constexpr Duration kStatusSpan = 3s;
 
+// How much of a driver's own history a first look needs.
+inline constexpr Duration kStatusLookback = kStatusSpan + 500ms;
+
 // A GPU as it is now.
 struct GpuStatus {
   EntityPtr gpu;
@@ -27,7 +30,7 @@ struct GpuStatus {
 };
 
 // Each GPU followed by its instances. An instance whose GPU was not chosen is in the list already.
-std::vector<GpuStatus> with_instances(const std::vector<GpuStatus>& gpus);
+std::vector<GpuStatus> with_instances(std::vector<GpuStatus> gpus);
 
 Occupancy occupancy_of(const GpuStatus& gpu);
 
@@ -45,7 +48,8 @@ class StatusTracker {
   std::vector<GpuStatus> gpus() const;
 
  private:
-  GpuStatus status_of(const Observation& latest, const Sample& its_sample) const;
+  GpuStatus status_of(const Observation& latest, const Sample& its_sample,
+                      const std::vector<const Observation*>& index) const;
 
   std::deque<Sample> samples_;
 };

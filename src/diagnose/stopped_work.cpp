@@ -1,5 +1,7 @@
 #include "diagnose/stopped_work.h"
 
+#include <tuple>
+
 #include "base/units.h"
 #include "diagnose/owners.h"
 #include "diagnose/process_kinds.h"
@@ -56,7 +58,8 @@ Findings StoppedWork::findings() const {
     finding.advice = {sprint("It may be saving, waiting for data, or deadlocked. py-spy dump --pid {} shows where.",
                              process.pid.value_or(0))};
   }
-  for (Finding& finding : findings) std::ranges::sort(finding.gpus, {}, &Entity::index);
+  for (Finding& finding : findings)
+    std::ranges::sort(finding.gpus, {}, [](const EntityPtr& gpu) { return std::tie(gpu->host, gpu->index); });
   return findings;
 }
 

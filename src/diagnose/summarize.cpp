@@ -15,10 +15,6 @@
 namespace gpuwhy {
 namespace {
 
-bool is_about_gaps(const Finding& finding) {
-  return is_one_of(finding.id, {"input-starved", "host-bound", "underused", "checkpoint-stalls"});
-}
-
 // When one rank falls behind, its peers spin in a collective and read 100%. They lose the same time.
 void add_waiting_peers(Finding& finding, const std::set<std::string>& gpus_with_gaps, const Run& run) {
   for (const GpuRun* peer : run.gpus_of(finding.job)) {

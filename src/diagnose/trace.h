@@ -22,9 +22,25 @@ class Trace {
   std::optional<double> noise(Time from, Time to, uint64_t readings) const;
 
  private:
+  // Smaller than a Stat, since a live view copies thousands at each look.
+  struct Cell {
+    double seconds = 0;
+    double sum = 0;
+
+    void merge(const Cell& other) {
+      seconds += other.seconds;
+      sum += other.sum;
+    }
+    void add(double value, Duration span) { merge({to_seconds(span), value * to_seconds(span)}); }
+    double mean() const;
+  };
+
+  void spread(Duration from, Duration to, double value);
+
   std::optional<Time> start_;
+  Duration last_cell_start_{};
   Duration cell_width_ = 10ms;
-  std::vector<Stat> cells_;
+  std::vector<Cell> cells_;
 };
 
 }  // namespace gpuwhy

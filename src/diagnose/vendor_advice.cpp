@@ -11,15 +11,16 @@ namespace {
 
 bool is_amd(const Entity& gpu) { return gpu.vendor == "amd"; }
 
-// The address may come from someone's recording, and goes into a command that root will paste.
 std::string device_folder(const Entity& gpu) {
-  const bool plain = !gpu.pci_address.empty() && std::ranges::all_of(gpu.pci_address, [](char c) {
-    return is_digit(c) || is_letter(c) || c == ':' || c == '.';
-  });
-  return sprint("/sys/bus/pci/devices/{}", plain ? gpu.pci_address : "ADDRESS");
+  return "/sys/bus/pci/devices/" + word_to_paste(gpu.pci_address, "ADDRESS");
 }
 
 }  // namespace
+
+std::string word_to_paste(const std::string& word, const char* otherwise) {
+  const auto is_plain = [](char c) { return is_digit(c) || is_letter(c) || c == ':' || c == '.' || c == '-'; };
+  return !word.empty() && word.front() != '-' && std::ranges::all_of(word, is_plain) ? word : otherwise;
+}
 
 std::string command_to_list_kernels(const Entity& gpu) {
   if (is_nvidia(gpu)) return "nsys profile --stats=true COMMAND";
@@ -32,7 +33,8 @@ std::string command_to_find_memory_bound_kernels(const Entity& gpu) {
 
 std::string command_to_set_power_limit(const Entity& gpu, double watts) {
   if (is_nvidia(gpu))
-    return sprint("nvidia-smi -i {} -pl {:.0f}", gpu.index ? std::to_string(*gpu.index) : gpu.id, watts);
+    return sprint("nvidia-smi -i {} -pl {:.0f}",
+                  gpu.index ? std::to_string(*gpu.index) : word_to_paste(gpu.id, "INDEX"), watts);
   if (is_amd(gpu)) return sprint("echo {:.0f} | sudo tee {}/hwmon/hwmon*/power1_cap", watts * 1e6, device_folder(gpu));
   return sprint("write {:.0f} to the power limit (power*_max) in {}/hwmon/hwmon*", watts * 1e6, device_folder(gpu));
 }

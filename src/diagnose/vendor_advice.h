@@ -7,6 +7,9 @@
 // The commands that advice names, each in the terms of the GPU's own vendor.
 namespace gpuwhy {
 
+// An id or address may come from someone's recording, and goes into a command that root will paste.
+std::string word_to_paste(const std::string& word, const char* otherwise);
+
 std::string command_to_list_kernels(const Entity& gpu);
 std::string command_to_find_memory_bound_kernels(const Entity& gpu);
 std::string command_to_set_power_limit(const Entity& gpu, double watts);

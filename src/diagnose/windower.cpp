@@ -54,8 +54,8 @@ void Windower::flush(const Sink& sink) {
     if (gpu.summarized) {
       gpu.host.clear();  // a job's child processes are not kept, and must not read as none
     } else {
-      const State state = classify(gpu, past.highest_watts);
-      gpu.states[static_cast<size_t>(state)] = std::max(gpu.seconds, 1e-9);  // a snapshot has a state too
+      gpu.likely_state = classify(gpu, past.highest_watts);
+      gpu.states[static_cast<size_t>(gpu.likely_state)] = std::max(gpu.seconds, 1e-9);  // a snapshot has a state too
     }
     past.highest_watts = std::max(past.highest_watts, gpu.mean(Metric::Power).value_or(0));
     if (gpu.rhythm.worked) past.last_work = gpu.end;

@@ -1,7 +1,9 @@
 #include "ingest/csv_cells.h"
 
 #include <algorithm>
+#include <bit>
 #include <string>
+#include <utility>
 
 #include "base/text.h"
 
@@ -18,11 +20,12 @@ size_t space_length(std::string_view text) {
                                                  : 0;
 }
 
-std::string_view without_padding(std::string_view text) {
-  text = trim(text);
-  while (const size_t space = space_length(text)) text.remove_prefix(space);
-  while (text.ends_with(kNoBreakSpace)) text = trim(text.substr(0, text.size() - kNoBreakSpace.size()));
-  return text;
+// The top bit of each byte of `word` that equals `byte`.
+uint64_t bytes_equal_to(uint64_t word, char byte) {
+  constexpr uint64_t kOnes = 0x0101010101010101;
+  constexpr uint64_t kLowBits = 0x7F * kOnes;
+  const uint64_t difference = word ^ (static_cast<unsigned char>(byte) * kOnes);
+  return ~(((difference & kLowBits) + kLowBits) | difference | kLowBits);
 }
 
 bool three_digits_follow(std::string_view text) { return std::ranges::find_if_not(text, is_digit) - text.begin() == 3; }
@@ -55,6 +58,13 @@ std::optional<Quantity> parse_grouped(std::string_view cell, bool whole) {
 
 }  // namespace
 
+std::string_view without_padding(std::string_view text) {
+  text = trim(text);
+  while (const size_t space = space_length(text)) text.remove_prefix(space);
+  while (text.ends_with(kNoBreakSpace)) text = trim(text.substr(0, text.size() - kNoBreakSpace.size()));
+  return text;
+}
+
 char guess_delimiter(std::string_view line) {
   // The comma last: beside any of the others, it is a decimal point.
   for (const char delimiter : {';', '\t', '|'}) {
@@ -69,16 +79,6 @@ void split_cells(std::string_view line, char delimiter, std::vector<std::string_
   cells.clear();
   while (true) {
     while (line.starts_with(' ')) line.remove_prefix(1);
-    // Most cells are short, unquoted, and begin and end in a visible ASCII character.
-    const auto is_visible = [](char c) { return c > '"' && c < 0x7F; };
-    if (!line.empty() && is_visible(line.front()) && line.front() != delimiter) {
-      const size_t size = std::min(line.find(delimiter), line.size());
-      const std::string_view cell = line.substr(0, size);
-      cells.push_back(is_visible(cell.back()) ? cell : without_padding(cell));
-      if (size == line.size()) return;
-      line.remove_prefix(size + 1);
-      continue;
-    }
     const size_t closing = line.starts_with('"') ? line.find('"', 1) : std::string_view::npos;
     const size_t end = line.find(delimiter, closing == std::string_view::npos ? 0 : closing);
     cells.push_back(
@@ -86,6 +86,33 @@ void split_cells(std::string_view line, char delimiter, std::vector<std::string_
     if (end == std::string_view::npos) return;
     line.remove_prefix(end + 1);
   }
+}
+
+// Eight bytes at a time: a search for each cell's end would be most of the cost of a row.
+bool split_plain_cells(std::string_view line, char delimiter, std::span<std::string_view> cells) {
+  static_assert(std::endian::native == std::endian::little);
+  constexpr size_t kWord = sizeof(uint64_t);
+  if (line.size() < kWord || cells.empty() || line.find('"') != std::string_view::npos) return false;
+  auto cell = cells.begin();
+  const auto last_cell = cells.end() - 1;
+  const char* start = line.data();
+  const char* const last_word = line.data() + line.size() - kWord;
+  const auto cut_at = [&](const char* word, uint64_t marks) {
+    for (; marks != 0; marks &= marks - 1) {
+      if (cell == last_cell) return false;
+      const char* end = word + std::countr_zero(marks) / 8;
+      *cell++ = {std::exchange(start, end + 1), end};
+    }
+    return true;
+  };
+  const char* word = line.data();
+  for (; word < last_word; word += kWord) {
+    if (!cut_at(word, bytes_equal_to(bytes_at<uint64_t>(word), delimiter))) return false;
+  }
+  // The last word overlaps the one before.
+  if (!cut_at(word, bytes_equal_to(bytes_at<uint64_t>(last_word), delimiter) >> (8 * (word - last_word)))) return false;
+  *cell = {start, line.data() + line.size()};
+  return cell == last_cell;
 }
 
 std::optional<Quantity> parse_quantity(std::string_view cell, bool whole) {

@@ -32,22 +32,19 @@ std::optional<double> limit_of(const Observation& gpu) {
   return limit > 0.0 ? limit : std::nullopt;
 }
 
-class SpikeFilter final : public Source {
+class SpikeFilter final : public WrappedSource {
  public:
-  explicit SpikeFilter(std::unique_ptr<Source> source) : source_(std::move(source)) {}
-
-  SourceInfo info() const override { return source_->info(); }
-  std::optional<double> fraction_read() const override { return source_->fraction_read(); }
+  using WrappedSource::WrappedSource;
 
   std::vector<std::string> notes() const override {
-    std::vector<std::string> notes = source_->notes();
+    std::vector<std::string> notes = WrappedSource::notes();
     if (spikes_ > 0)
       notes.push_back(sprint("Left out {}. The first is {}.", counted(spikes_, "impossible power reading"), first_));
     return notes;
   }
 
   Result<std::optional<Sample>> next() override {
-    auto sample = ahead_ ? std::move(*std::exchange(ahead_, std::nullopt)) : source_->next();
+    auto sample = ahead_ ? std::move(*std::exchange(ahead_, std::nullopt)) : WrappedSource::next();
     if (!sample || !*sample) return sample;
     size_t position = 0;
     for (Observation& gpu : (*sample)->observations) {
@@ -84,12 +81,11 @@ class SpikeFilter final : public Source {
     if (const auto limit = limit_of(gpu)) return watts > kOverLimit * *limit;
     const auto is_far_below = [&](std::optional<double> other) { return below(other, watts / kOverNeighbours); };
     if (watts < kLeastSpike || (past.latest && !is_far_below(past.latest))) return false;
-    if (!ahead_) ahead_ = source_->next();
+    if (!ahead_) ahead_ = WrappedSource::next();
     const Observation* later = *ahead_ && **ahead_ ? (**ahead_)->find(gpu.entity->id) : nullptr;
     return later != nullptr && is_far_below(later->value(Metric::Power));
   }
 
-  std::unique_ptr<Source> source_;
   std::optional<Result<std::optional<Sample>>> ahead_;
   std::map<std::string, Past> pasts_;
   EntityLookup<Past> lookup_;

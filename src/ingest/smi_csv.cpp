@@ -32,10 +32,11 @@ class SmiCsvSource final : public Source {
 
   Result<std::optional<Sample>> next() override {
     while (true) {
-      auto row = next_row();
-      if (!row) return fail(row.error());
-      if (!*row) return ticks_->finish(rows_.take_complaint());
-      auto sample = ticks_->add(std::move(**row));
+      LogRow row;
+      const auto more = next_row(row);
+      if (!more) return fail(more.error());
+      if (!*more) return ticks_->finish(rows_.take_complaint());
+      auto sample = ticks_->add(std::move(row));
       if (!sample || *sample) return sample;
     }
   }
@@ -49,18 +50,19 @@ class SmiCsvSource final : public Source {
   std::optional<double> fraction_read() const override { return rows_.input().fraction_read(); }
 
  private:
-  Result<std::optional<LogRow>> next_row() {
-    if (ahead_.empty()) return ended_ ? Result<std::optional<LogRow>>(std::nullopt) : rows_.next();
-    LogRow row = std::move(ahead_.front());
+  Result<bool> next_row(LogRow& row) {
+    if (ahead_.empty()) return ended_ ? false : rows_.next(row);
+    row = std::move(ahead_.front());
     ahead_.pop_front();
-    return row;
+    return true;
   }
 
   Result<> read_ahead() {
-    auto row = rows_.next();
-    if (!row) return fail(row.error());
-    ended_ = !*row;
-    if (*row) ahead_.push_back(std::move(**row));
+    LogRow row;
+    const auto more = rows_.next(row);
+    if (!more) return fail(more.error());
+    ended_ = !*more;
+    if (*more) ahead_.push_back(std::move(row));
     return {};
   }
 

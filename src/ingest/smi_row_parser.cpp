@@ -15,6 +15,8 @@ namespace {
 
 using Role = SmiColumn::Role;
 
+constexpr size_t kMostRemembered = 16384;  // descriptions of GPUs
+
 std::optional<double> word_value(Metric metric, std::string_view cell) {
   const std::string word = lowercase(cell);
   if (metric == Metric::PerformanceState) return word.starts_with('p') ? parse_number(word.substr(1)) : std::nullopt;
@@ -87,34 +89,43 @@ SmiRowParser::SmiRowParser(SmiColumns columns, TimestampParser& timestamps)
           return earlier.column.role == Role::ReasonMask ? is_throttle_reason(metric) : earlier.column.metric == metric;
         });
     std::tie(reading.least, reading.most) = possible_range(metric);
+    if (reading.is_only_source) reading.memo = std::make_unique<CellMemo<double>>();
+    if (reading.column.role == Role::ReasonMask && !masks_) masks_ = std::make_unique<CellMemo<Reasons>>();
   }
 }
 
-Result<LogRow> SmiRowParser::parse(std::span<const std::string_view> all_cells) {
-  const auto cells = align(all_cells);
-  if (!cells) return fail(cells.error());
+Result<> SmiRowParser::parse(std::span<const std::string_view> cells, LogRow& row) {
+  if (cells.size() != columns_.size()) {
+    const auto aligned = align(cells);
+    if (!aligned) return fail(aligned.error());
+    cells = *aligned;
+  }
   // A title that a spreadsheet has padded to the table's width.
-  const bool is_blank =
-      std::ranges::all_of(readings_, [&](const auto& reading) { return (*cells)[reading.cell].empty(); });
-  if (is_blank) return fail("it has no values");
-  LogRow row;
+  const auto is_blank = [&](const ReadingColumn& reading) { return bare(cells[reading.cell]).empty(); };
+  if (std::ranges::all_of(readings_, is_blank)) return fail("it has no values");
   if (time_column_) {
-    const std::string_view cell = (*cells)[*time_column_];
+    const std::string_view cell = bare(cells[*time_column_]);
     row.time =
-        date_column_ ? timestamps_.parse(sprint("{} {}", (*cells)[*date_column_], cell)) : timestamps_.parse(cell);
+        date_column_ ? timestamps_.parse(sprint("{} {}", bare(cells[*date_column_]), cell)) : timestamps_.parse(cell);
     if (!row.time) return fail("'{}' is not a date and time", shortened(cell, 40));
   }
-  constexpr size_t kReasonsInAMask = 8;
-  row.gpu.readings.reserve(readings_.size() + kReasonsInAMask);
+  std::vector<Reading>& readings = row.gpu.readings;
+  readings.reserve(readings_.size() + (masks_ ? kThrottleReasons : 0));
   for (ReadingColumn& reading : readings_) {
-    const std::string_view cell = (*cells)[reading.cell];
-    if (add_plain_reading(reading, cell, row.gpu)) continue;
-    if (auto added = add_reading(reading, cell, row.gpu); !added) return fail(added.error());
+    const std::string_view cell = cells[reading.cell];
+    if (const double* value = reading.memo ? reading.memo->find(cell) : nullptr) {
+      Reading& added = readings.emplace_back();
+      added.metric = reading.column.metric;
+      added.value = *value;
+    } else if (const Reasons* reasons = reading.column.role == Role::ReasonMask ? masks_->find(cell) : nullptr) {
+      readings.insert(readings.end(), reasons->begin(), reasons->end());
+    } else if (auto added = add_unfamiliar(reading, cell, row.gpu); !added) {
+      return added;
+    }
   }
-  auto gpu = describe(*cells);
-  if (!gpu) return fail(gpu.error());
-  row.gpu.entity = std::move(*gpu);
-  return row;
+  if (auto identified = identify(cells); !identified) return identified;
+  row.gpu.entity = gpu_->entity;
+  return {};
 }
 
 Result<std::span<const std::string_view>> SmiRowParser::align(std::span<const std::string_view> cells) {
@@ -128,11 +139,35 @@ Result<std::span<const std::string_view>> SmiRowParser::align(std::span<const st
   return fail("it has {} values where {} columns are named", cells.size(), columns_.size());
 }
 
-Result<EntityPtr> SmiRowParser::describe(std::span<const std::string_view> cells) {
-  key_.clear();
-  for (const size_t i : identity_columns_) key_.append(cells[i]).push_back('\n');
-  if (const auto known = gpus_.find(key_); known != gpus_.end()) return known->second;
+// Sets gpu_. The GPUs nearly always come in the same order.
+Result<> SmiRowParser::identify(std::span<const std::string_view> cells) {
+  const auto cell_at = [&](size_t i) { return cells[i]; };
+  KnownGpu* expected = gpu_ != nullptr ? gpu_->follower : nullptr;
+  if (expected != nullptr && std::ranges::equal(identity_columns_, expected->cells, {}, cell_at)) {
+    gpu_ = expected;
+    return {};
+  }
+  std::vector<std::string_view> bare_cells(cells.size());
+  std::string key;
+  for (const size_t i : identity_columns_) key.append(bare_cells[i] = bare(cells[i])).push_back('\n');
+  auto known = gpus_.find(key);
+  if (known == gpus_.end()) {
+    auto entity = describe(bare_cells);
+    if (!entity) return fail(entity.error());
+    if (gpus_.size() >= kMostRemembered) {
+      gpus_.clear();
+      gpu_ = nullptr;
+    }
+    known = gpus_.emplace(std::move(key), KnownGpu{std::move(*entity)}).first;
+  }
+  if (gpu_ != nullptr) gpu_->follower = &known->second;
+  gpu_ = &known->second;
+  gpu_->cells.clear();
+  for (const size_t i : identity_columns_) gpu_->cells.emplace_back(cells[i]);
+  return {};
+}
 
+Result<EntityPtr> SmiRowParser::describe(std::span<const std::string_view> cells) const {
   Entity gpu{.kind = EntityKind::Gpu, .vendor = "nvidia"};
   for (const size_t i : identity_columns_) {
     if (columns_[i].role == Role::Detail && !is_one_of(cells[i], {"[N/A]", "N/A"}))
@@ -153,10 +188,24 @@ Result<EntityPtr> SmiRowParser::describe(std::span<const std::string_view> cells
     gpu.index = static_cast<int>(index->number);
   }
   // People blank out UUIDs before they share a log, which would make all its GPUs one.
-  if (gpu.index > 0 && gpu.uuid.find_first_not_of("GPU-0xX*") == std::string::npos) gpu.uuid.clear();
+  if (gpu.index > 0 && gpu.uuid.find_first_not_of("GPU-0xX*.") == std::string::npos) gpu.uuid.clear();
   if (gpu.index || !gpu.uuid.empty() || !gpu.pci_address.empty()) gpu.id = gpu_id(gpu);
-  if (gpus_.size() >= 65536) gpus_.clear();  // only a cache
-  return gpus_[key_] = share(std::move(gpu));
+  return share(std::move(gpu));
+}
+
+Result<> SmiRowParser::add_unfamiliar(ReadingColumn& reading, std::string_view cell, Observation& gpu) {
+  const std::string_view text = bare(cell);
+  if (!add_plain_reading(reading, text, gpu)) {
+    if (auto added = add_reading(reading, text, gpu); !added) return added;
+  }
+  if (gpu.readings.empty() || !gpu.readings.back().present()) return {};
+  if (reading.memo) reading.memo->remember(cell, gpu.readings.back().value);
+  if (reading.column.role == Role::ReasonMask) {
+    Reasons reasons;
+    std::ranges::copy(std::span(gpu.readings).last(kThrottleReasons), reasons.begin());
+    masks_->remember(cell, reasons);
+  }
+  return {};
 }
 
 // Nearly every cell is a number with the same unit as the one above it.

@@ -4,8 +4,10 @@
 #include <string>
 #include <unordered_map>
 
+#include "ingest/cell_memo.h"
 #include "ingest/log_row.h"
 #include "ingest/smi_columns.h"
+#include "model/throttle.h"
 
 namespace gpuwhy {
 
@@ -17,8 +19,8 @@ class SmiRowParser {
  public:
   SmiRowParser(SmiColumns columns, TimestampParser& timestamps);
 
-  // The error says what is wrong with the line.
-  Result<LogRow> parse(std::span<const std::string_view> cells);
+  // Into an empty row. The cells may have padding. The error says what is wrong with the line.
+  Result<> parse(std::span<const std::string_view> cells, LogRow& row);
 
   const SmiColumns& columns() const { return columns_; }
 
@@ -35,11 +37,22 @@ class SmiRowParser {
     // What followed the number in the last cell that was read the long way, and the scale that it meant.
     std::optional<std::string> ending;
     double scale = 1;
+    std::unique_ptr<CellMemo<double>> memo;  // of values, for an only source
+  };
+
+  using Reasons = std::array<Reading, kThrottleReasons>;
+
+  struct KnownGpu {
+    EntityPtr entity;
+    std::vector<std::string> cells;  // its identity cells, as last written
+    KnownGpu* follower = nullptr;    // whose row came next, last time
   };
 
   static bool add_plain_reading(const ReadingColumn& reading, std::string_view cell, Observation& gpu);
   Result<std::span<const std::string_view>> align(std::span<const std::string_view> cells);
-  Result<EntityPtr> describe(std::span<const std::string_view> cells);
+  Result<> identify(std::span<const std::string_view> cells);
+  Result<EntityPtr> describe(std::span<const std::string_view> cells) const;
+  Result<> add_unfamiliar(ReadingColumn& reading, std::string_view cell, Observation& gpu);
   static Result<> add_reading(ReadingColumn& reading, std::string_view cell, Observation& gpu);
 
   SmiColumns columns_;
@@ -47,9 +60,10 @@ class SmiRowParser {
   std::optional<size_t> time_column_;
   std::optional<size_t> date_column_;  // if the date has a column of its own
   std::vector<size_t> identity_columns_;
-  std::vector<ReadingColumn> readings_;              // in order of preference
-  std::unordered_map<std::string, EntityPtr> gpus_;  // by their identity cells
-  std::string key_;
+  std::vector<ReadingColumn> readings_;  // in order of preference
+  std::unique_ptr<CellMemo<Reasons>> masks_;
+  std::unordered_map<std::string, KnownGpu> gpus_;  // by their identity cells
+  KnownGpu* gpu_ = nullptr;                         // of the latest row
   bool realigned_ = false;
 };
 

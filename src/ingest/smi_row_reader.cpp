@@ -113,35 +113,36 @@ Result<std::optional<Line>> SmiRowReader::read_line() {
   }
 }
 
-Result<std::optional<Line>> SmiRowReader::next_line() {
-  if (held_.empty()) return read_line();
+Result<std::optional<Line>> SmiRowReader::held_line() {
   current_ = std::move(held_.front());
   held_.pop_front();
   return Line{current_.text, current_.number, current_.terminated};
 }
 
-Result<std::optional<LogRow>> SmiRowReader::next() {
+Result<bool> SmiRowReader::next(LogRow& row) {
   while (true) {
-    const auto line = next_line();
+    const auto line = held_.empty() ? read_line() : held_line();
     if (!line) return fail(line.error());
-    if (!*line) return rows_ > 0 ? Result<std::optional<LogRow>>(std::nullopt) : no_rows();
+    if (!*line) return rows_ > 0 ? Result<bool>(false) : no_rows();
     const auto& [text, number, terminated] = **line;
     if (is_decoration(text)) continue;
-    const char delimiter = delimiter_.value_or(guess_delimiter(text));
+    cells_.resize(parser_->columns().size());
+    if (terminated && delimiter_ && cells_.size() > 1 && split_plain_cells(text, *delimiter_, cells_)) {
+      if (parser_->parse(cells_, row)) return accept(row);
+      row = {};
+    }
+    const char delimiter = delimiter_ ? *delimiter_ : guess_delimiter(text);
     split_cells(text, delimiter, cells_);
     // With one column, a line of Unix time would pass for a value.
-    auto row = cells_.size() == 1 && timestamps_.parse(cells_.front()) ? fail("it is a date") : parser_->parse(cells_);
-    if (row && (terminated || !is_cut_in_its_last_value())) {
-      ++rows_;
+    const auto parsed =
+        cells_.size() == 1 && timestamps_.parse(cells_.front()) ? fail("it is a date") : parser_->parse(cells_, row);
+    if (parsed && (terminated || !is_cut_in_its_last_value())) {
       delimiter_ = delimiter;
-      previous_last_cell_ = cells_.back();
-      row->complaint = take_complaint();
-      row->starts_block = std::exchange(starts_block_, false);
-      row->block_time = std::exchange(block_time_, std::nullopt);
-      return std::move(*row);
+      return accept(row);
     }
+    row = {};
     const bool looked_like_values = text != header_ && looks_like_smi_values(cells_);
-    if (!row && take_other_line(text)) continue;
+    if (!parsed && take_other_line(text)) continue;
     if (timestamps_.met_ambiguous_date()) {
       return fail(
           "{}, line {}: the date in '{}' could be day/month or month/day. Pass --date-order dmy or --date-order mdy.",
@@ -152,10 +153,19 @@ Result<std::optional<LogRow>> SmiRowReader::next() {
       continue;
     }
     const std::string why =
-        looked_like_values ? row.error().message : sprint("'{}' is not a row of values", shortened(trim(text), 60));
+        looked_like_values ? parsed.error().message : sprint("'{}' is not a row of values", shortened(trim(text), 60));
     if (skipped_++ == 0) first_skipped_ = sprint("line {}: {}", number, why);
     if (looked_like_values && first_misfit_.empty()) first_misfit_ = sprint("line {}: {}", number, why);
   }
+}
+
+bool SmiRowReader::accept(LogRow& row) {
+  ++rows_;
+  if (lines_.may_end_soon() || !held_.empty() || rows_ == 1) previous_last_cell_ = bare(cells_.back());
+  if (!complaint_.empty()) row.complaint = take_complaint();
+  row.starts_block = std::exchange(starts_block_, false);
+  if (block_time_) row.block_time = std::exchange(block_time_, std::nullopt);
+  return true;
 }
 
 // A header or a date line, which start a block of rows, or a complaint.

@@ -23,8 +23,8 @@ class SmiRowReader {
   // Finds out what the columns are.
   Result<> start();
 
-  // Fails at the end of a file that gave no row.
-  Result<std::optional<LogRow>> next();
+  // Into an empty row. False at the end; fails at the end of a file that gave no row.
+  Result<bool> next(LogRow& row);
 
   // One that no row has followed.
   std::string take_complaint() { return std::exchange(complaint_, {}); }
@@ -40,7 +40,8 @@ class SmiRowReader {
   };
 
   Result<std::optional<Line>> read_line();
-  Result<std::optional<Line>> next_line();
+  Result<std::optional<Line>> held_line();
+  bool accept(LogRow& row);
   Result<> find_columns();
   std::optional<SmiColumns> header_in(std::string_view line);
   void use_columns(SmiColumns columns);

@@ -33,17 +33,18 @@ std::optional<Metric> metric_named(std::string_view name) {
 }
 
 int64_t to_fixed(double value, int decimals) {
-  const double steps = std::clamp(shift_decimals(value, decimals), -0x1p61, 0x1p61);
-  // Adding and taking away 1.5 x 2^52 rounds to even as llrint does, without the call.
-  constexpr double kWhole = 0x1.8p52;
-  return std::abs(steps) < 0x1p51 ? static_cast<int64_t>(steps + kWhole - kWhole) : std::llrint(steps);
+  return std::llrint(std::clamp(shift_decimals(value, decimals), -0x1p61, 0x1p61));
 }
 
 double from_fixed(int64_t steps, int decimals) { return shift_decimals(static_cast<double>(steps), -decimals); }
 
 double rounded(Metric metric, double value) {
   const int decimals = info(metric).decimals;
-  return from_fixed(to_fixed(value, decimals), decimals);
+  const double steps = shift_decimals(value, decimals);
+  // Adding and taking away 1.5 x 2^52 rounds to even as llrint does, without the call.
+  constexpr double kWhole = 0x1.8p52;
+  return std::abs(steps) < 0x1p51 ? shift_decimals(steps + kWhole - kWhole, -decimals)
+                                  : from_fixed(to_fixed(value, decimals), decimals);
 }
 
 }  // namespace gpuwhy

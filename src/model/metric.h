@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -37,7 +38,6 @@ std::optional<Metric> metric_named(std::string_view name);
 inline MetricKind kind_of(Metric metric) {
   static constexpr std::array kKinds{
 #define METRIC(id, name, scope, kind, ...) MetricKind::kind,
-#include <array>
 #include "model/metrics.def"
 #undef METRIC
   };

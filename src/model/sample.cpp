@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cmath>
+#include <ranges>
 
 #include "base/text.h"
 
@@ -36,11 +37,10 @@ void Observation::add(Metric metric, std::optional<double> value, Time time, Abs
 void Observation::add_absent(Metric metric, Absence why, Time time) { readings.push_back({metric, why, time}); }
 
 std::optional<double> Observation::value(Metric metric) const {
-  std::optional<double> newest;
-  for (const Reading& reading : readings) {
-    if (reading.metric == metric && reading.present()) newest = reading.value;
+  for (const Reading& reading : std::views::reverse(readings)) {
+    if (reading.metric == metric && reading.present()) return reading.value;
   }
-  return newest;
+  return std::nullopt;
 }
 
 Observation& Sample::observe(EntityPtr entity, Health health) {

@@ -58,7 +58,7 @@ class StatSet {
     Stat stat;
   };
 
-  void add(Key key, double value, double seconds) { merge(key, Stat::of(value, seconds)); }
+  [[gnu::always_inline]] void add(Key key, double value, double seconds) { merge(key, Stat::of(value, seconds)); }
 
   void merge(const StatSet& later) {
     for (const Entry& entry : later.entries_) merge(entry.key, entry.stat);
@@ -72,7 +72,7 @@ class StatSet {
 
   // Empties it, and keeps its memory.
   void clear() {
-    for (const Entry& entry : entries_) slots_[static_cast<size_t>(entry.key)] = 0;
+    slots_.fill(0);
     entries_.clear();
   }
 
@@ -102,15 +102,18 @@ class StatSet {
 
   // Reading a log is mostly this.
   [[gnu::always_inline]] void merge(Key key, const Stat& later) {
-    uint8_t& slot = slots_[static_cast<size_t>(key)];
-    if (slot != 0) {
+    if (const uint8_t slot = slots_[static_cast<size_t>(key)]; slot != 0) {
       entries_[slot - 1].stat.extend(later);
       return;
     }
-    if (entries_.size() == entries_.capacity()) entries_.reserve(std::max<size_t>(8, 2 * entries_.size()));
+    if (entries_.size() == entries_.capacity()) [[unlikely]]
+      grow();
+    if (entries_.size() == entries_.capacity()) __builtin_unreachable();  // so that `later` can stay in registers
     entries_.push_back({key, later});
-    slot = static_cast<uint8_t>(entries_.size());
+    slots_[static_cast<size_t>(key)] = static_cast<uint8_t>(entries_.size());
   }
+
+  [[gnu::noinline]] void grow() { entries_.reserve(std::max<size_t>(8, 2 * entries_.size())); }
 
   std::array<uint8_t, static_cast<size_t>(Key::Count)> slots_{};  // position in entries_ plus one
   std::vector<Entry> entries_;

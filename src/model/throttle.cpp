@@ -11,7 +11,7 @@ struct Reason {
   Metric metric;
 };
 
-constexpr std::array<Reason, 8> kReasons{{
+constexpr std::array<Reason, kThrottleReasons> kReasons{{
     {0x01, Metric::ThrottleIdle},
     {0x02, Metric::ThrottleClockSetting},
     {0x04, Metric::ThrottlePowerCap},

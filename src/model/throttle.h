@@ -6,6 +6,8 @@
 
 namespace gpuwhy {
 
+inline constexpr size_t kThrottleReasons = 8;
+
 // Adds the throttle_*_ratio readings for NVIDIA's mask of clock event reasons, which NVML and nvidia-smi share.
 void add_throttle_reasons(Observation& gpu, uint64_t mask, Time time);
 void add_absent_throttle_reasons(Observation& gpu, Absence why, Time time);

@@ -38,7 +38,7 @@ void GpuWindow::merge(const GpuWindow& later) {
   health = std::max(health, later.health);
   summarized = summarized || later.summarized;
   metrics.merge(later.metrics);
-  host.merge(later.host);
+  if (!later.host.empty()) host.merge(later.host);
   rhythm.merge(later.rhythm);
   last_work = later.last_work;
   for (size_t i = 0; i < states.size(); ++i) states[i] += later.states[i];
@@ -53,7 +53,7 @@ void GpuWindow::clear() {
   health = Health::Ok;
   summarized = false;
   metrics.clear();
-  host.clear();
+  if (!host.empty()) host.clear();
   rhythm = {};
   last_work.reset();
   states = {};
@@ -61,7 +61,7 @@ void GpuWindow::clear() {
   allocations.clear();
 }
 
-State GpuWindow::state() const {
+State GpuWindow::longest_state() const {
   State longest = State::Unknown;
   double most = 0;
   for (size_t i = 0; i < states.size(); ++i) {
@@ -73,6 +73,7 @@ State GpuWindow::state() const {
 }
 
 double GpuWindow::share(State state) const {
+  if (states[static_cast<size_t>(state)] == 0) return 0;
   const double total = std::accumulate(states.begin(), states.end(), 0.0);
   return total > 0 ? states[static_cast<size_t>(state)] / total : 0;
 }

@@ -102,8 +102,9 @@ struct GpuWindow {
   Rhythm rhythm;
   std::optional<Time> last_work;  // the end of the latest window with work, up to this one
   StateSeconds states{};
-  std::vector<Tenant> tenants;         // the latest known, the main one first
-  std::vector<EntityPtr> allocations;  // the latest known
+  State likely_state = State::Unknown;  // only where state() looks first
+  std::vector<Tenant> tenants;          // the latest known, the main one first
+  std::vector<EntityPtr> allocations;   // the latest known
 
   bool empty() const { return gpu == nullptr; }
   void merge(const GpuWindow& later);
@@ -112,7 +113,10 @@ struct GpuWindow {
   void clear();
 
   // The state with the most time.
-  State state() const;
+  State state() const {
+    return seconds > 0 && states[static_cast<size_t>(likely_state)] >= seconds ? likely_state : longest_state();
+  }
+  State longest_state() const;
   double share(State state) const;
   std::optional<double> mean(Metric metric) const { return metrics.mean(metric); }
 

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "ingest/formats/dcgm_round.h"
+#include "ingest/formats/logged_values.h"
 #include "ingest/plausible.h"
 #include "model/dcgm_fields.h"
 #include "model/summary.h"

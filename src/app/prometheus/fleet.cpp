@@ -1,6 +1,7 @@
 #include "app/prometheus/fleet.h"
 
 #include "ingest/formats/device_round.h"
+#include "ingest/formats/logged_values.h"
 #include "model/job_label.h"
 
 namespace gpuwhy {

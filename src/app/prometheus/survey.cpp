@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "diagnose/thresholds.h"
 #include "ingest/formats/device_round.h"
+#include "ingest/formats/logged_values.h"
 
 namespace gpuwhy {
 namespace {

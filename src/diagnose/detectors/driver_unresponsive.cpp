@@ -38,7 +38,12 @@ void report_driver_unresponsive(const Run& run, Findings& findings) {
   }
   // The event itself may lie before --since, or in a damaged frame.
   for (const GpuRun& gpu : run.gpus) {
-    if (gpu.whole.health != Health::Unresponsive || !told.empty()) continue;
+    // After a few faults in a row, all of a machine's GPUs are left alone.
+    const auto covers_it = [&](const std::string& id) {
+      const GpuRun* named = run.find(id);
+      return named == nullptr || named->gpu().host == gpu.gpu().host;
+    };
+    if (gpu.whole.health != Health::Unresponsive || std::ranges::any_of(told, covers_it)) continue;
     Finding finding = finding_about(gpu.whole, "driver-unresponsive", Severity::Critical, Confidence::High);
     finding.summary = "The driver stopped answering.";
     finding.evidence = {"This GPU could not be read for some or all of the time."};

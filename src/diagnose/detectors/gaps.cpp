@@ -51,6 +51,7 @@ class GapsDetector final : public Detector {
     const bool matches =
         (partly_busy || pause_begins || work_resumes) && state != State::CodecBound && !is_only_graphics(window);
     previous_worked_ = window.rhythm.worked;
+    if (!matches && tracker_.open().empty()) return;
     if (const auto closed = tracker_.observe(window, matches)) add_if_a_pattern(*closed, closed_);
     // Work that begins and goes on is no gap, and its healthy host figures would dilute those of later gaps.
     if (at_least(tracker_.open().metrics.min(Metric::Utilization), kFullyBusy) &&

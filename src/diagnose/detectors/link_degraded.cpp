@@ -8,11 +8,16 @@ namespace {
 
 using namespace threshold;
 
+constexpr std::array kLinkMetrics{Metric::PcieWidth, Metric::PcieGeneration, Metric::PcieReplays,
+                                  Metric::NvlinkLinksActive, Metric::NvlinkErrors};
+
 // Only under load: a link slows down at idle to save power.
 class LinkDegradedDetector final : public Detector {
  public:
   void observe(const GpuWindow& window, const Window& /*all*/) override {
-    if (at_least(window.mean(Metric::Utilization), kLinkLoad)) loaded_.merge(window);
+    const auto is_read = [&](Metric metric) { return window.metrics.has(metric); };
+    links_are_read_ = links_are_read_ || std::ranges::any_of(kLinkMetrics, is_read);
+    if (links_are_read_ && at_least(window.mean(Metric::Utilization), kLinkLoad)) loaded_.merge(window);
   }
 
   void report(const GpuRun& gpu, const Run& /*run*/, Findings& findings) const override {
@@ -80,6 +85,7 @@ class LinkDegradedDetector final : public Detector {
     findings.push_back(std::move(finding));
   }
 
+  bool links_are_read_ = false;
   GpuWindow loaded_;
 };
 

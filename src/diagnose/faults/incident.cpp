@@ -6,6 +6,7 @@
 #include "base/safe_text.h"
 #include "base/text.h"
 #include "diagnose/thresholds.h"
+#include "diagnose/vendor_advice.h"
 
 namespace gpuwhy {
 namespace {
@@ -107,7 +108,8 @@ std::string place_of(const Entity& gpu) {
 
 std::string advice_for(Remedy remedy, const Entity& gpu) {
   const std::string& vendor = gpu.vendor;
-  const std::string which = gpu.pci_address.empty() && gpu.index ? std::to_string(*gpu.index) : gpu.pci_address;
+  const std::string which =
+      gpu.pci_address.empty() && gpu.index ? std::to_string(*gpu.index) : word_to_paste(gpu.pci_address, "");
   switch (remedy) {
     case Remedy::None:
       return "Nothing needs doing now.";

@@ -4,7 +4,6 @@
 #include <map>
 #include <string>
 
-#include "ingest/formats/logged_values.h"
 #include "ingest/log_format.h"
 
 namespace gpuwhy {

@@ -61,8 +61,8 @@ void Board::open_tick(Duration span) {
   for (auto& [id, track] : tracks_) {
     ++track.ticks_unseen;
     for (auto& [metric, values] : track.series) {
+      if (values.size() == kTicksKept) values.erase(values.begin());
       values.push_back(kAbsent);
-      if (values.size() > kTicksKept) values.pop_front();
     }
   }
 }
@@ -72,7 +72,7 @@ void Board::record(const Observation& observation, const Sample& sample) {
   Track& own = tracks_[entity.id];
   own.ticks_unseen = 0;
   own.stats.add(observation, sample);
-  const GpuWindow tick = own.stats.take();
+  const StatSet<Metric>& tick = own.stats.metrics();
   Track& track = entity.process.empty() ? own : tracks_[entity.process];
   for (const Metric metric : kKept) {
     const auto mean = tick.mean(metric);
@@ -83,6 +83,7 @@ void Board::record(const Observation& observation, const Sample& sample) {
     float& slot = values.back();
     slot = std::isnan(slot) ? value : metric == Metric::ClientMemory ? slot + value : std::max(slot, value);
   }
+  own.stats.restart();
 }
 
 void Board::refresh() {

@@ -14,7 +14,7 @@
 namespace gpuwhy {
 
 // One value a tick, the newest last. NaN where there was none.
-using TickValues = std::deque<float>;
+using TickValues = std::vector<float>;
 
 // A process on one or more GPUs, or a descendant of one. Its history has the id of `entity`.
 struct BoardProcess {
