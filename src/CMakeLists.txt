@@ -1,33 +1,42 @@
+# What a large file passes through is built for speed. The rest is built for size: it runs once a second, from cold
+# caches, and its pages count as our memory.
+set(speed_options "")
+set(size_options $<$<CONFIG:Release>:-Os>)
+
 # Parsing these would be a third of the build.
 file(CONFIGURE OUTPUT precompiled.cpp CONTENT "")
-add_library(gpuwhy_precompiled OBJECT ${CMAKE_CURRENT_BINARY_DIR}/precompiled.cpp)
-target_link_libraries(gpuwhy_precompiled PRIVATE gpuwhy_settings)
-target_precompile_headers(gpuwhy_precompiled PRIVATE <algorithm> <array> <chrono> <cmath> <deque> <functional> <map>
-  <memory> <optional> <set> <span> <string> <vector>)
+foreach(aim speed size)
+  add_library(gpuwhy_for_${aim} OBJECT ${CMAKE_CURRENT_BINARY_DIR}/precompiled.cpp)
+  target_link_libraries(gpuwhy_for_${aim} PRIVATE gpuwhy_settings)
+  target_compile_options(gpuwhy_for_${aim} PRIVATE ${${aim}_options})
+  target_precompile_headers(gpuwhy_for_${aim} PRIVATE <algorithm> <array> <chrono> <cmath> <deque> <functional> <map>
+    <memory> <optional> <set> <span> <string> <vector>)
+endforeach()
 
 # Each folder is one library, made of all the sources under it. USES lists the folders it may include from;
 # tools/check_includes.py reads these lines and holds the code to them.
 function(gpuwhy_folder name)
-  cmake_parse_arguments(arg "" "" "USES;LIBRARIES" ${ARGN})
+  cmake_parse_arguments(arg "" "FOR" "USES;LIBRARIES" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
   list(FILTER sources EXCLUDE REGEX "/cli/main\\.cpp$")
   list(TRANSFORM arg_USES PREPEND gpuwhy_)
   add_library(gpuwhy_${name} STATIC ${sources})
   target_link_libraries(gpuwhy_${name} PUBLIC gpuwhy_settings ${arg_USES} PRIVATE ${arg_LIBRARIES})
-  target_precompile_headers(gpuwhy_${name} REUSE_FROM gpuwhy_precompiled)
+  target_compile_options(gpuwhy_${name} PRIVATE ${${arg_FOR}_options})
+  target_precompile_headers(gpuwhy_${name} REUSE_FROM gpuwhy_for_${arg_FOR})
 endfunction()
 
-gpuwhy_folder(base LIBRARIES FastFloat::fast_float ${NCURSES_LIBRARY} ${TINFO_LIBRARY} ${CMAKE_DL_LIBS})
-gpuwhy_folder(model USES base)
-gpuwhy_folder(store USES base model LIBRARIES ${ZSTD_LIBRARY} ${ZLIB_LIBRARY})
-gpuwhy_folder(net USES base LIBRARIES ${CMAKE_DL_LIBS})
-gpuwhy_folder(collect USES base model store net LIBRARIES ${CMAKE_DL_LIBS})
-gpuwhy_folder(ingest USES base model LIBRARIES nlohmann_json::nlohmann_json ${PUGIXML_LIBRARY})
-gpuwhy_folder(diagnose USES base model)
-gpuwhy_folder(view USES base model diagnose LIBRARIES nlohmann_json::nlohmann_json)
-gpuwhy_folder(publish USES base model diagnose net LIBRARIES nlohmann_json::nlohmann_json ${SNAPPY_LIBRARY} ${ZLIB_LIBRARY})
-gpuwhy_folder(app USES base model store net collect ingest diagnose view publish LIBRARIES Threads::Threads)
-gpuwhy_folder(cli USES base model store collect ingest diagnose view publish app LIBRARIES CLI11::CLI11)
+gpuwhy_folder(base FOR speed LIBRARIES FastFloat::fast_float ${NCURSES_LIBRARY} ${TINFO_LIBRARY} ${CMAKE_DL_LIBS})
+gpuwhy_folder(model FOR speed USES base)
+gpuwhy_folder(store FOR speed USES base model LIBRARIES ${ZSTD_LIBRARY} ${ZLIB_LIBRARY})
+gpuwhy_folder(net FOR size USES base LIBRARIES ${CMAKE_DL_LIBS})
+gpuwhy_folder(collect FOR size USES base model store net LIBRARIES ${CMAKE_DL_LIBS})
+gpuwhy_folder(ingest FOR speed USES base model LIBRARIES nlohmann_json::nlohmann_json ${PUGIXML_LIBRARY})
+gpuwhy_folder(diagnose FOR speed USES base model)
+gpuwhy_folder(view FOR size USES base model diagnose LIBRARIES nlohmann_json::nlohmann_json)
+gpuwhy_folder(publish FOR size USES base model diagnose net LIBRARIES nlohmann_json::nlohmann_json ${SNAPPY_LIBRARY} ${ZLIB_LIBRARY})
+gpuwhy_folder(app FOR size USES base model store net collect ingest diagnose view publish LIBRARIES Threads::Threads)
+gpuwhy_folder(cli FOR size USES base model store collect ingest diagnose view publish app LIBRARIES CLI11::CLI11)
 
 include(${PROJECT_SOURCE_DIR}/cmake/web_assets.cmake)
 gpuwhy_embed_web_assets(gpuwhy_view)

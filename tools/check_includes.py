@@ -22,7 +22,9 @@ IMPURE_HEADER = re.compile(
 
 def allowed_folders(source: Path) -> dict[str, set[str]]:
     """Reads the gpuwhy_folder() lines of src/CMakeLists.txt."""
-    lines = re.findall(r"^gpuwhy_folder\((\w+)(?: USES ([a-z ]+))?", (source / "CMakeLists.txt").read_text(), re.M)
+    lines = re.findall(
+        r"^gpuwhy_folder\((\w+) FOR \w+(?: USES ([a-z ]+))?", (source / "CMakeLists.txt").read_text(), re.M
+    )
     return {name: {name, *uses.split()} for name, uses in lines}
 
 

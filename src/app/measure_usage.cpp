@@ -2,6 +2,7 @@
 
 #include "app/consume.h"
 #include "app/history/history_source.h"
+#include "base/file.h"
 #include "base/signals.h"
 #include "store/history/segments.h"
 

@@ -6,6 +6,7 @@
 #include "app/merge/merged_source.h"
 #include "app/remote/dcgm_exporter.h"
 #include "app/remote/open_remote.h"
+#include "base/file.h"
 #include "base/input.h"
 #include "base/safe_text.h"
 #include "base/text.h"

@@ -5,7 +5,7 @@
 namespace gpuwhy {
 
 Result<Snapshot> take_snapshot(SourceOptions options) {
-  options.live.lookback = kStatusSpan + 500ms;
+  options.live.lookback = kStatusLookback;
   options.live.length = 0s;
   auto source = open_source(options);
   if (!source) return fail(source.error());

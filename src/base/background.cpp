@@ -1,5 +1,6 @@
 #include "base/background.h"
 
+#include <malloc.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 
@@ -26,6 +27,8 @@ std::thread start_thread(std::function<void()> work) {
 }
 
 }  // namespace
+
+void share_one_heap() { mallopt(M_ARENA_MAX, 1); }
 
 RepeatedWork::RepeatedWork(std::function<Duration(const std::atomic<bool>& stopping)> work)
     : thread_(start_thread([this, work = std::move(work)] {

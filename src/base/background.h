@@ -9,6 +9,9 @@
 
 namespace gpuwhy {
 
+// Call it before any thread starts. Ours mostly sleep, and a heap for each would keep what the others could reuse.
+void share_one_heap();
+
 // Lets one thread wake another that is waiting on descriptors.
 class Doorbell {
  public:

@@ -49,6 +49,13 @@ std::optional<std::string> read_link(const std::string& path) {
 
 bool path_exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
 
+bool is_folder(const std::string& path) {
+  struct stat info{};
+  return stat(path.c_str(), &info) == 0 && S_ISDIR(info.st_mode);
+}
+
+std::string read_line(const std::string& path) { return std::string(trim(read_file(path, 4096).value_or(""))); }
+
 std::vector<std::string> list_folder(const std::string& path) {
   std::vector<std::string> names;
   DIR* folder = opendir(path.c_str());

@@ -38,6 +38,10 @@ UniqueFd open_for_reading(const std::string& path);
 std::optional<std::string> read_file(const std::string& path, size_t limit = size_t{1} << 20);
 std::optional<std::string> read_link(const std::string& path);
 bool path_exists(const std::string& path);
+bool is_folder(const std::string& path);
+
+// A short file without the spaces and line end around it. Empty if it cannot be read.
+std::string read_line(const std::string& path);
 
 // Names in a folder, unsorted; none if it cannot be read.
 std::vector<std::string> list_folder(const std::string& path);

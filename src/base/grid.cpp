@@ -11,7 +11,8 @@ namespace {
 
 // From the C library's table, which the terminal library uses too. -1 for a character that it does not know.
 int width_of(char32_t code) {
-  if (code < 0x7F) return 1;
+  // Lines and blocks are most of what is drawn.
+  if (code < 0x7F || (code >= U'─' && code <= U'▟')) return 1;
   static const auto utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
   const auto previous = uselocale(utf8);
   const int width = wcwidth(static_cast<wchar_t>(code));
@@ -31,6 +32,7 @@ char32_t as_ascii(char32_t code) {
 }  // namespace
 
 int columns_of(std::string_view text) {
+  if (is_plain_ascii(text)) return static_cast<int>(text.size());
   int columns = 0;
   for (const char32_t code : printable_characters(text)) columns += std::abs(width_of(code));
   return columns;

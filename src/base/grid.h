@@ -14,6 +14,8 @@ struct Style {
   Ink ink = Ink::Plain;
   bool bold = false;
   bool reverse = false;
+
+  bool operator==(const Style&) const = default;
 };
 
 // A rectangle of cells. Each take_ cuts a piece off it, and gives less than was asked for if there is no more.
@@ -52,6 +54,8 @@ struct Glyph {
   char32_t code = ' ';  // 0 in the second cell of a wide character
   char32_t accent = 0;  // a combining mark on it
   Style style;
+
+  bool operator==(const Glyph&) const = default;
 };
 
 // A screen's worth of characters. Whatever goes in is made printable first, so no text can steer the terminal.

@@ -133,13 +133,25 @@ class CursesTerminal final : public Terminal {
   Grid blank() const override { return {COLS, LINES, unicode_}; }
 
   void show(const Grid& grid) override {
-    for (int y = 0; y < grid.area().height; ++y) {
+    const Area area = grid.area();
+    const bool is_same_size = shown_ && shown_->area().width == area.width && shown_->area().height == area.height;
+    for (int y = 0; y < area.height; ++y) {
+      // Only from the first cell that has changed to the last, with the whole of a wide character at either end.
+      int from = 0;
+      int to = area.width;
+      if (is_same_size) {
+        while (from < to && grid.at(from, y) == shown_->at(from, y)) ++from;
+        if (from == to) continue;
+        while (grid.at(to - 1, y) == shown_->at(to - 1, y)) --to;
+        if (from > 0 && grid.at(from, y).code == 0) --from;
+      }
       row_.clear();
-      for (int x = 0; x < grid.area().width; ++x) {
+      for (int x = from; x < to; ++x) {
         if (grid.at(x, y).code != 0) row_.push_back(to_curses(grid.at(x, y)));
       }
-      mvadd_wchnstr(y, 0, row_.data(), static_cast<int>(row_.size()));
+      mvadd_wchnstr(y, from, row_.data(), static_cast<int>(row_.size()));
     }
+    shown_ = grid;
     refresh();
   }
 
@@ -161,11 +173,12 @@ class CursesTerminal final : public Terminal {
     sigaction(number, &action, nullptr);
   }
 
-  static std::optional<Key> read_key() {
+  std::optional<Key> read_key() {
     while (true) {
       wint_t code = 0;
       const int kind = get_wch(&code);
       if (kind == ERR) return std::nullopt;
+      if (kind == KEY_CODE_YES && code == KEY_RESIZE) shown_.reset();
       if (const auto key = translate(code, kind == KEY_CODE_YES)) return key;
     }
   }
@@ -185,6 +198,7 @@ class CursesTerminal final : public Terminal {
   SCREEN* screen_ = nullptr;
   bool unicode_ = false;
   bool colour_ = false;
+  std::optional<Grid> shown_;
   std::vector<cchar_t> row_;
   std::vector<std::pair<int, struct sigaction>> handlers_before_;
 };

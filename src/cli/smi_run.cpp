@@ -15,17 +15,13 @@ namespace {
 bool is_gpu(const Observation& observation) { return observation.entity->kind == EntityKind::Gpu; }
 
 // Counts a source's GPUs before any are chosen, and can be ended from outside.
-class Tap final : public Source {
+class Tap final : public WrappedSource {
  public:
-  explicit Tap(std::unique_ptr<Source> source) : source_(std::move(source)) {}
-
-  SourceInfo info() const override { return source_->info(); }
-  std::vector<std::string> notes() const override { return source_->notes(); }
-  std::optional<double> fraction_read() const override { return source_->fraction_read(); }
+  using WrappedSource::WrappedSource;
 
   Result<std::optional<Sample>> next() override {
     if (ended_) return std::nullopt;
-    auto sample = source_->next();
+    auto sample = WrappedSource::next();
     if (sample && *sample) gpu_count_ = std::ranges::count_if((*sample)->observations, is_gpu);
     return sample;
   }
@@ -34,7 +30,6 @@ class Tap final : public Source {
   size_t gpu_count() const { return gpu_count_; }
 
  private:
-  std::unique_ptr<Source> source_;
   size_t gpu_count_ = 0;
   bool ended_ = false;
 };
@@ -73,9 +68,8 @@ class Pace {
 void prepare_live(SmiRun& run) {
   LiveOptions& live = run.source.live;
   const Selection& selection = run.source.selection;
-  if (!selection.pids.empty() || !selection.users.empty() || !selection.jobs.empty())
-    live.focus.each_tick.push_back(Metric::ProcessCount);
-  live.lookback = run.with_states ? kStatusSpan + 500ms : 1s;
+  if (chooses_owners(selection)) live.focus.each_tick.push_back(Metric::ProcessCount);
+  live.lookback = run.with_states ? kStatusLookback : 1s;
   if (run.frames == 1) {
     // Activity over a tenth of a second would land on a step or on a pause by chance.
     live.length = live.focus.needs_activity() ? 1s : 0s;

@@ -5,6 +5,7 @@
 #include "base/console.h"
 #include "base/signals.h"
 #include "base/text.h"
+#include "collect/measured.h"
 
 namespace gpuwhy {
 namespace {
@@ -169,7 +170,8 @@ void GpuFeed::take_readings(Sample readings) {
       // A GPU that was lost before this sampler attached keeps the identity that an earlier one learned.
       EntityPtr& known = gpus_[observation.entity->index.value_or(0)];
       const bool anonymous = observation.health != Health::Ok && observation.entity->uuid.empty();
-      if (!known || (!anonymous && *known != *observation.entity)) known = observation.entity;
+      if (!known || (!anonymous && known != observation.entity && *known != *observation.entity))
+        known = observation.entity;
       observation.entity = known;
     }
     gathered_.observations.push_back(std::move(observation));
@@ -215,9 +217,7 @@ void GpuFeed::add_unread_gpus() {
     if (gathered_.find(gpu->id) != nullptr) continue;
     const bool skipped = std::ranges::find(setup_.skip, index) != setup_.skip.end();
     Observation& observation = gathered_.observe(gpu, skipped || driver_silent ? Health::Unresponsive : Health::Ok);
-    for (const Metric metric : {Metric::Utilization, Metric::MemoryUsed, Metric::Power, Metric::Temperature}) {
-      observation.add_absent(metric, Absence::Stale, now);
-    }
+    add_unread(observation, Absence::Stale, now);
   }
 }
 

@@ -1,11 +1,8 @@
 #include "collect/live_source.h"
 
-#include <sys/utsname.h>
-
 #include <algorithm>
 
 #include "base/environment.h"
-#include "base/safe_text.h"
 #include "base/signals.h"
 #include "base/text.h"
 #include "collect/gpu_feed.h"
@@ -27,13 +24,6 @@ constexpr Duration kShortestPatience = 500ms;
 // A tick this much overdue means that we were stopped or the machine slept; that time was not watched.
 constexpr Duration kLongestDelay = 5s;
 constexpr Duration kClockStepWorthNoting = 1s;
-
-// A container's own name is not its machine's.
-std::string host_name() {
-  if (const auto given = environment_variable("GPUWHY_HOST"); !given.empty()) return printable(given);
-  utsname system{};
-  return uname(&system) == 0 ? printable(system.nodename) : "";
-}
 
 class LiveSource final : public Source {
  public:

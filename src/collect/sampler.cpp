@@ -13,7 +13,6 @@
 #include <csignal>
 
 #include "collect/sampler_main.h"
-#include "store/frame.h"
 
 namespace gpuwhy {
 namespace {
@@ -30,10 +29,11 @@ std::vector<pid_t>& killed_samplers() {
 
 // The wait status, if the process ends soon.
 std::optional<int> reap(pid_t pid) {
-  for (int attempt = 0; attempt < 100; ++attempt) {
+  // It nearly always has within a millisecond or two.
+  for (Duration pause = 1ms; pause < 100ms; pause *= 2) {
     int status = 0;
     if (waitpid(pid, &status, WNOHANG) != 0) return status;
-    sleep_for(1ms);
+    sleep_for(pause);
   }
   return std::nullopt;
 }
@@ -112,14 +112,13 @@ Sampler::Answer Sampler::ask(Duration patience) {
   }
   do {
     if (!receive(std::clamp<Duration>(give_up - uptime(), 0s, kCheckEvery))) return cause_of_death();
-    FrameScan scan = scan_frame(received_);
-    if (scan.outcome == FrameScan::Outcome::Frame && !scan.block.samples.empty()) {
-      received_.erase(0, scan.size);
+    auto sample = receiver_.take(received_);
+    if (!sample) return Fault{EventKind::DriverCrashed};
+    if (*sample) {
       asked_at_.reset();
       attached_ = true;
-      return std::move(scan.block.samples.front());
+      return std::move(**sample);
     }
-    if (scan.outcome != FrameScan::Outcome::Incomplete) return Fault{EventKind::DriverCrashed};
     if (auto fault = overdue()) return *fault;
   } while (uptime() < give_up);
   return Pending{};
@@ -129,7 +128,7 @@ Sampler::Answer Sampler::ask(Duration patience) {
 bool Sampler::receive(Duration patience) {
   pollfd readable{socket_.get(), POLLIN, 0};
   if (poll(&readable, 1, static_cast<int>((patience.count() + 999) / 1000)) <= 0) return true;
-  std::array<char, 16384> chunk;
+  std::array<char, 65536> chunk;
   const ssize_t size = recv(socket_.get(), chunk.data(), chunk.size(), MSG_DONTWAIT);
   if (size > 0) received_.append(chunk.data(), size);
   return size > 0 || (size < 0 && (errno == EINTR || errno == EAGAIN));

@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "collect/backend.h"
+#include "collect/sampler_wire.h"
 
 namespace gpuwhy {
 
@@ -35,7 +36,7 @@ class Sampler {
   Sampler& operator=(const Sampler&) = delete;
   ~Sampler();
 
-  // Asks for a frame, unless one is already asked for, and waits up to `patience`. After a Fault it is of no more use.
+  // Asks for a sample, unless one is already asked for, and waits up to `patience`. After a Fault it is of no more use.
   Answer ask(Duration patience);
 
   bool awaiting_answer() const { return asked_at_.has_value(); }
@@ -49,6 +50,7 @@ class Sampler {
   UniqueFd socket_;
   CallMark* mark_ = nullptr;
   std::string received_;
+  SampleReceiver receiver_;
   std::optional<std::chrono::steady_clock::time_point> asked_at_;
   bool attached_ = false;
 };

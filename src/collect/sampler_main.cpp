@@ -14,7 +14,7 @@
 #include "collect/amd/backend.h"
 #include "collect/intel/backend.h"
 #include "collect/nvidia/backend.h"
-#include "store/frame.h"
+#include "collect/sampler_wire.h"
 
 namespace gpuwhy {
 namespace {
@@ -37,13 +37,6 @@ bool wait_for_request(const Backends& backends) {
   }
   char request = 0;
   return read(kSamplerSocketFd, &request, 1) == 1;
-}
-
-bool reply(Sample sample) {
-  Block block;
-  block.samples.push_back(std::move(sample));
-  const auto frame = encode_frame(block);
-  return frame && write_all(kSamplerSocketFd, *frame);
 }
 
 void detach_from_the_parents_surroundings() {
@@ -91,11 +84,15 @@ int sampler_main(std::span<const std::string> arguments) {
     setup.first_index += (*backend)->count();
     backends.push_back(std::move(*backend));
   }
-  bool connected = wait_for_request({}) && reply(std::move(inventory));
+  SampleSender sender;
+  const auto reply = [&](const Sample& sample) {
+    return write_all(kSamplerSocketFd, sender.message_of(sample)).has_value();
+  };
+  bool connected = wait_for_request({}) && reply(inventory);
   while (connected && wait_for_request(backends)) {
     Sample sample{setup.clock.now()};
     for (const auto& backend : backends) backend->read(sample);
-    connected = reply(std::move(sample));
+    connected = reply(sample);
   }
   return 0;
 }

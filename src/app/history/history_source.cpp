@@ -1,6 +1,7 @@
 #include "app/history/history_source.h"
 
 #include "base/environment.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "store/history/segments.h"
 

@@ -20,7 +20,7 @@ class Session {
   Result<> run(Terminal& terminal) {
     while (!stop_requested()) {
       feed_.bell().answer();
-      Duration patience = 1s;
+      Duration patience = 2s;  // a live tick rings the bell sooner
       std::optional<Screen> screen;
       const auto going = feed_.with_shared([&](Feed::Shared& shared) {
         auto updated = update(shared);
@@ -100,7 +100,7 @@ class Session {
 Result<> run_top(SourceOptions options, bool use_mouse) {
   stop_gracefully_on_signals();
   choose_range_for_a_metrics_server(options);
-  options.live.lookback = kStatusSpan + 500ms;
+  options.live.lookback = kStatusLookback;
   options.live.focus.each_tick.push_back(Metric::ClientUtilization);  // it stands beside the GPU's own
   Feed feed(options);
   // A missing driver or file is told as any command tells it, without the screen flashing first.

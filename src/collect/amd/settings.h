@@ -12,8 +12,8 @@ void read_settings(Observation& gpu, const drm::Sysfs& device, const drm::Hwmon&
 void read_error_counts(Observation& gpu, const drm::Sysfs& device, Time now);
 
 struct ClockLevels {
-  drm::Measured current = drm::absent();  // in hertz
-  drm::Measured highest = drm::absent();
+  Measured current = absent();  // in hertz
+  Measured highest = absent();
 };
 
 // From lines such as "1: 789Mhz *", which need not ascend.

@@ -9,7 +9,7 @@ namespace gpuwhy::amd {
 class ThrottleReader {
  public:
   // `headroom` is the degrees left to the nearest temperature limit.
-  void read(Observation& gpu, const GpuMetrics& table, const drm::Measured& headroom, Time now);
+  void read(Observation& gpu, const GpuMetrics& table, const Measured& headroom, Time now);
   void pause() { before_.reset(); }
 
  private:

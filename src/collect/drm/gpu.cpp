@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "collect/drm/product_name.h"
+#include "collect/measured.h"
 
 namespace gpuwhy::drm {
 namespace {
@@ -135,9 +136,7 @@ void Gpu::observe_unread(Sample& sample, Health health, Absence why) {
   if (std::exchange(reading_, false) && reader_) reader_->pause();
   slow_read_at_.reset();
   Observation& gpu = sample.observe(entity_, health);
-  for (const Metric metric : {Metric::Utilization, Metric::MemoryUsed, Metric::Power, Metric::Temperature}) {
-    gpu.add_absent(metric, why, sample.time);
-  }
+  add_unread(gpu, why, sample.time);
 }
 
 void Gpu::read(Sample& sample) {

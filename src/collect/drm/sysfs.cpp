@@ -28,14 +28,6 @@ Measured first_of(const Measured& best, const Measured& other) {
 
 Measured if_positive(const Measured& value) { return value && *value <= 0 ? absent() : value; }
 
-void add(Observation& observation, Metric metric, const Measured& value, Time time, Duration span) {
-  if (value) {
-    observation.add(metric, *value, time, span);
-  } else {
-    observation.add_absent(metric, value.error(), time);
-  }
-}
-
 std::string Sysfs::path(std::string_view name) const { return sprint("{}/{}", folder_, name); }
 
 bool Sysfs::has(std::string_view name) const { return path_exists(path(name)); }

@@ -2,30 +2,24 @@
 
 #include <string>
 #include <string_view>
-#include <tl/expected.hpp>
 #include <vector>
 
 #include "collect/call_mark.h"
+#include "collect/measured.h"
 #include "model/sample.h"
 
 namespace gpuwhy::drm {
-
-using Measured = tl::expected<double, Absence>;
 
 inline constexpr double kPercent = 0.01;
 inline constexpr double kMilli = 1e-3;
 inline constexpr double kMicro = 1e-6;
 inline constexpr double kMega = 1e6;
 
-inline tl::unexpected<Absence> absent(Absence why = Absence::Unsupported) { return tl::unexpected(why); }
-
 // The first that has a value, or else the more telling reason.
 Measured first_of(const Measured& best, const Measured& other);
 
 // For limits, where drivers write 0 for "none".
 Measured if_positive(const Measured& value);
-
-void add(Observation& observation, Metric metric, const Measured& value, Time time, Duration span = {});
 
 // A folder whose files a GPU's driver answers. Any read may block in the driver, so each is marked as a call.
 class Sysfs {

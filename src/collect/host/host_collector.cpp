@@ -15,12 +15,18 @@ void HostCollector::read(Sample& sample) {
       vendor = uses_nvidia_nodes(gpu) ? "nvidia" : gpu.vendor;
   }
   tree_.read(gpu_pids, sample, clock_);
+  auto before = std::exchange(linked_, {});
   for (Observation& observation : sample.observations) {
     const auto found = pids.find(observation.entity->id);
     if (found == pids.end()) continue;
-    Entity client = *observation.entity;
-    client.process = tree_.id_of(found->second);
-    observation.entity = share(std::move(client));
+    linked_.insert(before.extract(observation.entity));
+    EntityPtr& linked = linked_[observation.entity];
+    if (std::string process = tree_.id_of(found->second); !linked || linked->process != process) {
+      Entity client = *observation.entity;
+      client.process = std::move(process);
+      linked = share(std::move(client));
+    }
+    observation.entity = linked;
   }
   // The driver's list can be seconds old. A process that was ours and has exited is gone, not invisible.
   std::erase_if(sample.observations, [&](const Observation& observation) {

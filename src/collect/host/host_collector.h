@@ -24,6 +24,7 @@ class HostCollector {
   MachineReader machine_;
   ClientResolver resolver_;
   ProcessTree tree_;
+  std::map<EntityPtr, EntityPtr> linked_;  // each client as the driver gave it, and with its process
 };
 
 }  // namespace gpuwhy

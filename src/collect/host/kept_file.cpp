@@ -16,6 +16,8 @@ std::optional<std::string> KeptFile::read() {
   ssize_t size = -1;
   while (file_ && (size = pread(file_.get(), chunk.data(), chunk.size(), static_cast<off_t>(content.size()))) > 0) {
     content.append(chunk.data(), size);
+    // The kernel stops short of a full page only at the end, or before a line that would not fit.
+    if (static_cast<size_t>(size) < chunk.size() / 2) break;
   }
   denied_ = size < 0 && (errno == EACCES || errno == EPERM);
   if (file_.get() > kHighestKeptFd) file_.reset();

@@ -45,16 +45,20 @@ std::vector<int> ProcFs::ancestors(int parent) const {
   return pids;
 }
 
-std::vector<int> ProcFs::children(int pid) {
+std::vector<int> ProcFs::children(int pid, bool has_one_thread) {
   std::vector<int> pids;
-  if (path_exists(path(pid, sprint("task/{}/children", pid)))) {
-    for (const std::string& thread : list_folder(path(pid, "task"))) {
-      const std::string list = read(pid, sprint("task/{}/children", thread));
-      for (const std::string_view child : split_words(list))
-        pids.push_back(static_cast<int>(parse_integer(child).value_or(0)));
+  const auto add_each = [&](std::string_view list) {
+    for (const std::string_view child : split_words(list))
+      pids.push_back(static_cast<int>(parse_integer(child).value_or(0)));
+  };
+  if (const auto of_first_thread = read_file(path(pid, sprint("task/{}/children", pid)))) {
+    add_each(*of_first_thread);
+    for (const std::string& thread : has_one_thread ? std::vector<std::string>() : list_folder(path(pid, "task"))) {
+      if (parse_integer(thread) != pid) add_each(read(pid, sprint("task/{}/children", thread)));
     }
     return pids;
   }
+  if (!path_exists(path(pid, "stat"))) return pids;
   // The kernel was built without those lists, so every process has to be asked for its parent.
   if (!children_by_parent_) {
     children_by_parent_.emplace();

@@ -26,7 +26,7 @@ class ProcFs {
   std::vector<int> ancestors(int parent) const;
 
   // What children() has learned is kept until forget_children().
-  std::vector<int> children(int pid);
+  std::vector<int> children(int pid, bool has_one_thread = false);
   void forget_children() { children_by_parent_.reset(); }
 
   double ticks_to_seconds(double ticks) const { return ticks / ticks_per_second_; }

@@ -1,6 +1,7 @@
 #include "collect/host/proc_text.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/safe_text.h"
 #include "base/text.h"
@@ -17,8 +18,14 @@ std::optional<ProcStat> parse_proc_stat(std::string_view text) {
   const size_t open = text.find('(');
   const size_t close = text.rfind(')');
   if (open == std::string_view::npos || close == std::string_view::npos || close < open) return std::nullopt;
-  const auto fields = split_words(text.substr(close + 1));
-  if (fields.size() < 22) return std::nullopt;
+  std::array<std::string_view, 22> fields;
+  std::string_view rest = text.substr(close + 1);
+  for (std::string_view& word : fields) {
+    rest = trim(rest);
+    word = rest.substr(0, std::ranges::find_if(rest, is_space) - rest.begin());
+    if (word.empty()) return std::nullopt;
+    rest.remove_prefix(word.size());
+  }
   const auto field = [&](size_t number) { return parse_integer(fields[number - 3]).value_or(0); };  // as in proc(5)
   return ProcStat{.name = printable(text.substr(open + 1, close - open - 1)),
                   .state = fields[0][0],

@@ -16,6 +16,10 @@ constexpr Duration kSearchEvery = 5s;
 // Loader workers are replaced at every epoch, and a job that has just appeared is about to start its own.
 constexpr Duration kSearchOftenFor = 2500ms;
 constexpr Duration kSearchOftenEvery = 900ms;
+// A process's command, cores and cgroup are set as it starts, and seldom change later.
+constexpr Duration kSettlesIn = 1500ms;
+constexpr Duration kDescribeEvery = 30s;
+constexpr Duration kSharedMemoryEvery = 2500ms;
 constexpr size_t kMostProcesses = 4096;
 
 }  // namespace
@@ -28,7 +32,7 @@ void ProcessTree::read(const std::map<int, std::string>& gpu_pids, Sample& sampl
     gpu_pids_ = gpu_pids;
     if (new_pids && std::ranges::any_of(gpu_pids, [](const auto& entry) { return entry.second == "amd"; }))
       rocm_gpus_ = gpus_in_rocm_order(proc_.sysroot(), sample);
-    search();
+    search(now);
     searched_at_ = now;
   }
   for (auto process = processes_.begin(); process != processes_.end();) {
@@ -47,36 +51,60 @@ std::string ProcessTree::id_of(int pid) const {
   return found == processes_.end() ? "" : found->second.entity->id;
 }
 
-void ProcessTree::search() {
+void ProcessTree::search(Time now) {
   proc_.forget_children();
-  auto before = std::exchange(processes_, {});
-  auto cgroups_before = std::exchange(cgroups_, {});
-  for (const auto& [pid, vendor] : gpu_pids_) adopt(pid, nullptr, before, cgroups_before);
+  Known before{std::exchange(processes_, {}), std::exchange(cgroups_, {}), now};
+  for (const auto& [pid, vendor] : gpu_pids_) adopt(pid, nullptr, before);
 }
 
 // With all that descends from it, short of other GPU processes. `owner` is null for a GPU process.
-void ProcessTree::adopt(int pid, const Entity* owner, std::map<int, Process>& before,
-                        std::map<std::string, CgroupReader>& cgroups_before) {
+void ProcessTree::adopt(int pid, const Entity* owner, Known& before) {
+  if (processes_.contains(pid) || (owner != nullptr && processes_.size() >= kMostProcesses)) return;
+  if (adopt_as_it_was(pid, owner, before)) return;
   const auto stat = proc_.stat(pid);
-  if (!stat || pid == getpid() || processes_.contains(pid) || (owner != nullptr && processes_.size() >= kMostProcesses))
-    return;
+  if (!stat || pid == getpid()) return;
   Process& process = processes_[pid];
-  if (const auto known = before.find(pid); known != before.end() && known->second.start_ticks == stat->start_ticks) {
+  const auto known = before.processes.find(pid);
+  if (known != before.processes.end() && known->second.start_ticks == stat->start_ticks) {
     process = std::move(known->second);
   } else {
     process = {nullptr, stat->start_ticks, KeptFile(proc_.path(pid, "stat")), KeptFile(proc_.path(pid, "schedstat")),
                KeptFile(proc_.path(pid, "io"))};
   }
+  process.described_at = before.now;
   Entity entity = describe(pid, *stat, owner);
   if (const auto cgroup = owner == nullptr ? locate_cgroup(proc_.sysroot(), proc_.read(pid, "cgroup")) : std::nullopt) {
     entity.cgroup = printable(cgroup->id());
-    cgroups_.insert(cgroups_before.extract(entity.cgroup));
+    cgroups_.insert(before.cgroups.extract(entity.cgroup));
     cgroups_.try_emplace(entity.cgroup, *cgroup, host_);
   }
   if (!process.entity || *process.entity != entity) process.entity = share(std::move(entity));
-  for (const int child : proc_.children(pid)) {
-    if (!gpu_pids_.contains(child))
-      adopt(child, owner != nullptr ? owner : process.entity.get(), before, cgroups_before);
+  adopt_children(*process.entity, owner, before);
+}
+
+// Describing a process takes a dozen files. If it has gone or its PID is another's, the read that follows finds out.
+bool ProcessTree::adopt_as_it_was(int pid, const Entity* owner, Known& before) {
+  const auto known = before.processes.find(pid);
+  if (known == before.processes.end()) return false;
+  const Process& process = known->second;
+  const Entity& entity = *process.entity;
+  const bool is_unchanged = process.latest && process.latest->name == entity.name &&
+                            process.latest->parent == (entity.ancestors.empty() ? 0 : entity.ancestors.front()) &&
+                            entity.owner == (owner != nullptr ? owner->id : entity.id) &&
+                            (owner == nullptr || (entity.job == owner->job && entity.belongs_to == owner->belongs_to));
+  if (!is_unchanged || process.described_at - *entity.started < kSettlesIn ||
+      before.now - process.described_at >= kDescribeEvery)
+    return false;
+  cgroups_.insert(before.cgroups.extract(entity.cgroup));
+  processes_.insert(before.processes.extract(known));
+  adopt_children(entity, owner, before);
+  return true;
+}
+
+void ProcessTree::adopt_children(const Entity& parent, const Entity* owner, Known& before) {
+  const auto& latest = processes_.at(*parent.pid).latest;
+  for (const int child : proc_.children(*parent.pid, latest && latest->threads == 1)) {
+    if (!gpu_pids_.contains(child)) adopt(child, owner != nullptr ? owner : &parent, before);
   }
 }
 
@@ -113,9 +141,11 @@ Entity ProcessTree::describe(int pid, const ProcStat& stat, const Entity* owner)
 
 // False once it has exited.
 bool ProcessTree::read_process(Process& process, Sample& sample, Time now) {
-  const auto stat = parse_proc_stat(process.stat.read().value_or(""));
+  const auto& stat = process.latest = parse_proc_stat(process.stat.read().value_or(""));
   if (!stat || stat->has_exited() || stat->start_ticks != process.start_ticks) return false;
+  constexpr size_t kMostReadings = 9;
   Observation& observation = sample.observe(process.entity);
+  observation.readings.reserve(kMostReadings);
   observation.add(Metric::ProcessCpu, proc_.ticks_to_seconds(stat->cpu_ticks), now);
   observation.add(Metric::ProcessBlocked, stat->state == 'D' ? 1 : 0, now);
   observation.add(Metric::ProcessThreads, stat->threads, now);
@@ -133,7 +163,11 @@ bool ProcessTree::read_process(Process& process, Sample& sample, Time now) {
   if (process.entity->owner != process.entity->id) return true;
 
   // Through its own root, since a container has its own.
-  if (const auto shm = space_at(proc_.path(*process.entity->pid, "root/dev/shm"))) {
+  if (now - process.shared_memory_at >= kSharedMemoryEvery) {
+    process.shared_memory = space_at(proc_.path(*process.entity->pid, "root/dev/shm"));
+    process.shared_memory_at = now;
+  }
+  if (const auto& shm = process.shared_memory) {
     observation.add(Metric::ProcessSharedMemoryUsed, shm->used_bytes, now);
     observation.add(Metric::ProcessSharedMemorySize, shm->size_bytes, now);
   }

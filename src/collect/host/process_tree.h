@@ -28,11 +28,23 @@ class ProcessTree {
     KeptFile stat;
     KeptFile schedstat;
     KeptFile io;
+    std::optional<ProcStat> latest;
+    Time described_at;
+    std::optional<FileSystemSpace> shared_memory;
+    Time shared_memory_at;
   };
 
-  void search();
-  void adopt(int pid, const Entity* owner, std::map<int, Process>& before,
-             std::map<std::string, CgroupReader>& cgroups_before);
+  // What a search starts from.
+  struct Known {
+    std::map<int, Process> processes;
+    std::map<std::string, CgroupReader> cgroups;
+    Time now;
+  };
+
+  void search(Time now);
+  void adopt(int pid, const Entity* owner, Known& before);
+  bool adopt_as_it_was(int pid, const Entity* owner, Known& before);
+  void adopt_children(const Entity& parent, const Entity* owner, Known& before);
   Entity describe(int pid, const ProcStat& stat, const Entity* owner);
   bool read_process(Process& process, Sample& sample, Time now);
 

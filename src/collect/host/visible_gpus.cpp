@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "collect/drm/cards.h"
 #include "collect/host/device_holders.h"
 
 namespace gpuwhy {
@@ -33,7 +34,7 @@ std::vector<EntityPtr> gpus_in_rocm_order(const std::string& sysroot, const Samp
     if (!path_exists(folder)) return gpus;
     // A CPU's is 0. That of a GPU that our cgroup denies cannot be read, and ROCm passes over it too.
     const auto minor = number_after(read_file(folder + "/properties").value_or(""), "drm_render_minor");
-    if (!(minor > 0.0)) continue;
+    if (!(minor > 0.0) || !drm::may_open_node(sysroot, sprint("/dev/dri/renderD{:.0f}", *minor))) continue;
     const auto gpu = std::ranges::find_if(sample.observations, [&](const Observation& observation) {
       return observation.entity->kind == EntityKind::Gpu &&
              device_node_of(*observation.entity) == sprint("/dev/dri/renderD{:.0f}", *minor);

@@ -16,8 +16,6 @@ constexpr std::array kLibraryFolders{
     "/usr/lib/wsl/lib",          "/usr/local/nvidia/lib64",    "/.singularity.d/libs", "/run/opengl-driver/lib",
 };
 
-std::string read_line(const std::string& path) { return std::string(trim(read_file(path, 4096).value_or(""))); }
-
 std::string vendor_of(std::string_view id) {
   return id == "0x10de" ? "nvidia" : id == "0x1002" ? "amd" : id == "0x8086" ? "intel" : "";
 }

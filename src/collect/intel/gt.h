@@ -18,7 +18,7 @@ class Gt {
   void read_throttles(Observation& gpu, Time now) const;
 
   // The share of time since the last call in which it was out of its idle state; on several tiles, the busiest's.
-  drm::Measured awake_share(Time now);
+  Measured awake_share(Time now);
   void pause() { idle_read_at_.reset(); }
 
  private:

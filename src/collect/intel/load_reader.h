@@ -12,14 +12,14 @@ class LoadReader {
  public:
   explicit LoadReader(const drm::CardContext& context) : context_(context) {}
 
-  void read(Observation& gpu, Sample& sample, const drm::ClientTable& clients, const drm::Measured& awake, Time now);
+  void read(Observation& gpu, Sample& sample, const drm::ClientTable& clients, const Measured& awake, Time now);
   bool poll(Time now);
   void pause();
 
  private:
   void open_pmu(Time now);
   bool take_from_pmu(Time now);
-  void read_from_clients(Observation& gpu, const drm::ClientTable& clients, const drm::Measured& awake, Time now);
+  void read_from_clients(Observation& gpu, const drm::ClientTable& clients, const Measured& awake, Time now);
   Absence why_unexplained(const drm::ClientTable& clients);
 
   drm::CardContext context_;

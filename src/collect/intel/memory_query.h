@@ -6,8 +6,8 @@
 namespace gpuwhy::intel {
 
 struct DeviceMemory {
-  drm::Measured total = drm::absent();
-  drm::Measured used = drm::absent();
+  Measured total = absent();
+  Measured used = absent();
 };
 
 // sysfs does not have these, so the render node is opened for a moment and asked. That wakes a sleeping GPU.

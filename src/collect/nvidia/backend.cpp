@@ -13,8 +13,11 @@ namespace {
 
 using namespace nvml;
 
-// One GPU at a time may spend 40 ms on its PCIe traffic, this often: under 1% of the time, however many there are.
+// One GPU at a time may spend 40 ms on its PCIe traffic, this often. With many, their process lists need the rest of
+// the 1% of the time that we allow ourselves in the driver.
 constexpr Duration kBlockingReadEvery = 5s;
+constexpr Duration kBlockingReadAmongManyEvery = 10s;
+constexpr size_t kFewGpus = 2;
 constexpr int kMostEventsPerTick = 256;
 constexpr uint32_t kMostGpus = 1024;
 
@@ -66,7 +69,7 @@ class NvidiaBackend final : public GpuBackend {
   void read(Sample& sample) override {
     const bool blocking_due = !gpus_.empty() && sample.time >= blocking_read_at_;
     if (blocking_due) {
-      blocking_read_at_ = sample.time + kBlockingReadEvery;
+      blocking_read_at_ = sample.time + (gpus_.size() <= kFewGpus ? kBlockingReadEvery : kBlockingReadAmongManyEvery);
       blocking_turn_ = (blocking_turn_ + 1) % gpus_.size();
     }
     size_t position = 0;

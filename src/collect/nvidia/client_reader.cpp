@@ -1,14 +1,23 @@
 #include "collect/nvidia/client_reader.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
+#include "base/clock.h"
+#include "base/units.h"
 #include "model/stats.h"
 
 namespace gpuwhy::nvml {
 namespace {
 
-constexpr Duration kListEvery = 10s;
+// A list takes about 4.5 ms. These keep eight GPUs' lists under 0.5% of the time, however their memory use changes.
+constexpr Duration kListEvery = 20s;
+constexpr Duration kListChangeWithin = 10s;
+constexpr Duration kListAllEvery = 60s;  // MPS and graphics clients too
+constexpr int kTimePerListingTime = 3000;
+constexpr Duration kMostOwed = 40ms;  // so that a job that starts is seen at once
+constexpr double kUnexplainedBytes = 4 * kMiB;
 constexpr Duration kUtilizationEvery = 5s;  // the driver's ring holds 12 s
 constexpr uint32_t kMostRecords = 1U << 16;
 
@@ -72,8 +81,10 @@ std::string client_type(const Lists& lists, uint32_t pid) {
 
 std::vector<Observation> ClientReader::read(Handle& gpu, Observation& gpu_observation, Time now) {
   const auto memory = gpu_observation.value(Metric::MemoryUsed);
-  if (each_tick_ || !listed_at_ || now - *listed_at_ >= kListEvery || memory != memory_when_listed_) {
-    list(gpu, *gpu_observation.entity);
+  if (is_due(memory, now)) {
+    const Duration began = uptime();
+    list(gpu, *gpu_observation.entity, memory, now);
+    owed_ = std::min(owed_ + (uptime() - began), kMostOwed + kListChangeWithin / kTimePerListingTime);
     listed_at_ = now;
     memory_when_listed_ = memory;
   }
@@ -94,10 +105,39 @@ std::vector<Observation> ClientReader::read(Handle& gpu, Observation& gpu_observ
   return observations;
 }
 
-void ClientReader::list(Handle& gpu, const Entity& gpu_entity) {
+bool ClientReader::is_due(std::optional<double> memory, Time now) {
+  owed_ = std::max<Duration>(owed_ - (now - std::exchange(earned_until_, now)) / kTimePerListingTime, 0s);
+  if (each_tick_ || !listed_at_) return true;
+  // Where memory use cannot be read, it may always have changed.
+  if (!memory) return now - *listed_at_ >= kListChangeWithin;
+  return memory == memory_when_listed_ ? now - *listed_at_ >= kListEvery
+                                       : owed_ < kMostOwed || now - *listed_at_ >= kListChangeWithin;
+}
+
+// False, with nothing changed, unless these are the processes that were computing and they account for the change.
+bool ClientReader::update_memory(const Records& computing, std::optional<double> memory) {
+  const auto computes = [](const auto& entry) { return entry.second.entity->detail("type").starts_with('C'); };
+  if (!computing || !memory || !memory_when_listed_ ||
+      std::ssize(*computing) != std::ranges::count_if(clients_, computes))
+    return false;
+  double unexplained = *memory - *memory_when_listed_;
+  for (const ProcessRecord& record : *computing) {
+    const auto known = clients_.find(record.pid);
+    if (known == clients_.end() || !computes(*known) || !known->second.memory || record.memory == kUnavailable)
+      return false;
+    unexplained -= static_cast<double>(record.memory) - *known->second.memory;
+  }
+  if (std::abs(unexplained) > kUnexplainedBytes) return false;
+  for (const ProcessRecord& record : *computing) clients_[record.pid].memory = static_cast<double>(record.memory);
+  return true;
+}
+
+void ClientReader::list(Handle& gpu, const Entity& gpu_entity, std::optional<double> memory, Time now) {
   const Library& api = gpu.api;
-  const std::array lists{read_list(gpu, api.compute_v3, api.compute_v2, api.compute_v1),
-                         read_list(gpu, api.mps_v3, api.mps_v2, api.mps_v1),
+  Records computing = read_list(gpu, api.compute_v3, api.compute_v2, api.compute_v1);
+  if (!each_tick_ && !list_absence_ && now - all_listed_at_ < kListAllEvery && update_memory(computing, memory)) return;
+  all_listed_at_ = now;
+  const std::array lists{std::move(computing), read_list(gpu, api.mps_v3, api.mps_v2, api.mps_v1),
                          read_list(gpu, api.graphics_v3, api.graphics_v2, api.graphics_v1)};
   list_absence_ = lists.front() ? std::nullopt : std::optional(lists.front().error());
   const auto before = std::exchange(clients_, {});

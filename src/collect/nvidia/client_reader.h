@@ -7,8 +7,8 @@
 
 namespace gpuwhy::nvml {
 
-// The processes on one GPU. Listing them costs milliseconds under a lock that the job needs too, so the list is read
-// again only when memory use changes or it has grown old.
+// The processes on one GPU. Listing them costs milliseconds under a lock that the job needs too, so a list is read
+// again only when it has grown old, or when memory use changes and there is time to spare.
 class ClientReader {
  public:
   explicit ClientReader(const Focus& focus)
@@ -28,7 +28,11 @@ class ClientReader {
     tl::expected<Shares, Absence> utilization = absent(Absence::Stale);
   };
 
-  void list(Handle& gpu, const Entity& gpu_entity);
+  using Records = tl::expected<std::vector<ProcessRecord>, Absence>;
+
+  bool is_due(std::optional<double> memory, Time now);
+  void list(Handle& gpu, const Entity& gpu_entity, std::optional<double> memory, Time now);
+  bool update_memory(const Records& computing, std::optional<double> memory);
   void read_utilization(Handle& gpu);
 
   bool each_tick_;
@@ -36,6 +40,9 @@ class ClientReader {
   std::map<uint32_t, Client> clients_;  // by PID, as the driver gives it
   std::optional<Absence> list_absence_;
   std::optional<Time> listed_at_;
+  Time all_listed_at_;
+  Duration owed_{};  // time spent on lists, less what has been earned since
+  Time earned_until_;
   std::optional<double> memory_when_listed_;
   std::optional<Time> utilization_at_;
   uint64_t last_seen_ = 0;

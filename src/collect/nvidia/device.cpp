@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "collect/measured.h"
 #include "collect/nvidia/gauges.h"
 #include "collect/nvidia/setup_problems.h"
 
@@ -11,6 +12,7 @@ namespace {
 constexpr Duration kAttachAgainAfter = 10s;
 constexpr Duration kFailingUntilLost = 4s;
 constexpr Duration kModesEvery = 30s;
+constexpr size_t kUsualReadings = 128;
 
 // A GPU that has fallen off the bus may answer "unknown error" to everything, and never "lost".
 bool every_basic_reading_failed(const Observation& observation) {
@@ -101,6 +103,7 @@ void Gpu::read(Sample& sample, bool may_block) {
   const Clock& clock = setup_.clock;
   if (handle_.device == nullptr && clock.now() - attach_tried_at_ >= kAttachAgainAfter) attach();
   Observation observation{entity_};
+  observation.readings.reserve(kUsualReadings);
   handle_.lost = handle_.device == nullptr;
   const Return earlier_problem = std::exchange(handle_.driver_problem, kSuccess);
   if (!handle_.lost) read_fast_gauges(handle_, observation, clock.now());
@@ -113,9 +116,7 @@ void Gpu::read(Sample& sample, bool may_block) {
       (failing && (!answered_at_ || clock.now() - *answered_at_ >= kFailingUntilLost))) {
     handle_.lost = true;
     Observation& lost = sample.observe(entity_, driver_failed ? Health::Unresponsive : Health::Lost);
-    for (const Metric metric : {Metric::Utilization, Metric::MemoryUsed, Metric::Power, Metric::Temperature}) {
-      lost.add_absent(metric, Absence::Failed, clock.now());
-    }
+    add_unread(lost, Absence::Failed, clock.now());
     return;
   }
   const Focus& focus = setup_.focus;

@@ -72,14 +72,6 @@ double to_double(ValueType type, const Value& value) {
   return std::numeric_limits<double>::quiet_NaN();
 }
 
-void add(Observation& observation, Metric metric, const Measured& measured, Time time, Duration span) {
-  if (measured) {
-    observation.add(metric, *measured, time, span);
-  } else {
-    observation.add_absent(metric, measured.error(), time);
-  }
-}
-
 Measured measured(const FieldValue& field, double scale) {
   if (field.result != kSuccess) return absent(absence_for(field.result));
   return to_double(field.type, field.value) * scale;

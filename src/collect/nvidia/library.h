@@ -6,6 +6,7 @@
 
 #include "base/result.h"
 #include "collect/call_mark.h"
+#include "collect/measured.h"
 #include "collect/nvidia/nvml_abi.h"
 #include "model/sample.h"
 
@@ -17,13 +18,8 @@ struct Function {
   Signature* address = nullptr;  // null in a driver that is too old for it
 };
 
-// A number from the driver, or why there is none.
-using Measured = tl::expected<double, Absence>;
-
-inline tl::unexpected<Absence> absent(Absence why) { return tl::unexpected<Absence>(why); }
 Absence absence_for(Return result);
 double to_double(ValueType type, const Value& value);
-void add(Observation& observation, Metric metric, const Measured& measured, Time time, Duration span = {});
 
 // NVML, loaded and initialised.
 class Library {

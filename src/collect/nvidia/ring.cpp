@@ -14,7 +14,7 @@ constexpr Duration kShortestSpan = 95ms;
 
 bool Ring::drain(Handle& gpu, Observation& observation, const Clock& clock) {
   if (unsupported_) return false;
-  std::array<RingSample, 512> buffer{};  // rings hold 72 to 120
+  std::array<RingSample, 512> buffer;  // rings hold 72 to 120
   auto count = static_cast<uint32_t>(buffer.size());
   ValueType type = kUint32;
   const Return result = gpu.call(gpu.api.samples, type_, last_seen_, &type, &count, buffer.data());

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "collect/measured.h"
 
 namespace gpuwhy::nvml {
 namespace {
@@ -119,8 +120,7 @@ class SleepGuard final : public GpuBackend {
   void add_unread(Sample& sample) const {
     for (const BusGpu& gpu : gpus_) {
       Observation& observation = sample.observe(gpu.entity, gpu.is_asleep() ? Health::Asleep : Health::Ok);
-      for (const Metric metric : {Metric::Utilization, Metric::MemoryUsed, Metric::Power, Metric::Temperature})
-        observation.add_absent(metric, Absence::Stale, sample.time);
+      gpuwhy::add_unread(observation, Absence::Stale, sample.time);
     }
   }
 

@@ -9,8 +9,6 @@
 namespace gpuwhy {
 namespace {
 
-std::string read_line(const std::string& path) { return std::string(trim(read_file(path, 4096).value_or(""))); }
-
 // Firmware names no node for a device where there is only one.
 std::optional<int> only_numa_node(const std::string& sysroot) {
   const std::vector<int> nodes = parse_cpu_list(read_line(sysroot + "/sys/devices/system/node/online"));

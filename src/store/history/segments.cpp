@@ -63,11 +63,6 @@ std::string segment_name(SegmentForm form, uint64_t number, Time start, Time end
 
 bool is_segment_name(std::string_view name) { return parse_name(name).has_value(); }
 
-bool is_folder(const std::string& path) {
-  struct stat info{};
-  return stat(path.c_str(), &info) == 0 && S_ISDIR(info.st_mode);
-}
-
 std::vector<Segment> list_segments(const std::string& folder) {
   // One pass can miss both a file that is added and the one that it then replaces. The next sees the new one.
   std::vector<std::string> names = list_folder(folder);

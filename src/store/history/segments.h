@@ -37,8 +37,6 @@ std::string segment_name(SegmentForm form, uint64_t number, Time start, Time end
 // Only for a name that segment_name() could have given.
 bool is_segment_name(std::string_view name);
 
-bool is_folder(const std::string& path);
-
 // By number. None is missed, even while its files are being replaced; but a file that is listed may be gone already.
 std::vector<Segment> list_segments(const std::string& folder);
 
