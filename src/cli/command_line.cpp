@@ -40,7 +40,15 @@ CommandLine::CommandLine(const std::string& command, const std::string& purpose,
 
 CommandLine::~CommandLine() = default;
 
+bool CommandLine::describe(const std::string& name, const std::string& type, const std::string& help) {
+  if (described_ == nullptr) return false;
+  const auto names = split(name, ',');
+  described_->options.push_back({{names.begin(), names.end()}, name.starts_with('-') ? type : "", help});
+  return true;
+}
+
 void CommandLine::flag(const std::string& name, bool& target, const std::string& help) {
+  if (describe(name, "", help)) return;
   parser_->add_flag(name, target, help);
 }
 
@@ -49,10 +57,12 @@ void CommandLine::text(const std::string& name, const std::string& type, std::st
 }
 
 void CommandLine::option(const std::string& name, const std::string& type, Store store, const std::string& help) {
+  if (describe(name, type, help)) return;
   parser_->add_option(name, storing_each(name, std::move(store)), help)->type_name(type);
 }
 
 void CommandLine::list(const std::string& name, const Store& store, const std::string& help) {
+  if (describe(name, "LIST", help)) return;
   parser_->add_option(name, storing_each(name, store), help)->delimiter(',')->take_all()->type_name("LIST");
 }
 
@@ -61,18 +71,21 @@ void CommandLine::list(const std::string& name, std::vector<std::string>& target
 }
 
 void CommandLine::rest(const std::string& name, std::vector<std::string>& target, const std::string& help) {
+  if (describe(name + "...", "", help)) return;
   parser_->add_option(name, storing_each(name, appending_to(target)), help)->expected(0, -1)->allow_extra_args();
 }
 
 void CommandLine::group(const std::string& title) { parser_->option_defaults()->group(title); }
 
 void CommandLine::examples(const std::vector<std::pair<std::string, std::string>>& lines, const std::string& more) {
+  if (described_ != nullptr) described_->examples = lines;
   parser_->footer(examples_text(lines) + (more.empty() ? "" : "\n\n") + more);
 }
 
 void CommandLine::after_parsing(std::function<Result<>()> step) { later_steps_.push_back(std::move(step)); }
 
 std::optional<Result<int>> CommandLine::parse() {
+  if (described_ != nullptr) return kDone;
   try {
     std::vector<std::string> reversed(arguments_.rbegin(), arguments_.rend());
     parser_->parse(reversed);

@@ -14,6 +14,22 @@ namespace gpuwhy {
 // A public contract.
 enum ExitStatus : int { kDone = 0, kFailed = 1, kWrongUsage = 2, kFindingMet = 3 };
 
+// What a command says of itself, for the man page and the shells.
+struct CommandHelp {
+  struct Option {
+    std::vector<std::string> names;  // a positional's has no dash
+    std::string type;                // empty for a flag or a positional
+    std::string help;
+
+    bool is_positional() const { return !names.front().starts_with('-'); }
+  };
+
+  std::string name;
+  std::string purpose;
+  std::vector<Option> options;
+  std::vector<std::pair<std::string, std::string>> examples;
+};
+
 // One command's options. A command declares them, bound to its own variables, and then calls parse().
 // The parser library stays behind this class, since it takes half a minute to compile.
 class CommandLine {
@@ -22,6 +38,9 @@ class CommandLine {
 
   CommandLine(const std::string& command, const std::string& purpose, std::vector<std::string> arguments);
   ~CommandLine();
+
+  // parse() then only fills this in, and ends the command.
+  void only_describe(CommandHelp& help) { described_ = &help; }
 
   // As typed, after the command's name. A command may rewrite them before parse().
   std::vector<std::string>& arguments() { return arguments_; }
@@ -81,6 +100,10 @@ class CommandLine {
  private:
   struct Parser;
 
+  // Whether that is all there is to do.
+  bool describe(const std::string& name, const std::string& type, const std::string& help);
+
+  CommandHelp* described_ = nullptr;
   std::string command_;
   std::vector<std::string> arguments_;
   std::unique_ptr<Parser> parser_;

@@ -32,6 +32,7 @@ constexpr auto kCommands = std::to_array<Command>({
     {"topo", topo_command, "Show the links between GPUs, their NUMA nodes and their CPUs"},
     {"pick", pick_command, "Choose free, healthy GPUs, for CUDA_VISIBLE_DEVICES"},
     {"doctor", doctor_command, "Check the installation, and give the cure for each fault"},
+    {"manual", manual_command, "Print the man page, or the completions for bash, zsh or fish"},
 });
 
 std::string general_help() {
@@ -47,6 +48,18 @@ std::string general_help() {
 }
 
 }  // namespace
+
+std::vector<CommandHelp> describe_commands() {
+  std::vector<CommandHelp> all;
+  for (const Command& command : kCommands) {
+    CommandHelp& help = all.emplace_back(CommandHelp{std::string(command.name), command.purpose});
+    CommandLine line(help.name, help.purpose, {});
+    line.only_describe(help);
+    command.run(line);
+    help.options.push_back({{"-h", "--help"}, "", "Print this command's help"});
+  }
+  return all;
+}
 
 Result<int> run_command_line(std::vector<std::string> arguments) {
   if (arguments.empty()) arguments.emplace_back(has_interactive_terminal() ? "top" : "status");

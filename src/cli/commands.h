@@ -18,6 +18,7 @@ Result<int> export_command(CommandLine& line);
 Result<int> compare_command(CommandLine& line);
 Result<int> serve_command(CommandLine& line);
 Result<int> usage_command(CommandLine& line);
+Result<int> manual_command(CommandLine& line);
 Result<int> mfu_command(CommandLine& line);
 Result<int> query_command(CommandLine& line);
 Result<int> dmon_command(CommandLine& line);
@@ -31,5 +32,7 @@ bool is_query_flag(std::string_view argument);
 
 // `arguments` are those after the program's name.
 Result<int> run_command_line(std::vector<std::string> arguments);
+
+std::vector<CommandHelp> describe_commands();
 
 }  // namespace gpuwhy
