@@ -123,8 +123,8 @@ def test_a_real_burst_of_power_is_kept(machine):
 
 def test_one_file_a_node(machine):
     logs = [
-        machine.write("job7/node-1.csv", HEADER + rows(range(60), 95, gpus=2)),
-        machine.write("job7/node-2.csv", HEADER + rows(range(0, 60, 2), 20, gpus=2, milliseconds=700)),
+        machine.write("job-1/node-1.csv", HEADER + rows(range(60), 95, gpus=2)),
+        machine.write("job-1/node-2.csv", HEADER + rows(range(0, 60, 2), 20, gpus=2, milliseconds=700)),
     ]
     diagnosis = machine.json("explain", *logs)
     seen = [(gpu["host"], gpu["index"], mean(gpu)) for gpu in diagnosis["gpus"]]

@@ -24,6 +24,17 @@ Words words_of(std::string path) {
   return words;
 }
 
+// Or a number in the folder that they share would hide the same number in a file's name. The last word may be wanted.
+void drop_common_start(std::vector<Words>& all) {
+  const auto is_common = [&](size_t at) {
+    return std::ranges::all_of(all, [&](const Words& words) { return at < words.size() && words[at] == all[0][at]; });
+  };
+  size_t common = 0;
+  while (is_common(common)) ++common;
+  if (common > 0 && is_letter(all[0][common - 1].front())) --common;
+  for (Words& words : all) words.erase(words.begin(), words.begin() + static_cast<ptrdiff_t>(common));
+}
+
 }  // namespace
 
 void name_machines(std::vector<NamedFile>& files) {
@@ -35,6 +46,7 @@ void name_machines(std::vector<NamedFile>& files) {
   }
   const bool any_named = std::ranges::any_of(files, [](const NamedFile& file) { return !file.machine.empty(); });
   if (kinds.size() == files.size() && !any_named) return;
+  drop_common_start(words);
   const auto is_in_all = [&](const std::string& word) {
     return std::ranges::all_of(words, [&](const Words& others) { return std::ranges::count(others, word) > 0; });
   };
