@@ -120,11 +120,13 @@ void close_from(int first, int keep) {
   }
 }
 
-void make_folders(const std::string& path) {
+bool make_folders(const std::string& path) {
   for (size_t end = 0; end != std::string::npos;) {
     end = path.find('/', end + 1);
-    mkdir(path.substr(0, end).c_str(), 0700);
+    const std::string folder = path.substr(0, end);
+    if (!is_folder(folder) && mkdir(folder.c_str(), 0700) != 0 && errno != EEXIST) return false;
   }
+  return true;
 }
 
 std::optional<FileSystemSpace> space_at(const std::string& path) {

@@ -60,8 +60,8 @@ Result<std::pair<UniqueFd, UniqueFd>> socket_pair();
 // Closes every descriptor from `first` up, except `keep`.
 void close_from(int first, int keep = -1);
 
-// With its parents, for this user alone. A failure shows when a file is made there.
-void make_folders(const std::string& path);
+// With its parents, for this user alone. True if it is there already. On failure errno says why.
+bool make_folders(const std::string& path);
 
 struct FileSystemSpace {
   double used_bytes;

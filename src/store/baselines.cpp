@@ -52,8 +52,8 @@ Result<> Baselines::append(const RunSummary& run) const {
   // It begins with a line end, so that it does not join a line that a full disk cut short.
   std::string line = sprint("\n{}\t{:.0f}\t{}", kFormat, to_seconds(run.time), printable(run.hardware));
   for (const auto& [metric, value] : run.figures) line += sprint("\t{}={}", info(metric).name, value);
-  make_folders(folder_);
-  const UniqueFd file(open(path_.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666));
+  const UniqueFd file(make_folders(folder_) ? open(path_.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666)
+                                            : -1);
   const auto written = file ? write_all(file.get(), line + "\tend") : fail(Error{system_error_text()});
   if (!written) return fail("cannot write {}: {}", path_, written.error().message);
   return {};

@@ -11,7 +11,7 @@
 namespace gpuwhy {
 
 Result<> replace_file(const std::string& path, std::string_view content) {
-  make_folders(path.substr(0, path.rfind('/')));
+  if (!make_folders(path.substr(0, path.rfind('/')))) return fail("cannot write {}: {}", path, system_error_text());
   const std::string staged = path + ".new";
   const UniqueFd file(open(staged.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
   if (file && write_all(file.get(), content) && fsync(file.get()) == 0 && rename(staged.c_str(), path.c_str()) == 0)

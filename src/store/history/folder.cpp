@@ -32,8 +32,8 @@ Result<HistoryFolder> HistoryFolder::lock(const std::string& path) {
 
 Result<> HistoryFolder::renew_lock() {
   if (lock_ && !is_removed(lock_)) return {};
-  make_folders(path_);
-  UniqueFd file(open(path_of(kLockName).c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, kPrivate));
+  constexpr int kHow = O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC;
+  UniqueFd file(make_folders(path_) ? open(path_of(kLockName).c_str(), kHow, kPrivate) : -1);
   if (!file) return fail("cannot keep a history in {}: {}", path_, system_error_text());
   // The kernel lets go of it when the process dies, however it does.
   if (flock(file.get(), LOCK_EX | LOCK_NB) != 0) {
