@@ -24,6 +24,7 @@ function(gpuwhy_folder name)
   target_link_libraries(gpuwhy_${name} PUBLIC gpuwhy_settings ${arg_USES} PRIVATE ${arg_LIBRARIES})
   target_compile_options(gpuwhy_${name} PRIVATE ${${arg_FOR}_options})
   target_precompile_headers(gpuwhy_${name} REUSE_FROM gpuwhy_for_${arg_FOR})
+  gpuwhy_batch(gpuwhy_${name} ${sources})
 endfunction()
 
 gpuwhy_folder(base FOR speed LIBRARIES FastFloat::fast_float ${NCURSES_LIBRARY} ${TINFO_LIBRARY} ${CMAKE_DL_LIBS})
@@ -54,4 +55,3 @@ target_compile_definitions(gpuwhy_cli PRIVATE GPUWHY_VERSION="${PROJECT_VERSION}
 add_executable(gpuwhy cli/main.cpp)
 target_link_libraries(gpuwhy PRIVATE gpuwhy_cli)
 set_target_properties(gpuwhy PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-install(TARGETS gpuwhy)

@@ -111,3 +111,14 @@ def test_trying_a_hung_gpu_again_costs_the_others_nothing_and_finds_one_that_has
             break
     settled = seen[seen.index(["read", "unresponsive", "unresponsive"]) :]
     assert settled[-1] == ["read", "read", "unresponsive"] and {first for first, _, _ in settled} == {"read"}
+
+
+def test_counters_that_read_zero_on_a_busy_gpu_have_failed_and_are_no_hang(machine):
+    dead = dict.fromkeys(["sm", "occupancy", "tensor", "fp64", "fp32", "fp16", "dram"], 0)
+    machine.driver({**BUSY, "busy": dead}, {})
+    busy, idle = machine.json("status")["gpus"]
+    assert (busy["missing"]["sm_active_ratio"], idle["metrics"]["sm_active_ratio"]) == ("failed", 0)
+    rows = "GPU 0  100  0.000  0.000  0.000  0.000  610.0\n" * 200
+    log = machine.write("dmon.txt", "#Entity  GPUTL  GRACT  SMACT  TENSO  DRAMA  POWER\nID\n" + rows)
+    for diagnosis in (machine.json("explain", "--for", "3s", "--gpu", "0"), machine.json("explain", log)):
+        assert ids(diagnosis) == [] and "sm_active_ratio" not in diagnosis["gpus"][0]["metrics"]

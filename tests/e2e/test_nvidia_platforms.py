@@ -92,6 +92,18 @@ def test_unified_memory_is_what_processes_hold_of_the_hosts(machine, reported):
     assert machine.text("--query-gpu=memory.used", "--format=csv,noheader", "--sysroot", "root") == "700 MiB\n"
 
 
+def test_a_jetsons_zeros_and_made_up_pids_are_not_believed(machine):
+    machine.write("root/proc/meminfo", "MemTotal: 4194304 kB\nMemAvailable: 1048576 kB\n")
+    zeros = {"power_w": 0, "temperature_c": 0, "sm_clock_mhz": 0}
+    made_up = [{"pid": 1936028, "foreign": True}]
+    machine.driver({"model": "rtx4090", "name": "Orin (nvgpu)", "readings": zeros, "processes": made_up})
+    (gpu,) = machine.json("status", "--sysroot", "root")["gpus"]
+    assert (gpu["state"], gpu["processes"]) == ("unknown", [])
+    assert {"utilization_ratio", "power_watts", "temperature_celsius", "memory_used_bytes"} <= gpu["missing"].keys()
+    machine.write("root/sys/class/devfreq/17000000.gpu/device/load", "987\n")
+    assert machine.json("status", "--sysroot", "root")["gpus"][0]["metrics"]["utilization_ratio"] == 0.987
+
+
 @pytest.mark.parametrize(("name", "found"), [("NVIDIA GH200 480GB", []), ("NVIDIA H200", ["idle-held"])])
 def test_memory_left_in_use_is_no_orphan_where_the_kernel_caches_files_in_it(machine, name, found):
     machine.driver({"name": name, "readings": {"memory_used_mib": 40000}})

@@ -8,6 +8,7 @@
 #include "ingest/formats/logged_values.h"
 #include "ingest/plausible.h"
 #include "model/dcgm_fields.h"
+#include "model/dead_counters.h"
 #include "model/summary.h"
 #include "model/throttle.h"
 #include "publish/metrics/native.h"
@@ -173,6 +174,7 @@ void Dialect::add_readings(Observation& device, const SignalValues& values, Time
       device.add(signal.metric, number, time);
     }
   }
+  leave_out_dead_counters(device);
   add_memory_total(device, time);
 }
 

@@ -5,6 +5,7 @@
 #include "collect/measured.h"
 #include "collect/nvidia/gauges.h"
 #include "collect/nvidia/setup_problems.h"
+#include "model/dead_counters.h"
 
 namespace gpuwhy::nvml {
 namespace {
@@ -126,6 +127,7 @@ void Gpu::read(Sample& sample, bool may_block) {
           {Metric::Utilization, Metric::MemoryBusy, Metric::Encoder, Metric::Decoder, Metric::Power, Metric::Energy}))
     load_.read(handle_, observation, clock);
   if (gpm_) gpm_->read(observation, clock);
+  leave_out_dead_counters(observation);
   if (focus.needs_any({Metric::PcieTx, Metric::PcieRx, Metric::NvlinkTx, Metric::NvlinkRx}))
     traffic_.read(handle_, observation, clock, may_block || focus.names(Metric::PcieRx));
   for (Tier& tier : tiers_) read_tier(tier, observation);
@@ -140,7 +142,7 @@ void Gpu::read(Sample& sample, bool may_block) {
 std::vector<Observation> Gpu::read_occupants(Observation& observation) {
   std::vector<Observation> parts = instances_.read(*entity_, setup_.clock);
   if (parts.empty()) {
-    const bool needed = setup_.focus.needs_any({Metric::ProcessCount}) || platform_ == Platform::UnifiedMemory;
+    const bool needed = setup_.focus.needs_any({Metric::ProcessCount}) || has_unified_memory(platform_);
     return needed ? clients_.read(handle_, observation, setup_.clock.now()) : std::vector<Observation>{};
   }
   std::optional<double> count;

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "collect/host/proc_text.h"
+#include "collect/nvidia/jetson.h"
 #include "model/stats.h"
 
 namespace gpuwhy::nvml {
@@ -37,18 +38,19 @@ void use_the_hosts_memory(Observation& gpu, const std::vector<Observation>& clie
 Platform platform_of(const Entity& gpu, const std::string& sysroot) {
   if (path_exists(sysroot + "/dev/dxg")) return Platform::Wsl;
   for (const std::string_view word : split_words(gpu.name)) {
-    if (is_one_of(word, {"GB10", "Thor", "Orin", "Tegra"})) return Platform::UnifiedMemory;
+    if (is_one_of(word, {"Orin", "Tegra"})) return Platform::Jetson;
+    if (is_one_of(word, {"GB10", "Thor"})) return Platform::UnifiedMemory;
     if (is_one_of(word, {"GH200", "GB200", "GB300"})) return Platform::CoherentMemory;
   }
   return Platform::Usual;
 }
 
 std::string_view memory_kind(Platform platform) {
-  return platform == Platform::UnifiedMemory ? "unified" : platform == Platform::CoherentMemory ? "coherent" : "";
+  return has_unified_memory(platform) ? "unified" : platform == Platform::CoherentMemory ? "coherent" : "";
 }
 
 std::string platform_note(Platform platform, const Entity& gpu) {
-  if (platform == Platform::UnifiedMemory)
+  if (has_unified_memory(platform))
     return sprint("{} has unified memory: its use is what its processes hold, out of the host's memory.",
                   gpu_label(gpu));
   if (platform == Platform::Wsl)
@@ -57,9 +59,10 @@ std::string platform_note(Platform platform, const Entity& gpu) {
   return "";
 }
 
-void correct_for(Platform platform, Observation& gpu, const std::vector<Observation>& clients,
-                 const std::string& sysroot, Time now) {
-  if (platform == Platform::UnifiedMemory) use_the_hosts_memory(gpu, clients, sysroot, now);
+void correct_for(Platform platform, Observation& gpu, std::vector<Observation>& clients, const std::string& sysroot,
+                 Time now) {
+  if (platform == Platform::Jetson) correct_for_jetson(gpu, clients, sysroot, now);
+  if (has_unified_memory(platform)) use_the_hosts_memory(gpu, clients, sysroot, now);
   // There, an empty list does not mean that nothing runs.
   if (platform == Platform::Wsl && gpu.value(Metric::ProcessCount) == 0.0)
     replace(gpu, Metric::ProcessCount, std::nullopt, now);

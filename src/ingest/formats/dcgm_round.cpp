@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ingest/formats/logged_values.h"
+#include "model/dead_counters.h"
 #include "model/instance.h"
 #include "model/throttle.h"
 
@@ -74,6 +75,7 @@ void DcgmRound::add_readings(Observation& device, const Fields& fields) {
     used_engine_activity_ = used_engine_activity_ || field.id == kDcgmEngineActive;
   }
   add_memory_total(device, {});
+  leave_out_dead_counters(device);
   has_utilization_ = has_utilization_ || device.value(Metric::Utilization);
   has_activity_ = has_activity_ || device.value(Metric::SmActive) || device.value(Metric::TensorActive);
 }

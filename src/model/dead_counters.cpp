@@ -1,0 +1,24 @@
+#include "model/dead_counters.h"
+
+#include <algorithm>
+#include <array>
+
+namespace gpuwhy {
+
+void leave_out_dead_counters(Observation& gpu) {
+  constexpr double kBusy = 0.9;
+  constexpr std::array kCounters{Metric::SmActive,   Metric::SmOccupancy, Metric::TensorActive, Metric::DramActive,
+                                 Metric::Fp16Active, Metric::Fp32Active,  Metric::Fp64Active};
+  const auto is_counter = [&](const Reading& reading) {
+    return reading.present() && std::ranges::find(kCounters, reading.metric) != kCounters.end();
+  };
+  const auto is_alive = [&](const Reading& reading) { return is_counter(reading) && reading.value > 0; };
+  if (gpu.value(Metric::SmActive) != 0.0 || gpu.value(Metric::Utilization).value_or(0) < kBusy ||
+      std::ranges::any_of(gpu.readings, is_alive))
+    return;
+  for (Reading& reading : gpu.readings) {
+    if (is_counter(reading)) reading = {reading.metric, Absence::Failed, reading.time};
+  }
+}
+
+}  // namespace gpuwhy
