@@ -1,13 +1,26 @@
 #include "targets.h"
 
+#include <unistd.h>
 #include <cmath>
+#include <filesystem>
+#include <fstream>
 
+#include "app/config/serve_config.h"
+#include "app/selection.h"
+#include "base/byte_size.h"
 #include "base/masked_command.h"
+#include "base/text.h"
 #include "collect/amd/gpu_metrics.h"
+#include "collect/amd/settings.h"
 #include "collect/drm/fdinfo.h"
 #include "collect/host/cgroup_owner.h"
 #include "collect/host/proc_text.h"
+#include "collect/job/progress_file.h"
+#include "collect/job/server_metrics.h"
 #include "collect/pods/pod_resources.h"
+#include "collect/redfish/access.h"
+#include "collect/redfish/resources.h"
+#include "collect/sampler_wire.h"
 #include "diagnose/engine.h"
 #include "ingest/log_format.h"
 #include "ingest/model_config.h"
@@ -15,12 +28,18 @@
 #include "ingest/prometheus_reply.h"
 #include "ingest/saved_kernel_log.h"
 #include "ingest/smi_csv.h"
+#include "ingest/timestamp.h"
+#include "model/fault_scanner.h"
 #include "net/grpc.h"
+#include "net/socket_client.h"
 #include "net/url.h"
 #include "publish/alerts/alert.h"
+#include "publish/push/otlp/trace_context.h"
+#include "store/baselines.h"
 #include "store/block.h"
 #include "store/recording_source.h"
 #include "store/unpack.h"
+#include "view/smi/query_csv.h"
 
 namespace gpuwhy::fuzz {
 namespace {
@@ -79,6 +98,67 @@ void parse_as_proc_files(std::string_view text) {
   parse_pressure(text);
   masked_command(text);
   owner_from_cgroups(text);
+  parse_kmsg_record(text);
+  amd::parse_clock_levels(text);
+  parse_server_metrics(text);
+}
+
+void parse_as_typed_text(std::string_view bytes) {
+  const std::string text(bytes);
+  parse_query(text);
+  parse_duration(text);
+  parse_size(text);
+  parse_moment(text, Time{});
+  parse_listen_address(text);
+  parse_socket_address(text, 1);
+  smi::parse_format(text);
+  smi::parse_gpu_query(text);
+  smi::parse_process_query(text);
+  url_to_show(text);
+  redfish::origin_of(text);
+  redfish::path_on("https://bmc", text);
+  otlp::TraceContext::parse(text);
+  TimestampParser().parse(text);
+}
+
+void parse_as_redfish(std::string_view json) {
+  using Kind = redfish::Resource::Kind;
+  const auto document = redfish::Document::parse(json);
+  for (int kind = 0; document && kind <= static_cast<int>(Kind::MetricReport); ++kind)
+    sensors_in({static_cast<Kind>(kind), "/redfish/v1/Chassis/1", "1"}, *document);
+}
+
+std::string flaw_in_messages(std::string_view input) {
+  SampleReceiver receiver;
+  std::string bytes(input);
+  for (auto sample = receiver.take(bytes); sample && *sample; sample = receiver.take(bytes)) {
+    if (std::string flaw = flaw_in(**sample); !flaw.empty()) return flaw;
+  }
+  return "";
+}
+
+// For the readers that take a path.
+struct ScratchFile {
+  explicit ScratchFile(std::string_view bytes) { std::ofstream(path) << bytes; }
+  ScratchFile(const ScratchFile&) = delete;
+  ScratchFile& operator=(const ScratchFile&) = delete;
+  ~ScratchFile() { std::filesystem::remove(path); }
+
+  std::string folder = std::filesystem::temp_directory_path();
+  std::string name = sprint("gpuwhy-fuzz-{}", getpid());
+  std::string path = sprint("{}/{}.tsv", folder, name);
+};
+
+void parse_as_job_files(std::string_view bytes) {
+  const ScratchFile file(bytes);
+  Baselines(file.folder, file.name).read();
+  Observation job;
+  ProgressFile(file.path, 0).read(job, Clock{});
+}
+
+void parse_as_configuration(std::string_view bytes) {
+  // Such a key would have it open whatever path the fuzzer made up.
+  if (!contains(bytes, "_file")) load_serve_config({.config = ScratchFile(bytes).path});
 }
 
 std::vector<Target> make_targets() {
@@ -100,7 +180,11 @@ std::vector<Target> make_targets() {
                reader.add(bytes);
                reader.finish();
              }),
-      parser("url-query", parse_query),
+      parser("typed-text", parse_as_typed_text),
+      parser("redfish", parse_as_redfish),
+      {"sampler-wire", flaw_in_messages},
+      parser("job-files", parse_as_job_files),
+      parser("configuration", parse_as_configuration),
       parser("gpu-metrics", amd::decode_gpu_metrics),
       parser("fdinfo", drm::parse_fdinfo),
       parser("pod-resources", parse_pod_resources),

@@ -3,6 +3,7 @@
 #include "../../fuzz/targets.h"
 #include "base/environment.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "support.h"
 
 namespace gpuwhy {
@@ -51,14 +52,20 @@ class Mutator {
 };
 
 std::vector<std::string> seeds_for(const std::string& target) {
-  const std::string folder = sprint("{}/logs/", environment_variable("GPUWHY_TESTS_DIR"));
-  std::vector<std::string> names = list_folder(folder);
+  std::vector<std::string> names;
+  for (const char* folder : {"logs/", "fuzz/seeds/"}) {
+    for (const std::string& name : list_folder(sprint("{}/{}", environment_variable("GPUWHY_TESTS_DIR"), folder)))
+      names.push_back(folder + name);
+  }
   std::ranges::sort(names);
-  const auto is_its_own = [&](const std::string& name) { return name.starts_with(target + "."); };
-  if (std::ranges::any_of(names, is_its_own)) std::erase_if(names, std::not_fn(is_its_own));
+  const auto is_its_own = [&](const std::string& name) { return contains(name, "/" + target + "."); };
+  const bool has_its_own = std::ranges::any_of(names, is_its_own);
+  std::erase_if(names,
+                [&](const std::string& name) { return has_its_own ? !is_its_own(name) : !name.starts_with("logs/"); });
   std::vector<std::string> seeds;
   seeds.reserve(names.size());
-  for (const std::string& name : names) seeds.push_back(read_file(folder + name).value());
+  for (const std::string& name : names)
+    seeds.push_back(read_file(sprint("{}/{}", environment_variable("GPUWHY_TESTS_DIR"), name)).value());
   return seeds;
 }
 
