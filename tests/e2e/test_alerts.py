@@ -4,8 +4,11 @@ import json
 import os
 import sys
 
+import pytest
 from harness import GAPPED, wait_until
 from receivers import HttpReceiver, serve_quickly, sink_count
+
+pytestmark = pytest.mark.threads
 
 WARM_RULE = """
 [[alert]]

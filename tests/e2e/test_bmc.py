@@ -12,6 +12,8 @@ import pytest
 from bmc import FAILED, GPU_UUID, V1, Bmc, collection, dump, link, new_schema, old_schema
 from harness import GPUWHY, corpus, finding, wait_until
 
+pytestmark = pytest.mark.threads
+
 PASSWORD = "c0rrect:horse battery"
 LOGIN = f"monitor:{PASSWORD}"
 THERMAL = f"{V1}/Chassis/1/Thermal"

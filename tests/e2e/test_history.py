@@ -11,6 +11,8 @@ from harness import GAPPED, ROOT, finding, ids, wait_until
 from receivers import serve_quickly
 from served import serve
 
+pytestmark = pytest.mark.threads
+
 GOLDEN = ROOT / "tests/recordings/history-1"
 
 

@@ -11,6 +11,8 @@ from harness import GPUWHY, finding, ids
 from kubelet import Kubelet, pod
 from procfs import POD_UID, add_process, listed, pod_cgroup
 
+pytestmark = pytest.mark.threads
+
 A, B = "GPU-aaaaaaaa-0000-0000-0000-000000000000", "GPU-bbbbbbbb-0000-0000-0000-000000000000"
 OTHER_UID = POD_UID[:-1] + "b"
 

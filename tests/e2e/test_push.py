@@ -10,6 +10,8 @@ from harness import wait_until
 from receivers import HttpReceiver, ZabbixReceiver, push, serve_quickly, silent_listener, sink_count, zabbix_frame
 from servers import free_port
 
+pytestmark = pytest.mark.threads
+
 SINKS = {"otlp": "otlp-metrics", "remote-write": "remote-write"}
 
 

@@ -10,6 +10,8 @@ from harness import GAPPED, wait_until
 from receivers import Receiver, serve_quickly, silent_listener
 from served import serve
 
+pytestmark = pytest.mark.threads
+
 UUID = "GPU-00000000-0000-0000-0000-00000000abcd"
 
 

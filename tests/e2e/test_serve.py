@@ -11,15 +11,13 @@ from harness import GAPPED, MIB, finding, ids, wait_until
 from receivers import serve_quickly
 from served import serve
 
+pytestmark = pytest.mark.threads
+
 BUSY = {"load": "busy", "readings": {"temperature_c": 61, "memory_used_mib": 1024, "fan": None}}
 
 
-def connect(served):
-    return socket.create_connection(("127.0.0.1", int(served.url.rpartition(":")[2])), timeout=60)
-
-
 def status_of(served, request):
-    with connect(served) as connection:
+    with served.connect() as connection:
         connection.sendall(request)
         return int(connection.makefile("rb").readline().split()[1])
 
@@ -84,6 +82,15 @@ def test_a_driver_that_comes_late_is_taken_up(machine):
     assert served.get("/api/v1/status")[0] == 503
     machine.driver(BUSY)
     wait_until(lambda: served.value("gpuwhy_temperature_celsius") == 61)
+
+
+def test_a_scrape_never_calls_the_driver(machine):
+    machine.driver(BUSY, call_log="calls")
+    served = serve(machine)
+    for _ in range(200):
+        served.metrics()
+    reads = (machine.folder / "calls").read_text().count("nvmlDeviceGetMemoryInfo_v2")
+    assert 0 < reads <= served.value("gpuwhy_collector_samples_total") + 2
 
 
 def test_a_signal_releases_the_driver_and_another_takes_it_up(machine):
@@ -154,14 +161,14 @@ def test_requests_are_limited(machine):
     assert status_of(served, b"GET /" + b"a" * 20_000 + b" HTTP/1.1\r\n\r\n") == 431
     assert status_of(served, b"\x16\x03\x01 hello\r\n\r\n") == 400
     assert status_of(served, b"GET /metrics HTTP/1.0\r\n\r\n") == 200
-    with connect(served) as slow:
+    with served.connect() as slow:
         slow.sendall(b"GET /metr")
         assert slow.recv(1) == b""
 
 
 def test_idle_connections_do_not_keep_a_scrape_out(machine):
     served = serve(machine, "demo:healthy")
-    idle = [connect(served) for _ in range(300)]
+    idle = [served.connect() for _ in range(300)]
     with ThreadPoolExecutor(100) as pool:
         assert set(pool.map(lambda _: served.get("/metrics")[0], range(100))) == {200}
     assert idle[0].recv(1) == b""

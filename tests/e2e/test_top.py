@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 from harness import GAPPED, GPUWHY, wait_until
 
+pytestmark = pytest.mark.threads
+
 PROMPT = "ready>"
 
 

@@ -41,3 +41,6 @@ endfunction()
 
 add_standin(nvml_standin standin)
 add_standin(nvml_standin_r535 standin-r535 early_r535.cpp)
+
+add_library(clock_shift MODULE clock_shift.cpp)
+set_target_properties(clock_shift PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/standin)

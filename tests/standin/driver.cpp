@@ -141,6 +141,7 @@ Status with_driver(const std::function<Status(Driver&)>& body) {
     shared.watcher.refresh(shared.driver);
   }
   shared.driver.now = unix_seconds();
+  shared.driver.clock_step = clock_step_seconds();
   return body(shared.driver);
 }
 

@@ -17,9 +17,12 @@ struct Driver {
   Scenario scenario;
   double loaded = 0;  // when the counters were zero, in Unix seconds
   double now = 0;
+  double clock_step = 0;
   int init_count = 0;
 
-  [[nodiscard]] Timeline timeline(std::size_t index) const { return {scenario.gpus.at(index), index, loaded, now}; }
+  [[nodiscard]] Timeline timeline(std::size_t index) const {
+    return {scenario.gpus.at(index), index, loaded, now, clock_step};
+  }
 };
 
 const Device* handle_of(std::size_t index);

@@ -6,7 +6,10 @@
 
 namespace standin {
 
+// A GPU's life goes on evenly when someone sets the clock. Only its timestamps follow, by this many whole seconds.
 double unix_seconds();
+double clock_step_seconds();
+
 void sleep_seconds(double seconds);
 
 // False for a zombie too: the driver releases a process's GPU context before its parent reaps it.

@@ -82,13 +82,13 @@ std::optional<double> Timeline::energy_mj() const {
   // The counter moves in steps, so differences over short spans are far off.
   constexpr double steps_per_second = 10;
   const double last_step = static_cast<double>(newest_tick(steps_per_second)) / steps_per_second;
-  return Timeline(*gpu_, index_, driver_loaded_, last_step).total("power_w", 1000);
+  return Timeline(*gpu_, index_, driver_loaded_, last_step, clock_step_).total("power_w", 1000);
 }
 
 std::int64_t Timeline::newest_tick(double rate) const { return static_cast<std::int64_t>(now_ * rate); }
 
 std::uint64_t Timeline::tick_stamp_us(std::int64_t tick, double rate) const {
-  const double origin = phase().rings == Rings::boot_clock ? driver_loaded_ : 0;
+  const double origin = phase().rings == Rings::boot_clock ? driver_loaded_ : -clock_step_;
   return to_u64(((static_cast<double>(tick) / rate) - origin) * 1e6);
 }
 

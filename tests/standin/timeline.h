@@ -23,8 +23,8 @@ std::uint32_t to_u32(double value);
 
 class Timeline {
  public:
-  Timeline(const Gpu& gpu, std::size_t index, double driver_loaded, double now)
-      : gpu_(&gpu), index_(index), driver_loaded_(driver_loaded), now_(now) {}
+  Timeline(const Gpu& gpu, std::size_t index, double driver_loaded, double now, double clock_step)
+      : gpu_(&gpu), index_(index), driver_loaded_(driver_loaded), now_(now), clock_step_(clock_step) {}
 
   [[nodiscard]] const Gpu& gpu() const { return *gpu_; }
   [[nodiscard]] std::size_t index() const { return index_; }
@@ -58,7 +58,7 @@ class Timeline {
  private:
   const Gpu* gpu_;
   std::size_t index_;
-  double driver_loaded_, now_;
+  double driver_loaded_, now_, clock_step_;
 };
 
 // Makes `next` take over from `previous` at `time`, so that editing a scenario neither rewrites the

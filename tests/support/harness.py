@@ -62,6 +62,7 @@ class Machine:
             # A sanitizer's report must not pass for one of gpuwhy's own failures.
             "ASAN_OPTIONS": "exitcode=99",
             "UBSAN_OPTIONS": "exitcode=99",
+            "TSAN_OPTIONS": f"exitcode=99 halt_on_error=1 log_path={folder}/data-race",
         }
 
     def driver(self, *gpus, **scenario):
@@ -118,3 +119,6 @@ class Machine:
             if process.poll() is None:
                 os.killpg(process.pid, signal.SIGKILL)
                 process.wait()
+        # A server that is only killed has no exit status in which a race would show.
+        races = [report.read_text() for report in self.folder.glob("data-race.*")]
+        assert not races, races[0]

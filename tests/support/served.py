@@ -3,6 +3,7 @@
 import json
 import re
 import signal
+import socket
 import urllib.error
 import urllib.request
 from collections import defaultdict
@@ -31,6 +32,9 @@ class Served:
 
     def log(self):
         return self.log_file.read_text()
+
+    def connect(self):
+        return socket.create_connection(("127.0.0.1", int(self.url.rpartition(":")[2])), timeout=60)
 
     def get(self, path, **headers):
         """The status and the body."""
