@@ -34,31 +34,32 @@ def repack(rig: Rig, state: Path) -> list[Path]:
     return [path for path in folder.glob("*Z.gpuwhy")]
 
 
-def values_in(rig: Rig, log: Path) -> int:
-    """Zero for a log that is too short, or that cannot be read without an option."""
+def values_and_pace(rig: Rig, log: Path) -> tuple[int, float]:
+    """How many values, and the seconds between rows. None in a log that is too short, or that needs an option."""
     table = subprocess.run([rig.gpuwhy, "export", log], capture_output=True, text=True, env=rig.environment)
     rows = list(csv.reader(io.StringIO(table.stdout)))
     if table.returncode != 0 or len(rows) <= FEWEST_ROWS:
-        return 0
-    first_metric = rows[0].index("allocated_to") + 1
-    return sum(cell != "" for row in rows[1:] for cell in row[first_metric:])
+        return 0, 0
+    first_metric, span = rows[0].index("allocated_to") + 1, rows[0].index("span_seconds")
+    values = sum(cell != "" for row in rows[1:] for cell in row[first_metric:])
+    return values, statistics.median(float(row[span]) for row in rows[1:])
 
 
 def history_size(build: Path, _seconds: float) -> None:
     if not os.environ.get("GPUWHY_CORPUS"):
         print("| History: not measured, since GPUWHY_CORPUS names no folder of real logs | | |")
         return
-    corpus, sizes = Path(os.environ["GPUWHY_CORPUS"]), []
+    corpus, logs = Path(os.environ["GPUWHY_CORPUS"]), []
     with rig_of(build) as rig:
         for log in sorted(path for kind in ("smi-csv", "smi-dmon", "dcgmi-dmon") for path in (corpus / kind).iterdir()):
-            if values := values_in(rig, log):
+            values, pace = values_and_pace(rig, log)
+            if values:
                 server = Server(rig, log, *AT_ONCE, config='[history]\nfull_detail = "30d"\n')
                 server.process.wait()
-                sizes.append((sum(path.stat().st_size for path in repack(rig, server.state)), values))
-    overall = sum(size for size, _ in sizes) / sum(values for _, values in sizes)
-    show(f"History of {len(sizes)} real logs, repacked: bytes a value", overall, "", 0.7)
-    show("in the median log", statistics.median(size / values for size, values in sizes))
-    show("in the worst", max(size / values for size, values in sizes))
+                logs.append((sum(path.stat().st_size for path in repack(rig, server.state)), values, pace))
+    frequent = [log for log in logs if log[2] <= 60]
+    for label, chosen in (("History of {} real logs: bytes a value", logs), ("of the {} with rows at most a minute apart", frequent)):
+        show(label.format(len(chosen)), sum(log[0] for log in chosen) / sum(log[1] for log in chosen), "", 0.7)
 
 
 def week(build: Path, _seconds: float) -> None:

@@ -60,11 +60,11 @@ void GpuRunBuilder::trace(const Observation& gpu, const Sample& sample) {
 GpuRun GpuRunBuilder::build() const {
   Sums sums = sums_;
   sums.add(streak_, streak_sorting_);
-  GpuRun run{.fully_busy = sums.fully_busy,
+  GpuRun run{.fully_busy = std::move(sums.fully_busy),
              .latest = latest_,
              .utilization = utilization_,
              .power = power_,
-             .phases = sums.phases.phases(),
+             .phases = std::move(sums.phases).phases(),
              .owners = owners_.parts()};
   GpuWindow all = sums.before;
   all.merge(sums.active);

@@ -99,8 +99,8 @@ void PhaseTracker::add(const GpuWindow& window, PhaseKind kind) {
   stretches_.push_back({kind, window});
 }
 
-Phases PhaseTracker::phases() const {
-  Phases phases = stretches_;
+Phases PhaseTracker::phases() && {
+  Phases phases = std::move(stretches_);
   while (phases.size() > 1) {
     const size_t shortest = shortest_of(phases);
     const GpuWindow& window = phases[shortest].window;

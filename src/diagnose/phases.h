@@ -23,7 +23,7 @@ class PhaseTracker {
  public:
   // `window` may be several in a row that were each of this kind.
   void add(const GpuWindow& window, PhaseKind kind);
-  std::vector<Phase> phases() const;
+  std::vector<Phase> phases() &&;
 
  private:
   std::vector<Phase> stretches_;

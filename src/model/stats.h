@@ -61,6 +61,10 @@ class StatSet {
   [[gnu::always_inline]] void add(Key key, double value, double seconds) { merge(key, Stat::of(value, seconds)); }
 
   void merge(const StatSet& later) {
+    if (empty()) {
+      *this = later;
+      return;
+    }
     for (const Entry& entry : later.entries_) merge(entry.key, entry.stat);
   }
 
@@ -113,7 +117,8 @@ class StatSet {
     slots_[static_cast<size_t>(key)] = static_cast<uint8_t>(entries_.size());
   }
 
-  [[gnu::noinline]] void grow() { entries_.reserve(std::max<size_t>(8, 2 * entries_.size())); }
+  // In small steps, since a watch keeps hundreds of sets.
+  [[gnu::noinline]] void grow() { entries_.reserve(entries_.size() + 8); }
 
   std::array<uint8_t, static_cast<size_t>(Key::Count)> slots_{};  // position in entries_ plus one
   std::vector<Entry> entries_;

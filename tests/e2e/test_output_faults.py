@@ -1,6 +1,7 @@
 """What gpuwhy writes to: a writer that is killed, a disk that takes nothing, and a pipe that closes."""
 
 import collections
+import csv
 import os
 import random
 import signal
@@ -8,49 +9,46 @@ import subprocess
 import time
 
 import pytest
-from harness import GPUWHY, wait_until
+from harness import GPUWHY, MIB, wait_until
 from receivers import serve_quickly
 
 ROWS = 900
 
 
-def write_log(machine, run, start):
+def write_log(machine, run):
     """Its memory says which run a row is of, and its power which row."""
-    stamps = (time.strftime("%Y/%m/%d %H:%M:%S", time.gmtime(start + row)) for row in range(ROWS))
-    rows = "".join(f"{stamp}, 0, 90 %, {run + 1} MiB, {100 + row / 10} W\n" for row, stamp in enumerate(stamps))
-    return machine.write("run.csv", "timestamp, index, utilization.gpu [%], memory.used [MiB], power.draw [W]\n" + rows)
+    rows = (f"{1772373909 + row}, 0, 90 %, {run} MiB, {100 + row / 10} W\n" for row in range(ROWS))
+    header = "timestamp, index, utilization.gpu [%], memory.used [MiB], power.draw [W]\n"
+    return machine.write("run.csv", header + "".join(rows))
 
 
-def rows_by_run(machine, start):
-    result = machine.run("export", "kept/history", "--since", time.strftime("%F %T", time.gmtime(start)), status=None)
-    assert result.returncode in (0, 1), result.stderr  # 1 if nothing is that late
-    names, *lines = [line.split(",") for line in result.stdout.decode().splitlines()] or [[]]
+def rows_by_run(machine, source):
+    result = machine.run("export", source, status=None)
+    assert result.returncode in (0, 1), result.stderr  # 1 for a file that has no whole frame yet
     runs = collections.defaultdict(list)
-    for row in (dict(zip(names, line)) for line in lines):
-        runs[int(float(row["memory_used_bytes"])) // 2**20 - 1].append(round((float(row["power_watts"]) - 100) * 10))
+    for row in csv.DictReader(result.stdout.decode().splitlines()):
+        runs[int(row["memory_used_bytes"]) // MIB].append(round((float(row["power_watts"]) - 100) * 10))
     return runs
 
 
 @pytest.mark.bulk
 def test_two_hundred_kills_lose_nothing_that_had_been_written_and_write_nothing_twice(machine):
     """Each start also repacks what the one before left, so kills fall in that too."""
-    machine.environment["TZ"] = "UTC"
-    config = machine.write("long.toml", '[history]\nfull_detail = "30d"\n')
-    options = "--listen", "127.0.0.1:0", "--speed", "10000", "--state-dir", "kept", "--config", config
-    first, chance, seen = int(time.time()) - 202 * ROWS, random.Random(1), {}
-    began = time.monotonic()
-    machine.run("serve", write_log(machine, 0, first), *options)
-    whole_run = time.monotonic() - began
+    options = "--listen", "127.0.0.1:0", "--speed", "10000", "--state-dir", "kept"
+    history, chance, began = machine.folder / "kept/history", random.Random(1), time.monotonic()
+    machine.run("serve", write_log(machine, 0), *options)
+    whole_run, written = time.monotonic() - began, {0: set(range(ROWS))}
     for run in range(1, 201):
-        start = first + run * ROWS
-        writer = machine.start(GPUWHY, "serve", write_log(machine, run, start), *options, stderr=subprocess.DEVNULL)
+        earlier = {path.name[:9] for path in history.iterdir()}
+        writer = machine.start(GPUWHY, "serve", write_log(machine, run), *options, stderr=subprocess.DEVNULL)
         time.sleep(chance.uniform(0, whole_run))
         writer.kill()
         assert writer.wait() in (0, -signal.SIGKILL)
-        seen[run] = len(rows_by_run(machine, start - 1)[run])
-    kept = rows_by_run(machine, first - 1)
-    assert {run: kept[run] for run in seen} == {run: list(range(count)) for run, count in seen.items()}
-    assert kept[0] == list(range(ROWS)) and any(0 < count < ROWS for count in seen.values())
+        new = [path for path in history.glob("*.gpuwhy") if path.name[:9] not in earlier and "summary" not in path.name]
+        written[run] = {row for path in new for row in rows_by_run(machine, path)[run]}
+    kept = rows_by_run(machine, history)
+    assert {run: kept[run] for run in written} == {run: list(range(len(rows))) for run, rows in written.items()}
+    assert any(0 < len(rows) < ROWS for rows in written.values())
 
 
 @pytest.fixture

@@ -28,7 +28,8 @@ function(add_standin target folder)
   add_library(${target} SHARED ${ARGN})
   target_link_libraries(${target} PRIVATE nvml_standin_parts ${CMAKE_DL_LIBS})
   # nodelete: a real driver's counters survive dlclose, and LeakSanitizer must still see our state at exit.
-  target_link_options(${target} PRIVATE
+  # The real library needs no C++ runtime, and loading one would be a fifth of a benchmarked snapshot.
+  target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc
     "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map" "LINKER:-z,nodelete" "LINKER:-z,defs")
   # The version is part of the suffix so that no unversioned libnvidia-ml.so appears: hosts often lack it.
   set_target_properties(${target} PROPERTIES

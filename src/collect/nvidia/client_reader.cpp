@@ -11,7 +11,7 @@
 namespace gpuwhy::nvml {
 namespace {
 
-// A list takes about 4.5 ms. These keep eight GPUs' lists under 0.5% of the time, however their memory use changes.
+// A list takes about 4.5 ms. These keep eight GPUs' lists under 0.6% of the time, however their memory use changes.
 constexpr Duration kListEvery = 20s;
 constexpr Duration kListChangeWithin = 10s;
 constexpr Duration kListAllEvery = 60s;  // MPS and graphics clients too
@@ -110,8 +110,9 @@ bool ClientReader::is_due(std::optional<double> memory, Time now) {
   if (each_tick_ || !listed_at_) return true;
   // Where memory use cannot be read, it may always have changed.
   if (!memory) return now - *listed_at_ >= kListChangeWithin;
-  return memory == memory_when_listed_ ? now - *listed_at_ >= kListEvery
-                                       : owed_ < kMostOwed || now - *listed_at_ >= kListChangeWithin;
+  if (memory == memory_when_listed_) return now - *listed_at_ >= kListEvery;
+  const bool took_all_lists = all_listed_at_ == *listed_at_;
+  return owed_ < kMostOwed || now - *listed_at_ >= (took_all_lists ? kListEvery : kListChangeWithin);
 }
 
 // False, with nothing changed, unless these are the processes that were computing and they account for the change.

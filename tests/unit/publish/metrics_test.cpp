@@ -1,3 +1,4 @@
+#include "app/serve/privacy.h"
 #include "app/serve/routes.h"
 #include "diagnose/workloads.h"
 #include "net/url.h"
@@ -94,6 +95,21 @@ TEST(Routes, AWithheldUserCannotBeFoundByAsking) {
 TEST(Routes, AQueryIsDecoded) {
   const std::map<std::string, std::string> expected{{"since", "2026-03-01 14:00"}, {"job", "a&b%"}};
   EXPECT_EQ(parse_query("job=first&since=2026-03-01+14%3A00&job=" + percent_encoded("a&b%")), expected);
+}
+
+TEST(Urls, AreShownWithoutAPasswordWhateverItHolds) {
+  for (const char* password : {"plain", "a/b", "a?b", "a@b"})
+    EXPECT_EQ(url_to_show(sprint("https://me:{}@host:1/path?token=t", password)), "https://host:1/path");
+  EXPECT_EQ(percent_decoded("%-1%41"), "%-1A");
+}
+
+TEST(Privacy, CoversTheUserWhomAGpuWasGivenTo) {
+  std::vector<GpuStatus> gpus(1);
+  gpus[0].allocations.push_back(
+      share({.kind = EntityKind::Allocation, .id = "gpu/zelda", .user = "zelda", .job = "zelda's"}));
+  make_anonymous(gpus);
+  const Entity& given = *gpus[0].allocations[0];
+  EXPECT_FALSE(contains(given.id + given.user + given.job, "zelda"));
 }
 
 TEST(Workloads, RunsOfOneCommandShareAName) {
