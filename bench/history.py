@@ -58,12 +58,15 @@ def history_size(build: Path, _seconds: float) -> None:
                 server.process.wait()
                 logs.append((sum(path.stat().st_size for path in repack(rig, server.state)), values, pace))
     frequent = [log for log in logs if log[2] <= 60]
-    for label, chosen in (("History of {} real logs: bytes a value", logs), ("of the {} with rows at most a minute apart", frequent)):
+    for label, chosen in (
+        ("History of {} real logs: bytes a value", logs),
+        ("of the {} with rows at most a minute apart", frequent),
+    ):
         show(label.format(len(chosen)), sum(log[0] for log in chosen) / sum(log[1] for log in chosen), "", 0.7)
 
 
 def week(build: Path, _seconds: float) -> None:
-    """Eight simulated GPUs, a sample a second, as fast as `serve` takes them."""
+    """Eight simulated GPUs, a sample a second, as fast as `serve` takes them. That takes a quarter of an hour."""
     with rig_of(build) as rig:
         server, memory = Server(rig, "demo:shared-node", "--for", f"{WEEK_SECONDS}s", *AT_ONCE), []
         while True:

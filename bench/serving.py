@@ -73,7 +73,7 @@ def scrape_times(server: Server) -> None:
 
 
 def under_a_crowd(server: Server, seconds: float = 10) -> None:
-    counts = []
+    counts: list[int] = []
 
     def client() -> None:
         connection, count = server.connect(), 0

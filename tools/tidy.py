@@ -25,9 +25,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from batches import batches_of
+
 ROOT = Path(__file__).resolve().parent.parent
 TIDY = "clang-tidy-19"
-BATCH = 24
 INCLUDE = re.compile(r"^#include .*", re.M)
 # It needs NVIDIA's header, and holds nothing but static assertions. Its own test compiles it.
 NOT_IN_THE_BUILD = {ROOT / "tests/interop/nvml_abi_check.cpp"}
@@ -68,30 +69,13 @@ def flags_of(unit: Unit) -> tuple[str, ...]:
     return tuple(word for word in unit.command[1:] if not word.endswith(unit.file.name))
 
 
-def private_names(file: Path) -> set[str]:
-    """Roughly those of its unnamed namespaces. A name that is missed only costs time."""
-    blocks = re.findall(r"^namespace \{$(.*?)^\}  // namespace$", file.read_text(), re.M | re.S)
-    definition = r"^(?![A-Z_]+\(|using (?:enum|namespace))\w.*?(\w+)(?: final.*|\(| ?\{| =)"  # and no test's macro
-    return {name for block in blocks for name in re.findall(definition, block, re.M)}
-
-
-def batches_of(units: list[Unit]) -> list[list[Unit]]:
-    """The files of a batch have the same flags, and no private name in common. One that defines a macro goes alone."""
-    batches: list[tuple[list[Unit], set[str]]] = []
-    alone: list[list[Unit]] = []
-    for unit in sorted(units, key=lambda unit: unit.file):
-        if re.search(r"^#define ", unit.file.read_text(), re.M):
-            alone.append([unit])
-            continue
-        names = private_names(unit.file)
-        for members, taken in batches:
-            if len(members) < BATCH and flags_of(members[0]) == flags_of(unit) and not names & taken:
-                members.append(unit)
-                taken.update(names)
-                break
-        else:
-            batches.append(([unit], names))
-    return sorted((members for members, _ in batches), key=len, reverse=True) + alone
+def joined_units(units: list[Unit]) -> list[list[Unit]]:
+    """Those of a batch have the same flags."""
+    by_flags: dict[tuple[str, ...], dict[Path, Unit]] = {}
+    for unit in units:
+        by_flags.setdefault(flags_of(unit), {})[unit.file] = unit
+    batches = [[alike[file] for file in batch] for alike in by_flags.values() for batch in batches_of(alike)]
+    return sorted(batches, key=len, reverse=True)
 
 
 def run_tidy(batch: list[Unit], build: Path) -> subprocess.CompletedProcess[str]:
@@ -160,7 +144,7 @@ def main() -> int:
             print(f"{file} is neither built nor included, so clang-tidy cannot check it")
         stale = [unit for unit in units if not (options.cache / unit.key).exists()]
         print(f"clang-tidy: checking {len(stale)} of {len(units)} files; the others are unchanged", flush=True)
-        passed = list(pool.map(lambda batch: check(batch, options.build, options.cache), batches_of(stale)))
+        passed = list(pool.map(lambda batch: check(batch, options.build, options.cache), joined_units(stale)))
     return 0 if all(passed) and not missed else 1
 
 

@@ -88,7 +88,9 @@ def test_a_receiver_that_misbehaves_is_told_of_and_stops_nothing(machine, fault)
         config = push("otlp", url) + push("remote-write", url) + push("zabbix", receiver.address)
         served = serve_quickly(machine, config=config)
         for sink in ("otlp-metrics", "remote-write", "zabbix"):
-            wait_until(lambda s=sink: sink_count(served, "retries_total", s) + sink_count(served, "dropped_total", s), 60)
+            wait_until(
+                lambda s=sink: sink_count(served, "retries_total", s) + sink_count(served, "dropped_total", s), 60
+            )
             assert sink_count(served, "delivered_total", sink) == 0
         busy = served.value("gpuwhy_busy_seconds_total") or 0
         wait_until(lambda: (served.value("gpuwhy_busy_seconds_total") or 0) > busy)
