@@ -37,6 +37,15 @@ def test_every_finding_and_cause_has_its_entry(machine):
             assert entry and (not found["cause"] or f"`{found['cause']}`" in entry), scenario
 
 
+def test_every_test_that_the_robustness_page_names_exists():
+    named = re.findall(r"`(\S+)`", "".join(re.findall(r"\| (`[^|]*)\|$", (DOCS / "robustness.md").read_text(), re.M)))
+    tests = "".join(
+        path.read_text() for pattern in ("test_*.py", "*_test.cpp") for path in ROOT.glob(f"tests/**/{pattern}")
+    )
+    definitions = [f"TEST({name.replace('.', ', ')})" if "." in name else f"def test_{name}(" for name in named]
+    assert len(definitions) > 40 and [definition for definition in definitions if definition not in tests] == []
+
+
 @pytest.mark.parametrize("page", ["serve", "alerts", "push"])
 def test_the_configurations_shown_are_good(machine, page):
     token = machine.write("token", "sesame")
