@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <span>
 
 #include "store/block.h"
@@ -35,7 +34,7 @@ void append_items(std::string& bytes, std::span<const Plain> items) {
 template <typename Plain>
 bool take_items(std::string_view& bytes, std::span<Plain> items) {
   if (bytes.size() < items.size_bytes()) return false;
-  if (!items.empty()) std::memcpy(static_cast<void*>(items.data()), bytes.data(), items.size_bytes());
+  if (!items.empty()) bytes.copy(reinterpret_cast<char*>(items.data()), items.size_bytes());
   bytes.remove_prefix(items.size_bytes());
   return true;
 }
