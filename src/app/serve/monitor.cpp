@@ -6,6 +6,7 @@ namespace gpuwhy {
 namespace {
 
 constexpr Duration kMemory = 1h;
+constexpr Duration kJudgeEvery = 3900ms;   // half as often as for a person at a terminal: it is a quarter of our CPU
 constexpr Duration kPassingFault = 10min;  // for which a fault that leaves the GPU fit stays a finding
 
 // Until a stall is certain, the tracker still has the seconds before it.
@@ -48,7 +49,7 @@ void Monitor::add(const Sample& sample) {
     return kind == EntityKind::Host || kind == EntityKind::Sensor || kind == EntityKind::Job;
   });
   status_.add(sample);
-  current_->add(sample);
+  current_->add(sample, kJudgeEvery);
   totals_.add(sample);
   windower_.add(sample, [this](const Window& window) {
     totals_.add(window);
