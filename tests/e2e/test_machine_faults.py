@@ -104,7 +104,7 @@ def test_a_gpu_that_is_split_and_made_whole_again_is_followed(machine):
             return [part["name"].split()[-1] for part in parts] == profiles and states == {"compute-bound"}
 
         wait_until(is_shown, 60)
-    assert served.api("status")["gpus"][0]["metrics"]["utilization_ratio"] > 0.9
+    wait_until(lambda: served.api("status")["gpus"][0]["metrics"]["utilization_ratio"] > 0.99)
     served.stop()
     past = machine.json("explain", "--since", "1h")
     assert not {"gpu-lost", "driver-unresponsive"} & set(ids(past))
