@@ -80,6 +80,16 @@ def test_the_last_values_are_sent_on_the_way_out(machine):
         assert "gpuwhy.gpu.fan" not in values
 
 
+def test_values_that_have_gone_out_are_not_sent_again_on_the_way_out(machine):
+    with ZabbixReceiver() as zabbix, HttpReceiver() as collector:
+        every_tick = push("zabbix", zabbix.address, "1ms") + push("otlp", collector.url, "1ms")
+        served = serve_quickly(machine, config=every_tick)
+        wait_until(lambda: len(zabbix.requests) > 2)
+        served.stop()
+    times = [(request[0]["clock"], request[0]["ns"]) for request in zabbix.requests]
+    assert len(set(times)) == len(times) == len(collector.bodies("/v1/metrics"))
+
+
 def test_zabbix_is_asked_again_only_if_it_did_not_answer(machine):
     refusal = zabbix_frame({"response": "success", "info": "processed: 3; failed: 20; total: 23; seconds spent: 0.1"})
     with ZabbixReceiver(refusal, b"HTTP/1.1 400 Bad Request\r\n\r\n") as receiver:

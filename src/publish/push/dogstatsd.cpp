@@ -48,7 +48,7 @@ class Encoder {
 
   Messages operator()(const Publication& publication, Turn turn) {
     Messages datagrams;
-    if (turn != Turn::Between) add_metrics(publication, datagrams);
+    if (turn == Turn::Due) add_metrics(publication, datagrams);
     for (const FindingChange& change : publication.changes) add(event_line(change, publication), datagrams);
     return datagrams;
   }

@@ -20,10 +20,15 @@ class QueuedPusher final : public Pusher {
   }
 
   void offer(const Publication& publication, bool last) override {
-    const Turn turn = last ? Turn::Last : turn_at(publication.time);
-    for (size_t i = 0; i < channels_.size(); ++i) {
-      for (std::string& message : channels_[i].encode(publication, turn)) outboxes_[i].put(std::move(message));
+    if (!last) {
+      turn_ = turn_at(publication.time);
+      return queue(publication, turn_);
     }
+    // It has been offered before, so its changes have gone out, and its values too if they were due.
+    Publication again = publication;
+    again.changes.clear();
+    if (turn_ != Turn::Due) queue(again, Turn::Due);
+    queue(again, Turn::Parting);
   }
 
   void drain(Duration deadline) override {
@@ -38,6 +43,12 @@ class QueuedPusher final : public Pusher {
   }
 
  private:
+  void queue(const Publication& publication, Turn turn) {
+    for (size_t i = 0; i < channels_.size(); ++i) {
+      for (std::string& message : channels_[i].encode(publication, turn)) outboxes_[i].put(std::move(message));
+    }
+  }
+
   // One turn in each interval, counted from the first, so the pace neither drifts nor stops when the clock is set back.
   Turn turn_at(Time now) {
     // The intervals begin a little early, so that a tick's jitter does not decide which one it is in.
@@ -49,6 +60,7 @@ class QueuedPusher final : public Pusher {
   Duration interval_;
   std::optional<Time> origin_;
   std::optional<int64_t> slot_;
+  Turn turn_ = Turn::Between;  // of the latest publication
   std::vector<Channel> channels_;
   std::deque<Outbox> outboxes_;  // one for each channel
 };

@@ -82,7 +82,7 @@ class Encoder {
     Batches batches;
     // A receiver refuses a second value for one moment.
     if (std::exchange(sent_at_, now) != now) add_values(publication, batches);
-    if (turn == Turn::Last) {
+    if (turn == Turn::Parting) {
       batches.cut();
       for (const std::string& series : std::exchange(live_, {})) batches.add(series, kStaleBits, now + 1);
     }

@@ -156,9 +156,11 @@ Result<Protocol> open_zabbix(const PushSettings& settings) {
   const auto address = parse_socket_address(settings.address, 10051);
   if (!address) return fail(address.error());
   if (!settings.labels.empty()) return fail("Zabbix takes no labels; give the host tags there");
-  const auto encode = [host = settings.host](const Publication& publication, Turn turn) -> Messages {
+  const auto encode = [host = settings.host, sent_at = Time{}](const Publication& publication,
+                                                               Turn turn) mutable -> Messages {
     // A trigger need not wait for the interval.
-    if (turn == Turn::Between && publication.changes.empty()) return {};
+    if (turn != Turn::Due && publication.changes.empty()) return {};
+    if (std::exchange(sent_at, publication.time) == publication.time) return {};
     return {sender_data(publication, printable(host.empty() ? publication.host : host))};
   };
   const auto send = [to = *address](const std::string& message, const std::atomic<bool>& stopping) {

@@ -42,7 +42,7 @@ Channel channel_for(Signal signal, const Exporter& exporter) {
   };
   if (signal == Signal::Metrics) {
     channel.encode = [exporter, counters = Counters()](const Publication& publication, Turn turn) mutable -> Messages {
-      if (turn == Turn::Between) return {};
+      if (turn != Turn::Due) return {};
       return {
           exporter.request(publication.host, [&](pbf_writer& scope) { add_metrics(scope, publication, counters); })};
     };
