@@ -84,7 +84,7 @@ std::vector<Observation> ClientReader::read(Handle& gpu, Observation& gpu_observ
   if (is_due(memory, now)) {
     const Duration began = uptime();
     list(gpu, *gpu_observation.entity, memory, now);
-    owed_ = std::min(owed_ + (uptime() - began), kMostOwed + kListChangeWithin / kTimePerListingTime);
+    owed_ = std::min(owed_ + (uptime() - began), kMostOwed + kListEvery / kTimePerListingTime);
     listed_at_ = now;
     memory_when_listed_ = memory;
   }
