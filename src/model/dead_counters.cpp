@@ -5,7 +5,7 @@
 
 namespace gpuwhy {
 
-void leave_out_dead_counters(Observation& gpu) {
+void leave_out_dead_counters(Observation& gpu, double earlier_utilization) {
   constexpr double kBusy = 0.9;
   constexpr std::array kCounters{Metric::SmActive,   Metric::SmOccupancy, Metric::TensorActive, Metric::DramActive,
                                  Metric::Fp16Active, Metric::Fp32Active,  Metric::Fp64Active};
@@ -13,7 +13,7 @@ void leave_out_dead_counters(Observation& gpu) {
     return reading.present() && std::ranges::find(kCounters, reading.metric) != kCounters.end();
   };
   const auto is_alive = [&](const Reading& reading) { return is_counter(reading) && reading.value > 0; };
-  if (gpu.value(Metric::SmActive) != 0.0 || gpu.value(Metric::Utilization).value_or(0) < kBusy ||
+  if (gpu.value(Metric::SmActive) != 0.0 || gpu.value(Metric::Utilization).value_or(earlier_utilization) < kBusy ||
       std::ranges::any_of(gpu.readings, is_alive))
     return;
   for (Reading& reading : gpu.readings) {

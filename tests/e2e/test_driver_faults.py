@@ -118,6 +118,9 @@ def test_counters_that_read_zero_on_a_busy_gpu_have_failed_and_are_no_hang(machi
     machine.driver({**BUSY, "busy": dead}, {})
     busy, idle = machine.json("status")["gpus"]
     assert (busy["missing"]["sm_active_ratio"], idle["metrics"]["sm_active_ratio"]) == ("failed", 0)
+    # These ticks are shorter than the driver's slots, so some of them bring no utilization.
+    ticks = machine.run("status", "--watch", "--json", "--interval", "100ms", "--for", "2s").stdout.splitlines()
+    assert len(ticks) > 2 and not any("sm_active_ratio" in json.loads(tick)["gpus"][0]["metrics"] for tick in ticks)
     rows = "GPU 0  100  0.000  0.000  0.000  0.000  610.0\n" * 200
     log = machine.write("dmon.txt", "#Entity  GPUTL  GRACT  SMACT  TENSO  DRAMA  POWER\nID\n" + rows)
     for diagnosis in (machine.json("explain", "--for", "3s", "--gpu", "0"), machine.json("explain", log)):

@@ -127,7 +127,10 @@ void Gpu::read(Sample& sample, bool may_block) {
           {Metric::Utilization, Metric::MemoryBusy, Metric::Encoder, Metric::Decoder, Metric::Power, Metric::Energy}))
     load_.read(handle_, observation, clock);
   if (gpm_) gpm_->read(observation, clock);
-  leave_out_dead_counters(observation);
+  for (const Reading& reading : observation.readings) {
+    if (reading.metric == Metric::Utilization) latest_utilization_ = reading.present() ? reading.value : 0;
+  }
+  leave_out_dead_counters(observation, latest_utilization_);
   if (focus.needs_any({Metric::PcieTx, Metric::PcieRx, Metric::NvlinkTx, Metric::NvlinkRx}))
     traffic_.read(handle_, observation, clock, may_block || focus.names(Metric::PcieRx));
   for (Tier& tier : tiers_) read_tier(tier, observation);

@@ -49,6 +49,7 @@ class Gpu {
   Time attach_tried_at_;
   std::optional<Time> answered_at_;
   LoadReader load_;
+  double latest_utilization_ = 0;  // a tick that is shorter than the driver's slots may bring none; 0 if not known
   std::unique_ptr<GpmReader> gpm_;
   TrafficReader traffic_;
   ClientReader clients_;
