@@ -37,6 +37,7 @@
 #include "publish/push/otlp/trace_context.h"
 #include "store/baselines.h"
 #include "store/block.h"
+#include "store/frame.h"
 #include "store/recording_source.h"
 #include "store/unpack.h"
 #include "view/smi/query_csv.h"
@@ -75,6 +76,12 @@ std::string flaw_in(const Opened& opened) {
     if (!std::isfinite(finding.seconds_lost)) return finding.id + " has a loss that is not a number";
   }
   return "";
+}
+
+// A frame's checksums refuse nearly every mutation, so the block is mutated and then framed.
+std::string flaw_in_block(std::string_view bytes) {
+  const auto frame = frame_of({.bytes = std::string(bytes)}, Packing::Quick);
+  return frame ? flaw_in(open_recording(Input::from_bytes("input", *frame))) : frame.error().message;
 }
 
 template <typename Open>
@@ -171,7 +178,7 @@ std::vector<Target> make_targets() {
              [](auto input) {
                return unpack(std::move(input)).and_then([](auto inner) { return open_log(std::move(inner), {}); });
              }),
-      parser("recording-block", decode_block),
+      {"recording-block", flaw_in_block},
       parser("usage-block", decode_usage),
       parser("stored-alerts", [](std::string_view bytes) { alerts_from_json(std::string(bytes)); }),
       parser("prometheus-reply",
