@@ -99,6 +99,15 @@ Target parser(const char* name, Parse parse) {
           }};
 }
 
+// What comes out is left to the other targets: reading it as a log would take nearly all of the time.
+void unpack_to_the_end(std::string_view packed) {
+  const auto input = unpack(Input::from_bytes("input", std::string(packed)));
+  if (!input) return;
+  for (auto bytes = (*input)->peek(1); bytes && !bytes->empty(); bytes = (*input)->peek(1))
+    (*input)->consume(bytes->size());
+  (*input)->stream()->notes();
+}
+
 void parse_as_proc_files(std::string_view text) {
   parse_proc_stat(text);
   parse_cpu_list(text);
@@ -174,10 +183,7 @@ std::vector<Target> make_targets() {
       reader("nvidia-smi-csv", [](auto input) { return open_smi_csv(std::move(input), {}); }),
       reader("kernel-log", open_saved_kernel_log),
       reader("recording", open_recording),
-      reader("compressed",
-             [](auto input) {
-               return unpack(std::move(input)).and_then([](auto inner) { return open_log(std::move(inner), {}); });
-             }),
+      parser("compressed", unpack_to_the_end),
       {"recording-block", flaw_in_block},
       parser("usage-block", decode_usage),
       parser("stored-alerts", [](std::string_view bytes) { alerts_from_json(std::string(bytes)); }),
