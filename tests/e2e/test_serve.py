@@ -197,6 +197,8 @@ def test_a_reload_takes_a_good_configuration_and_keeps_the_old_for_a_bad(machine
         ('[serve]\n\nlisen = ":1"', 3, "lisen"),
         ('[serve]\nlisten = "nowhere"', 2, "listen"),
         ("[{", 1, "key"),
+        ("[serve]\nécoute = 1", 2, "keys"),
+        ("[serve]\nlisten = ホスト", 2, "value"),
         ('[serve]\ntoken_file = "missing"', 2, "token_file"),
         ('[history]\nmax_age = "long"', 2, "max_age"),
         ('[[alert]]\nname = "a"\nmetric = "warmth"\ncomparison = ">"\nvalue = 1', 3, "metric"),

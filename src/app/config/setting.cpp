@@ -1,14 +1,8 @@
 #include "app/config/setting.h"
 
-// Some of toml++ 3.3's assertions are false for a file with a mistake, which it then reports well. With NDEBUG, clang
-// would take them for granted.
-#undef NDEBUG
-#define TOML_ASSERT(condition) static_assert(true)
-#define TOML_ENABLE_FORMATTERS 0
-#include <toml++/toml.h>
-
 #include <algorithm>
 
+#include "app/config/toml.h"
 #include "base/environment.h"
 #include "base/file.h"
 #include "ingest/line_reader.h"
