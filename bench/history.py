@@ -66,7 +66,7 @@ def history_size(build: Path, _seconds: float) -> None:
 
 
 def week(build: Path, _seconds: float) -> None:
-    """Eight simulated GPUs, a sample a second, as fast as `serve` takes them. That takes a quarter of an hour."""
+    """Eight simulated GPUs, a sample a second, as fast as `serve` takes them. That takes up to 40 minutes."""
     with rig_of(build) as rig:
         server, memory = Server(rig, "demo:shared-node", "--for", f"{WEEK_SECONDS}s", *AT_ONCE), []
         while True:
