@@ -97,7 +97,7 @@ def test_bare_gpuwhy_is_the_live_view_and_takes_keys_the_mouse_and_a_resize(mach
 
 
 def test_a_signal_is_asked_about_and_sent(machine, tmux):
-    job = machine.start("sleep", "600")
+    job = machine.start("env", "--default-signal=HUP", "sleep", "600")  # under nohup it would be ignored
     machine.driver({"processes": [{"pid": job.pid}, {"pid": 4190000, "foreign": True}]})
     tmux.start("gpuwhy top")
     tmux.sees("sleep 600", "not visible")
