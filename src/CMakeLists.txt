@@ -3,14 +3,19 @@
 set(speed_options "")
 set(size_options $<$<CONFIG:Release>:-Os>)
 
-# Parsing these would be a third of the build.
+target_link_libraries(gpuwhy_settings INTERFACE tl::expected)
+target_include_directories(gpuwhy_settings SYSTEM INTERFACE
+  $<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>)
+
+# Nearly every file needs these, and parsing them each time would be a third of the build.
 file(CONFIGURE OUTPUT precompiled.cpp CONTENT "")
 foreach(aim speed size)
   add_library(gpuwhy_for_${aim} OBJECT ${CMAKE_CURRENT_BINARY_DIR}/precompiled.cpp)
   target_link_libraries(gpuwhy_for_${aim} PRIVATE gpuwhy_settings)
   target_compile_options(gpuwhy_for_${aim} PRIVATE ${${aim}_options})
   target_precompile_headers(gpuwhy_for_${aim} PRIVATE <algorithm> <array> <chrono> <cmath> <deque> <functional> <map>
-    <memory> <optional> <set> <span> <string> <vector>)
+    <memory> <optional> <set> <span> <string> <vector> <base/result.h> <base/safe_text.h> <base/text.h> <base/time.h>
+    <base/units.h>)
 endforeach()
 
 # Each folder is one library, made of all the sources under it. USES lists the folders it may include from;
@@ -27,24 +32,24 @@ function(gpuwhy_folder name)
   gpuwhy_batch(gpuwhy_${name} ${sources})
 endfunction()
 
-gpuwhy_folder(base FOR speed LIBRARIES FastFloat::fast_float ${NCURSES_LIBRARY} ${TINFO_LIBRARY} ${CMAKE_DL_LIBS})
+gpuwhy_folder(base FOR speed LIBRARIES FastFloat::fast_float)
+gpuwhy_folder(os FOR size USES base LIBRARIES ${NCURSES_LIBRARY} ${TINFO_LIBRARY} ${CMAKE_DL_LIBS})
 gpuwhy_folder(model FOR speed USES base)
-gpuwhy_folder(store FOR speed USES base model LIBRARIES ${ZSTD_LIBRARY} ${ZLIB_LIBRARY})
-gpuwhy_folder(net FOR size USES base LIBRARIES ${CMAKE_DL_LIBS})
-gpuwhy_folder(collect FOR size USES base model store net LIBRARIES ${CMAKE_DL_LIBS})
-gpuwhy_folder(ingest FOR speed USES base model LIBRARIES nlohmann_json::nlohmann_json ${PUGIXML_LIBRARY})
+gpuwhy_folder(net FOR size USES base os LIBRARIES ${CMAKE_DL_LIBS})
+gpuwhy_folder(store FOR speed USES base os model LIBRARIES ${ZSTD_LIBRARY} ${ZLIB_LIBRARY})
+gpuwhy_folder(collect FOR size USES base os model net store LIBRARIES ${CMAKE_DL_LIBS})
+gpuwhy_folder(ingest FOR speed USES base os model LIBRARIES nlohmann_json::nlohmann_json ${PUGIXML_LIBRARY})
 gpuwhy_folder(diagnose FOR speed USES base model)
-gpuwhy_folder(view FOR size USES base model diagnose LIBRARIES nlohmann_json::nlohmann_json)
-gpuwhy_folder(publish FOR size USES base model diagnose net LIBRARIES nlohmann_json::nlohmann_json ${SNAPPY_LIBRARY} ${ZLIB_LIBRARY})
-gpuwhy_folder(app FOR size USES base model store net collect ingest diagnose view publish LIBRARIES Threads::Threads)
-gpuwhy_folder(cli FOR size USES base model store collect ingest diagnose view publish app LIBRARIES CLI11::CLI11)
+gpuwhy_folder(machine FOR size USES base model diagnose)
+gpuwhy_folder(sources FOR size USES base os model net store collect ingest diagnose LIBRARIES Threads::Threads)
+gpuwhy_folder(view FOR size USES base os model diagnose machine LIBRARIES nlohmann_json::nlohmann_json)
+gpuwhy_folder(publish FOR size USES base os model net diagnose view LIBRARIES nlohmann_json::nlohmann_json ${SNAPPY_LIBRARY} ${ZLIB_LIBRARY})
+gpuwhy_folder(app FOR size USES base os model net store collect ingest diagnose machine sources view publish LIBRARIES Threads::Threads)
+gpuwhy_folder(cli FOR size USES base os model store collect ingest diagnose machine sources view publish app LIBRARIES CLI11::CLI11)
 
 include(${PROJECT_SOURCE_DIR}/cmake/web_assets.cmake)
 gpuwhy_embed_web_assets(gpuwhy_view)
 
-target_link_libraries(gpuwhy_base PUBLIC tl::expected)
-target_include_directories(gpuwhy_base SYSTEM PUBLIC
-  $<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>)
 target_include_directories(gpuwhy_store SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_include_directories(gpuwhy_collect SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_include_directories(gpuwhy_publish SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})

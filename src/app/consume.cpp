@@ -1,19 +1,19 @@
 #include "app/consume.h"
 
-#include "base/console.h"
-#include "base/signals.h"
 #include "base/units.h"
 #include "diagnose/phrases.h"
+#include "os/console.h"
+#include "os/signals.h"
 
-namespace gpuwhy {
+namespace gpuwhy::app {
 namespace {
 
 void tell_of_driver_faults(const Sample& sample) {
   for (const Event& event : sample.events) {
     if (event.kind != EventKind::DriverStalled && event.kind != EventKind::DriverCrashed) continue;
     const Observation* gpu = sample.find(event.entity);
-    tell(sprint("driver-unresponsive{}: {}.", gpu != nullptr ? " on " + gpu_label(*gpu->entity) : "",
-                driver_fault_phrase(event)));
+    os::tell(sprint("driver-unresponsive{}: {}.", gpu != nullptr ? " on " + gpu_label(*gpu->entity) : "",
+                    diagnose::driver_fault_phrase(event)));
   }
 }
 
@@ -30,7 +30,7 @@ std::string progress_text(const Source& source, const Progress& progress, Durati
 
 Result<> consume(Source& source, const Progress& progress, const std::function<Result<>(Sample&)>& take) {
   const bool live = source.info().kind == "live";
-  ProgressLine line;
+  os::ProgressLine line;
   Duration covered{};
   while (true) {
     auto sample = source.next();
@@ -43,15 +43,15 @@ Result<> consume(Source& source, const Progress& progress, const std::function<R
   }
 }
 
-Diagnosis conclude(Engine& engine, const Source& source) {
-  Diagnosis diagnosis = engine.finish();
+diagnose::Diagnosis conclude(diagnose::Engine& engine, const Source& source) {
+  diagnose::Diagnosis diagnosis = engine.finish();
   std::vector<std::string> notes = source.notes();
   if (source.info().simulated)
     notes.emplace(notes.begin(), "These readings are simulated. The verdict on them is the real engine's.");
-  if (stop_requested() && below(source.fraction_read(), 1))
+  if (os::stop_requested() && below(source.fraction_read(), 1))
     notes.push_back(sprint("Stopped after {} of the file.", percent(*source.fraction_read())));
   diagnosis.notes.insert(diagnosis.notes.begin(), notes.begin(), notes.end());
   return diagnosis;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::app

@@ -8,7 +8,7 @@
 #include "diagnose/engine.h"
 #include "model/source.h"
 
-namespace gpuwhy {
+namespace gpuwhy::app {
 
 struct Progress {
   std::string verb;                // "Watching"; empty for no progress line
@@ -20,6 +20,6 @@ struct Progress {
 Result<> consume(Source& source, const Progress& progress, const std::function<Result<>(Sample&)>& take);
 
 // The engine's diagnosis, with the source's own notes in front.
-Diagnosis conclude(Engine& engine, const Source& source);
+diagnose::Diagnosis conclude(diagnose::Engine& engine, const Source& source);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::app

@@ -1,29 +1,29 @@
 #include "app/examine.h"
 
 #include "app/consume.h"
-#include "base/console.h"
+#include "os/console.h"
 
-namespace gpuwhy {
+namespace gpuwhy::app {
 namespace {
 
 constexpr Duration kUsualWatch = 10s;
 constexpr Duration kLongestWatch = 2min;
 
-bool suspects_a_hang(const Engine& engine) {
+bool suspects_a_hang(const diagnose::Engine& engine) {
   return std::ranges::any_of(engine.so_far().findings,
                              [](const Finding& finding) { return finding.id == "hang" && finding.suspected; });
 }
 
 }  // namespace
 
-Result<Examined> examine(SourceOptions options, const Assumptions& assumptions,
+Result<Examined> examine(sources::SourceOptions options, const diagnose::Assumptions& assumptions,
                          const std::function<void(const Sample&)>& also) {
   const bool until_settled = options.is_watched() && !options.live.length;
   if (until_settled) options.live.length = kLongestWatch;
-  auto source = open_source(options);
+  auto source = sources::open_source(options);
   if (!source) return fail(source.error());
 
-  Engine engine((*source)->info().time_base, assumptions);
+  diagnose::Engine engine((*source)->info().time_base, assumptions);
   const bool is_live = (*source)->info().kind == "live";
   Duration watched{};
   bool extended = false;
@@ -37,7 +37,7 @@ Result<Examined> examine(SourceOptions options, const Assumptions& assumptions,
     if (!suspects_a_hang(engine)) {
       (*source)->wind_down();
     } else if (!std::exchange(extended, true)) {
-      tell(
+      os::tell(
           "a GPU reads busy but seems to do no work. Watching for up to 2 minutes to see if it is hung; Ctrl-C gives "
           "the verdict so far.");
     }
@@ -52,4 +52,4 @@ Result<Examined> examine(SourceOptions options, const Assumptions& assumptions,
   return examined;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::app

@@ -1,17 +1,17 @@
 #include "app/job_end.h"
 
-#include "base/environment.h"
 #include "base/text.h"
 #include "diagnose/thresholds.h"
+#include "os/environment.h"
 #include "store/baselines.h"
 
-namespace gpuwhy {
+namespace gpuwhy::app {
 namespace {
 
 // A change that stays becomes the baseline within half as many runs.
 constexpr size_t kRunsRemembered = 20;
 
-std::vector<double> history_of(Metric metric, const std::vector<RunSummary>& runs, const std::string& hardware) {
+std::vector<double> history_of(Metric metric, const std::vector<store::RunSummary>& runs, const std::string& hardware) {
   std::vector<double> values;
   for (auto run = runs.rbegin(); run != runs.rend() && values.size() < kRunsRemembered; ++run) {
     for (const auto& [known, value] : run->figures) {
@@ -21,23 +21,23 @@ std::vector<double> history_of(Metric metric, const std::vector<RunSummary>& run
   return values;
 }
 
-void compare_and_remember(const RunSummary& summary, const std::string& name, Sample& sample) {
-  if (state_folder().empty()) {
+void compare_and_remember(const store::RunSummary& summary, const std::string& name, Sample& sample) {
+  if (os::state_folder().empty()) {
     sample.note("This run was not remembered: neither XDG_STATE_HOME nor HOME is set.");
     return;
   }
-  const Baselines baselines(state_folder() + "/baselines", name);
-  const std::vector<RunSummary> earlier = baselines.read();
+  const store::Baselines baselines(os::state_folder() + "/baselines", name);
+  const std::vector<store::RunSummary> earlier = baselines.read();
   for (const auto& [metric, value] : summary.figures) {
     sample.events.push_back(baseline_event(metric, history_of(metric, earlier, summary.hardware), sample.time));
   }
   const size_t count = history_of(Metric::JobWallSeconds, earlier, summary.hardware).size();
   if (const auto added = baselines.append(summary); !added) {
     sample.note("This run was not remembered: " + as_sentence(added.error().message));
-  } else if (count < threshold::kFewestBaselineRuns) {
+  } else if (count < diagnose::threshold::kFewestBaselineRuns) {
     sample.note(
         sprint("Remembered as run {} of '{}' on this hardware. From run {} on, each is held against those before it.",
-               count + 1, name, threshold::kFewestBaselineRuns + 1));
+               count + 1, name, diagnose::threshold::kFewestBaselineRuns + 1));
   } else {
     sample.note(sprint("Held against the last {} runs of '{}' on this hardware, and remembered.", count, name));
   }
@@ -45,12 +45,12 @@ void compare_and_remember(const RunSummary& summary, const std::string& name, Sa
 
 }  // namespace
 
-Sample job_end_sample(const JobEnd& end, const Run& run, const std::string& name) {
+Sample job_end_sample(const os::JobEnd& end, const diagnose::Run& run, const std::string& name) {
   Sample sample{run.end};
   Observation& job = sample.observe(job_entity());
   job.add(Metric::JobWallSeconds, to_seconds(end.wall_time), sample.time);
   job.add(Metric::JobExitStatus, end.shell_status(), sample.time);
-  JobRun ended = run.job;
+  diagnose::JobRun ended = run.job;
   ended.add(job, sample);
   if (ended.work_done()) job.add(Metric::JobWorkDone, *ended.work_done(), sample.time);
   if (name.empty()) return sample;
@@ -58,7 +58,7 @@ Sample job_end_sample(const JobEnd& end, const Run& run, const std::string& name
     sample.note(sprint("The job did not succeed, so it was not added to the history of '{}'.", name));
     return sample;
   }
-  RunSummary summary{run.end, run.hardware(), {{Metric::JobWallSeconds, to_seconds(end.wall_time)}}};
+  store::RunSummary summary{run.end, run.hardware(), {{Metric::JobWallSeconds, to_seconds(end.wall_time)}}};
   if (const auto throughput = ended.throughput())
     summary.figures.emplace_back(throughput->metric, throughput->per_second);
   if (ended.work_done()) summary.figures.emplace_back(Metric::JobWorkDone, *ended.work_done());
@@ -66,4 +66,4 @@ Sample job_end_sample(const JobEnd& end, const Run& run, const std::string& name
   return sample;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::app

@@ -2,11 +2,11 @@
 
 #include <string_view>
 
-#include "diagnose/pick/allocation.h"
+#include "machine/pick/allocation.h"
 
-namespace gpuwhy {
+namespace gpuwhy::app {
 
 // What this process's environment says about that vendor's GPUs.
-JobEnvironment read_job_environment(std::string_view vendor);
+machine::JobEnvironment read_job_environment(std::string_view vendor);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::app

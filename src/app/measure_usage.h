@@ -1,16 +1,17 @@
 #pragma once
 
-#include "app/open_source.h"
-#include "diagnose/history/usage.h"
+#include "diagnose/account/usage.h"
+#include "sources/open_source.h"
 
-namespace gpuwhy {
+namespace gpuwhy::app {
 
 struct MeasuredUsage {
-  Usage usage;
+  diagnose::Usage usage;
   SourceInfo source;
 };
 
 // Reads a source to its end, and adds it up. With no source and no length, that is this machine's history.
-Result<MeasuredUsage> measure_usage(SourceOptions options, const std::vector<UsageAxis>& axes, const Prices& prices);
+Result<MeasuredUsage> measure_usage(sources::SourceOptions options, const std::vector<diagnose::UsageAxis>& axes,
+                                    const diagnose::Prices& prices);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::app

@@ -1,33 +1,33 @@
 #include "app/output_name.h"
 
-#include "base/environment.h"
-#include "base/file.h"
 #include "base/sprint.h"
 #include "base/text.h"
 #include "collect/host/job_identity.h"
+#include "os/environment.h"
+#include "os/file.h"
 
-namespace gpuwhy {
+namespace gpuwhy::app {
 namespace {
 
-std::optional<int64_t> number_in(const char* variable) { return parse_integer(environment_variable(variable)); }
+std::optional<int64_t> number_in(const char* variable) { return parse_integer(os::environment_variable(variable)); }
 
 // A job that is requeued keeps its number.
 std::string job_number() {
   const auto job = number_in("SLURM_JOB_ID");
   const int64_t restarts = number_in("SLURM_RESTART_COUNT").value_or(0);
-  if (!job) return read_link("/proc/self").value_or("0");
+  if (!job) return os::read_link("/proc/self").value_or("0");
   return restarts == 0 ? std::to_string(*job) : sprint("{}r{}", *job, restarts);
 }
 
 std::string short_host_name() {
-  std::string name(environment_variable("SLURMD_NODENAME"));
-  if (name.empty()) name = host_name();
+  std::string name(os::environment_variable("SLURMD_NODENAME"));
+  if (name.empty()) name = os::host_name();
   return replaced(name.substr(0, name.find('.')), "/", "_");
 }
 
 // Slurm's task number is not always a rank, but it still keeps files apart.
 std::string rank_number() {
-  const auto rank = declared_rank(read_file("/proc/self/environ").value_or(""));
+  const auto rank = collect::declared_rank(os::read_file("/proc/self/environ").value_or(""));
   return std::to_string(rank ? *rank : number_in("SLURM_PROCID").value_or(0));
 }
 
@@ -47,4 +47,4 @@ std::string output_name(const std::string& pattern) {
   return name;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::app

@@ -2,9 +2,9 @@
 
 #include <string>
 
-namespace gpuwhy {
+namespace gpuwhy::app {
 
 // Fills in %j (the job), %h (the host), %r (the rank) and %%, so that ranks and requeued jobs each get a file.
 std::string output_name(const std::string& pattern);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::app

@@ -6,7 +6,7 @@
 
 #include "base/result.h"
 
-namespace gpuwhy {
+namespace gpuwhy::app {
 
 // Fails if the report would replace a file that it may not, or one of those `in_use`, or has no folder to go in. It
 // changes nothing, so it can be asked before a long watch. An empty path means no report, and passes.
@@ -14,4 +14,4 @@ Result<> check_report_file(const std::string& path, bool replace, const std::vec
 
 Result<> write_report_file(const std::string& path, bool replace, std::string_view page);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::app

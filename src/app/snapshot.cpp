@@ -2,15 +2,15 @@
 
 #include "app/consume.h"
 
-namespace gpuwhy {
+namespace gpuwhy::app {
 
-Result<Snapshot> take_snapshot(SourceOptions options) {
-  options.live.lookback = kStatusLookback;
+Result<Snapshot> take_snapshot(sources::SourceOptions options) {
+  options.live.lookback = diagnose::kStatusLookback;
   options.live.length = 0s;
-  auto source = open_source(options);
+  auto source = sources::open_source(options);
   if (!source) return fail(source.error());
   Snapshot snapshot;
-  StatusTracker tracker;
+  diagnose::StatusTracker tracker;
   const auto done = consume(**source, {}, [&](Sample& sample) {
     snapshot.events.insert(snapshot.events.end(), sample.events.begin(), sample.events.end());
     tracker.add(std::move(sample));
@@ -21,11 +21,11 @@ Result<Snapshot> take_snapshot(SourceOptions options) {
   return snapshot;
 }
 
-std::vector<EntityPtr> entities_of(const std::vector<GpuStatus>& gpus) {
+std::vector<EntityPtr> entities_of(const std::vector<diagnose::GpuStatus>& gpus) {
   std::vector<EntityPtr> entities;
   entities.reserve(gpus.size());
-  for (const GpuStatus& status : gpus) entities.push_back(status.gpu);
+  for (const diagnose::GpuStatus& status : gpus) entities.push_back(status.gpu);
   return entities;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::app

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-namespace gpuwhy {
+namespace gpuwhy::inline base {
 
 Result<double> parse_size(const std::string& text) {
   std::string_view suffix = text;
@@ -17,4 +17,4 @@ Result<double> parse_size(const std::string& text) {
   return std::ldexp(*number, 10 * (static_cast<int>(power) + 1));
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::inline base

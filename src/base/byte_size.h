@@ -4,9 +4,9 @@
 
 #include "base/result.h"
 
-namespace gpuwhy {
+namespace gpuwhy::inline base {
 
 // "20G", "512MiB": bytes, in powers of 1024.
 Result<double> parse_size(const std::string& text);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::inline base

@@ -6,7 +6,7 @@
 #include "base/safe_text.h"
 #include "base/text.h"
 
-namespace gpuwhy {
+namespace gpuwhy::inline base {
 namespace {
 
 // From the C library's table, which the terminal library uses too. -1 for a character that it does not know.
@@ -125,4 +125,4 @@ std::string Grid::text() const {
   return text;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::inline base

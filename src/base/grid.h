@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace gpuwhy {
+namespace gpuwhy::inline base {
 
 enum class Ink : uint8_t { Plain, Faint, Good, Warning, Critical, Accent };
 
@@ -94,4 +94,4 @@ int columns_of(std::string_view text);
 // At spaces, and within a word only if it is longer than a line.
 std::vector<std::string> wrap_to_columns(std::string_view text, int width);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::inline base

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-namespace gpuwhy {
+namespace gpuwhy::inline base {
 
 // A key, a mouse button or a change of the terminal's size.
 struct Key {
@@ -31,4 +31,4 @@ struct Key {
   int y = 0;
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::inline base

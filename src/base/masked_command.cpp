@@ -7,7 +7,7 @@
 #include "base/safe_text.h"
 #include "base/text.h"
 
-namespace gpuwhy {
+namespace gpuwhy::inline base {
 namespace {
 
 constexpr size_t kLongestCommand = 2048;
@@ -79,4 +79,4 @@ std::string masked_command(std::string_view cmdline) {
   return shortened(join(shown, " "), kLongestCommand);
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::inline base

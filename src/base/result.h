@@ -5,7 +5,7 @@
 
 #include "base/sprint.h"
 
-namespace gpuwhy {
+namespace gpuwhy::inline base {
 
 struct Error {
   enum class Kind { Failed, Usage };
@@ -29,4 +29,4 @@ tl::unexpected<Error> fail_usage(fmt::format_string<const Args&...> pattern, con
   return fail(Error{sprint(pattern, arguments...), Error::Kind::Usage});
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::inline base

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-namespace gpuwhy {
+namespace gpuwhy::inline base {
 namespace {
 
 constexpr char32_t kReplacement = 0xFFFD;
@@ -90,4 +90,4 @@ std::string csv_cell(std::string_view text) {
   return quoted + '"';
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::inline base

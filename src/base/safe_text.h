@@ -4,7 +4,7 @@
 #include <string_view>
 
 // Process names, driver strings and log cells are other people's text. These keep it text wherever it lands.
-namespace gpuwhy {
+namespace gpuwhy::inline base {
 
 // Such text is printable as it is, and takes a cell for each byte.
 bool is_plain_ascii(std::string_view text);
@@ -27,4 +27,4 @@ size_t character_count(std::string_view text);
 
 void append_utf8(std::string& out, char32_t code);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::inline base

@@ -3,8 +3,8 @@
 
 #include <fmt/format.h>
 
-namespace gpuwhy {
+namespace gpuwhy::inline base {
 
 std::string vsprint(fmt::string_view pattern, fmt::format_args arguments) { return fmt::vformat(pattern, arguments); }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::inline base

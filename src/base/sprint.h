@@ -4,7 +4,7 @@
 
 #include <string>
 
-namespace gpuwhy {
+namespace gpuwhy::inline base {
 
 std::string vsprint(fmt::string_view pattern, fmt::format_args arguments);
 
@@ -15,4 +15,4 @@ std::string sprint(fmt::format_string<const Args&...> pattern, const Args&... ar
   return vsprint(pattern, fmt::make_format_args(arguments...));
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::inline base

@@ -6,7 +6,7 @@
 #include <charconv>
 #include <cmath>
 
-namespace gpuwhy {
+namespace gpuwhy::inline base {
 
 bool contains_any(std::string_view text, std::initializer_list<std::string_view> parts) {
   return std::ranges::any_of(parts, [&](std::string_view part) { return contains(text, part); });
@@ -85,4 +85,4 @@ std::optional<int64_t> parse_integer(std::string_view text, int base) {
   return value;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::inline base

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace gpuwhy {
+namespace gpuwhy::inline base {
 
 inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
 inline bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
@@ -40,4 +40,4 @@ std::optional<int64_t> parse_integer(std::string_view text, int base = 10);
 // Removes a number from the front of `text`.
 std::optional<double> take_number(std::string_view& text, char decimal_point = '.');
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::inline base

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 
-namespace gpuwhy {
+namespace gpuwhy::inline base {
 namespace {
 
 std::optional<double> seconds_per(std::string_view unit) {
@@ -56,4 +56,4 @@ std::string format_iso(Time time) {
   return sprint("{}.{:03}", format_civil(time, 'T'), fraction.count() / 1000);
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::inline base

@@ -7,7 +7,7 @@
 
 #include "base/result.h"
 
-namespace gpuwhy {
+namespace gpuwhy::inline base {
 
 using namespace std::chrono_literals;
 
@@ -28,4 +28,4 @@ Result<Duration> parse_duration(std::string_view text);
 std::string format_date_time(Time time);
 std::string format_iso(Time time);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::inline base

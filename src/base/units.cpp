@@ -5,7 +5,7 @@
 #include "base/sprint.h"
 #include "base/text.h"
 
-namespace gpuwhy {
+namespace gpuwhy::inline base {
 
 std::string percent(double ratio) {
   if (ratio > 0.0005 && ratio < 0.005) return "<1%";
@@ -57,4 +57,4 @@ std::string listed(std::vector<std::string> items) {
   return join(items, ", ") + " and " + last;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::inline base

@@ -5,7 +5,7 @@
 #include <vector>
 
 // Quantities as people read them.
-namespace gpuwhy {
+namespace gpuwhy::inline base {
 
 inline constexpr double kKiB = 1024;
 inline constexpr double kMiB = 1024 * kKiB;
@@ -22,4 +22,4 @@ std::string megahertz(double hertz);                       // "1980 MHz"
 std::string counted(double count, std::string_view noun);  // "1 core", "1.5 cores"
 std::string listed(std::vector<std::string> items);        // "a, b and c"
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::inline base

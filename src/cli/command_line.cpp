@@ -4,9 +4,9 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
-#include "base/console.h"
+#include "os/console.h"
 
-namespace gpuwhy {
+namespace gpuwhy::cli {
 namespace {
 
 CLI::callback_t storing_each(const std::string& name, CommandLine::Store store) {
@@ -90,7 +90,7 @@ std::optional<Result<int>> CommandLine::parse() {
     std::vector<std::string> reversed(arguments_.rbegin(), arguments_.rend());
     parser_->parse(reversed);
   } catch (const CLI::Success&) {
-    return done_unless_failed(print(parser_->help()));
+    return done_unless_failed(os::print(parser_->help()));
   } catch (const CLI::ParseError& problem) {
     const bool smi_habit = std::ranges::count(arguments_, "-i") > 0 && parser_->get_option_no_throw("-i") == nullptr &&
                            parser_->get_option_no_throw("--gpu") != nullptr;
@@ -110,4 +110,4 @@ std::string examples_text(const std::vector<std::pair<std::string, std::string>>
   return text;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::cli

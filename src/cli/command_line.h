@@ -9,7 +9,7 @@
 #include "base/result.h"
 #include "base/text.h"
 
-namespace gpuwhy {
+namespace gpuwhy::cli {
 
 // A public contract.
 enum ExitStatus : int { kDone = 0, kFailed = 1, kWrongUsage = 2, kFindingMet = 3 };
@@ -118,4 +118,4 @@ inline Result<int> done_unless_failed(const Result<>& result) {
   return kDone;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::cli

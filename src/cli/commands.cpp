@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 
-#include "base/console.h"
+#include "os/console.h"
 
-namespace gpuwhy {
+namespace gpuwhy::cli {
 namespace {
 
 struct Command {
@@ -62,15 +62,15 @@ std::vector<CommandHelp> describe_commands() {
 }
 
 Result<int> run_command_line(std::vector<std::string> arguments) {
-  if (arguments.empty()) arguments.emplace_back(has_interactive_terminal() ? "top" : "status");
+  if (arguments.empty()) arguments.emplace_back(os::has_interactive_terminal() ? "top" : "status");
   if (is_query_flag(arguments.front())) arguments.insert(arguments.begin(), "query");
   const std::string name = arguments.front();
-  if (name == "-h" || name == "--help") return done_unless_failed(print(general_help()));
-  if (name == "--version") return done_unless_failed(print("gpuwhy " GPUWHY_VERSION "\n"));
+  if (name == "-h" || name == "--help") return done_unless_failed(os::print(general_help()));
+  if (name == "--version") return done_unless_failed(os::print("gpuwhy " GPUWHY_VERSION "\n"));
   const auto* command = std::ranges::find(kCommands, name, &Command::name);
   if (command == kCommands.end()) return fail_usage("there is no command '{}'\nSee 'gpuwhy --help'.", name);
   CommandLine line(name, command->purpose, {arguments.begin() + 1, arguments.end()});
   return command->run(line);
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::cli

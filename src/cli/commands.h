@@ -6,7 +6,7 @@
 #include "cli/command_line.h"
 
 // A command is a file in this folder, a line here, and a row in commands.cpp.
-namespace gpuwhy {
+namespace gpuwhy::cli {
 
 Result<int> explain_command(CommandLine& line);
 Result<int> status_command(CommandLine& line);
@@ -35,4 +35,4 @@ Result<int> run_command_line(std::vector<std::string> arguments);
 
 std::vector<CommandHelp> describe_commands();
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::cli

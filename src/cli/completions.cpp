@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "ingest/demo.h"
+#include "sources/demo/demo.h"
 
-namespace gpuwhy {
+namespace gpuwhy::cli {
 namespace {
 
 using Option = CommandHelp::Option;
@@ -18,7 +18,8 @@ std::string choices_of(const Option& option) {
 
 std::string demos() {
   std::vector<std::string> sources;
-  for (const DemoScenario& demo : demo_scenarios()) sources.push_back(sprint("{}{}", kDemoPrefix, demo.name));
+  for (const sources::DemoScenario& demo : sources::demo_scenarios())
+    sources.push_back(sprint("{}{}", sources::kDemoPrefix, demo.name));
   return join(sources, " ");
 }
 
@@ -157,4 +158,4 @@ end
   return script;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::cli

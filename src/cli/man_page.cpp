@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-namespace gpuwhy {
+namespace gpuwhy::cli {
 namespace {
 
 constexpr std::string_view kOpening = R"(.ad l
@@ -92,4 +92,4 @@ std::string man_page(const std::vector<CommandHelp>& commands) {
   return sprint("{}.SH SHARED OPTIONS\n{}{}", page, shared, kClosing);
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::cli

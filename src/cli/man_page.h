@@ -5,9 +5,9 @@
 
 #include "cli/command_line.h"
 
-namespace gpuwhy {
+namespace gpuwhy::cli {
 
 // gpuwhy(1), in roff.
 std::string man_page(const std::vector<CommandHelp>& commands);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::cli

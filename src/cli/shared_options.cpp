@@ -3,14 +3,14 @@
 #include "app/config/config.h"
 #include "app/config/table_reader.h"
 #include "app/output_name.h"
-#include "base/clock.h"
-#include "base/console.h"
 #include "base/safe_text.h"
 #include "cli/values.h"
 #include "collect/redfish/access.h"
 #include "ingest/model_config.h"
+#include "os/clock.h"
+#include "os/console.h"
 
-namespace gpuwhy {
+namespace gpuwhy::cli {
 namespace {
 
 constexpr std::string_view kOff = "off";
@@ -33,8 +33,9 @@ std::shared_ptr<Files> files_of(CommandLine& line) {
 }
 
 // A flag comes before what the file says.
-void add_configured(BmcOptions& bmc, const BmcOptions& configured) {
-  for (const auto member : {&BmcOptions::url, &BmcOptions::credentials_file, &BmcOptions::ca_file}) {
+void add_configured(collect::BmcOptions& bmc, const collect::BmcOptions& configured) {
+  for (const auto member :
+       {&collect::BmcOptions::url, &collect::BmcOptions::credentials_file, &collect::BmcOptions::ca_file}) {
     if ((bmc.*member).empty()) bmc.*member = configured.*member;
   }
   if (!bmc.interval) bmc.interval = configured.interval;
@@ -44,10 +45,10 @@ void add_configured(BmcOptions& bmc, const BmcOptions& configured) {
   bmc.allow_http = bmc.allow_http || configured.allow_http;
 }
 
-void add_bmc_options(CommandLine& line, SourceOptions& options) {
-  BmcOptions& bmc = options.live.bmc;
+void add_bmc_options(CommandLine& line, sources::SourceOptions& options) {
+  collect::BmcOptions& bmc = options.live.bmc;
   const auto parse_bmc = [](const std::string& text) {
-    return text == kOff ? Result<std::string>(text) : redfish::origin_of(text);
+    return text == kOff ? Result<std::string>(text) : collect::redfish::origin_of(text);
   };
   line.group("Fans and supplies (BMC)");
   line.parsed("--bmc", "URL", parse_bmc, bmc.url, "Also read this machine's BMC, over Redfish; 'off' for none");
@@ -59,23 +60,23 @@ void add_bmc_options(CommandLine& line, SourceOptions& options) {
   line.parsed("--bmc-interval", "TIME", parse_positive_duration, bmc.interval, "Pause between polls (default 30s)");
   line.group("Options");
   line.after_parsing([files = files_of(line), &options, &bmc]() -> Result<> {
-    redfish::credentials_from_environment();  // out of it, before a job inherits them
+    collect::redfish::credentials_from_environment();  // out of it, before a job inherits them
     if (bmc.url == kOff) {
       bmc.url.clear();
       return {};
     }
     bmc.asked_for = !bmc.url.empty();
     if (!options.is_live()) return {};
-    const auto configured = load_settings(files->config).and_then(configured_bmc);
+    const auto configured = app::load_settings(files->config).and_then(app::configured_bmc);
     if (configured) add_configured(bmc, *configured);
     if (configured || files->config_is_checked) return {};
     if (!files->config.empty()) return fail(configured.error());
-    tell(as_sentence(configured.error().message) + " The file is ignored.");
+    os::tell(as_sentence(configured.error().message) + " The file is ignored.");
     return {};
   });
 }
 
-void add_model_options(CommandLine& line, Workload& workload, Files& files) {
+void add_model_options(CommandLine& line, diagnose::Workload& workload, Files& files) {
   const auto add = [&](const char* name, std::optional<double>& target, const char* help) {
     line.parsed(name, "N", parse_amount, target, help);
   };
@@ -89,14 +90,14 @@ void add_model_options(CommandLine& line, Workload& workload, Files& files) {
   add("--gpus", workload.gpus, "How many GPUs give that throughput");
   line.text("--gpu-name", "NAME", workload.gpu_name, "The GPU's full name, for its peak rates");
   add("--peak-tflops", workload.peak_tflops, "One GPU's dense peak, in place of the built-in figure");
-  line.choice<Precision>("--precision",
-                         {{"bf16", Precision::Bf16},
-                          {"fp16", Precision::Bf16},
-                          {"tf32", Precision::Tf32},
-                          {"fp32", Precision::Fp32},
-                          {"fp8", Precision::Fp8},
-                          {"fp4", Precision::Fp4}},
-                         workload.precision, "Which peak applies (default bf16)");
+  line.choice<diagnose::Precision>("--precision",
+                                   {{"bf16", diagnose::Precision::Bf16},
+                                    {"fp16", diagnose::Precision::Bf16},
+                                    {"tf32", diagnose::Precision::Tf32},
+                                    {"fp32", diagnose::Precision::Fp32},
+                                    {"fp8", diagnose::Precision::Fp8},
+                                    {"fp4", diagnose::Precision::Fp4}},
+                                   workload.precision, "Which peak applies (default bf16)");
   line.flag("--recompute", workload.recompute, "Full activation checkpointing, for HFU");
   line.flag("--decode", workload.decode, "LLM decoding and not training: also gives MBU");
   add("--batch", workload.batch, "Requests decoded together");
@@ -105,11 +106,12 @@ void add_model_options(CommandLine& line, Workload& workload, Files& files) {
 }
 
 // A flag comes before what a file says.
-Result<> read_files(const Files& files, Assumptions& assumptions) {
-  auto applied =
-      load_settings(files.config).and_then([&](const Setting& root) { return apply_config(root, assumptions); });
+Result<> read_files(const Files& files, diagnose::Assumptions& assumptions) {
+  auto applied = app::load_settings(files.config).and_then([&](const app::Setting& root) {
+    return app::apply_config(root, assumptions);
+  });
   if (!applied || files.model_config.empty()) return applied;
-  return read_model_config(files.model_config).map([&](LanguageModel model) {
+  return ingest::read_model_config(files.model_config).map([&](LanguageModel model) {
     LanguageModel& given = assumptions.workload.model;
     for (const auto member : {&LanguageModel::parameters, &LanguageModel::layers, &LanguageModel::attention_width}) {
       if (given.*member) model.*member = given.*member;
@@ -120,7 +122,7 @@ Result<> read_files(const Files& files, Assumptions& assumptions) {
 
 }  // namespace
 
-void add_live_options(CommandLine& line, SourceOptions& options) {
+void add_live_options(CommandLine& line, sources::SourceOptions& options) {
   line.list("--gpu", options.selection.gpus, "Only these GPUs: indexes, UUIDs or PCI addresses");
   line.parsed("--interval", "TIME", parse_positive_duration, options.log.interval,
               "Time between readings: live (default 1s), or in a log with no timestamps");
@@ -136,8 +138,8 @@ void add_live_options(CommandLine& line, SourceOptions& options) {
   });
 }
 
-void add_selection_and_log_options(CommandLine& line, SourceOptions& options) {
-  const auto moment = [](const std::string& text) { return parse_moment(text, wall_time()); };
+void add_selection_and_log_options(CommandLine& line, sources::SourceOptions& options) {
+  const auto moment = [](const std::string& text) { return sources::parse_moment(text, os::wall_time()); };
   const auto add_pid = [&options](const std::string& text) {
     return parse_pid(text).map([&](int pid) { options.selection.pids.push_back(pid); });
   };
@@ -155,7 +157,7 @@ void add_selection_and_log_options(CommandLine& line, SourceOptions& options) {
   line.text("--columns", "LIST", options.log.columns,
             "A log's --query-gpu fields, in order, if it has no header; _ skips one");
   const auto add_token = [&options](const std::string& path) {
-    return read_secret(path).map(
+    return app::read_secret(path).map(
         [&](const std::string& token) { options.remote.headers.push_back("Authorization: Bearer " + token); });
   };
   line.option("--source-token-file", "FILE", add_token, "The bearer token for a source that is a URL");
@@ -169,11 +171,12 @@ void add_selection_and_log_options(CommandLine& line, SourceOptions& options) {
   line.text("--source-ca-file", "FILE", options.remote.ca_file, "The certificate to trust for it");
   line.parsed("--gpu-count", "N", parse_gpu_count, options.log.gpu_count,
               "How many GPUs take turns in a log with no index column");
-  line.choice<DateOrder>("--date-order", {{"dmy", DateOrder::DayFirst}, {"mdy", DateOrder::MonthFirst}},
-                         options.log.date_order, "How to read 03/04/2026 in a log");
+  line.choice<ingest::DateOrder>("--date-order",
+                                 {{"dmy", ingest::DateOrder::DayFirst}, {"mdy", ingest::DateOrder::MonthFirst}},
+                                 options.log.date_order, "How to read 03/04/2026 in a log");
 }
 
-void add_source_options(CommandLine& line, SourceOptions& options) {
+void add_source_options(CommandLine& line, sources::SourceOptions& options) {
   line.text("SOURCE", "", options.source,
             "This machine if left out; a recording, history or log; - for stdin; the URL of a gpuwhy, Prometheus or "
             "dcgm-exporter; ssh://HOST; slurm://JOB; or demo:SCENARIO");
@@ -182,13 +185,13 @@ void add_source_options(CommandLine& line, SourceOptions& options) {
   add_selection_and_log_options(line, options);
 }
 
-void add_length_option(CommandLine& line, SourceOptions& options, const std::string& help) {
+void add_length_option(CommandLine& line, sources::SourceOptions& options, const std::string& help) {
   line.parsed("--for", "TIME", parse_positive_duration, options.live.length, help);
   line.after_parsing([&options] {
     if (options.is_watched() || options.log.follow || !options.live.length || options.selection.until)
       return Result<>();
-    const Moment from = options.selection.since.value_or(Moment{.from_start = true});
-    options.selection.until = Moment{from.offset + *options.live.length, from.from_start};
+    const sources::Moment from = options.selection.since.value_or(sources::Moment{.from_start = true});
+    options.selection.until = sources::Moment{from.offset + *options.live.length, from.from_start};
     return Result<>();
   });
 }
@@ -197,7 +200,7 @@ void add_output_options(CommandLine& line, OutputOptions& output, const std::str
   line.text("-o,--output", "FILE", output.path, help);
   line.flag("--force", output.force, "Replace FILE if it exists");
   line.after_parsing([&output] {
-    output.path = output_name(output.path);
+    output.path = app::output_name(output.path);
     return Result<>();
   });
 }
@@ -206,7 +209,7 @@ void add_fail_on_option(CommandLine& line, std::optional<Severity>& fail_on, con
   line.choice<Severity>("--fail-on", {{"warning", Severity::Warning}, {"critical", Severity::Critical}}, fail_on, help);
 }
 
-void add_throughput_options(CommandLine& line, LiveOptions& live) {
+void add_throughput_options(CommandLine& line, collect::LiveOptions& live) {
   line.text("--progress", "FILE", live.progress_file, "A file to which the job appends lines such as tokens=4096");
   line.parsed("--metrics-url", "URL", parse_url, live.metrics_url, "A vLLM or llama.cpp server, for its throughput");
 }
@@ -220,7 +223,7 @@ void add_config_path(CommandLine& line, std::string& path) {
   });
 }
 
-void add_assumption_options(CommandLine& line, Assumptions& assumptions, AssumptionOptions which) {
+void add_assumption_options(CommandLine& line, diagnose::Assumptions& assumptions, AssumptionOptions which) {
   const auto files = files_of(line);
   files->config_is_checked = true;
   if (which.price)
@@ -230,9 +233,9 @@ void add_assumption_options(CommandLine& line, Assumptions& assumptions, Assumpt
   line.after_parsing([files, which, &assumptions] {
     auto read = read_files(*files, assumptions);
     if (read || which.mistakes_are_fatal) return read;
-    tell(as_sentence(read.error().message) + " The job runs all the same.");
+    os::tell(as_sentence(read.error().message) + " The job runs all the same.");
     return Result<>();
   });
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::cli

@@ -6,24 +6,24 @@
 #include <utility>
 #include <vector>
 
-#include "app/open_source.h"
 #include "cli/command_line.h"
-#include "diagnose/summarize.h"
+#include "diagnose/resolve/summarize.h"
+#include "sources/open_source.h"
 
 // The options that several commands take. Their targets must outlive CommandLine::parse().
-namespace gpuwhy {
+namespace gpuwhy::cli {
 
 // --gpu, --interval, --config, and where this machine's readings come from: --sysroot, the BMC and the like.
-void add_live_options(CommandLine& line, SourceOptions& options);
+void add_live_options(CommandLine& line, sources::SourceOptions& options);
 
 // Those, with the rest of a Selection, and how to read a log or reach a URL.
-void add_selection_and_log_options(CommandLine& line, SourceOptions& options);
+void add_selection_and_log_options(CommandLine& line, sources::SourceOptions& options);
 
 // All those, and SOURCE.
-void add_source_options(CommandLine& line, SourceOptions& options);
+void add_source_options(CommandLine& line, sources::SourceOptions& options);
 
 // --for, into options.live.length. For a file it sets where to stop reading.
-void add_length_option(CommandLine& line, SourceOptions& options, const std::string& help);
+void add_length_option(CommandLine& line, sources::SourceOptions& options, const std::string& help);
 
 struct OutputOptions {
   std::string path;
@@ -50,7 +50,7 @@ void add_format_options(CommandLine& line, const std::vector<std::pair<std::stri
 }
 
 void add_fail_on_option(CommandLine& line, std::optional<Severity>& fail_on, const std::string& help);
-void add_throughput_options(CommandLine& line, LiveOptions& live);
+void add_throughput_options(CommandLine& line, collect::LiveOptions& live);
 
 // Where --config points, for a command that reads all of that file itself.
 void add_config_path(CommandLine& line, std::string& path);
@@ -63,6 +63,6 @@ struct AssumptionOptions {
 };
 
 // Call it last: the model's options have a heading of their own in the help.
-void add_assumption_options(CommandLine& line, Assumptions& assumptions, AssumptionOptions which = {});
+void add_assumption_options(CommandLine& line, diagnose::Assumptions& assumptions, AssumptionOptions which = {});
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::cli

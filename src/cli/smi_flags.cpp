@@ -7,7 +7,7 @@
 #include "base/time.h"
 #include "cli/commands.h"
 
-namespace gpuwhy {
+namespace gpuwhy::cli {
 namespace {
 
 constexpr std::string_view kAnswered =
@@ -78,4 +78,4 @@ Result<std::vector<std::string>> from_smi_arguments(const std::vector<std::strin
   return result;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::cli

@@ -5,7 +5,7 @@
 
 #include "base/result.h"
 
-namespace gpuwhy {
+namespace gpuwhy::cli {
 
 // Rewrites what nvidia-smi takes and our parser does not: -lms, a bare -l, and -i=0. Fails on the flags that change a
 // GPU, and on those whose answer another command gives.
@@ -14,4 +14,4 @@ Result<std::vector<std::string>> from_smi_arguments(const std::vector<std::strin
 // Only -i=0 and its like.
 std::vector<std::string> split_short_options(const std::vector<std::string>& arguments);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::cli

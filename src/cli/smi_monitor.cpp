@@ -4,7 +4,7 @@
 #include "cli/smi_run.h"
 #include "cli/values.h"
 
-namespace gpuwhy {
+namespace gpuwhy::cli {
 namespace {
 
 Result<std::optional<int64_t>> parse_count(const std::string& text) {
@@ -15,7 +15,8 @@ Result<std::optional<int64_t>> parse_count(const std::string& text) {
 
 }  // namespace
 
-Result<int> run_monitor(CommandLine& line, smi::Monitor::Of of, std::string groups, const std::string& groups_help) {
+Result<int> run_monitor(CommandLine& line, view::smi::Monitor::Of of, std::string groups,
+                        const std::string& groups_help) {
   SmiRun run;
   std::string stamps;
   line.text("-s,--select", "LETTERS", groups, sprint("{} (default {})", groups_help, groups));
@@ -26,10 +27,10 @@ Result<int> run_monitor(CommandLine& line, smi::Monitor::Of of, std::string grou
   add_smi_options(line, run);
   line.arguments() = split_short_options(line.arguments());
   if (auto ended = line.parse()) return *ended;
-  auto monitor = smi::Monitor::make(of, groups, stamps);
+  auto monitor = view::smi::Monitor::make(of, groups, stamps);
   if (!monitor) return fail(monitor.error());
   run.source.live.focus = {.each_tick = monitor->metrics(), .everything_else = false, .details = false};
-  return write_frames(std::move(run), [&](const smi::Frame& frame) { return monitor->rows(frame); });
+  return write_frames(std::move(run), [&](const view::smi::Frame& frame) { return monitor->rows(frame); });
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::cli

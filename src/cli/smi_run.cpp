@@ -4,12 +4,12 @@
 #include <set>
 
 #include "app/consume.h"
-#include "base/console.h"
-#include "base/file.h"
-#include "base/signals.h"
 #include "base/units.h"
+#include "os/console.h"
+#include "os/file.h"
+#include "os/signals.h"
 
-namespace gpuwhy {
+namespace gpuwhy::cli {
 namespace {
 
 bool is_gpu(const Observation& observation) { return observation.entity->kind == EntityKind::Gpu; }
@@ -66,10 +66,10 @@ class Pace {
 };
 
 void prepare_live(SmiRun& run) {
-  LiveOptions& live = run.source.live;
-  const Selection& selection = run.source.selection;
-  if (chooses_owners(selection)) live.focus.each_tick.push_back(Metric::ProcessCount);
-  live.lookback = run.with_states ? kStatusLookback : 1s;
+  collect::LiveOptions& live = run.source.live;
+  const sources::Selection& selection = run.source.selection;
+  if (sources::chooses_owners(selection)) live.focus.each_tick.push_back(Metric::ProcessCount);
+  live.lookback = run.with_states ? diagnose::kStatusLookback : 1s;
   if (run.frames == 1) {
     // Activity over a tenth of a second would land on a step or on a pause by chance.
     live.length = live.focus.needs_activity() ? 1s : 0s;
@@ -78,9 +78,9 @@ void prepare_live(SmiRun& run) {
   }
 }
 
-std::string trouble_in(const smi::Frame& frame, bool lists_processes) {
+std::string trouble_in(const view::smi::Frame& frame, bool lists_processes) {
   std::vector<std::string> troubles;
-  for (const smi::Gpu& gpu : frame.gpus) {
+  for (const view::smi::Gpu& gpu : frame.gpus) {
     if (gpu.health == Health::Lost || gpu.health == Health::Unresponsive)
       troubles.push_back(sprint("{} is {}", gpu_label(*gpu.entity), name_of(gpu.health)));
     // No rows would pass for a free GPU.
@@ -101,49 +101,49 @@ void add_smi_options(CommandLine& line, SmiRun& run) {
   add_source_options(line, run.source);
 }
 
-Result<int> write_frames(SmiRun run, const std::function<std::string(const smi::Frame&)>& render) {
+Result<int> write_frames(SmiRun run, const std::function<std::string(const view::smi::Frame&)>& render) {
   const bool live = run.source.is_watched();
   const std::string path = run.filename.empty() ? "-" : run.filename;
-  if (auto free = check_output_of(run.source, path, true); !free) return fail(free.error());
+  if (auto free = sources::check_output_of(run.source, path, true); !free) return fail(free.error());
   if (live) prepare_live(run);
-  stop_gracefully_on_signals();
+  os::stop_gracefully_on_signals();
   const std::vector<std::string> ids = std::exchange(run.source.selection.gpus, {});
-  auto whole = open_source(run.source);
+  auto whole = sources::open_source(run.source);
   if (!whole) return fail(whole.error());
   auto tapped = std::make_unique<Tap>(std::move(*whole));
   Tap& tap = *tapped;
-  const std::unique_ptr<Source> source = select(std::move(tapped), {.gpus = ids});
+  const std::unique_ptr<Source> source = sources::select(std::move(tapped), {.gpus = ids});
 
-  smi::FrameBuilder frames(source->info().time_base, run.with_states);
+  view::smi::FrameBuilder frames(source->info().time_base, run.with_states);
   Pace pace(run);
-  UniqueFd file;  // made with the first frame, so that a mistake leaves an older file alone
+  os::UniqueFd file;  // made with the first frame, so that a mistake leaves an older file alone
   int64_t written = 0;
   std::string trouble;
-  const auto done = consume(*source, {}, [&](Sample& sample) -> Result<> {
+  const auto done = app::consume(*source, {}, [&](Sample& sample) -> Result<> {
     const bool due = pace.is_due(sample);
     frames.add(std::move(sample));
     if (!due) return {};
-    smi::Frame frame = frames.take();
+    view::smi::Frame frame = frames.take();
     frame.gpu_count = tap.gpu_count();
     if (!file) {
       if (live && frame.gpus.size() < std::set(ids.begin(), ids.end()).size())
         return fail("only {} of this machine matches {}", counted(static_cast<double>(frame.gpus.size()), "GPU"),
                     join(ids, ","));
-      auto created = create_output(path, true);
+      auto created = os::create_output(path, true);
       if (!created) return fail(created.error());
       file = std::move(*created);
     }
     if (live) trouble = trouble_in(frame, run.source.live.focus.names(Metric::ProcessCount));
     if (++written == run.frames) tap.end();
-    const auto wrote = write_all(file.get(), std::exchange(run.header, {}) + render(frame));
+    const auto wrote = os::write_all(file.get(), std::exchange(run.header, {}) + render(frame));
     return wrote ? wrote : fail("cannot write {}: {}", path == "-" ? "the output" : path, wrote.error().message);
   });
   if (!done) return fail(done.error());
-  for (const std::string& note : source->notes()) tell(note);
-  if (source->info().simulated) tell("These readings are simulated.");
+  for (const std::string& note : source->notes()) os::tell(note);
+  if (source->info().simulated) os::tell("These readings are simulated.");
   if (written == 0) return fail("no GPU could be read");
   if (!trouble.empty()) return fail("{}. See 'gpuwhy explain'.", trouble);
   return kDone;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::cli

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "model/stats.h"
 
-namespace gpuwhy {
+namespace gpuwhy::cli {
 
 Result<Duration> parse_positive_duration(const std::string& text) {
   auto duration = parse_duration(text);
@@ -52,4 +52,4 @@ Result<std::string> parse_url(const std::string& text) {
   return text;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::cli

@@ -5,7 +5,7 @@
 #include "base/time.h"
 
 // The values of options. An error says how to write one.
-namespace gpuwhy {
+namespace gpuwhy::cli {
 
 Result<Duration> parse_positive_duration(const std::string& text);
 Result<int> parse_gpu_count(const std::string& text);
@@ -15,4 +15,4 @@ Result<double> parse_price(const std::string& text);
 Result<std::string> parse_name(const std::string& text);
 Result<std::string> parse_url(const std::string& text);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::cli

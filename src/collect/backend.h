@@ -4,17 +4,17 @@
 #include <string>
 #include <vector>
 
-#include "base/clock.h"
 #include "base/result.h"
 #include "collect/call_mark.h"
 #include "collect/focus.h"
 #include "model/sample.h"
+#include "os/clock.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 
 // What a sampler process is started with.
 struct SamplerSetup {
-  Clock clock;
+  os::Clock clock;
   Duration lookback{};  // how much of the driver's own history the first reading includes
   std::string host;     // this machine's name
   std::string sysroot;  // where proc/ and sys/ are; empty for this machine's
@@ -44,4 +44,4 @@ class GpuBackend {
 // Null if the machine has none of the vendor's GPUs. An error says why those that it has cannot be read.
 using BackendFactory = Result<std::unique_ptr<GpuBackend>> (*)(const SamplerSetup&, CallMark&);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 namespace {
 
 int64_t steady_micros() {
@@ -28,4 +28,4 @@ std::optional<CallMark::Call> CallMark::current() const {
   return call;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

@@ -8,7 +8,7 @@
 
 #include "base/time.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 
 inline constexpr int kNoGpu = -1;
 
@@ -35,4 +35,4 @@ class CallMark {
   std::array<char, 64> name_;
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 
 bool Focus::names(Metric metric) const { return std::ranges::find(each_tick, metric) != each_tick.end(); }
 
@@ -38,4 +38,4 @@ Focus focus_from_argument(std::string_view argument) {
   return focus;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

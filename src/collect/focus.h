@@ -7,7 +7,7 @@
 
 #include "model/metric.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 
 // What a consumer of live readings needs. By default everything is read, each at the pace that its cost allows.
 struct Focus {
@@ -27,4 +27,4 @@ struct Focus {
 std::string to_argument(const Focus& focus);
 Focus focus_from_argument(std::string_view argument);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "base/console.h"
-#include "base/signals.h"
 #include "base/text.h"
 #include "collect/measured.h"
+#include "os/console.h"
+#include "os/signals.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 namespace {
 
 // Three GPUs in a row is the driver, not the GPUs.
@@ -30,10 +30,10 @@ Result<> GpuFeed::start() {
   bool warned = false;
   // A second even if asked to stop, so that a job that fails at once still gets one reading.
   const Time patient_until = spawned_at_ + 1s;
-  while (!listed_ && (!stop_requested() || setup_.clock.now() < patient_until) && ensure_sampler()) {
+  while (!listed_ && (!os::stop_requested() || setup_.clock.now() < patient_until) && ensure_sampler()) {
     step(200ms);
     if (!listed_ && sampler_ && setup_.clock.now() - spawned_at_ >= kCallDeadline && !std::exchange(warned, true)) {
-      tell("the GPU driver is not answering. A first attach can be slow, so it gets 30 s.");
+      os::tell("the GPU driver is not answering. A first attach can be slow, so it gets 30 s.");
     }
   }
   if (!gpus_.empty() || faults_in_a_row_ > 0) return {};
@@ -221,4 +221,4 @@ void GpuFeed::add_unread_gpus() {
   }
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

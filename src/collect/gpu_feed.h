@@ -6,7 +6,7 @@
 
 #include "collect/sampler.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 
 // GPU readings from whichever sampler is alive. When one stalls or crashes, this reports it, starts another that
 // leaves the guilty GPU alone, and tries that GPU again later.
@@ -60,4 +60,4 @@ class GpuFeed {
   Sample gathered_;                // since the last read()
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "base/environment.h"
-#include "base/signals.h"
 #include "base/text.h"
 #include "collect/gpu_feed.h"
 #include "collect/host/host_collector.h"
@@ -12,8 +10,10 @@
 #include "collect/kernel/kernel_log.h"
 #include "collect/pods/pod_allocations.h"
 #include "collect/redfish/bmc_reader.h"
+#include "os/environment.h"
+#include "os/signals.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 namespace {
 
 // Activity counters refuse two readings that are less than 100 ms apart.
@@ -31,19 +31,19 @@ class LiveSource final : public Source {
       : shortest_tick_(options.focus.needs_activity() ? kShortestActivityTick : kShortestTick),
         interval_(std::max(options.interval, shortest_tick_)),
         length_(options.length),
-        gpus_({clock_, options.lookback, host_name(), options.sysroot, options.focus}) {
-    if (options.focus.needs_any({Metric::ProcessCount})) host_.emplace(clock_, host_name(), options.sysroot);
+        gpus_({clock_, options.lookback, os::host_name(), options.sysroot, options.focus}) {
+    if (options.focus.needs_any({Metric::ProcessCount})) host_.emplace(clock_, os::host_name(), options.sysroot);
   }
 
   Result<> start(const LiveOptions& options) {
     if (!options.progress_file.empty()) progress_.emplace(options.progress_file, options.progress_from);
     if (!options.metrics_url.empty()) {
-      auto client = HttpClient::open();
+      auto client = net::HttpClient::open();
       if (!client) return fail(client.error());
       server_.emplace(std::move(*client), options.metrics_url);
     }
     for (const SideReaderFactory open : {open_pod_allocations, open_kernel_log}) {
-      if (auto reader = open(options, clock_, host_name())) side_readers_.push_back(std::move(reader));
+      if (auto reader = open(options, clock_, os::host_name())) side_readers_.push_back(std::move(reader));
     }
     auto started = gpus_.start();
     if (!started) no_driver_ = started.error();
@@ -66,7 +66,7 @@ class LiveSource final : public Source {
 
   Result<std::optional<Sample>> next() override {
     if (previous_ && finished()) return end();
-    while (previous_ && !stop_requested() && clock_.now() < due_) sleep_for(due_ - clock_.now());
+    while (previous_ && !os::stop_requested() && clock_.now() < due_) os::sleep_for(due_ - clock_.now());
 
     Sample sample{clock_.now()};
     if (!previous_) first_ = due_ = sample.time;
@@ -90,7 +90,7 @@ class LiveSource final : public Source {
     if (options.url.empty() || (length_ == 0s && !wait && !options.asked_for)) return {};
     auto access = redfish::access_for(options);
     if (access) {
-      bmc_.emplace(options, std::move(*access), host_name(), wait);
+      bmc_.emplace(options, std::move(*access), os::host_name(), wait);
     } else if (options.asked_for || options.wait) {
       return fail(access.error());
     } else if (no_driver_) {
@@ -106,8 +106,8 @@ class LiveSource final : public Source {
   }
 
   bool finished() const {
-    return stop_requested() || (time_is_up() && (no_driver_ || gpus_.settled()) && (!bmc_ || bmc_->settled()) &&
-                                std::ranges::all_of(side_readers_, &SideReader::settled));
+    return os::stop_requested() || (time_is_up() && (no_driver_ || gpus_.settled()) && (!bmc_ || bmc_->settled()) &&
+                                    std::ranges::all_of(side_readers_, &SideReader::settled));
   }
 
   Result<std::optional<Sample>> end() const {
@@ -132,13 +132,13 @@ class LiveSource final : public Source {
   }
 
   void note_clock_step(Sample& sample) {
-    const Duration ahead = wall_time() - clock_.now();
+    const Duration ahead = os::wall_time() - clock_.now();
     if (std::chrono::abs(ahead - noted_clock_step_) < kClockStepWorthNoting) return;
     noted_clock_step_ = ahead;
     sample.events.push_back({.kind = EventKind::ClockAnchor, .time = sample.time, .code = ahead.count()});
   }
 
-  Clock clock_;
+  os::Clock clock_;
   Duration shortest_tick_;
   Duration interval_;
   std::optional<Duration> length_;
@@ -166,4 +166,4 @@ Result<std::unique_ptr<Source>> open_live(const LiveOptions& options) {
   return source;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

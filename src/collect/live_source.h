@@ -8,7 +8,7 @@
 #include "collect/redfish/bmc_options.h"
 #include "model/source.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 
 struct LiveOptions {
   Duration interval = 1s;
@@ -26,4 +26,4 @@ struct LiveOptions {
 // This machine's GPUs and the jobs on them.
 Result<std::unique_ptr<Source>> open_live(const LiveOptions& options);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

@@ -1,6 +1,6 @@
 #include "collect/measured.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 
 void add(Observation& observation, Metric metric, const Measured& measured, Time time, Duration span) {
   if (measured) {
@@ -15,4 +15,4 @@ void add_unread(Observation& gpu, Absence why, Time time) {
     gpu.add_absent(metric, why, time);
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

@@ -4,7 +4,7 @@
 
 #include "model/sample.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 
 // A number from a driver, or why there is none.
 using Measured = tl::expected<double, Absence>;
@@ -16,4 +16,4 @@ void add(Observation& observation, Metric metric, const Measured& measured, Time
 // For a GPU that was not read at all: the readings that every view shows, with the reason.
 void add_unread(Observation& gpu, Absence why, Time time);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

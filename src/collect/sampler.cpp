@@ -14,7 +14,7 @@
 
 #include "collect/sampler_main.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 namespace {
 
 // For a driver whose every call is slow without any one passing its deadline.
@@ -33,7 +33,7 @@ std::optional<int> reap(pid_t pid) {
   for (Duration pause = 1ms; pause < 100ms; pause *= 2) {
     int status = 0;
     if (waitpid(pid, &status, WNOHANG) != 0) return status;
-    sleep_for(pause);
+    os::sleep_for(pause);
   }
   return std::nullopt;
 }
@@ -49,8 +49,8 @@ Result<pid_t> spawn_process(const SamplerSetup& setup, int socket, int page) {
   argv.push_back(nullptr);
 
   // Moved out of the way first, since either could have the other's number.
-  const UniqueFd high_socket(fcntl(socket, F_DUPFD_CLOEXEC, kSamplerMarkFd + 1));
-  const UniqueFd high_page(fcntl(page, F_DUPFD_CLOEXEC, kSamplerMarkFd + 1));
+  const os::UniqueFd high_socket(fcntl(socket, F_DUPFD_CLOEXEC, kSamplerMarkFd + 1));
+  const os::UniqueFd high_page(fcntl(page, F_DUPFD_CLOEXEC, kSamplerMarkFd + 1));
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   for (int fd = 0; fd <= STDERR_FILENO; ++fd) posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
@@ -62,7 +62,7 @@ Result<pid_t> spawn_process(const SamplerSetup& setup, int socket, int page) {
 
   pid_t pid = 0;
   errno = posix_spawn(&pid, "/proc/self/exe", &actions, &attributes, argv.data(), environ);
-  const std::string problem = errno != 0 ? system_error_text() : "";
+  const std::string problem = errno != 0 ? os::system_error_text() : "";
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   if (!problem.empty()) return fail(Error{problem});
@@ -73,12 +73,12 @@ Result<pid_t> spawn_process(const SamplerSetup& setup, int socket, int page) {
 
 Result<std::unique_ptr<Sampler>> Sampler::spawn(const SamplerSetup& setup) {
   const auto failure = [](const std::string& why) { return fail("cannot start the sampler process: {}", why); };
-  auto ends = socket_pair();
+  auto ends = os::socket_pair();
   if (!ends) return failure(ends.error().message);
-  const UniqueFd page(memfd_create("gpuwhy-call-mark", MFD_CLOEXEC));
-  if (!page || ftruncate(page.get(), sizeof(CallMark)) != 0) return failure(system_error_text());
+  const os::UniqueFd page(memfd_create("gpuwhy-call-mark", MFD_CLOEXEC));
+  if (!page || ftruncate(page.get(), sizeof(CallMark)) != 0) return failure(os::system_error_text());
   void* mapped = mmap(nullptr, sizeof(CallMark), PROT_READ | PROT_WRITE, MAP_SHARED, page.get(), 0);
-  if (mapped == MAP_FAILED) return failure(system_error_text());
+  if (mapped == MAP_FAILED) return failure(os::system_error_text());
 
   auto sampler = std::make_unique<Sampler>();
   sampler->mark_ = new (mapped) CallMark{};
@@ -105,13 +105,13 @@ Sampler::~Sampler() {
 }
 
 Sampler::Answer Sampler::ask(Duration patience) {
-  const Duration give_up = uptime() + patience;
+  const Duration give_up = os::uptime() + patience;
   if (!asked_at_) {
     asked_at_ = std::chrono::steady_clock::now();
     send(socket_.get(), "?", 1, MSG_NOSIGNAL);  // if it has died, the read below finds out
   }
   do {
-    if (!receive(std::clamp<Duration>(give_up - uptime(), 0s, kCheckEvery))) return cause_of_death();
+    if (!receive(std::clamp<Duration>(give_up - os::uptime(), 0s, kCheckEvery))) return cause_of_death();
     auto sample = receiver_.take(received_);
     if (!sample) return Fault{EventKind::DriverCrashed};
     if (*sample) {
@@ -120,7 +120,7 @@ Sampler::Answer Sampler::ask(Duration patience) {
       return std::move(**sample);
     }
     if (auto fault = overdue()) return *fault;
-  } while (uptime() < give_up);
+  } while (os::uptime() < give_up);
   return Pending{};
 }
 
@@ -153,4 +153,4 @@ Sampler::Fault Sampler::cause_of_death() {
   return fault;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

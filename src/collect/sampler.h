@@ -5,11 +5,11 @@
 #include <memory>
 #include <variant>
 
-#include "base/file.h"
 #include "collect/backend.h"
 #include "collect/sampler_wire.h"
+#include "os/file.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 
 // A call is given up on in time for the user to hear of it within five seconds.
 inline constexpr Duration kCallDeadline = 4s;
@@ -47,7 +47,7 @@ class Sampler {
   Fault cause_of_death();
 
   pid_t pid_ = 0;
-  UniqueFd socket_;
+  os::UniqueFd socket_;
   CallMark* mark_ = nullptr;
   std::string received_;
   SampleReceiver receiver_;
@@ -55,4 +55,4 @@ class Sampler {
   bool attached_ = false;
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

@@ -9,14 +9,14 @@
 #include <array>
 #include <csignal>
 
-#include "base/file.h"
 #include "base/text.h"
 #include "collect/amd/backend.h"
 #include "collect/intel/backend.h"
 #include "collect/nvidia/backend.h"
 #include "collect/sampler_wire.h"
+#include "os/file.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 namespace {
 
 // NVIDIA comes first, so that its indexes are those of nvidia-smi.
@@ -40,7 +40,7 @@ bool wait_for_request(const Backends& backends) {
 }
 
 void detach_from_the_parents_surroundings() {
-  close_from(kSamplerMarkFd + 1);
+  os::close_from(kSamplerMarkFd + 1);
   prctl(PR_SET_NAME, "gpuwhy-sampler");
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   const rlimit no_core{0, 0};  // a driver's crash is reported; it should not fill the job's folder as well
@@ -86,7 +86,7 @@ int sampler_main(std::span<const std::string> arguments) {
   }
   SampleSender sender;
   const auto reply = [&](const Sample& sample) {
-    return write_all(kSamplerSocketFd, sender.message_of(sample)).has_value();
+    return os::write_all(kSamplerSocketFd, sender.message_of(sample)).has_value();
   };
   bool connected = wait_for_request({}) && reply(inventory);
   while (connected && wait_for_request(backends)) {
@@ -97,4 +97,4 @@ int sampler_main(std::span<const std::string> arguments) {
   return 0;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

@@ -9,7 +9,7 @@
 
 // The sampler is this same program, started again with kSamplerArgument. Each byte from its parent asks for one
 // frame. The first frame lists the GPUs, or has notes that say why there are none; the later ones hold readings.
-namespace gpuwhy {
+namespace gpuwhy::collect {
 
 inline constexpr std::string_view kSamplerArgument = "--internal-sampler";
 inline constexpr int kSamplerSocketFd = 3;
@@ -20,4 +20,4 @@ std::vector<std::string> sampler_arguments(const SamplerSetup& setup);
 
 int sampler_main(std::span<const std::string> arguments);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

@@ -6,7 +6,7 @@
 
 #include "store/block.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 namespace {
 
 constexpr size_t kLargestMessage = size_t{32} << 20;
@@ -56,7 +56,7 @@ std::vector<EntityPtr> entities_of(const Sample& sample) {
 }  // namespace
 
 std::string SampleSender::message_of(const Sample& sample) {
-  Block news;
+  store::Block news;
   news.samples.push_back({.time = sample.time, .events = sample.events});
   std::string observations;
   auto next = before_.begin();  // they keep their order
@@ -73,7 +73,7 @@ std::string SampleSender::message_of(const Sample& sample) {
   }
   before_ = entities_of(sample);
 
-  const std::string block = news.samples.size() > 1 || !sample.events.empty() ? encode_block(news) : "";
+  const std::string block = news.samples.size() > 1 || !sample.events.empty() ? store::encode_block(news) : "";
   const MessageHead head{static_cast<uint32_t>(block.size() + observations.size()), static_cast<uint32_t>(block.size()),
                          sample.time.time_since_epoch().count()};
   std::string message;
@@ -88,7 +88,7 @@ Result<std::optional<Sample>> SampleReceiver::take(std::string& bytes) {
   if (!take_items(rest, std::span(&head, 1))) return std::nullopt;
   if (head.size > kLargestMessage || head.block_size > head.size || !is_in_range(Duration{head.time})) return garbled();
   if (rest.size() < head.size) return std::nullopt;
-  auto news = head.block_size > 0 ? decode_block(rest.substr(0, head.block_size)) : Block{{Sample{}}};
+  auto news = head.block_size > 0 ? store::decode_block(rest.substr(0, head.block_size)) : store::Block{{Sample{}}};
   if (!news || news->samples.empty()) return garbled();
   rest = rest.substr(head.block_size, head.size - head.block_size);
 
@@ -115,4 +115,4 @@ Result<std::optional<Sample>> SampleReceiver::take(std::string& bytes) {
   return sample;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

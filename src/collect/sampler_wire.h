@@ -11,7 +11,7 @@
 // Samples on their way from the sampler process to its parent. Both are the same program, so readings travel as they
 // lie in memory, and an entity is described only if the sample before did not have it. A frame of the recording format
 // for each tick would be a fifth of all that watching costs.
-namespace gpuwhy {
+namespace gpuwhy::collect {
 
 class SampleSender {
  public:
@@ -31,4 +31,4 @@ class SampleReceiver {
   std::vector<EntityPtr> before_;
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

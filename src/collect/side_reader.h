@@ -3,10 +3,10 @@
 #include <memory>
 #include <string>
 
-#include "base/clock.h"
 #include "collect/live_source.h"
+#include "os/clock.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 
 // Something besides the driver and /proc that has news of this machine's GPUs. Whatever may block does so on a thread
 // of its own, so that it never delays a tick.
@@ -22,6 +22,7 @@ class SideReader {
 };
 
 // Null if there is nothing of the kind here, or no need of it.
-using SideReaderFactory = std::unique_ptr<SideReader> (*)(const LiveOptions&, const Clock&, const std::string& host);
+using SideReaderFactory = std::unique_ptr<SideReader> (*)(const LiveOptions&, const os::Clock&,
+                                                          const std::string& host);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

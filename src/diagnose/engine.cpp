@@ -2,7 +2,7 @@
 
 #include <tuple>
 
-namespace gpuwhy {
+namespace gpuwhy::diagnose {
 
 void Engine::add(const Sample& sample) {
   if (!std::exchange(started_, true))
@@ -122,4 +122,4 @@ Diagnosis Engine::finish() {
   return so_far();
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::diagnose

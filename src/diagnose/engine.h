@@ -6,12 +6,12 @@
 #include <string>
 #include <vector>
 
-#include "diagnose/detector.h"
-#include "diagnose/kept_findings.h"
-#include "diagnose/summarize.h"
-#include "diagnose/windower.h"
+#include "diagnose/detect/detector.h"
+#include "diagnose/resolve/kept_findings.h"
+#include "diagnose/resolve/summarize.h"
+#include "diagnose/window/windower.h"
 
-namespace gpuwhy {
+namespace gpuwhy::diagnose {
 
 // Samples in, diagnosis out, in bounded memory. It does no I/O and reads no clock, so a replay gives the live verdict.
 class Engine {
@@ -71,4 +71,4 @@ class Engine {
   bool has_summaries_ = false;
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::diagnose

@@ -2,12 +2,12 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "diagnose/finding.h"
-#include "diagnose/state.h"
 #include "diagnose/thresholds.h"
+#include "diagnose/window/state.h"
+#include "model/finding.h"
 #include "model/gpu_models.h"
 
-namespace gpuwhy {
+namespace gpuwhy::diagnose {
 namespace {
 
 using Notes = std::vector<std::string>;
@@ -166,4 +166,4 @@ bool is_only_faults(const Run& run) {
          std::ranges::all_of(run.gpus, [](const GpuRun& gpu) { return gpu.whole.metrics.empty() && !gpu.gpu().index; });
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::diagnose

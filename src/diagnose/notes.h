@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "diagnose/run.h"
+#include "diagnose/window/run.h"
 
-namespace gpuwhy {
+namespace gpuwhy::diagnose {
 
 // What a reader should know about a run besides its findings: what was left out, and what could not be measured.
 std::vector<std::string> notes_on(const Run& run);
@@ -13,4 +13,4 @@ std::vector<std::string> notes_on(const Run& run);
 // As from a saved kernel log, which has no readings.
 bool is_only_faults(const Run& run);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::diagnose

@@ -3,10 +3,10 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "diagnose/faults/incident.h"
-#include "diagnose/state.h"
 #include "diagnose/thresholds.h"
+#include "diagnose/window/state.h"
 
-namespace gpuwhy {
+namespace gpuwhy::diagnose {
 
 std::string power_phrase(const GpuWindow& window) {
   const auto watts = window.mean(Metric::Power);
@@ -61,4 +61,4 @@ const FaultGroup* fault_behind(const Run& run, std::string_view gpu_id, Time tim
 
 std::string fault_behind_phrase(const FaultGroup& fault) { return sprint("Before that, {}.", fault_phrase(fault)); }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::diagnose

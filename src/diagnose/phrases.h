@@ -2,10 +2,10 @@
 
 #include <string>
 
-#include "diagnose/run.h"
+#include "diagnose/window/run.h"
 
 // Wording that several findings share. Each gives an empty string where its readings are missing.
-namespace gpuwhy {
+namespace gpuwhy::diagnose {
 
 // "214 of 700 W"
 std::string power_phrase(const GpuWindow& window);
@@ -33,4 +33,4 @@ inline constexpr const char* kWhyFrameworksDiffer =
     "The framework's own figure is lower: the driver also counts its cache of freed blocks, the CUDA context and "
     "NCCL's buffers.";
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::diagnose

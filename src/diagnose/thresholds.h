@@ -5,7 +5,7 @@
 
 // Every threshold of the states and the findings, each with its reason. Shares are from 0 to 1 and times are seconds.
 // They start from published figures and real logs. Change one only on the evidence of real recordings.
-namespace gpuwhy::threshold {
+namespace gpuwhy::diagnose::threshold {
 
 // --- Windows
 
@@ -206,4 +206,4 @@ inline constexpr Duration kFaultWake = 60s;
 inline constexpr double kFewestCorrectedErrors = 100;
 inline constexpr double kCorrectedErrorsPerSecond = 1;
 
-}  // namespace gpuwhy::threshold
+}  // namespace gpuwhy::diagnose::threshold

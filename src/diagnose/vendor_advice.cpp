@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "model/gpu_models.h"
 
-namespace gpuwhy {
+namespace gpuwhy::diagnose {
 namespace {
 
 bool is_amd(const Entity& gpu) { return gpu.vendor == "amd"; }
@@ -56,4 +56,4 @@ const char* graph_of_kernels(const Entity& gpu) {
   return is_nvidia(gpu) ? "a CUDA graph" : is_amd(gpu) ? "a HIP graph" : "a SYCL graph";
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::diagnose

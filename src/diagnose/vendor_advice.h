@@ -5,7 +5,7 @@
 #include "model/entity.h"
 
 // The commands that advice names, each in the terms of the GPU's own vendor.
-namespace gpuwhy {
+namespace gpuwhy::diagnose {
 
 // An id or address may come from someone's recording, and goes into a command that root will paste.
 std::string word_to_paste(const std::string& word, const char* otherwise);
@@ -19,4 +19,4 @@ std::string command_to_reset_clocks(const Entity& gpu);
 // "a CUDA graph"
 const char* graph_of_kernels(const Entity& gpu);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::diagnose

@@ -3,12 +3,12 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "diagnose/phrases.h"
-#include "diagnose/state.h"
 #include "diagnose/thresholds.h"
+#include "diagnose/window/state.h"
 #include "model/gpu_models.h"
 #include "model/instance.h"
 
-namespace gpuwhy {
+namespace gpuwhy::diagnose {
 namespace {
 
 const char* whose_power(const GpuRun& gpu) { return is_integrated(gpu.gpu()) ? " (with the CPU)" : ""; }
@@ -119,4 +119,4 @@ bool looks_healthy(const GpuRun& gpu) {
          resolution(gpu.active) < threshold::kCoarseSampling && !has_stopped_and_stayed(gpu);
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::diagnose

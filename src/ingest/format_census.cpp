@@ -3,15 +3,15 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "ingest/csv_cells.h"
-#include "ingest/kernel_line.h"
-#include "ingest/smi_columns.h"
-#include "ingest/smi_csv.h"
-#include "ingest/smi_headerless.h"
-#include "ingest/task_labels.h"
-#include "model/fault_scanner.h"
+#include "ingest/kernel/kernel_line.h"
+#include "ingest/nvidia_smi/csv/smi_columns.h"
+#include "ingest/nvidia_smi/csv/smi_csv.h"
+#include "ingest/nvidia_smi/csv/smi_headerless.h"
+#include "ingest/text/csv_cells.h"
+#include "ingest/text/task_labels.h"
+#include "model/faults/fault_scanner.h"
 
-namespace gpuwhy {
+namespace gpuwhy::ingest {
 namespace {
 
 using Kind = FormatChoice::Kind;
@@ -32,7 +32,7 @@ struct Census {
 
 Census count_lines(std::string_view start) {
   Census census;
-  LineReader lines(Input::from_bytes("", std::string(start)));
+  LineReader lines(os::Input::from_bytes("", std::string(start)));
   FaultScanner scanner;
   std::string storage;
   std::vector<std::string_view> cells;
@@ -67,7 +67,7 @@ Census count_lines(std::string_view start) {
 
 template <typename Open>
 size_t readings_in(std::string_view start, const Open& open) {
-  const auto source = open(Input::from_bytes("", std::string(start)));
+  const auto source = open(os::Input::from_bytes("", std::string(start)));
   size_t count = 0;
   if (!source) return count;
   for (auto sample = (*source)->next(); sample && *sample; sample = (*source)->next()) {
@@ -110,4 +110,4 @@ FormatChoice format_of(std::string_view start, const LogOptions& options) {
   return {census.logged > 0 && (census.logged >= rows || 2 * rows < census.all) ? Kind::KernelLog : Kind::Undecided};
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::ingest

@@ -4,7 +4,7 @@
 
 #include "ingest/log_format.h"
 
-namespace gpuwhy {
+namespace gpuwhy::ingest {
 
 struct FormatChoice {
   enum class Kind : uint8_t { Undecided, SmiCsv, KernelLog, Parsed };
@@ -17,4 +17,4 @@ struct FormatChoice {
 // `start` is chosen.
 FormatChoice format_of(std::string_view start, const LogOptions& options);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::ingest

@@ -6,13 +6,13 @@
 #include <string>
 #include <vector>
 
-#include "ingest/line_reader.h"
 #include "ingest/log_options.h"
-#include "ingest/timestamp.h"
+#include "ingest/text/line_reader.h"
+#include "ingest/text/timestamp.h"
 #include "model/source.h"
 
 // A log format is a file in formats/ that defines a LogFormat, and a line each in formats.h and formats.cpp there.
-namespace gpuwhy {
+namespace gpuwhy::ingest {
 
 // One round of a tool's readings. Their times are filled in later, and so is their span unless it is set.
 struct LogTick {
@@ -55,7 +55,7 @@ struct LogFormat {
 std::span<const LogFormat* const> log_formats();
 
 // Reads up to the first tick, and fails if there is none.
-Result<std::unique_ptr<Source>> open_parsed_log(std::unique_ptr<Input> input, const LogFormat& format,
+Result<std::unique_ptr<Source>> open_parsed_log(std::unique_ptr<os::Input> input, const LogFormat& format,
                                                 const LogOptions& options);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::ingest

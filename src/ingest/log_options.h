@@ -5,7 +5,7 @@
 
 #include "base/time.h"
 
-namespace gpuwhy {
+namespace gpuwhy::ingest {
 
 enum class DateOrder : uint8_t { Unknown, DayFirst, MonthFirst };
 
@@ -18,4 +18,4 @@ struct LogOptions {
   bool follow = false;  // --follow
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::ingest

@@ -2,11 +2,11 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/file.h"
 #include "base/text.h"
-#include "ingest/line_reader.h"
+#include "ingest/text/line_reader.h"
+#include "os/file.h"
 
-namespace gpuwhy {
+namespace gpuwhy::ingest {
 namespace {
 
 using Json = nlohmann::json;
@@ -137,7 +137,7 @@ Result<LanguageModel> parse_model_config(std::string_view json) {
 }
 
 Result<LanguageModel> read_model_config(const std::string& path) {
-  const std::string file = path_exists(path + "/config.json") ? path + "/config.json" : path;
+  const std::string file = os::path_exists(path + "/config.json") ? path + "/config.json" : path;
   const auto text = read_text_file(file);
   if (!text) return fail(text.error());
   auto model = parse_model_config(*text);
@@ -145,4 +145,4 @@ Result<LanguageModel> read_model_config(const std::string& path) {
   return model;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::ingest

@@ -6,7 +6,7 @@
 #include "base/result.h"
 #include "model/language_model.h"
 
-namespace gpuwhy {
+namespace gpuwhy::ingest {
 
 // Counts a decoder's parameters from its Hugging Face config.json: dense, grouped-query, latent attention, and
 // mixtures of experts. Norms and biases are left out; they are under 0.1% of any model worth measuring.
@@ -15,4 +15,4 @@ Result<LanguageModel> parse_model_config(std::string_view json);
 // `path` is the file or its folder.
 Result<LanguageModel> read_model_config(const std::string& path);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::ingest

@@ -1,18 +1,18 @@
 #include "ingest/open_log.h"
 
 #include "ingest/format_census.h"
-#include "ingest/plausible.h"
-#include "ingest/saved_kernel_log.h"
-#include "ingest/smi_csv.h"
+#include "ingest/kernel/saved_kernel_log.h"
+#include "ingest/nvidia_smi/csv/smi_csv.h"
+#include "ingest/round/plausible.h"
 
-namespace gpuwhy {
+namespace gpuwhy::ingest {
 namespace {
 
 constexpr size_t kUsualLook = size_t{1} << 18;
 constexpr size_t kLongestLook = size_t{32} << 20;
 
 // No more is waited for than it takes to tell, since lines may be trickling out of a logger.
-Result<FormatChoice> choose_format(Input& input, const LogOptions& options) {
+Result<FormatChoice> choose_format(os::Input& input, const LogOptions& options) {
   FormatChoice choice;
   for (size_t wanted = 1; wanted <= kLongestLook;) {
     auto start = input.peek(wanted);
@@ -31,7 +31,7 @@ Result<FormatChoice> choose_format(Input& input, const LogOptions& options) {
 
 }  // namespace
 
-Result<std::unique_ptr<Source>> open_log(std::unique_ptr<Input> input, const LogOptions& options) {
+Result<std::unique_ptr<Source>> open_log(std::unique_ptr<os::Input> input, const LogOptions& options) {
   const auto choice = options.columns.empty() ? choose_format(*input, options) : FormatChoice{};
   if (!choice) return fail(choice.error());
   if (choice->kind == FormatChoice::Kind::KernelLog) return open_saved_kernel_log(std::move(input));
@@ -42,4 +42,4 @@ Result<std::unique_ptr<Source>> open_log(std::unique_ptr<Input> input, const Log
   return without_power_spikes(std::move(*source));
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::ingest

@@ -2,13 +2,13 @@
 
 #include <memory>
 
-#include "base/input.h"
 #include "ingest/log_options.h"
 #include "model/source.h"
+#include "os/input.h"
 
-namespace gpuwhy {
+namespace gpuwhy::ingest {
 
 // Another tool's text, whose format is told from its content.
-Result<std::unique_ptr<Source>> open_log(std::unique_ptr<Input> input, const LogOptions& options);
+Result<std::unique_ptr<Source>> open_log(std::unique_ptr<os::Input> input, const LogOptions& options);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::ingest

@@ -4,18 +4,18 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "ingest/log_format.h"
-#include "ingest/log_timeline.h"
-#include "ingest/roll_call.h"
-#include "ingest/task_labels.h"
+#include "ingest/round/log_timeline.h"
+#include "ingest/round/roll_call.h"
+#include "ingest/text/task_labels.h"
 
-namespace gpuwhy {
+namespace gpuwhy::ingest {
 namespace {
 
 constexpr size_t kMostObservations = size_t{1} << 16;  // in one tick
 
 class ParsedLog final : public Source {
  public:
-  ParsedLog(std::unique_ptr<Input> input, const LogFormat& format, const LogOptions& options)
+  ParsedLog(std::unique_ptr<os::Input> input, const LogFormat& format, const LogOptions& options)
       : lines_(std::move(input)),
         format_(format),
         parser_(format.make_parser(options)),
@@ -135,11 +135,11 @@ class ParsedLog final : public Source {
 
 }  // namespace
 
-Result<std::unique_ptr<Source>> open_parsed_log(std::unique_ptr<Input> input, const LogFormat& format,
+Result<std::unique_ptr<Source>> open_parsed_log(std::unique_ptr<os::Input> input, const LogFormat& format,
                                                 const LogOptions& options) {
   auto source = std::make_unique<ParsedLog>(std::move(input), format, options);
   if (auto started = source->start(); !started) return fail(started.error());
   return source;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::ingest

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-namespace gpuwhy {
+namespace gpuwhy::inline model {
 
 void leave_out_dead_counters(Observation& gpu, double earlier_utilization) {
   constexpr double kBusy = 0.9;
@@ -21,4 +21,4 @@ void leave_out_dead_counters(Observation& gpu, double earlier_utilization) {
   }
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::inline model

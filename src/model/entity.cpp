@@ -5,7 +5,7 @@
 #include "base/safe_text.h"
 #include "base/text.h"
 
-namespace gpuwhy {
+namespace gpuwhy::inline model {
 
 std::string Owner::label() const {
   if (!slurm_job.empty()) return sprint("slurm {}{}{}", slurm_job, slurm_step.empty() ? "" : ".", slurm_step);
@@ -62,4 +62,4 @@ std::string normal_pci_address(std::string_view address) {
   return lowercase(address);
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::inline model

@@ -10,7 +10,7 @@
 #include <utility>
 #include "base/time.h"
 
-namespace gpuwhy {
+namespace gpuwhy::inline model {
 
 // The numbers are stored in recordings.
 enum class EntityKind : uint8_t {
@@ -123,4 +123,4 @@ std::string process_label(const Entity& process, size_t width = 40);
 // Lower case with a four-digit domain, as in sysfs: NVML and nvidia-smi print eight digits.
 std::string normal_pci_address(std::string_view address);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::inline model

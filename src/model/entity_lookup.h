@@ -6,7 +6,7 @@
 
 #include "model/entity.h"
 
-namespace gpuwhy {
+namespace gpuwhy::inline model {
 
 // Finds entities' values in a map by their ids. Samples mostly list the same entities in the same order, so it first
 // looks where it found the one at that position last time.
@@ -31,4 +31,4 @@ class EntityLookup {
   std::vector<std::pair<EntityPtr, Value*>> known_;
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::inline model

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 
-namespace gpuwhy {
+namespace gpuwhy::inline model {
 namespace {
 
 // name, tensor MHz, FP32, TF32, FP16, FP8, FP4, GB/s, watts
@@ -79,4 +79,4 @@ const GpuModel* find_gpu_model(std::string_view name) {
   return found == kByName.end() ? nullptr : found->second;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::inline model

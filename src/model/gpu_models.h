@@ -4,7 +4,7 @@
 #include <string_view>
 #include "model/entity.h"
 
-namespace gpuwhy {
+namespace gpuwhy::inline model {
 
 // A product's rated figures, from vendors' specifications as public tables quote them; none was measured here.
 // TFLOPS are dense (no sparsity), with FP32 accumulation. A figure that is unknown or does not apply is absent.
@@ -32,4 +32,4 @@ inline bool is_integrated(const Entity& gpu) { return gpu.detail("integrated") =
 // Logs of nvidia-smi name no vendor.
 inline bool is_nvidia(const Entity& gpu) { return gpu.vendor.empty() || gpu.vendor == "nvidia"; }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::inline model

@@ -4,7 +4,7 @@
 
 #include "model/entity.h"
 
-namespace gpuwhy {
+namespace gpuwhy::inline model {
 
 // "MIG 1g.10gb", without its GPU's name in front.
 inline std::string instance_profile(const Entity& instance) {
@@ -15,4 +15,4 @@ inline std::string instance_profile(const Entity& instance) {
 // Its load shows only on its instances.
 inline bool is_split(const Entity& gpu) { return gpu.detail("mig.mode.current") == "Enabled"; }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::inline model

@@ -5,7 +5,7 @@
 #include "base/sprint.h"
 #include "base/text.h"
 
-namespace gpuwhy {
+namespace gpuwhy::inline model {
 
 std::string job_of_pod(std::string_view pod) {
   const auto parts = split(pod, '-');
@@ -30,4 +30,4 @@ std::string job_label(const Owner& owner) {
                      : sprint("job {}{}{}", owner.pod_namespace, owner.pod_namespace.empty() ? "" : "/", job);
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::inline model

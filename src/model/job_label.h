@@ -4,7 +4,7 @@
 
 #include "model/entity.h"
 
-namespace gpuwhy {
+namespace gpuwhy::inline model {
 
 // "train", for a pod that is named as one of a job's several: train-worker-3, or an indexed Job's train-3-x7k2p.
 // Otherwise empty. A Deployment's or a StatefulSet's replicas do not wait for each other, so they are not one job.
@@ -13,4 +13,4 @@ std::string job_of_pod(std::string_view pod);
 // "slurm 4711", "job ml/train" or "pod ml/notebook": the same for all of a job's GPUs, on whichever machine.
 std::string job_label(const Owner& owner);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::inline model

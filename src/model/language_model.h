@@ -2,7 +2,7 @@
 
 #include <optional>
 
-namespace gpuwhy {
+namespace gpuwhy::inline model {
 
 // What the efficiency formulas need to know of a transformer. Embeddings count as parameters.
 struct LanguageModel {
@@ -14,4 +14,4 @@ struct LanguageModel {
   std::optional<double> cached_per_layer;  // key and value elements for one token
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::inline model

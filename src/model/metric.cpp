@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 
-namespace gpuwhy {
+namespace gpuwhy::inline model {
 namespace {
 
 constexpr std::array<MetricInfo, static_cast<size_t>(Metric::Count)> kMetrics{{
@@ -47,4 +47,4 @@ double rounded(Metric metric, double value) {
                                   : from_fixed(to_fixed(value, decimals), decimals);
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::inline model

@@ -8,7 +8,7 @@
 
 #include "model/entity.h"
 
-namespace gpuwhy {
+namespace gpuwhy::inline model {
 
 enum class Metric : uint8_t {
 #define METRIC(id, ...) id,
@@ -52,4 +52,4 @@ double from_fixed(int64_t steps, int decimals);
 // To the metric's decimals, as those two would.
 double rounded(Metric metric, double value);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::inline model

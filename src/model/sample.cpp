@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 
-namespace gpuwhy {
+namespace gpuwhy::inline model {
 
 std::string_view name_of(Absence absence) {
   constexpr std::array kNames{"present", "unsupported", "denied", "failed", "stale"};
@@ -74,4 +74,4 @@ std::vector<double> baseline_values(const Event& event) {
   return values;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::inline model

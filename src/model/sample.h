@@ -10,7 +10,7 @@
 #include "model/metric.h"
 
 // The numbers of all the enumerations here are stored in recordings.
-namespace gpuwhy {
+namespace gpuwhy::inline model {
 
 // Why a reading has no value.
 enum class Absence : uint8_t { None = 0, Unsupported = 1, Denied = 2, Failed = 3, Stale = 4 };
@@ -89,4 +89,4 @@ Event baseline_event(Metric metric, const std::vector<double>& values, Time time
 std::optional<Metric> baseline_metric(const Event& event);
 std::vector<double> baseline_values(const Event& event);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::inline model

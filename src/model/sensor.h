@@ -8,7 +8,7 @@
 #include "model/entity.h"
 
 // What a sensor is. It is kept by name among the entity's details, so recordings hold it.
-namespace gpuwhy {
+namespace gpuwhy::inline model {
 
 enum class SensorRole : uint8_t {
   Fan,
@@ -44,4 +44,4 @@ inline Entity sensor_entity(const std::string& host, std::string_view key, std::
   return sensor;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::inline model

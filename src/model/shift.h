@@ -2,7 +2,7 @@
 
 #include "model/sample.h"
 
-namespace gpuwhy {
+namespace gpuwhy::inline model {
 
 // Moves a sample, with its readings and events, along the timeline.
 inline void shift(Sample& sample, Duration by) {
@@ -13,4 +13,4 @@ inline void shift(Sample& sample, Duration by) {
   for (Event& event : sample.events) event.time += by;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::inline model

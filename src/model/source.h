@@ -8,7 +8,7 @@
 #include "base/result.h"
 #include "model/sample.h"
 
-namespace gpuwhy {
+namespace gpuwhy::inline model {
 
 // What a source's times mean. The numbers are stored in recordings.
 enum class TimeBase : uint8_t {
@@ -63,4 +63,4 @@ class WrappedSource : public Source {
 // "2026-03-01 14:05:09 UTC", or "4 min in" where there are no dates.
 std::string describe_time(Time time, TimeBase base);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::inline model

@@ -7,7 +7,7 @@
 #include <optional>
 #include <vector>
 
-namespace gpuwhy {
+namespace gpuwhy::inline model {
 
 // A time-weighted summary of one quantity. Merging two gives the summary of both.
 struct Stat {
@@ -141,4 +141,4 @@ inline std::optional<double> median(std::vector<double> values) {
   return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::inline model

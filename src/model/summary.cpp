@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace gpuwhy {
+namespace gpuwhy::inline model {
 
 void Summary::merge(const Summary& later) {
   for (size_t i = 0; i < states.size(); ++i) states[i] += later.states[i];
@@ -20,4 +20,4 @@ bool is_summary(const Sample& sample) {
   });
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::inline model

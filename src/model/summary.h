@@ -7,7 +7,7 @@
 #include "model/window.h"
 
 // Long history keeps a sample a minute. Its readings are the means and peaks; what they cannot show is here.
-namespace gpuwhy {
+namespace gpuwhy::inline model {
 
 // The span of a reading that is only there to keep a gauge's lowest or highest value. It weighs nothing in a mean.
 inline constexpr Duration kPeakSpan = 1us;
@@ -62,4 +62,4 @@ struct Summary {
 
 bool is_summary(const Sample& sample);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::inline model

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-namespace gpuwhy {
+namespace gpuwhy::inline model {
 namespace {
 
 struct Reason {
@@ -40,4 +40,4 @@ uint64_t throttle_bit(Metric metric) {
   return reason == kReasons.end() ? 0 : reason->bit;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::inline model

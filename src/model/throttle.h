@@ -4,7 +4,7 @@
 
 #include "model/sample.h"
 
-namespace gpuwhy {
+namespace gpuwhy::inline model {
 
 inline constexpr size_t kThrottleReasons = 8;
 
@@ -17,4 +17,4 @@ bool is_throttle_reason(Metric metric);
 // Its bit in that mask; 0 for any other metric.
 uint64_t throttle_bit(Metric metric);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::inline model

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-namespace gpuwhy {
+namespace gpuwhy::inline model {
 
 std::string_view name_of(State state) {
   constexpr std::array kNames{"idle",         "held",           "waiting",      "spinning",
@@ -85,4 +85,4 @@ std::string_view GpuWindow::job() const {
   return tenants.front().process->job;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::inline model

@@ -7,7 +7,7 @@
 #include "model/sample.h"
 #include "model/stats.h"
 
-namespace gpuwhy {
+namespace gpuwhy::inline model {
 
 enum class State : uint8_t {
   Idle,
@@ -134,4 +134,4 @@ struct Window {
   StatSet<Metric> across_gpus;
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::inline model

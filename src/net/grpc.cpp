@@ -3,7 +3,7 @@
 #include "base/safe_text.h"
 #include "base/text.h"
 
-namespace gpuwhy {
+namespace gpuwhy::net {
 namespace {
 
 // A flag for compression, then the length in four bytes, the highest first.
@@ -44,4 +44,4 @@ Result<std::string> call_grpc(HttpClient& client, const GrpcCall& call) {
       .and_then(grpc_message_of);
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::net

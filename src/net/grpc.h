@@ -5,7 +5,7 @@
 
 #include "net/http_client.h"
 
-namespace gpuwhy {
+namespace gpuwhy::net {
 
 struct GrpcCall {
   std::string unix_socket;
@@ -21,4 +21,4 @@ Result<std::string> call_grpc(HttpClient& client, const GrpcCall& call);
 // The message in an answer, or the server's reason for sending none.
 Result<std::string> grpc_message_of(const HttpResponse& response);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::net

@@ -3,12 +3,12 @@
 #include <curl/curl.h>
 #include <dlfcn.h>
 #include <mutex>
-#include "base/clock.h"
-#include "base/signals.h"
 #include "base/text.h"
 #include "net/url.h"
+#include "os/clock.h"
+#include "os/signals.h"
 
-namespace gpuwhy {
+namespace gpuwhy::net {
 namespace {
 
 constexpr size_t kLargestBody = size_t{16} << 20;
@@ -71,14 +71,15 @@ struct HttpClient::Curl {
   // As curl_easy_perform, which would take up to a second to notice `stopping`.
   CURLcode perform(const HttpRequest& request) const {
     const auto is_to_stop = [&] {
-      return (request.stopping != nullptr && *request.stopping) || (request.ends_with_the_process && stop_requested());
+      return (request.stopping != nullptr && *request.stopping) ||
+             (request.ends_with_the_process && os::stop_requested());
     };
     int running = multi_add(multi, handle) == CURLM_OK ? 1 : 0;
     while (running > 0 && !is_to_stop() && multi_perform(multi, &running) == CURLM_OK) {
       int ready = 0;
       if (running > 0) multi_wait(multi, nullptr, 0, kMillisecondsBetweenLooks, &ready);
       // With no socket yet, it does not wait at all.
-      if (running > 0 && ready == 0) sleep_for(1ms);
+      if (running > 0 && ready == 0) os::sleep_for(1ms);
     }
     int left = 0;
     const CURLMsg* message = multi_message(multi, &left);
@@ -190,4 +191,4 @@ Result<std::string> HttpClient::get(const std::string& url, Duration patience) {
   return std::move(response->body);
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::net

@@ -10,7 +10,7 @@
 #include "base/result.h"
 #include "base/time.h"
 
-namespace gpuwhy {
+namespace gpuwhy::net {
 
 struct HttpRequest {
   std::string url;
@@ -62,4 +62,4 @@ class HttpClient {
   std::unique_ptr<Curl> curl_;
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::net

@@ -15,11 +15,11 @@
 #include <boost/beast/http/parser.hpp>
 #include <list>
 
-#include "base/background.h"
 #include "base/text.h"
 #include "net/url.h"
+#include "os/background.h"
 
-namespace gpuwhy {
+namespace gpuwhy::net {
 namespace {
 
 namespace asio = boost::asio;
@@ -257,8 +257,8 @@ class Server final : public HttpServer {
   asio::basic_socket_acceptor<tcp, Executor> acceptor_;
   Timer pause_;
   ListenAddress address_;
-  std::optional<RepeatedWork> io_thread_;
-  std::optional<RepeatedWork> slow_thread_;
+  std::optional<os::RepeatedWork> io_thread_;
+  std::optional<os::RepeatedWork> slow_thread_;
 };
 
 }  // namespace
@@ -291,4 +291,4 @@ Result<std::unique_ptr<HttpServer>> HttpServer::listen(const ListenAddress& addr
   return server;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::net

@@ -9,7 +9,7 @@
 
 #include "base/result.h"
 
-namespace gpuwhy {
+namespace gpuwhy::net {
 
 struct ServerRequest {
   std::string path;
@@ -59,4 +59,4 @@ class HttpServer {
   virtual ListenAddress address() const = 0;
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::net

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "net/url.h"
 
-namespace gpuwhy {
+namespace gpuwhy::net {
 
 Result<Remote> Remote::open(const std::string& url, RemoteOptions options) {
   auto client = HttpClient::open();
@@ -41,4 +41,4 @@ Error Remote::refusal(const HttpResponse& response) const {
   return {sprint("{} answered {}: {}", name_, response.status, shortened(trim(response.body), 300))};
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::net

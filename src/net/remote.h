@@ -6,7 +6,7 @@
 
 #include "net/http_client.h"
 
-namespace gpuwhy {
+namespace gpuwhy::net {
 
 // How to reach servers that are sources.
 struct RemoteOptions {
@@ -47,4 +47,4 @@ class Remote {
   std::shared_ptr<HttpClient> client_;
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::net

@@ -12,11 +12,11 @@
 #include <thread>
 #include <vector>
 
-#include "base/clock.h"
 #include "base/safe_text.h"
 #include "base/text.h"
+#include "os/clock.h"
 
-namespace gpuwhy {
+namespace gpuwhy::net {
 namespace {
 
 constexpr auto kBetweenLooks = 20ms;  // at whether to stop
@@ -33,7 +33,7 @@ struct Deadline {
   Duration at;  // by uptime()
   const std::atomic<bool>& stopping;
 
-  bool has_passed() const { return stopping || uptime() >= at; }
+  bool has_passed() const { return stopping || os::uptime() >= at; }
 };
 
 Result<Endpoints> ask_resolver(const SocketAddress& address, int flags) {
@@ -72,12 +72,12 @@ Result<Endpoints> endpoints_of(const SocketAddress& address, const Deadline& dea
   }).detach();
   while (!lookup->done) {
     if (deadline.has_passed()) return fail("{} could not be looked up in time", address.host);
-    sleep_for(5ms);
+    os::sleep_for(5ms);
   }
   return lookup->answer;
 }
 
-Result<> wait_for(const UniqueFd& socket, short events, const Deadline& deadline) {
+Result<> wait_for(const os::UniqueFd& socket, short events, const Deadline& deadline) {
   pollfd watched{socket.get(), events, 0};
   while (!deadline.has_passed()) {
     if (poll(&watched, 1, kBetweenLooks.count()) > 0) return {};
@@ -85,19 +85,19 @@ Result<> wait_for(const UniqueFd& socket, short events, const Deadline& deadline
   return fail("it did not answer in time");
 }
 
-Result<> pending_error(const UniqueFd& socket) {
+Result<> pending_error(const os::UniqueFd& socket) {
   int error = 0;
   socklen_t size = sizeof error;
   if (getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &error, &size) == 0) errno = error;
-  if (errno != 0) return fail(Error{system_error_text()});
+  if (errno != 0) return fail(Error{os::system_error_text()});
   return {};
 }
 
-Result<UniqueFd> connect_to(const Endpoint& endpoint, int type, const Deadline& deadline) {
-  UniqueFd made(socket(endpoint.address.ss_family, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+Result<os::UniqueFd> connect_to(const Endpoint& endpoint, int type, const Deadline& deadline) {
+  os::UniqueFd made(socket(endpoint.address.ss_family, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   if (!made || (connect(made.get(), reinterpret_cast<const sockaddr*>(&endpoint.address), endpoint.size) != 0 &&
                 errno != EINPROGRESS))
-    return fail(Error{system_error_text()});
+    return fail(Error{os::system_error_text()});
   const auto connected = wait_for(made, POLLOUT, deadline).and_then([&] { return pending_error(made); });
   if (!connected) return fail(connected.error());
   return made;
@@ -105,13 +105,14 @@ Result<UniqueFd> connect_to(const Endpoint& endpoint, int type, const Deadline& 
 
 // The first of a name's addresses that can be connected to, and on which `try_out` succeeds.
 template <typename TryOut>
-Result<UniqueFd> first_that_works(const SocketAddress& address, int type, const Deadline& deadline, TryOut try_out) {
+Result<os::UniqueFd> first_that_works(const SocketAddress& address, int type, const Deadline& deadline,
+                                      TryOut try_out) {
   const auto endpoints = endpoints_of(address, deadline);
   if (!endpoints) return fail(endpoints.error());
   Error problem;
   auto left = std::ssize(*endpoints);
   for (const Endpoint& endpoint : *endpoints) {
-    const Deadline share{uptime() + (deadline.at - uptime()) / left--, deadline.stopping};
+    const Deadline share{os::uptime() + (deadline.at - os::uptime()) / left--, deadline.stopping};
     auto socket = connect_to(endpoint, type, share);
     const Result<> tried = socket ? try_out(*socket) : fail(socket.error());
     if (tried) return socket;
@@ -120,17 +121,17 @@ Result<UniqueFd> first_that_works(const SocketAddress& address, int type, const 
   return fail(problem);
 }
 
-Result<> send_all(const UniqueFd& socket, std::string_view bytes, const Deadline& deadline) {
+Result<> send_all(const os::UniqueFd& socket, std::string_view bytes, const Deadline& deadline) {
   while (!bytes.empty()) {
     if (auto ready = wait_for(socket, POLLOUT, deadline); !ready) return ready;
     const ssize_t sent = send(socket.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
-    if (sent < 0 && errno != EAGAIN && errno != EINTR) return fail(Error{system_error_text()});
+    if (sent < 0 && errno != EAGAIN && errno != EINTR) return fail(Error{os::system_error_text()});
     bytes.remove_prefix(std::max<ssize_t>(sent, 0));
   }
   return {};
 }
 
-Result<> send_datagram(const UniqueFd& socket, std::string_view datagram, const Deadline& deadline) {
+Result<> send_datagram(const os::UniqueFd& socket, std::string_view datagram, const Deadline& deadline) {
   return send_all(socket, datagram, deadline).and_then([&] {
     // The wait for a refusal also paces a backlog, which would otherwise overrun the receiver's buffer.
     pollfd refusal{socket.get(), 0, 0};
@@ -167,8 +168,8 @@ Result<SocketAddress> parse_socket_address(std::string_view text, uint16_t usual
 
 Result<std::string> exchange_once(const SocketAddress& address, std::string_view request, Duration patience,
                                   const std::atomic<bool>& stopping) {
-  const Deadline deadline{uptime() + patience, stopping};
-  const auto socket = first_that_works(address, SOCK_STREAM, deadline, [](const UniqueFd&) { return Result<>(); });
+  const Deadline deadline{os::uptime() + patience, stopping};
+  const auto socket = first_that_works(address, SOCK_STREAM, deadline, [](const os::UniqueFd&) { return Result<>(); });
   if (!socket) return fail(socket.error());
   if (const auto sent = send_all(*socket, request, deadline); !sent) return fail(sent.error());
   std::string answer(kLargestAnswer, '\0');
@@ -177,7 +178,7 @@ Result<std::string> exchange_once(const SocketAddress& address, std::string_view
     if (const auto ready = wait_for(*socket, POLLIN, deadline); !ready) return fail(ready.error());
     const ssize_t got = recv(socket->get(), answer.data() + size, answer.size() - size, 0);
     if (got == 0) break;
-    if (got < 0 && errno != EAGAIN && errno != EINTR) return fail(Error{system_error_text()});
+    if (got < 0 && errno != EAGAIN && errno != EINTR) return fail(Error{os::system_error_text()});
     size += std::max<ssize_t>(got, 0);
   }
   answer.resize(size);
@@ -185,18 +186,18 @@ Result<std::string> exchange_once(const SocketAddress& address, std::string_view
 }
 
 Result<> DatagramSender::send(std::string_view datagram, const std::atomic<bool>& stopping) {
-  const Deadline deadline{uptime() + 10s, stopping};
-  const auto send_on = [&](const UniqueFd& socket) { return send_datagram(socket, datagram, deadline); };
-  if (socket_ && uptime() < look_up_again_at_) {
+  const Deadline deadline{os::uptime() + 10s, stopping};
+  const auto send_on = [&](const os::UniqueFd& socket) { return send_datagram(socket, datagram, deadline); };
+  if (socket_ && os::uptime() < look_up_again_at_) {
     auto sent = send_on(socket_);
     if (!sent) socket_.reset();
     return sent;
   }
   socket_.reset();
-  look_up_again_at_ = uptime() + 5min;
-  return first_that_works(address_, SOCK_DGRAM, deadline, send_on).map([&](UniqueFd socket) {
+  look_up_again_at_ = os::uptime() + 5min;
+  return first_that_works(address_, SOCK_DGRAM, deadline, send_on).map([&](os::UniqueFd socket) {
     socket_ = std::move(socket);
   });
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::net

@@ -5,11 +5,11 @@
 #include <string>
 #include <string_view>
 
-#include "base/file.h"
 #include "base/time.h"
+#include "os/file.h"
 
 // Clients of protocols that are not HTTP. Each gives up at once when `stopping` is true.
-namespace gpuwhy {
+namespace gpuwhy::net {
 
 struct SocketAddress {
   std::string host;  // a name, an IP address, or with no port the path of a Unix socket
@@ -36,8 +36,8 @@ class DatagramSender {
 
  private:
   SocketAddress address_;
-  UniqueFd socket_;
+  os::UniqueFd socket_;
   Duration look_up_again_at_{};  // by uptime(), since nothing tells a sender that a name has moved
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::net

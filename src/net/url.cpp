@@ -3,7 +3,7 @@
 #include "base/sprint.h"
 #include "base/text.h"
 
-namespace gpuwhy {
+namespace gpuwhy::net {
 namespace {
 
 bool is_hex(char c) { return is_digit(c) || (c >= 'a' && c <= 'f') || (c >= 'A' && c <= 'F'); }
@@ -55,4 +55,4 @@ std::string url_to_show(std::string_view url) {
   return shown;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::net

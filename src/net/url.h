@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace gpuwhy {
+namespace gpuwhy::net {
 
 inline bool is_http_url(std::string_view text) { return text.starts_with("http://") || text.starts_with("https://"); }
 
@@ -18,4 +18,4 @@ std::map<std::string, std::string> parse_query(std::string_view query);
 // For messages: without a user, a password or a query.
 std::string url_to_show(std::string_view url);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::net

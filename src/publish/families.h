@@ -6,7 +6,7 @@
 #include <vector>
 
 // Metrics as Prometheus sees them.
-namespace gpuwhy {
+namespace gpuwhy::publish {
 
 // Names and values. A value is printable() and never empty.
 using Labels = std::vector<std::pair<std::string, std::string>>;
@@ -27,4 +27,4 @@ struct Family {
 
 using Families = std::vector<Family>;
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::publish

@@ -1,11 +1,11 @@
 #include "publish/outbox.h"
 
-#include "base/clock.h"
-#include "base/console.h"
 #include "base/safe_text.h"
 #include "base/text.h"
+#include "os/clock.h"
+#include "os/console.h"
 
-namespace gpuwhy {
+namespace gpuwhy::publish {
 namespace {
 
 constexpr Duration kFirstDelay = 1s;
@@ -13,17 +13,17 @@ constexpr Duration kLongestDelay = 15s;
 constexpr Duration kLongestAskedDelay = 5min;
 
 // Only the form in seconds. For a date, our own delay applies.
-std::optional<Duration> retry_after(const HttpResponse& response) {
-  const auto seconds = parse_number(header_of(response, "retry-after"));
+std::optional<Duration> retry_after(const net::HttpResponse& response) {
+  const auto seconds = parse_number(net::header_of(response, "retry-after"));
   return seconds ? std::optional(std::clamp(from_seconds(*seconds), kFirstDelay, kLongestAskedDelay)) : std::nullopt;
 }
 
 // From half of it to all of it, so that a fleet does not come back in step. The clock's last digits are random enough.
-Duration jittered(Duration delay) { return delay / 2 + delay * (uptime().count() % 1000) / 2000; }
+Duration jittered(Duration delay) { return delay / 2 + delay * (os::uptime().count() % 1000) / 2000; }
 
 }  // namespace
 
-Attempt attempt_from(const Result<HttpResponse>& response, bool (*is_passing)(long status)) {
+Attempt attempt_from(const Result<net::HttpResponse>& response, bool (*is_passing)(long status)) {
   using enum Attempt::Outcome;
   if (!response) return {Retry, response.error().message};
   if (response->status / 100 == 2) return {};
@@ -82,15 +82,15 @@ Duration Outbox::send_next(const std::atomic<bool>& stopping) {
 void Outbox::tell_of(const Attempt& attempt) {
   const bool trouble = attempt.outcome != Attempt::Outcome::Delivered;
   if (std::exchange(in_trouble_, trouble) == trouble) return;
-  if (!trouble) return tell(sprint("{} is delivering again.", counts_.sink));
-  tell(sprint("{} cannot deliver: {} {}", counts_.sink, as_sentence(attempt.problem),
-              attempt.outcome == Attempt::Outcome::Retry ? "It will be tried again." : "That is dropped."));
+  if (!trouble) return os::tell(sprint("{} is delivering again.", counts_.sink));
+  os::tell(sprint("{} cannot deliver: {} {}", counts_.sink, as_sentence(attempt.problem),
+                  attempt.outcome == Attempt::Outcome::Retry ? "It will be tried again." : "That is dropped."));
 }
 
 void Outbox::drain(Duration deadline) {
   const uint64_t retries = counts().retries;
   work_.hurry();
-  while (counts().queued > 0 && counts().retries == retries && uptime() < deadline) sleep_for(5ms);
+  while (counts().queued > 0 && counts().retries == retries && os::uptime() < deadline) os::sleep_for(5ms);
 }
 
 DeliveryCounts Outbox::counts() const {
@@ -100,4 +100,4 @@ DeliveryCounts Outbox::counts() const {
   return counts;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::publish

@@ -7,10 +7,10 @@
 #include <optional>
 #include <string>
 
-#include "base/background.h"
 #include "net/http_client.h"
+#include "os/background.h"
 
-namespace gpuwhy {
+namespace gpuwhy::publish {
 
 // How one try at sending a message went.
 struct Attempt {
@@ -22,7 +22,7 @@ struct Attempt {
 };
 
 // A 2xx is delivered. A failed connection, and a status that `is_passing` accepts, are tried again.
-Attempt attempt_from(const Result<HttpResponse>& response, bool (*is_passing)(long status));
+Attempt attempt_from(const Result<net::HttpResponse>& response, bool (*is_passing)(long status));
 
 struct DeliveryCounts {
   std::string sink;
@@ -62,7 +62,7 @@ class Outbox {
   std::atomic<bool> backing_off_ = false;
   Duration delay_{};
   bool in_trouble_ = false;
-  RepeatedWork work_;  // last, since it uses the rest
+  os::RepeatedWork work_;  // last, since it uses the rest
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::publish

@@ -4,11 +4,11 @@
 #include <string>
 #include <vector>
 
-#include "diagnose/finding.h"
-#include "diagnose/status.h"
+#include "diagnose/window/status.h"
+#include "model/finding.h"
 #include "publish/families.h"
 
-namespace gpuwhy {
+namespace gpuwhy::publish {
 
 // What has added up on one GPU since `serve` started. Nothing here ever falls.
 struct GpuTotals {
@@ -31,11 +31,11 @@ struct Publication {
   Time time;
   Time started;
   std::string host;
-  std::vector<GpuStatus> gpus;              // each followed by its MIG instances; no value in them is stale
+  std::vector<diagnose::GpuStatus> gpus;    // each followed by its MIG instances; no value in them is stale
   std::map<std::string, GpuTotals> totals;  // by GPU id
   Findings findings;
   std::vector<FindingChange> changes;  // since the publication before
   Families families;                   // what /metrics has, but for dcgm-exporter's names
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::publish

@@ -2,11 +2,11 @@
 
 #include <fcntl.h>
 
-#include "base/file.h"
 #include "base/safe_text.h"
 #include "base/text.h"
+#include "os/file.h"
 
-namespace gpuwhy {
+namespace gpuwhy::store {
 namespace {
 
 constexpr std::string_view kFormat = "1";
@@ -40,7 +40,7 @@ Baselines::Baselines(const std::string& folder, std::string_view name)
     : folder_(folder), path_(folder + "/" + file_name(name)) {}
 
 std::vector<RunSummary> Baselines::read() const {
-  const std::string text = read_file(path_, size_t{1} << 28).value_or("");
+  const std::string text = os::read_file(path_, size_t{1} << 28).value_or("");
   std::vector<RunSummary> runs;
   for (const std::string_view line : split(text, '\n')) {
     if (auto run = parse_line(line)) runs.push_back(std::move(*run));
@@ -52,11 +52,11 @@ Result<> Baselines::append(const RunSummary& run) const {
   // It begins with a line end, so that it does not join a line that a full disk cut short.
   std::string line = sprint("\n{}\t{:.0f}\t{}", kFormat, to_seconds(run.time), printable(run.hardware));
   for (const auto& [metric, value] : run.figures) line += sprint("\t{}={}", info(metric).name, value);
-  const UniqueFd file(make_folders(folder_) ? open(path_.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666)
-                                            : -1);
-  const auto written = file ? write_all(file.get(), line + "\tend") : fail(Error{system_error_text()});
+  const os::UniqueFd file(
+      os::make_folders(folder_) ? open(path_.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666) : -1);
+  const auto written = file ? os::write_all(file.get(), line + "\tend") : fail(Error{os::system_error_text()});
   if (!written) return fail("cannot write {}: {}", path_, written.error().message);
   return {};
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::store

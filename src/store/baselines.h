@@ -7,7 +7,7 @@
 #include "base/result.h"
 #include "model/sample.h"
 
-namespace gpuwhy {
+namespace gpuwhy::store {
 
 // What is remembered of one successful run of a named workload.
 struct RunSummary {
@@ -31,4 +31,4 @@ class Baselines {
   std::string path_;
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::store

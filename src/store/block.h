@@ -8,7 +8,7 @@
 #include "base/result.h"
 #include "model/source.h"
 
-namespace gpuwhy {
+namespace gpuwhy::store {
 
 // Some consecutive samples, with all that is needed to understand them. docs/recording.proto gives the encoding.
 struct Block {
@@ -57,4 +57,4 @@ Result<Block> decode_block(std::string_view bytes);
 // Much faster: only the GPUs, with no readings, and of their summaries only the usage.
 Result<Block> decode_usage(std::string_view bytes);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::store

@@ -6,7 +6,7 @@
 #include "store/block.h"
 #include "store/wire.h"
 
-namespace gpuwhy {
+namespace gpuwhy::store {
 namespace {
 
 using protozero::pbf_reader;
@@ -283,4 +283,4 @@ Result<Block> decode_block(std::string_view bytes) { return decode(bytes, false)
 
 Result<Block> decode_usage(std::string_view bytes) { return decode(bytes, true); }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::store

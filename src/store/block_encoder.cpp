@@ -5,7 +5,7 @@
 #include "store/block.h"
 #include "store/wire.h"
 
-namespace gpuwhy {
+namespace gpuwhy::store {
 namespace {
 
 using protozero::pbf_writer;
@@ -252,4 +252,4 @@ std::string encode_block(const Block& block) {
   return encoder.take().bytes;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::store

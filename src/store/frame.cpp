@@ -5,7 +5,7 @@
 
 #include <memory>
 
-namespace gpuwhy {
+namespace gpuwhy::store {
 namespace {
 
 constexpr size_t kVersionAt = 14;
@@ -105,4 +105,4 @@ FrameScan scan_frame(std::string_view bytes, const FrameFilter& filter) {
   return {Frame, size, version, std::move(*block)};
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::store

@@ -7,7 +7,7 @@
 #include "store/block.h"
 
 // A frame is a fixed header and one compressed block. docs/recording-format.md gives the layout.
-namespace gpuwhy {
+namespace gpuwhy::store {
 
 inline constexpr uint16_t kFormatVersion = 1;
 inline constexpr size_t kFrameHeaderSize = 40;
@@ -45,4 +45,4 @@ struct FrameScan {
 // Looks at the front of `bytes`.
 FrameScan scan_frame(std::string_view bytes, const FrameFilter& filter = {});
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::store

@@ -6,7 +6,7 @@
 
 #include "store/frame.h"
 
-namespace gpuwhy {
+namespace gpuwhy::store {
 namespace {
 
 constexpr Duration kFrameLength = 4500ms;  // five ticks of a second, whatever their jitter
@@ -16,7 +16,7 @@ constexpr size_t kMostFrameReadings = 500'000;
 }  // namespace
 
 Result<Recorder> Recorder::create(const std::string& path, bool replace, const SourceInfo& source) {
-  auto file = create_output(path, replace);
+  auto file = os::create_output(path, replace);
   if (!file) return fail(file.error());
   Recorder recorder;
   recorder.path_ = path;
@@ -39,7 +39,8 @@ Result<> Recorder::add(const Sample& sample) {
 Result<> Recorder::flush() {
   if (pending_.samples.empty()) return {};
   flushed_until_ = pending_.samples.back().time;
-  auto done = encode_frame(pending_).and_then([&](const std::string& frame) { return write_all(file_.get(), frame); });
+  auto done =
+      encode_frame(pending_).and_then([&](const std::string& frame) { return os::write_all(file_.get(), frame); });
   pending_.samples.clear();
   pending_readings_ = 0;
   if (!done) return fail("cannot write {}: {}. What was recorded before this is intact.", path_, done.error().message);
@@ -50,9 +51,9 @@ Result<> Recorder::finish() {
   if (auto done = flush(); !done) return done;
   // NFS reports a full disk only now. Pipes and devices have nothing to sync.
   if (fdatasync(file_.get()) != 0 && errno != EINVAL && errno != EROFS) {
-    return fail("cannot write {}: {}", path_, system_error_text());
+    return fail("cannot write {}: {}", path_, os::system_error_text());
   }
   return {};
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::store

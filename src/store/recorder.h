@@ -2,10 +2,10 @@
 
 #include <string>
 
-#include "base/file.h"
+#include "os/file.h"
 #include "store/block.h"
 
-namespace gpuwhy {
+namespace gpuwhy::store {
 
 // Appends samples to a recording, a frame at a time. What has not been written when the process dies is under five
 // seconds' worth. After a failed write, the file is good up to its last whole frame.
@@ -25,10 +25,10 @@ class Recorder {
 
   std::string path_;
   bool streams_ = false;
-  UniqueFd file_;
+  os::UniqueFd file_;
   Block pending_;
   size_t pending_readings_ = 0;
   std::optional<Time> flushed_until_;
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::store

@@ -3,13 +3,13 @@
 #include "base/text.h"
 #include "base/units.h"
 
-namespace gpuwhy {
+namespace gpuwhy::store {
 namespace {
 
 class RecordingSource final : public Source {
  public:
-  explicit RecordingSource(std::unique_ptr<Input> input) : input_(std::move(input)) {}
-  RecordingSource(std::unique_ptr<Input> input, const FrameFilter& filter)
+  explicit RecordingSource(std::unique_ptr<os::Input> input) : input_(std::move(input)) {}
+  RecordingSource(std::unique_ptr<os::Input> input, const FrameFilter& filter)
       : input_(std::move(input)), filter_(filter), may_be_cut_(true) {}
 
   Result<> start() {
@@ -101,7 +101,7 @@ class RecordingSource final : public Source {
     }
   }
 
-  std::unique_ptr<Input> input_;
+  std::unique_ptr<os::Input> input_;
   FrameFilter filter_;
   bool may_be_cut_ = false;
   Block block_;
@@ -118,14 +118,14 @@ class RecordingSource final : public Source {
 
 bool looks_like_recording(std::string_view first_bytes) { return contains(first_bytes, kFrameSignature); }
 
-Result<std::unique_ptr<Source>> open_recording(std::unique_ptr<Input> input) {
+Result<std::unique_ptr<Source>> open_recording(std::unique_ptr<os::Input> input) {
   auto source = std::make_unique<RecordingSource>(std::move(input));
   if (auto started = source->start(); !started) return fail(started.error());
   return source;
 }
 
-std::unique_ptr<Source> open_segment_file(std::unique_ptr<Input> input, const FrameFilter& filter) {
+std::unique_ptr<Source> open_segment_file(std::unique_ptr<os::Input> input, const FrameFilter& filter) {
   return std::make_unique<RecordingSource>(std::move(input), filter);
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::store

@@ -5,9 +5,9 @@
 #include <zstd.h>
 #include <zstd_errors.h>
 
-#include "base/signals.h"
+#include "os/signals.h"
 
-namespace gpuwhy {
+namespace gpuwhy::store {
 namespace {
 
 constexpr std::string_view kGzipSignature = "\x1F\x8B";
@@ -77,18 +77,18 @@ class Zstd final : public Codec {
   ZSTD_DCtx* context_ = ZSTD_createDCtx();
 };
 
-class Unpacked final : public ByteStream {
+class Unpacked final : public os::ByteStream {
  public:
-  Unpacked(std::unique_ptr<Input> packed, std::unique_ptr<Codec> codec)
+  Unpacked(std::unique_ptr<os::Input> packed, std::unique_ptr<Codec> codec)
       : packed_(std::move(packed)), codec_(std::move(codec)) {}
 
   Result<size_t> read(char* destination, size_t room) override {
-    while (problem_.empty() && !stop_requested()) {
+    while (problem_.empty() && !os::stop_requested()) {
       // After filling the room, the codec may have more without being given any.
       const auto bytes = packed_->peek(may_have_more_ ? 0 : 1);
       if (!bytes) return fail(bytes.error());
       if (bytes->empty() && !may_have_more_) {
-        if (!at_frame_end_ && !stop_requested()) problem_ = "it is cut short";
+        if (!at_frame_end_ && !os::stop_requested()) problem_ = "it is cut short";
         break;
       }
       Step step = codec_->step(*bytes, destination, room);
@@ -114,7 +114,7 @@ class Unpacked final : public ByteStream {
   }
 
  private:
-  std::unique_ptr<Input> packed_;
+  std::unique_ptr<os::Input> packed_;
   std::unique_ptr<Codec> codec_;
   size_t unread_ = 0;
   bool may_have_more_ = false;
@@ -129,13 +129,13 @@ bool is_packed(std::string_view start) {
   return start.starts_with(kGzipSignature) || start.starts_with(kZstdSignature) || start.starts_with(kPzstdSignature);
 }
 
-Result<std::unique_ptr<Input>> unpack(std::unique_ptr<Input> packed) {
+Result<std::unique_ptr<os::Input>> unpack(std::unique_ptr<os::Input> packed) {
   const auto start = packed->peek(kGzipSignature.size());
   if (!start) return fail(start.error());
   auto codec =
       start->starts_with(kGzipSignature) ? std::unique_ptr<Codec>(std::make_unique<Gzip>()) : std::make_unique<Zstd>();
   std::string name = packed->name();
-  return std::make_unique<Input>(std::move(name), std::make_unique<Unpacked>(std::move(packed), std::move(codec)));
+  return std::make_unique<os::Input>(std::move(name), std::make_unique<Unpacked>(std::move(packed), std::move(codec)));
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::store

@@ -6,7 +6,7 @@
 #include "model/summary.h"
 
 // The field numbers of docs/recording.proto, shared by the encoder and the decoder.
-namespace gpuwhy::wire {
+namespace gpuwhy::store::wire {
 
 inline constexpr uint32_t kRecordingBlock = 1;
 
@@ -89,4 +89,4 @@ inline constexpr auto kEntityNumbers = std::to_array<EntityMember<std::optional<
 inline constexpr auto kEntityLists =
     std::to_array<EntityMember<std::vector<int>>>({{15, &Entity::ancestors}, {23, &Entity::cpus}});
 
-}  // namespace gpuwhy::wire
+}  // namespace gpuwhy::store::wire

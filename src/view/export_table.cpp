@@ -4,9 +4,9 @@
 #include "base/text.h"
 #include "model/sensor.h"
 #include "model/stats.h"
-#include "view/json.h"
+#include "view/json/json.h"
 
-namespace gpuwhy {
+namespace gpuwhy::view {
 namespace {
 
 bool belongs(EntityKind scope, ExportRows rows) {
@@ -137,4 +137,4 @@ void ExportTable::write_row(std::string& out) {
   out += "}\n";
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::view

@@ -6,7 +6,7 @@
 
 #include "model/source.h"
 
-namespace gpuwhy {
+namespace gpuwhy::view {
 
 enum class ExportFormat : uint8_t { Csv, JsonLines };
 enum class ExportRows : uint8_t { Gpus, Processes, Host, Job, Sensors };
@@ -40,4 +40,4 @@ class ExportTable {
   bool header_written_ = false;
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::view

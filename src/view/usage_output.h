@@ -2,16 +2,16 @@
 
 #include <string>
 
-#include "base/console.h"
-#include "diagnose/history/usage.h"
+#include "diagnose/account/usage.h"
+#include "os/console.h"
 
-namespace gpuwhy {
+namespace gpuwhy::view {
 
-std::string usage_text(const Usage& usage, const SourceInfo& source, const Display& display);
+std::string usage_text(const diagnose::Usage& usage, const SourceInfo& source, const os::Display& display);
 
 // With no row for the total, so that a column's sum is the whole.
-std::string usage_csv(const Usage& usage, const SourceInfo& source);
+std::string usage_csv(const diagnose::Usage& usage, const SourceInfo& source);
 
-std::string usage_json(const Usage& usage, const SourceInfo& source);
+std::string usage_json(const diagnose::Usage& usage, const SourceInfo& source);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::view

@@ -80,7 +80,7 @@ def test_the_scorecard_counts_misses_and_false_alarms(machine):
 
 @pytest.mark.parametrize(
     ("include", "problem"),
-    [('"view/json.h"', "may not include"), ("<unistd.h>", "operating system"), ('"base/clock.h"', "reads no clock")],
+    [('"view/json/json.h"', "may not include"), ("<unistd.h>", "operating system"), ("<ctime>", "reads no clock")],
 )
 def test_the_include_rule_refuses(machine, include, problem):
     machine.write("src/CMakeLists.txt", (ROOT / "src/CMakeLists.txt").read_text())

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "base/console.h"
-#include "base/environment.h"
+#include "os/console.h"
+#include "os/environment.h"
 #include "targets.h"
 
 namespace {
@@ -16,18 +16,18 @@ const gpuwhy::fuzz::Target* chosen = nullptr;
 extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {
   using namespace gpuwhy;
   const auto& all = fuzz::targets();
-  const auto found = std::ranges::find(all, environment_variable("GPUWHY_FUZZ_TARGET"), &fuzz::Target::name);
+  const auto found = std::ranges::find(all, os::environment_variable("GPUWHY_FUZZ_TARGET"), &fuzz::Target::name);
   if (found != all.end()) {
     chosen = &*found;
     return 0;
   }
-  for (const fuzz::Target& target : all) print(target.name + '\n');
-  std::exit(environment_variable("GPUWHY_FUZZ_TARGET").empty() ? 0 : 2);
+  for (const fuzz::Target& target : all) os::print(target.name + '\n');
+  std::exit(os::environment_variable("GPUWHY_FUZZ_TARGET").empty() ? 0 : 2);
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const std::string problem = chosen->run({reinterpret_cast<const char*>(data), size});
   if (problem.empty()) return 0;
-  gpuwhy::tell(problem);
+  gpuwhy::os::tell(problem);
   std::abort();
 }

@@ -6,7 +6,6 @@
 #include <fstream>
 
 #include "app/config/serve_config.h"
-#include "app/selection.h"
 #include "base/byte_size.h"
 #include "base/masked_command.h"
 #include "base/text.h"
@@ -22,19 +21,20 @@
 #include "collect/redfish/resources.h"
 #include "collect/sampler_wire.h"
 #include "diagnose/engine.h"
+#include "ingest/kernel/saved_kernel_log.h"
 #include "ingest/log_format.h"
 #include "ingest/model_config.h"
+#include "ingest/nvidia_smi/csv/smi_csv.h"
 #include "ingest/open_log.h"
-#include "ingest/prometheus_reply.h"
-#include "ingest/saved_kernel_log.h"
-#include "ingest/smi_csv.h"
-#include "ingest/timestamp.h"
-#include "model/fault_scanner.h"
+#include "ingest/prometheus/prometheus_reply.h"
+#include "ingest/text/timestamp.h"
+#include "model/faults/fault_scanner.h"
 #include "net/grpc.h"
 #include "net/socket_client.h"
 #include "net/url.h"
 #include "publish/alerts/alert.h"
 #include "publish/push/otlp/trace_context.h"
+#include "sources/selection.h"
 #include "store/baselines.h"
 #include "store/block.h"
 #include "store/frame.h"
@@ -63,7 +63,7 @@ std::string flaw_in(const Sample& sample) {
 std::string flaw_in(const Opened& opened) {
   if (!opened) return opened.error().message.empty() ? "an error has no message" : "";
   Source& source = **opened;
-  Engine engine(source.info().time_base);
+  diagnose::Engine engine(source.info().time_base);
   std::optional<Time> previous;
   for (auto sample = source.next(); sample && *sample; sample = source.next()) {
     if (std::string flaw = flaw_in(**sample); !flaw.empty()) return flaw;
@@ -80,14 +80,14 @@ std::string flaw_in(const Opened& opened) {
 
 // A frame's checksums refuse nearly every mutation, so the block is mutated and then framed.
 std::string flaw_in_block(std::string_view bytes) {
-  const auto frame = frame_of({.bytes = std::string(bytes)}, Packing::Quick);
-  return frame ? flaw_in(open_recording(Input::from_bytes("input", *frame))) : frame.error().message;
+  const auto frame = store::frame_of({.bytes = std::string(bytes)}, store::Packing::Quick);
+  return frame ? flaw_in(store::open_recording(os::Input::from_bytes("input", *frame))) : frame.error().message;
 }
 
 template <typename Open>
 Target reader(std::string_view name, Open open) {
   return {std::string(name),
-          [open](std::string_view bytes) { return flaw_in(open(Input::from_bytes("input", std::string(bytes)))); }};
+          [open](std::string_view bytes) { return flaw_in(open(os::Input::from_bytes("input", std::string(bytes)))); }};
 }
 
 // For those of which no more is asked than that they come back.
@@ -101,7 +101,7 @@ Target parser(const char* name, Parse parse) {
 
 // What comes out is left to the other targets: reading it as a log would take nearly all of the time.
 void unpack_to_the_end(std::string_view packed) {
-  const auto input = unpack(Input::from_bytes("input", std::string(packed)));
+  const auto input = store::unpack(os::Input::from_bytes("input", std::string(packed)));
   if (!input) return;
   for (auto bytes = (*input)->peek(1); bytes && !bytes->empty(); bytes = (*input)->peek(1))
     (*input)->consume(bytes->size());
@@ -109,43 +109,43 @@ void unpack_to_the_end(std::string_view packed) {
 }
 
 void parse_as_proc_files(std::string_view text) {
-  parse_proc_stat(text);
-  parse_cpu_list(text);
-  parse_pressure(text);
+  collect::parse_proc_stat(text);
+  collect::parse_cpu_list(text);
+  collect::parse_pressure(text);
   masked_command(text);
-  owner_from_cgroups(text);
+  collect::owner_from_cgroups(text);
   parse_kmsg_record(text);
-  amd::parse_clock_levels(text);
-  parse_server_metrics(text);
+  collect::amd::parse_clock_levels(text);
+  collect::parse_server_metrics(text);
 }
 
 void parse_as_typed_text(std::string_view bytes) {
   const std::string text(bytes);
-  parse_query(text);
+  net::parse_query(text);
   parse_duration(text);
   parse_size(text);
-  parse_moment(text, Time{});
-  parse_listen_address(text);
-  parse_socket_address(text, 1);
-  smi::parse_format(text);
-  smi::parse_gpu_query(text);
-  smi::parse_process_query(text);
-  url_to_show(text);
-  redfish::origin_of(text);
-  redfish::path_on("https://bmc", text);
-  otlp::TraceContext::parse(text);
-  TimestampParser().parse(text);
+  sources::parse_moment(text, Time{});
+  net::parse_listen_address(text);
+  net::parse_socket_address(text, 1);
+  view::smi::parse_format(text);
+  view::smi::parse_gpu_query(text);
+  view::smi::parse_process_query(text);
+  net::url_to_show(text);
+  collect::redfish::origin_of(text);
+  collect::redfish::path_on("https://bmc", text);
+  publish::otlp::TraceContext::parse(text);
+  ingest::TimestampParser().parse(text);
 }
 
 void parse_as_redfish(std::string_view json) {
-  using Kind = redfish::Resource::Kind;
-  const auto document = redfish::Document::parse(json);
+  using Kind = collect::redfish::Resource::Kind;
+  const auto document = collect::redfish::Document::parse(json);
   for (int kind = 0; document && kind <= static_cast<int>(Kind::MetricReport); ++kind)
     sensors_in({static_cast<Kind>(kind), "/redfish/v1/Chassis/1", "1"}, *document);
 }
 
 std::string flaw_in_messages(std::string_view input) {
-  SampleReceiver receiver;
+  collect::SampleReceiver receiver;
   std::string bytes(input);
   for (auto sample = receiver.take(bytes); sample && *sample; sample = receiver.take(bytes)) {
     if (std::string flaw = flaw_in(**sample); !flaw.empty()) return flaw;
@@ -167,29 +167,29 @@ struct ScratchFile {
 
 void parse_as_job_files(std::string_view bytes) {
   const ScratchFile file(bytes);
-  Baselines(file.folder, file.name).read();
+  store::Baselines(file.folder, file.name).read();
   Observation job;
-  ProgressFile(file.path, 0).read(job, Clock{});
+  collect::ProgressFile(file.path, 0).read(job, os::Clock{});
 }
 
 void parse_as_configuration(std::string_view bytes) {
   // Such a key would have it open whatever path the fuzzer made up.
-  if (!contains(bytes, "_file")) load_serve_config({.config = ScratchFile(bytes).path});
+  if (!contains(bytes, "_file")) app::load_serve_config({.config = ScratchFile(bytes).path});
 }
 
 std::vector<Target> make_targets() {
   std::vector<Target> all{
-      reader("any-log", [](auto input) { return open_log(std::move(input), {}); }),
-      reader("nvidia-smi-csv", [](auto input) { return open_smi_csv(std::move(input), {}); }),
-      reader("kernel-log", open_saved_kernel_log),
-      reader("recording", open_recording),
+      reader("any-log", [](auto input) { return ingest::open_log(std::move(input), {}); }),
+      reader("nvidia-smi-csv", [](auto input) { return ingest::open_smi_csv(std::move(input), {}); }),
+      reader("kernel-log", ingest::open_saved_kernel_log),
+      reader("recording", store::open_recording),
       parser("compressed", unpack_to_the_end),
       {"recording-block", flaw_in_block},
-      parser("usage-block", decode_usage),
-      parser("stored-alerts", [](std::string_view bytes) { alerts_from_json(std::string(bytes)); }),
+      parser("usage-block", store::decode_usage),
+      parser("stored-alerts", [](std::string_view bytes) { publish::alerts_from_json(std::string(bytes)); }),
       parser("prometheus-reply",
              [](std::string_view bytes) {
-               ReplyReader reader([](const StoredSeries& /*series*/) {});
+               ingest::ReplyReader reader([](const ingest::StoredSeries& /*series*/) {});
                reader.add(bytes);
                reader.finish();
              }),
@@ -198,16 +198,17 @@ std::vector<Target> make_targets() {
       {"sampler-wire", flaw_in_messages},
       parser("job-files", parse_as_job_files),
       parser("configuration", parse_as_configuration),
-      parser("gpu-metrics", amd::decode_gpu_metrics),
-      parser("fdinfo", drm::parse_fdinfo),
-      parser("pod-resources", parse_pod_resources),
-      parser("grpc", [](std::string_view bytes) { grpc_message_of({200, std::string(bytes), {"grpc-status: 0"}}); }),
+      parser("gpu-metrics", collect::amd::decode_gpu_metrics),
+      parser("fdinfo", collect::drm::parse_fdinfo),
+      parser("pod-resources", collect::parse_pod_resources),
+      parser("grpc",
+             [](std::string_view bytes) { net::grpc_message_of({200, std::string(bytes), {"grpc-status: 0"}}); }),
       parser("proc", parse_as_proc_files),
-      parser("model-config", parse_model_config),
+      parser("model-config", ingest::parse_model_config),
   };
-  for (const LogFormat* format : log_formats())
+  for (const ingest::LogFormat* format : ingest::log_formats())
     all.push_back(
-        reader(format->kind, [format](auto input) { return open_parsed_log(std::move(input), *format, {}); }));
+        reader(format->kind, [format](auto input) { return ingest::open_parsed_log(std::move(input), *format, {}); }));
   return all;
 }
 

@@ -8,7 +8,7 @@
 
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
-using namespace gpuwhy::nvml;
+using namespace gpuwhy::collect::nvml;
 
 #define SAME(ours, theirs) static_assert(static_cast<uint64_t>(ours) == static_cast<uint64_t>(theirs))
 #define MEMBER(Ours, ours, Theirs, theirs)              \

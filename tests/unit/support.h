@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 #include "diagnose/engine.h"
-#include "ingest/simulation.h"
+#include "sources/demo/simulation.h"
 
 namespace gpuwhy {
 
@@ -17,18 +17,19 @@ inline std::vector<Sample> drain(Source& source) {
   return samples;
 }
 
-inline Diagnosis diagnose(Source& source, const Assumptions& assumptions = {}) {
-  Engine engine(source.info().time_base, assumptions);
+inline diagnose::Diagnosis diagnosis_of(Source& source, const diagnose::Assumptions& assumptions = {}) {
+  diagnose::Engine engine(source.info().time_base, assumptions);
   while (const auto sample = source.next().value()) engine.add(*sample);
   return engine.finish();
 }
 
-inline Diagnosis diagnose(const Simulation& simulation, const Assumptions& assumptions = {}) {
-  return diagnose(*simulate("test", simulation), assumptions);
+inline diagnose::Diagnosis diagnosis_of(const sources::Simulation& simulation,
+                                        const diagnose::Assumptions& assumptions = {}) {
+  return diagnosis_of(*sources::simulate("test", simulation), assumptions);
 }
 
 // "input-starved/loader-cpu power-capped(info) hang?", in rank order; the question mark is for a suspected one.
-inline std::string verdict(const Diagnosis& diagnosis) {
+inline std::string verdict(const diagnose::Diagnosis& diagnosis) {
   std::vector<std::string> words;
   words.reserve(diagnosis.findings.size());
   for (const Finding& finding : diagnosis.findings) {

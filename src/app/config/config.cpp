@@ -4,7 +4,7 @@
 #include "base/safe_text.h"
 #include "collect/redfish/access.h"
 
-namespace gpuwhy {
+namespace gpuwhy::app {
 namespace {
 
 TableReader::Take numbers_into(std::map<std::string, double>& numbers) {
@@ -21,23 +21,24 @@ TableReader::Take numbers_into(std::map<std::string, double>& numbers) {
 
 }  // namespace
 
-Result<> apply_config(const Setting& root, Assumptions& assumptions) {
+Result<> apply_config(const Setting& root, diagnose::Assumptions& assumptions) {
   TableReader reader(&root);
   if (std::string& currency = assumptions.prices.currency; reader.text("currency", currency))
     currency = shortened(currency, 8);
   reader.any("prices", numbers_into(assumptions.prices.by_name));
   reader.any("peak_tflops", numbers_into(assumptions.peak_tflops));
-  reader.any("bmc", [&](const Setting& /*table*/) { return configured_bmc(root).map([](const BmcOptions&) {}); });
+  reader.any("bmc",
+             [&](const Setting& /*table*/) { return configured_bmc(root).map([](const collect::BmcOptions&) {}); });
   // These are checked only by `serve`, since they name files that other users may not read.
   for (const char* key : {"serve", "history", "baselines", "alert", "notify", "push"})
     reader.any(key, [](const Setting& /*table*/) { return Result<>(); });
   return reader.finish();
 }
 
-Result<BmcOptions> configured_bmc(const Setting& root) {
-  BmcOptions bmc;
+Result<collect::BmcOptions> configured_bmc(const Setting& root) {
+  collect::BmcOptions bmc;
   TableReader reader(root.find("bmc"));
-  reader.parsed("url", redfish::origin_of, bmc.url);
+  reader.parsed("url", collect::redfish::origin_of, bmc.url);
   reader.file("credentials_file", bmc.credentials_file);
   reader.file("ca_file", bmc.ca_file);
   reader.flag("insecure", bmc.insecure);
@@ -46,4 +47,4 @@ Result<BmcOptions> configured_bmc(const Setting& root) {
   return reader.finish().map([&] { return bmc; });
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::app

@@ -4,14 +4,14 @@
 
 #include "app/config/setting.h"
 #include "collect/redfish/bmc_options.h"
-#include "diagnose/summarize.h"
+#include "diagnose/resolve/summarize.h"
 
 // The parts of the configuration that every command reads. A mistake is named by file, line and key.
-namespace gpuwhy {
+namespace gpuwhy::app {
 
 // Adds the prices and peak rates.
-Result<> apply_config(const Setting& root, Assumptions& assumptions);
+Result<> apply_config(const Setting& root, diagnose::Assumptions& assumptions);
 
-Result<BmcOptions> configured_bmc(const Setting& root);
+Result<collect::BmcOptions> configured_bmc(const Setting& root);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::app

@@ -5,7 +5,7 @@
 #include "base/byte_size.h"
 #include "net/url.h"
 
-namespace gpuwhy {
+namespace gpuwhy::app {
 namespace {
 
 std::vector<std::pair<std::string, Severity>> severities() {
@@ -28,7 +28,7 @@ bool is_plain_name(std::string_view name) {
 
 Result<> read_serve(const Setting& root, ServeConfig& config) {
   TableReader reader(root.find("serve"));
-  reader.parsed("listen", parse_listen_address, config.listen);
+  reader.parsed("listen", net::parse_listen_address, config.listen);
   reader.file("state_dir", config.state_dir);
   reader.secret("token_file", config.token);
   reader.flag("show_private", config.show_private);
@@ -37,7 +37,7 @@ Result<> read_serve(const Setting& root, ServeConfig& config) {
   reader.choice<std::string>("dcgm_host_label", {{"Hostname", "Hostname"}, {"hostname", "hostname"}},
                              config.dcgm_host_label);
   if (reader.text("dcgm_exporter", config.dcgm_exporter))
-    reader.require(is_http_url(config.dcgm_exporter), "dcgm_exporter", "needs an http:// or https:// URL");
+    reader.require(net::is_http_url(config.dcgm_exporter), "dcgm_exporter", "needs an http:// or https:// URL");
   for (std::string& host : config.allowed_hosts) host = lowercase(host);
   return reader.finish();
 }
@@ -58,11 +58,11 @@ Result<> read_baselines(const Setting& root, ServeConfig& config) {
   return reader.finish();
 }
 
-bool read_threshold(TableReader& reader, AlertRule& rule) {
-  using enum Comparator;
-  Threshold threshold;
+bool read_threshold(TableReader& reader, publish::AlertRule& rule) {
+  using enum publish::Comparator;
+  publish::Threshold threshold;
   const bool has_metric = reader.parsed("metric", parse_gpu_metric, threshold.metric);
-  const bool has_comparison = reader.choice<Comparator>(
+  const bool has_comparison = reader.choice<publish::Comparator>(
       "comparison", {{">", Above}, {">=", AtLeast}, {"<", Below}, {"<=", AtMost}, {"==", Equal}, {"!=", Unequal}},
       threshold.comparator);
   const bool has_value = reader.number("value", threshold.value);
@@ -77,19 +77,20 @@ bool read_threshold(TableReader& reader, AlertRule& rule) {
 }
 
 // One with the name of a built-in rule changes that rule.
-Result<> read_alert(const Setting& table, std::vector<AlertRule>& rules, std::vector<std::string>& named) {
+Result<> read_alert(const Setting& table, std::vector<publish::AlertRule>& rules, std::vector<std::string>& named) {
   TableReader reader(&table);
   std::string name;
   reader.text("name", name);
   reader.require(is_plain_name(name), "name", "is needed, and may have only a to z, A to Z, digits, - and _");
   reader.require(std::ranges::count(named, name) == 0, "name", "is the name of an earlier [[alert]]");
   named.push_back(name);
-  const auto built_in = std::ranges::find(rules, name, &AlertRule::name);
+  const auto built_in = std::ranges::find(rules, name, &publish::AlertRule::name);
   const bool is_new = built_in == rules.end();
-  AlertRule& rule = is_new ? rules.emplace_back(AlertRule{.name = name, .least = Severity::Info}) : *built_in;
+  publish::AlertRule& rule =
+      is_new ? rules.emplace_back(publish::AlertRule{.name = name, .least = Severity::Info}) : *built_in;
   const bool has_threshold = read_threshold(reader, rule);
   const bool has_finding = reader.text("finding", rule.finding);
-  reader.require(!has_finding || is_finding_id(rule.finding), "finding", "is not the id of a finding");
+  reader.require(!has_finding || publish::is_finding_id(rule.finding), "finding", "is not the id of a finding");
   reader.require(is_new || (!has_threshold && !has_finding), "name", "is a built-in alert's; choose another");
   reader.require(!is_new || has_threshold != has_finding, "name",
                  "is not a built-in alert's, so this needs either 'metric' or 'finding'");
@@ -101,7 +102,7 @@ Result<> read_alert(const Setting& table, std::vector<AlertRule>& rules, std::ve
 }
 
 void read_headers(TableReader& reader, std::vector<std::string>& headers) {
-  Labels given;
+  publish::Labels given;
   reader.pairs("headers", given);
   if (std::string token; reader.secret("token_file", token)) given.emplace_back("Authorization", "Bearer " + token);
   for (const auto& [name, value] : given) {
@@ -110,11 +111,11 @@ void read_headers(TableReader& reader, std::vector<std::string>& headers) {
   }
 }
 
-Result<> read_notify(const Setting& table, std::vector<NotifySettings>& all) {
-  using enum NotifyKind;
+Result<> read_notify(const Setting& table, std::vector<publish::NotifySettings>& all) {
+  using enum publish::NotifyKind;
   TableReader reader(&table);
-  NotifySettings& notify = all.emplace_back();
-  const bool has_kind = reader.choice<NotifyKind>(
+  publish::NotifySettings& notify = all.emplace_back();
+  const bool has_kind = reader.choice<publish::NotifyKind>(
       "kind", {{"webhook", Webhook}, {"slack", Slack}, {"alertmanager", Alertmanager}, {"command", Command}},
       notify.kind);
   reader.require(has_kind, "kind", "is missing: \"webhook\", \"slack\", \"alertmanager\" or \"command\"");
@@ -127,16 +128,16 @@ Result<> read_notify(const Setting& table, std::vector<NotifySettings>& all) {
   if (notify.kind == Command) {
     reader.require(!notify.command.empty(), "command", "is needed, as [\"/path/to/program\", \"argument\"]");
   } else {
-    reader.require(is_http_url(notify.url), in_file ? "url_file" : "url", "needs an http:// or https:// URL");
+    reader.require(net::is_http_url(notify.url), in_file ? "url_file" : "url", "needs an http:// or https:// URL");
   }
   return reader.finish();
 }
 
-Result<> read_push(const Setting& table, std::vector<PushSettings>& all) {
-  using enum PushProtocol;
+Result<> read_push(const Setting& table, std::vector<publish::PushSettings>& all) {
+  using enum publish::PushProtocol;
   TableReader reader(&table);
-  PushSettings& push = all.emplace_back();
-  const bool has_protocol = reader.choice<PushProtocol>(
+  publish::PushSettings& push = all.emplace_back();
+  const bool has_protocol = reader.choice<publish::PushProtocol>(
       "protocol", {{"otlp", Otlp}, {"remote-write", RemoteWrite}, {"dogstatsd", Dogstatsd}, {"zabbix", Zabbix}},
       push.protocol);
   reader.require(has_protocol, "protocol", "is missing: \"otlp\", \"remote-write\", \"dogstatsd\" or \"zabbix\"");
@@ -149,7 +150,7 @@ Result<> read_push(const Setting& table, std::vector<PushSettings>& all) {
   if (double bytes = 0; reader.parsed("queue", parse_size, bytes))
     push.queue_bytes = static_cast<size_t>(std::min(bytes, 0x1p40));
   if (auto read = reader.finish(); !read) return read;
-  const auto opened = open_pusher(push, "");
+  const auto opened = publish::open_pusher(push, "");
   reader.require(opened.has_value(), table.find("address") != nullptr ? "address" : "protocol",
                  opened ? "" : "is wrong: " + opened.error().message);
   return reader.finish();
@@ -164,7 +165,7 @@ Result<> read_lists(const Setting& root, ServeConfig& config) {
   reader.tables("alert", [&](const Setting& table) { return read_alert(table, config.rules, named); });
   reader.tables("notify", [&](const Setting& table) { return read_notify(table, config.notify); });
   reader.tables("push", [&](const Setting& table) { return read_push(table, config.push); });
-  std::erase_if(config.rules, [](const AlertRule& rule) { return !rule.enabled; });
+  std::erase_if(config.rules, [](const publish::AlertRule& rule) { return !rule.enabled; });
   return reader.finish();
 }
 
@@ -189,9 +190,10 @@ Result<ServeConfig> load_serve_config(const ServeFlags& flags) {
   for (const auto read : {read_serve, read_history, read_baselines, read_lists}) {
     if (auto done = read(*root, config); !done) return fail(done.error());
   }
-  if (environment_asks_for_otlp() && std::ranges::count(config.push, PushProtocol::Otlp, &PushSettings::protocol) == 0)
+  if (publish::environment_asks_for_otlp() &&
+      std::ranges::count(config.push, publish::PushProtocol::Otlp, &publish::PushSettings::protocol) == 0)
     config.push.emplace_back();
   return apply_flags(flags, config).map([&] { return std::move(config); });
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::app

@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "app/config/toml.h"
-#include "base/environment.h"
-#include "base/file.h"
-#include "ingest/line_reader.h"
+#include "ingest/text/line_reader.h"
+#include "os/environment.h"
+#include "os/file.h"
 
-namespace gpuwhy {
+namespace gpuwhy::app {
 namespace {
 
 Setting setting_of(const toml::node& node, const std::string& file, std::string_view key) {
@@ -49,9 +49,9 @@ std::string Setting::named_file() const {
 }
 
 Result<Setting> load_settings(const std::string& path) {
-  const std::string file = path.empty() ? config_folder() + "/config.toml" : path;
-  if (path.empty() && (config_folder().empty() || !path_exists(file))) return Setting{file};
-  const auto text = read_text_file(file);
+  const std::string file = path.empty() ? os::config_folder() + "/config.toml" : path;
+  if (path.empty() && (os::config_folder().empty() || !os::path_exists(file))) return Setting{file};
+  const auto text = ingest::read_text_file(file);
   if (!text) return fail(text.error());
   try {
     return setting_of(toml::parse(*text), file, "");
@@ -60,4 +60,4 @@ Result<Setting> load_settings(const std::string& path) {
   }
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::app

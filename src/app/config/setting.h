@@ -5,7 +5,7 @@
 
 #include "base/result.h"
 
-namespace gpuwhy {
+namespace gpuwhy::app {
 
 // A value in the configuration, and where it stands. The TOML library stays behind this, since it is slow to compile.
 struct Setting {
@@ -32,4 +32,4 @@ struct Setting {
 // The whole file, as a table. With no `path`, it is config.toml in the XDG folder, and need not exist.
 Result<Setting> load_settings(const std::string& path);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::app

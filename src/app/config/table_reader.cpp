@@ -4,9 +4,9 @@
 #include <array>
 
 #include "base/units.h"
-#include "ingest/line_reader.h"
+#include "ingest/text/line_reader.h"
 
-namespace gpuwhy {
+namespace gpuwhy::app {
 namespace {
 
 using enum Setting::Kind;
@@ -122,7 +122,7 @@ Result<> TableReader::finish() const {
 }
 
 Result<std::string> read_secret(const std::string& path) {
-  auto text = read_text_file(path);
+  auto text = ingest::read_text_file(path);
   if (!text) return text;
   const std::string_view line = trim(*text);
   if (line.empty() || std::ranges::any_of(line, [](unsigned char c) { return c < ' '; }))
@@ -130,4 +130,4 @@ Result<std::string> read_secret(const std::string& path) {
   return std::string(line);
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::app

@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "base/time.h"
 
-namespace gpuwhy {
+namespace gpuwhy::app {
 
 // Reads one table into variables. A key that is left out leaves its variable alone. The first mistake is kept for
 // finish(), and any key that was not asked for is one.
@@ -75,4 +75,4 @@ class TableReader {
 // A token or the like: one line, with no control characters.
 Result<std::string> read_secret(const std::string& path);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::app

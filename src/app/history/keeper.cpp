@@ -4,12 +4,12 @@
 #include <mutex>
 
 #include "app/history/repack.h"
-#include "base/background.h"
-#include "base/console.h"
 #include "base/text.h"
+#include "os/background.h"
+#include "os/console.h"
 #include "store/history/segment_writer.h"
 
-namespace gpuwhy {
+namespace gpuwhy::app {
 namespace {
 
 constexpr Duration kWriteEvery = 4s;  // the most that a kill loses
@@ -24,7 +24,7 @@ constexpr int kWritesToRecover = 3;
 
 class Keeper final : public HistoryKeeper {
  public:
-  Keeper(HistoryFolder folder, Retention retention, const SourceInfo& source)
+  Keeper(store::HistoryFolder folder, store::Retention retention, const SourceInfo& source)
       : folder_(std::move(folder)),
         writer_(folder_),
         retention_(retention),
@@ -56,7 +56,7 @@ class Keeper final : public HistoryKeeper {
     if (ends_the_block || is_first) writing_->hurry();
   }
 
-  void set_retention(Retention retention) override {
+  void set_retention(store::Retention retention) override {
     const std::scoped_lock lock(mutex_);
     retention_ = retention;
     tidying_->hurry();
@@ -76,7 +76,7 @@ class Keeper final : public HistoryKeeper {
   }
 
   void queue_the_block() {
-    EncodedBlock block = encoder_.take();
+    store::EncodedBlock block = encoder_.take();
     if (queued_bytes_ >= kMostQueuedBytes) {
       overflowing_ = true;
       dropped_samples_ += block.samples;
@@ -92,15 +92,15 @@ class Keeper final : public HistoryKeeper {
     if (std::exchange(told_of_problem_, !now.empty()) == !now.empty()) return;
     const uint64_t dropped = dropped_samples_ - (now.empty() ? std::exchange(dropped_before_, dropped_samples_) : 0);
     lock.unlock();
-    tell(now.empty() ? sprint("the history is being written again. It lacks {} samples.", dropped)
-                     : as_sentence(now) + " Monitoring goes on.");
+    os::tell(now.empty() ? sprint("the history is being written again. It lacks {} samples.", dropped)
+                         : as_sentence(now) + " Monitoring goes on.");
   }
 
   Duration write() {
     std::unique_lock lock(mutex_);
     if (!encoder_.empty() && queued_bytes_ < kMostQueuedBytes) queue_the_block();
     while (!queue_.empty()) {
-      const EncodedBlock block = std::move(queue_.front());
+      const store::EncodedBlock block = std::move(queue_.front());
       queue_.pop_front();
       queued_bytes_ -= block.bytes.size();
       const double most_bytes = retention_.most_segment_bytes();
@@ -117,7 +117,7 @@ class Keeper final : public HistoryKeeper {
     return failing ? kRetryEvery : kWriteEvery;
   }
 
-  void account_for(const EncodedBlock& block, const Result<>& written) {
+  void account_for(const store::EncodedBlock& block, const Result<>& written) {
     good_writes_ = written ? std::min(good_writes_ + 1, kWritesToRecover) : 0;
     if (!written) {
       write_failure_ = written.error().message;
@@ -136,11 +136,11 @@ class Keeper final : public HistoryKeeper {
   Duration tidy(const std::atomic<bool>& stopping) {
     std::unique_lock lock(mutex_);
     const uint64_t open_number = open_number_;
-    const Retention retention = retention_;
+    const store::Retention retention = retention_;
     const std::optional<Time> now = now_;
     lock.unlock();
     const Result<> repacked = repack_closed_segments(folder_, open_number, stopping);
-    const int64_t bytes = expire(folder_, open_number, retention, now);
+    const int64_t bytes = store::expire(folder_, open_number, retention, now);
     lock.lock();
     closed_bytes_ = bytes;
     repack_failure_ = repacked ? "" : repacked.error().message;
@@ -149,13 +149,13 @@ class Keeper final : public HistoryKeeper {
     return repacked ? kTidyEvery : kTidyRetryEvery;
   }
 
-  HistoryFolder folder_;
-  SegmentWriter writer_;  // the writing thread's
+  store::HistoryFolder folder_;
+  store::SegmentWriter writer_;  // the writing thread's
 
   mutable std::mutex mutex_;  // for all below, and never held while the disk is used
-  Retention retention_;
-  BlockEncoder encoder_;
-  std::deque<EncodedBlock> queue_;
+  store::Retention retention_;
+  store::BlockEncoder encoder_;
+  std::deque<store::EncodedBlock> queue_;
   size_t queued_bytes_ = 0;
   std::optional<Time> now_;  // ages are counted from the newest sample
   uint64_t open_number_;
@@ -169,17 +169,17 @@ class Keeper final : public HistoryKeeper {
   uint64_t dropped_samples_ = 0;
   uint64_t dropped_before_ = 0;  // the present problem
 
-  std::optional<RepeatedWork> tidying_;
-  std::optional<RepeatedWork> writing_;
+  std::optional<os::RepeatedWork> tidying_;
+  std::optional<os::RepeatedWork> writing_;
 };
 
 }  // namespace
 
-Result<std::unique_ptr<HistoryKeeper>> HistoryKeeper::open(const std::string& folder, Retention retention,
+Result<std::unique_ptr<HistoryKeeper>> HistoryKeeper::open(const std::string& folder, store::Retention retention,
                                                            const SourceInfo& source) {
-  auto locked = HistoryFolder::lock(folder);
+  auto locked = store::HistoryFolder::lock(folder);
   if (!locked) return fail(locked.error());
   return std::make_unique<Keeper>(std::move(*locked), retention, source);
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::app

@@ -6,7 +6,7 @@
 #include "model/source.h"
 #include "store/history/retention.h"
 
-namespace gpuwhy {
+namespace gpuwhy::app {
 
 struct HistoryHealth {
   std::string problem;  // empty while it is being written
@@ -18,15 +18,15 @@ struct HistoryHealth {
 class HistoryKeeper {
  public:
   // Fails if the folder cannot be made, or another process keeps it.
-  static Result<std::unique_ptr<HistoryKeeper>> open(const std::string& folder, Retention retention,
+  static Result<std::unique_ptr<HistoryKeeper>> open(const std::string& folder, store::Retention retention,
                                                      const SourceInfo& source);
 
   // Writes what is left.
   virtual ~HistoryKeeper() = default;
 
   virtual void add(const Sample& sample) = 0;
-  virtual void set_retention(Retention retention) = 0;
+  virtual void set_retention(store::Retention retention) = 0;
   virtual HistoryHealth health() const = 0;
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::app

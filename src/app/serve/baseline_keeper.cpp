@@ -1,12 +1,12 @@
 #include "app/serve/baseline_keeper.h"
 
-#include "base/clock.h"
-#include "base/console.h"
 #include "base/text.h"
+#include "os/clock.h"
+#include "os/console.h"
 #include "store/baselines.h"
 #include "store/small_file.h"
 
-namespace gpuwhy {
+namespace gpuwhy::app {
 namespace {
 
 constexpr size_t kStretchesRemembered = 20;
@@ -24,8 +24,8 @@ std::string digest(std::string_view text) {
   return sprint("{:016x}", hash);
 }
 
-Pace pace_of(const RunSummary& stored) {
-  Pace pace;
+diagnose::Pace pace_of(const store::RunSummary& stored) {
+  diagnose::Pace pace;
   for (const auto& [metric, value] : stored.figures) {
     if (metric == Metric::Utilization) pace.utilization = value;
     if (metric == Metric::TensorActive) pace.tensor_active = value;
@@ -34,8 +34,8 @@ Pace pace_of(const RunSummary& stored) {
   return pace;
 }
 
-RunSummary summary_of(const Stretch& stretch) {
-  RunSummary summary{stretch.end, stretch.hardware, {{Metric::Utilization, stretch.pace.utilization}}};
+store::RunSummary summary_of(const diagnose::Stretch& stretch) {
+  store::RunSummary summary{stretch.end, stretch.hardware, {{Metric::Utilization, stretch.pace.utilization}}};
   if (stretch.pace.tensor_active) summary.figures.emplace_back(Metric::TensorActive, *stretch.pace.tensor_active);
   if (stretch.pace.clock) summary.figures.emplace_back(Metric::SmClock, *stretch.pace.clock);
   return summary;
@@ -48,7 +48,7 @@ BaselineKeeper::BaselineKeeper(std::string folder)
       work_([this](const std::atomic<bool>& /*stopping*/) { return judge_the_waiting(); }) {}
 
 void BaselineKeeper::add(const Window& window, Duration stretch_length) {
-  std::vector<Stretch> completed = watch_.add(window, stretch_length);
+  std::vector<diagnose::Stretch> completed = watch_.add(window, stretch_length);
   const std::scoped_lock lock(mutex_);
   std::erase_if(by_job_, [&](const auto& entry) { return !watch_.is_running(entry.first); });
   if (completed.empty() || waiting_.size() >= kMostWaiting) return;
@@ -58,31 +58,31 @@ void BaselineKeeper::add(const Window& window, Duration stretch_length) {
 
 Duration BaselineKeeper::judge_the_waiting() {
   std::unique_lock lock(mutex_);
-  const std::vector<Stretch> stretches = std::exchange(waiting_, {});
+  const std::vector<diagnose::Stretch> stretches = std::exchange(waiting_, {});
   lock.unlock();
-  for (const Stretch& stretch : stretches) {
+  for (const diagnose::Stretch& stretch : stretches) {
     auto finding = judge_and_learn(stretch);
     const std::scoped_lock again(mutex_);
     Verdict& verdict = by_job_[stretch.job];
     if (finding && verdict.slow_in_a_row > 0) finding->start = verdict.finding.start;
     verdict = finding ? Verdict{verdict.slow_in_a_row + 1, std::move(*finding)} : Verdict{};
   }
-  remove_older_files(folder_, ".tsv", wall_time() - kForgetAfter);
+  store::remove_older_files(folder_, ".tsv", os::wall_time() - kForgetAfter);
   return 24h;
 }
 
-std::optional<Finding> BaselineKeeper::judge_and_learn(const Stretch& stretch) {
-  const Baselines file(folder_, digest(stretch.workload + '\n' + stretch.hardware));
-  const std::vector<RunSummary> stored = file.read();
-  std::vector<Pace> earlier;
-  for (const RunSummary& summary : std::span(stored).last(std::min(stored.size(), kStretchesRemembered)))
+std::optional<Finding> BaselineKeeper::judge_and_learn(const diagnose::Stretch& stretch) {
+  const store::Baselines file(folder_, digest(stretch.workload + '\n' + stretch.hardware));
+  const std::vector<store::RunSummary> stored = file.read();
+  std::vector<diagnose::Pace> earlier;
+  for (const store::RunSummary& summary : std::span(stored).last(std::min(stored.size(), kStretchesRemembered)))
     earlier.push_back(pace_of(summary));
-  auto finding = slower_than_usual(stretch, earlier);
+  auto finding = diagnose::slower_than_usual(stretch, earlier);
   const bool is_due = stored.empty() || (stored.size() < kLearnedAtOnce && !finding) ||
                       std::chrono::abs(stretch.end - stored.back().time) >= kLearnOneIn * (stretch.end - stretch.start);
   const auto learned = is_due ? file.append(summary_of(stretch)) : Result<>();
   if (!learned && !std::exchange(told_of_failure_, true))
-    tell("a baseline was not learned: " + as_sentence(learned.error().message));
+    os::tell("a baseline was not learned: " + as_sentence(learned.error().message));
   return finding;
 }
 
@@ -95,4 +95,4 @@ Findings BaselineKeeper::findings() const {
   return findings;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::app

@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "base/background.h"
-#include "diagnose/workloads.h"
+#include "diagnose/baseline/workloads.h"
+#include "os/background.h"
 
-namespace gpuwhy {
+namespace gpuwhy::app {
 
 // Learns each workload's usual pace, and holds its jobs against that. The disk is used only on a thread of its own.
 class BaselineKeeper {
@@ -27,15 +27,15 @@ class BaselineKeeper {
   };
 
   Duration judge_the_waiting();
-  std::optional<Finding> judge_and_learn(const Stretch& stretch);
+  std::optional<Finding> judge_and_learn(const diagnose::Stretch& stretch);
 
   std::string folder_;
-  WorkloadWatch watch_;
+  diagnose::WorkloadWatch watch_;
   bool told_of_failure_ = false;
   mutable std::mutex mutex_;  // over the next two
-  std::vector<Stretch> waiting_;
+  std::vector<diagnose::Stretch> waiting_;
   std::map<std::string, Verdict> by_job_;
-  RepeatedWork work_;  // last, since it uses the rest
+  os::RepeatedWork work_;  // last, since it uses the rest
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::app

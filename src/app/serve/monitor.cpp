@@ -2,7 +2,7 @@
 
 #include "publish/metrics/native.h"
 
-namespace gpuwhy {
+namespace gpuwhy::app {
 namespace {
 
 constexpr Duration kMemory = 1h;
@@ -10,17 +10,19 @@ constexpr Duration kJudgeEvery = 3900ms;   // half as often as for a person at a
 constexpr Duration kPassingFault = 10min;  // for which a fault that leaves the GPU fit stays a finding
 
 // Until a stall is certain, the tracker still has the seconds before it.
-void drop_stale_values(GpuStatus& gpu) {
+void drop_stale_values(diagnose::GpuStatus& gpu) {
   const auto why = gpu.missing.find(Metric::MemoryUsed);
   if (why == gpu.missing.end() || why->second != Absence::Stale) return;
   for (const auto& [metric, value] : std::exchange(gpu.metrics, {})) gpu.missing[metric] = Absence::Stale;
 }
 
-std::vector<FindingChange> changes_between(const Findings& before, const Findings& after) {
-  std::vector<FindingChange> changes;
+std::vector<publish::FindingChange> changes_between(const Findings& before, const Findings& after) {
+  std::vector<publish::FindingChange> changes;
   const auto add_those_missing = [&](const Findings& from, const Findings& in, bool began) {
     for (const Finding& finding : from) {
-      const auto is_it = [&](const Finding& other) { return !other.suspected && is_same_trouble(finding, other); };
+      const auto is_it = [&](const Finding& other) {
+        return !other.suspected && diagnose::is_same_trouble(finding, other);
+      };
       if (!finding.suspected && std::ranges::none_of(in, is_it)) changes.push_back({finding, began});
     }
   };
@@ -79,13 +81,13 @@ Findings Monitor::findings() const {
   return findings;
 }
 
-Publication Monitor::publication(Duration clock_step) {
-  Publication publication{.time = machine_.time + clock_step,
-                          .started = started_,
-                          .gpus = with_instances(status_.gpus()),
-                          .totals = totals_.totals(),
-                          .findings = findings()};
-  for (GpuStatus& gpu : publication.gpus) drop_stale_values(gpu);
+publish::Publication Monitor::publication(Duration clock_step) {
+  publish::Publication publication{.time = machine_.time + clock_step,
+                                   .started = started_,
+                                   .gpus = diagnose::with_instances(status_.gpus()),
+                                   .totals = totals_.totals(),
+                                   .findings = findings()};
+  for (diagnose::GpuStatus& gpu : publication.gpus) drop_stale_values(gpu);
   for (Finding& finding : publication.findings) {
     finding.start += clock_step;
     finding.end += clock_step;
@@ -98,14 +100,14 @@ Publication Monitor::publication(Duration clock_step) {
   return publication;
 }
 
-void Monitor::add_families(FamilySet& families, const Publication& publication,
-                           const std::vector<Alert>& firing) const {
-  for (const GpuStatus& gpu : publication.gpus) {
-    add_gpu_families(families, gpu, publication.totals.at(gpu.gpu->id));
+void Monitor::add_families(publish::FamilySet& families, const publish::Publication& publication,
+                           const std::vector<publish::Alert>& firing) const {
+  for (const diagnose::GpuStatus& gpu : publication.gpus) {
+    publish::add_gpu_families(families, gpu, publication.totals.at(gpu.gpu->id));
     owners_.add_to(families, gpu);
   }
-  add_machine_families(families, machine_);
-  add_finding_families(families, publication, firing);
+  publish::add_machine_families(families, machine_);
+  publish::add_finding_families(families, publication, firing);
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::app

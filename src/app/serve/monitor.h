@@ -4,13 +4,13 @@
 #include <optional>
 
 #include "app/serve/baseline_keeper.h"
-#include "diagnose/current_findings.h"
-#include "diagnose/stopped_work.h"
+#include "diagnose/detect/allocation/stopped_work.h"
+#include "diagnose/resolve/current_findings.h"
 #include "publish/alerts/alert.h"
 #include "publish/metrics/owner_series.h"
 #include "publish/metrics/totals.h"
 
-namespace gpuwhy {
+namespace gpuwhy::app {
 
 // From samples to what `serve` publishes. Its memory does not grow with time.
 class Monitor {
@@ -26,23 +26,24 @@ class Monitor {
   void start_afresh();
 
   // All but its families. `clock_step` is how far the wall clock is ahead of the samples' times.
-  Publication publication(Duration clock_step);
-  void add_families(FamilySet& families, const Publication& publication, const std::vector<Alert>& firing) const;
+  publish::Publication publication(Duration clock_step);
+  void add_families(publish::FamilySet& families, const publish::Publication& publication,
+                    const std::vector<publish::Alert>& firing) const;
 
  private:
   Findings findings() const;
 
   Time started_;
   Sample machine_;  // the latest of the host, the sensors and the job
-  StatusTracker status_;
-  std::optional<CurrentFindings> current_;
-  Windower windower_;
-  TotalsKeeper totals_;
-  OwnerSeries owners_;
-  StoppedWork stopped_;
+  diagnose::StatusTracker status_;
+  std::optional<diagnose::CurrentFindings> current_;
+  diagnose::Windower windower_;
+  publish::TotalsKeeper totals_;
+  publish::OwnerSeries owners_;
+  diagnose::StoppedWork stopped_;
   std::unique_ptr<BaselineKeeper> baselines_;
   Duration stretch_{};
   Findings published_;
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::app

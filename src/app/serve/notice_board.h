@@ -9,12 +9,12 @@
 #include "app/serve/recent_samples.h"
 #include "publish/metrics/family_set.h"
 
-namespace gpuwhy {
+namespace gpuwhy::app {
 
 enum class CollectorState : uint8_t { Starting, Reading, Unresponsive, Released, NoDriver, Stalled, Count };
 
 std::string_view name_of(CollectorState state);
-void add_collector_state(FamilySet& families, CollectorState state);
+void add_collector_state(publish::FamilySet& families, CollectorState state);
 
 // All that a request is answered from. The sampling loop makes a new one at each tick, and none ever changes.
 struct Notice {
@@ -25,10 +25,10 @@ struct Notice {
   CollectorState state = CollectorState::Starting;
   std::string why;  // it is not reading
   Duration interval{};
-  Duration posted_at{};                            // as uptime()
-  std::shared_ptr<const Publication> publication;  // null while the GPUs are not being read
-  std::vector<Alert> firing;
-  Families health;  // the collector's own
+  Duration posted_at{};                                     // as uptime()
+  std::shared_ptr<const publish::Publication> publication;  // null while the GPUs are not being read
+  std::vector<publish::Alert> firing;
+  publish::Families health;  // the collector's own
 };
 
 // Where the sampling loop leaves things for the server's threads.
@@ -46,4 +46,4 @@ class NoticeBoard {
   std::shared_ptr<const Notice> notice_;
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::app

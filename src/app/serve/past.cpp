@@ -1,15 +1,15 @@
 #include "app/serve/past.h"
 
 #include "app/consume.h"
-#include "app/selection.h"
 #include "app/serve/privacy.h"
-#include "base/clock.h"
 #include "base/text.h"
+#include "os/clock.h"
+#include "sources/selection.h"
 #include "store/frame.h"
-#include "view/json.h"
+#include "view/json/json.h"
 #include "view/report/document.h"
 
-namespace gpuwhy {
+namespace gpuwhy::app {
 namespace {
 
 constexpr Duration kMostDetailJudged = 3h;  // more would take seconds from a process that should stay light
@@ -25,14 +25,14 @@ Result<std::optional<Time>> time_in(const PastQuestion& question, const char* na
     if (*seconds < 0 || *seconds > to_seconds(kLongestDuration)) return fail_usage("'{}' is not a time", name);
     return Time{from_seconds(*seconds)};
   }
-  const auto moment = parse_moment(given->second, present_time(*question.notice));
+  const auto moment = sources::parse_moment(given->second, present_time(*question.notice));
   if (!moment || moment->from_start)
     return fail_usage("'{}' must be Unix seconds, 2h for two hours ago, or as '2026-03-01 14:00' in UTC", name);
   return Time{moment->offset};
 }
 
 Result<std::unique_ptr<Source>> open_past(const PastQuestion& question, Duration usual_reach, Duration most_detail) {
-  Selection selection;
+  sources::Selection selection;
   for (const auto& [name, value] : question.query) {
     if (!is_one_of(name, {"since", "until", "gpu", "user", "job"}))
       return fail_usage("'{}' is not a parameter; there are since, until, gpu, user and job", name);
@@ -49,29 +49,29 @@ Result<std::unique_ptr<Source>> open_past(const PastQuestion& question, Duration
   if (notice.publication && !notice.publication->host.empty()) info.name = notice.publication->host;
   const Time end = until->value_or(present_time(notice));
   const Time start = since->value_or(end - usual_reach);
-  auto source =
-      question.board.recent.open(notice.history_folder, info, start, *until,
-                                 end - start > most_detail ? HistoryDetail::Summaries : HistoryDetail::Finest);
+  auto source = question.board.recent.open(
+      notice.history_folder, info, start, *until,
+      end - start > most_detail ? store::HistoryDetail::Summaries : store::HistoryDetail::Finest);
   if (!source) return source;
-  return select(question.with_private ? std::move(*source) : anonymous(std::move(*source)), selection, true);
+  return sources::select(question.with_private ? std::move(*source) : anonymous(std::move(*source)), selection, true);
 }
 
-ServerResponse failure(const Error& error) {
+net::ServerResponse failure(const Error& error) {
   return api_error(error.kind == Error::Kind::Usage ? 400 : 500, as_sentence(error.message));
 }
 
 template <typename Render>
-ServerResponse diagnosed(const PastQuestion& question, History* history, const Render& render) {
+net::ServerResponse diagnosed(const PastQuestion& question, view::History* history, const Render& render) {
   const auto source = open_past(question, 15min, kMostDetailJudged);
   if (!source) return failure(source.error());
-  Engine engine(TimeBase::Utc, question.notice->config->assumptions);
+  diagnose::Engine engine(TimeBase::Utc, question.notice->config->assumptions);
   const auto done = consume(**source, {}, [&](Sample& sample) {
     engine.add(sample);
     if (history != nullptr) history->add(sample);
     return Result<>();
   });
   if (!done) return failure(done.error());
-  const Diagnosis diagnosis = conclude(engine, **source);
+  const diagnose::Diagnosis diagnosis = conclude(engine, **source);
   if (diagnosis.run.gpus.empty() && diagnosis.findings.empty()) return api_error(404, "There are no such readings.");
   return {200, "application/json", render(diagnosis, (*source)->info())};
 }
@@ -79,28 +79,30 @@ ServerResponse diagnosed(const PastQuestion& question, History* history, const R
 }  // namespace
 
 Time present_time(const Notice& notice) {
-  return notice.publication && notice.source.kind != "live" ? notice.publication->time : wall_time();
+  return notice.publication && notice.source.kind != "live" ? notice.publication->time : os::wall_time();
 }
 
-ServerResponse api_error(unsigned status, const std::string& message) {
-  return {status, "application/json", sprint("{{\"error\": {}}}\n", json_string(message))};
+net::ServerResponse api_error(unsigned status, const std::string& message) {
+  return {status, "application/json", sprint("{{\"error\": {}}}\n", view::json_string(message))};
 }
 
-ServerResponse explain_the_past(const PastQuestion& question) { return diagnosed(question, nullptr, explain_json); }
+net::ServerResponse explain_the_past(const PastQuestion& question) {
+  return diagnosed(question, nullptr, view::explain_json);
+}
 
-ServerResponse report_the_past(const PastQuestion& question, std::string_view version) {
-  History history(kPageCells);
-  return diagnosed(question, &history, [&](const Diagnosis& diagnosis, const SourceInfo& source) {
+net::ServerResponse report_the_past(const PastQuestion& question, std::string_view version) {
+  view::History history(kPageCells);
+  return diagnosed(question, &history, [&](const diagnose::Diagnosis& diagnosis, const SourceInfo& source) {
     history.finish();
-    return report_document({diagnosis, source, history}, version);
+    return view::report_document({diagnosis, source, history}, version);
   });
 }
 
-ServerResponse samples_of_the_past(const PastQuestion& question) {
+net::ServerResponse samples_of_the_past(const PastQuestion& question) {
   const auto source = open_past(question, 10s, Duration::max());
   if (!source) return failure(source.error());
-  ServerResponse page{200, "application/octet-stream"};
-  Block block{.simulated = question.notice->source.simulated};
+  net::ServerResponse page{200, "application/octet-stream"};
+  store::Block block{.simulated = question.notice->source.simulated};
   size_t readings = 0;
   for (bool ended = false; !ended;) {
     auto sample = (*source)->next();
@@ -114,7 +116,7 @@ ServerResponse samples_of_the_past(const PastQuestion& question) {
     if (page.body.empty()) {
       for (std::string& note : (*source)->notes()) block.samples.back().note(std::move(note));
     }
-    const auto frame = encode_frame(block);
+    const auto frame = store::encode_frame(block);
     if (!frame) return failure(frame.error());
     page.body += *frame;
     if (!ended && page.body.size() >= kBytesInAPage) {
@@ -127,4 +129,4 @@ ServerResponse samples_of_the_past(const PastQuestion& question) {
   return page;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::app

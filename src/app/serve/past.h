@@ -6,7 +6,7 @@
 #include "app/serve/notice_board.h"
 
 // The routes that read history, and so may take seconds.
-namespace gpuwhy {
+namespace gpuwhy::app {
 
 struct PastQuestion {
   const NoticeBoard& board;
@@ -15,15 +15,15 @@ struct PastQuestion {
   bool with_private = false;
 };
 
-ServerResponse explain_the_past(const PastQuestion& question);
-ServerResponse report_the_past(const PastQuestion& question, std::string_view version);
+net::ServerResponse explain_the_past(const PastQuestion& question);
+net::ServerResponse report_the_past(const PastQuestion& question, std::string_view version);
 
 // A page of them, as a recording.
-ServerResponse samples_of_the_past(const PastQuestion& question);
+net::ServerResponse samples_of_the_past(const PastQuestion& question);
 
-ServerResponse api_error(unsigned status, const std::string& message);
+net::ServerResponse api_error(unsigned status, const std::string& message);
 
 // The wall clock; but in a replay, which may run faster, the time of its newest sample.
 Time present_time(const Notice& notice);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::app

@@ -2,7 +2,7 @@
 
 #include "model/summary.h"
 
-namespace gpuwhy {
+namespace gpuwhy::app {
 namespace {
 
 void make_anonymous(EntityPtr& entity) {
@@ -63,15 +63,15 @@ void make_anonymous(Findings& findings) {
   for (Finding& finding : findings) finding.evidence = finding.advice = {};
 }
 
-void make_anonymous(std::vector<Alert>& alerts) {
-  for (Alert& alert : alerts) {
+void make_anonymous(std::vector<publish::Alert>& alerts) {
+  for (publish::Alert& alert : alerts) {
     alert.evidence = alert.advice = {};
     alert.user.clear();
   }
 }
 
-void make_anonymous(std::vector<GpuStatus>& gpus) {
-  for (GpuStatus& gpu : gpus) {
+void make_anonymous(std::vector<diagnose::GpuStatus>& gpus) {
+  for (diagnose::GpuStatus& gpu : gpus) {
     make_anonymous(gpu.instances);
     for (EntityPtr& allocation : gpu.allocations) make_anonymous(allocation);
     for (Tenant& tenant : gpu.tenants) {
@@ -85,9 +85,9 @@ std::unique_ptr<Source> anonymous(std::unique_ptr<Source> source) {
   return std::make_unique<AnonymousSource>(std::move(source));
 }
 
-Families UserAliases::applied_to(Families families) {
-  for (Family& family : families) {
-    for (Point& point : family.points) {
+publish::Families UserAliases::applied_to(publish::Families families) {
+  for (publish::Family& family : families) {
+    for (publish::Point& point : family.points) {
       for (auto& [name, value] : point.labels) {
         if (name == "user") value = sprint("user-{}", numbers_.try_emplace(value, numbers_.size() + 1).first->second);
       }
@@ -96,4 +96,4 @@ Families UserAliases::applied_to(Families families) {
   return families;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::app

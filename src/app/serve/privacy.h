@@ -9,22 +9,22 @@
 #include "publish/publication.h"
 
 // What is served to someone who may not see command lines and user names.
-namespace gpuwhy {
+namespace gpuwhy::app {
 
 // Evidence and advice go whole, since they quote both.
 void make_anonymous(Findings& findings);
-void make_anonymous(std::vector<Alert>& alerts);
-void make_anonymous(std::vector<GpuStatus>& gpus);
+void make_anonymous(std::vector<publish::Alert>& alerts);
+void make_anonymous(std::vector<diagnose::GpuStatus>& gpus);
 
 std::unique_ptr<Source> anonymous(std::unique_ptr<Source> source);
 
 // Numbers in place of the `user` labels, so that two users' counters stay two series.
 class UserAliases {
  public:
-  Families applied_to(Families families);
+  publish::Families applied_to(publish::Families families);
 
  private:
   std::map<std::string, size_t> numbers_;
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::app

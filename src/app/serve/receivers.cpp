@@ -1,12 +1,12 @@
 #include "app/serve/receivers.h"
 
-#include "base/clock.h"
-#include "base/console.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "os/clock.h"
+#include "os/console.h"
 #include "store/small_file.h"
 
-namespace gpuwhy {
+namespace gpuwhy::app {
 namespace {
 
 constexpr Duration kTimeToFinish = 5s;
@@ -29,55 +29,59 @@ Result<std::vector<std::pair<Settings, std::shared_ptr<Receiver>>>> renewed(
 
 Receivers::Receivers(const std::string& alerts_file, std::string version) : version_(std::move(version)) {
   if (alerts_file.empty()) return;
-  alerter_.restore(alerts_from_json(read_file(alerts_file, size_t{16} << 20).value_or("")));
+  alerter_.restore(publish::alerts_from_json(os::read_file(alerts_file, size_t{16} << 20).value_or("")));
   // With no room in it, the queue holds only the newest.
-  keeper_ = std::make_unique<Outbox>("the list of alerts", 0, [alerts_file](const std::string& text, const auto&) {
-    const auto written = replace_file(alerts_file, text);
-    return written ? Attempt{} : Attempt{Attempt::Outcome::Retry, written.error().message};
-  });
+  keeper_ =
+      std::make_unique<publish::Outbox>("the list of alerts", 0, [alerts_file](const std::string& text, const auto&) {
+        const auto written = store::replace_file(alerts_file, text);
+        return written ? publish::Attempt{}
+                       : publish::Attempt{publish::Attempt::Outcome::Retry, written.error().message};
+      });
 }
 
 Result<> Receivers::configure(const ServeConfig& config) {
-  auto pushers = renewed(pushers_, config.push, [&](const PushSettings& settings) {
-    return Result<std::shared_ptr<Pusher>>(open_pusher(settings, version_));
+  auto pushers = renewed(pushers_, config.push, [&](const publish::PushSettings& settings) {
+    return Result<std::shared_ptr<publish::Pusher>>(publish::open_pusher(settings, version_));
   });
   if (!pushers) return fail(pushers.error());
   pushers_ = std::move(*pushers);
-  notifiers_ = *renewed(notifiers_, config.notify, [](const NotifySettings& settings) {
-    return Result<std::shared_ptr<Notifier>>(std::make_shared<Notifier>(settings));
+  notifiers_ = *renewed(notifiers_, config.notify, [](const publish::NotifySettings& settings) {
+    return Result<std::shared_ptr<publish::Notifier>>(std::make_shared<publish::Notifier>(settings));
   });
   rules_ = config.rules;
   return {};
 }
 
-void Receivers::alert(const Publication* publication) {
-  const std::vector<Alert> changes = publication ? alerter_.observe(rules_, *publication) : std::vector<Alert>{};
-  const std::vector<Alert> firing = alerter_.firing();
-  for (const Alert& alert : changes) {
-    tell(alert.ended ? sprint("{}, after {}.", alert.title(), human_duration(to_seconds(*alert.ended - alert.started)))
-                     : sprint("{}: {} {}", alert.title(), alert.summary, join(alert.evidence, " ")));
+void Receivers::alert(const publish::Publication* publication) {
+  const std::vector<publish::Alert> changes =
+      publication ? alerter_.observe(rules_, *publication) : std::vector<publish::Alert>{};
+  const std::vector<publish::Alert> firing = alerter_.firing();
+  for (const publish::Alert& alert : changes) {
+    os::tell(alert.ended
+                 ? sprint("{}, after {}.", alert.title(), human_duration(to_seconds(*alert.ended - alert.started)))
+                 : sprint("{}: {} {}", alert.title(), alert.summary, join(alert.evidence, " ")));
   }
   for (const auto& [settings, notifier] : notifiers_) notifier->offer(changes, firing);
-  if (keeper_ && !changes.empty()) keeper_->put(alerts_json(firing));
+  if (keeper_ && !changes.empty()) keeper_->put(publish::alerts_json(firing));
 }
 
-void Receivers::push(const Publication& publication, bool last) {
+void Receivers::push(const publish::Publication& publication, bool last) {
   for (const auto& [settings, pusher] : pushers_) pusher->offer(publication, last);
 }
 
-std::vector<DeliveryCounts> Receivers::counts() const {
-  std::vector<DeliveryCounts> all;
+std::vector<publish::DeliveryCounts> Receivers::counts() const {
+  std::vector<publish::DeliveryCounts> all;
   for (const auto& [settings, notifier] : notifiers_) std::ranges::move(notifier->counts(), std::back_inserter(all));
   for (const auto& [settings, pusher] : pushers_) std::ranges::move(pusher->counts(), std::back_inserter(all));
   std::map<std::string, int> seen;
-  for (DeliveryCounts& sink : all) {
+  for (publish::DeliveryCounts& sink : all) {
     if (const int number = ++seen[sink.sink]; number > 1) sink.sink += sprint("-{}", number);
   }
   return all;
 }
 
-void Receivers::add_counts(FamilySet& families) const {
-  for (const DeliveryCounts& sink : counts()) {
+void Receivers::add_counts(publish::FamilySet& families) const {
+  for (const publish::DeliveryCounts& sink : counts()) {
     const auto add = [&](const char* name, const char* help, uint64_t count) {
       families.add(name, help, {{"sink", sink.sink}}, static_cast<double>(count));
     };
@@ -89,14 +93,14 @@ void Receivers::add_counts(FamilySet& families) const {
 }
 
 void Receivers::finish() {
-  const Duration deadline = uptime() + kTimeToFinish;
+  const Duration deadline = os::uptime() + kTimeToFinish;
   if (keeper_) keeper_->drain(deadline);
   for (const auto& [settings, notifier] : notifiers_) notifier->drain(deadline);
   for (const auto& [settings, pusher] : pushers_) pusher->drain(deadline);
-  for (const DeliveryCounts& sink : counts()) {
+  for (const publish::DeliveryCounts& sink : counts()) {
     if (sink.queued > 0)
-      tell(sprint("{} did not get {}.", sink.sink, counted(static_cast<double>(sink.queued), "message")));
+      os::tell(sprint("{} did not get {}.", sink.sink, counted(static_cast<double>(sink.queued), "message")));
   }
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::app

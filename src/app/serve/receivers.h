@@ -8,7 +8,7 @@
 #include "publish/alerts/alerter.h"
 #include "publish/metrics/family_set.h"
 
-namespace gpuwhy {
+namespace gpuwhy::app {
 
 // Everyone whom `serve` tells without being asked: the log, those notified of alerts, and those pushed to.
 class Receivers {
@@ -19,26 +19,26 @@ class Receivers {
   // A receiver whose settings are as before keeps its queue. On failure nothing changes.
   Result<> configure(const ServeConfig& config);
 
-  Alerter& alerter() { return alerter_; }
+  publish::Alerter& alerter() { return alerter_; }
 
   // At every tick. With no publication, alerts stay as they are.
-  void alert(const Publication* publication);
-  void push(const Publication& publication, bool last);
+  void alert(const publish::Publication* publication);
+  void push(const publish::Publication& publication, bool last);
 
-  void add_counts(FamilySet& families) const;
+  void add_counts(publish::FamilySet& families) const;
 
   // Gives the queues a few seconds, and tells what is left in them.
   void finish();
 
  private:
-  std::vector<DeliveryCounts> counts() const;
+  std::vector<publish::DeliveryCounts> counts() const;
 
   std::string version_;
-  std::vector<AlertRule> rules_;
-  Alerter alerter_;
-  std::unique_ptr<Outbox> keeper_;
-  std::vector<std::pair<NotifySettings, std::shared_ptr<Notifier>>> notifiers_;
-  std::vector<std::pair<PushSettings, std::shared_ptr<Pusher>>> pushers_;
+  std::vector<publish::AlertRule> rules_;
+  publish::Alerter alerter_;
+  std::unique_ptr<publish::Outbox> keeper_;
+  std::vector<std::pair<publish::NotifySettings, std::shared_ptr<publish::Notifier>>> notifiers_;
+  std::vector<std::pair<publish::PushSettings, std::shared_ptr<publish::Pusher>>> pushers_;
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::app

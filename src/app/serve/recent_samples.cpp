@@ -1,9 +1,9 @@
 #include "app/serve/recent_samples.h"
 
-#include "base/signals.h"
+#include "os/signals.h"
 #include "store/frame.h"
 
-namespace gpuwhy {
+namespace gpuwhy::app {
 namespace {
 
 constexpr Duration kFresh = 12s;  // history is at most 10 s behind
@@ -19,7 +19,7 @@ class JoinedSource final : public Source {
   std::vector<std::string> notes() const override { return history ? history->notes() : std::vector<std::string>{}; }
 
   Result<std::optional<Sample>> next() override {
-    while (!stop_requested()) {
+    while (!os::stop_requested()) {
       auto sample = next_of_any_time();
       if (!sample || !*sample) return sample;
       if (until_ && (*sample)->time > *until_) break;
@@ -43,7 +43,7 @@ class JoinedSource final : public Source {
       history_ended_ = true;
     }
     if (unpacked_.empty() && !frames.empty()) {
-      std::ranges::move(scan_frame(frames.front()).block.samples, std::back_inserter(unpacked_));
+      std::ranges::move(store::scan_frame(frames.front()).block.samples, std::back_inserter(unpacked_));
       frames.pop_front();
     }
     std::deque<Sample>& from = unpacked_.empty() ? fresh : unpacked_;
@@ -69,15 +69,15 @@ void RecentSamples::add(Sample sample, bool history_has_it) {
   fresh_.push_back(std::move(sample));
   while (!packed_.empty() && is_older(packed_.front().end, kPackedFor)) packed_.pop_front();
   if (!is_older(fresh_.front().time, history_has_it ? kFresh : kFresh + kPackedTogether)) return;
-  Block leaving;
+  store::Block leaving;
   for (; is_older(fresh_.front().time, kFresh); fresh_.pop_front())
     leaving.samples.push_back(std::move(fresh_.front()));
   if (history_has_it) return;
-  if (auto frame = encode_frame(leaving)) packed_.push_back({leaving.samples.back().time, std::move(*frame)});
+  if (auto frame = store::encode_frame(leaving)) packed_.push_back({leaving.samples.back().time, std::move(*frame)});
 }
 
 Result<std::unique_ptr<Source>> RecentSamples::open(const std::string& folder, const SourceInfo& info, Time after,
-                                                    std::optional<Time> until, HistoryDetail detail) const {
+                                                    std::optional<Time> until, store::HistoryDetail detail) const {
   auto source = std::make_unique<JoinedSource>(info, after, until);
   bool has_it_all = false;
   {
@@ -90,10 +90,10 @@ Result<std::unique_ptr<Source>> RecentSamples::open(const std::string& folder, c
                          [&](const Sample& one) { return one.time > after; });
   }
   if (folder.empty() || has_it_all) return source;
-  auto history = read_history(folder, {after, until, detail});
+  auto history = store::read_history(folder, {after, until, detail});
   if (!history) return history;
   source->history = std::move(*history);
   return source;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::app

@@ -7,7 +7,7 @@
 
 #include "store/history/reader.h"
 
-namespace gpuwhy {
+namespace gpuwhy::app {
 
 // The newest samples, which history has not yet written; or a quarter of an hour of them, packed, where there is no
 // history. Any thread may read them.
@@ -17,7 +17,7 @@ class RecentSamples {
 
   // Those after `after`: from the history in `folder`, if that is not empty, and then from here.
   Result<std::unique_ptr<Source>> open(const std::string& folder, const SourceInfo& info, Time after,
-                                       std::optional<Time> until, HistoryDetail detail) const;
+                                       std::optional<Time> until, store::HistoryDetail detail) const;
 
  private:
   struct Packed {
@@ -30,4 +30,4 @@ class RecentSamples {
   std::deque<Sample> fresh_;
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::app

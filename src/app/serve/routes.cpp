@@ -1,25 +1,25 @@
 #include "app/serve/routes.h"
 
 #include "app/serve/past.h"
-#include "base/clock.h"
 #include "base/text.h"
+#include "os/clock.h"
 #include "publish/metrics/dcgm_names.h"
 #include "publish/metrics/family_set.h"
-#include "view/json.h"
+#include "view/json/json.h"
 #include "view/report/html.h"
 #include "view/report/json_text.h"
 
-namespace gpuwhy {
+namespace gpuwhy::app {
 namespace {
 
-ServerResponse text(unsigned status, const std::string& words) {
+net::ServerResponse text(unsigned status, const std::string& words) {
   return {status, "text/plain; charset=utf-8", words + '\n'};
 }
 
-ServerResponse json(std::string body) { return {200, "application/json", std::move(body)}; }
+net::ServerResponse json(std::string body) { return {200, "application/json", std::move(body)}; }
 
 // In a time that does not tell how much of it was right.
-bool has_token(const ServerRequest& request, const std::string& token) {
+bool has_token(const net::ServerRequest& request, const std::string& token) {
   constexpr std::string_view kScheme = "bearer ";
   if (!lowercase(request.authorization).starts_with(kScheme)) return false;
   const std::string_view given = trim(std::string_view(request.authorization).substr(kScheme.size()));
@@ -30,54 +30,54 @@ bool has_token(const ServerRequest& request, const std::string& token) {
 }
 
 // A web page can point a name of its own at 127.0.0.1, and would then be allowed to read the answers.
-bool has_foreign_host(const ServerRequest& request, const ServeConfig& config) {
-  return request.over_loopback && !request.host.empty() && !names_loopback(request.host) &&
+bool has_foreign_host(const net::ServerRequest& request, const ServeConfig& config) {
+  return request.over_loopback && !request.host.empty() && !net::names_loopback(request.host) &&
          std::ranges::count(config.allowed_hosts, request.host) == 0;
 }
 
-ServerResponse readiness(const Notice& notice) {
+net::ServerResponse readiness(const Notice& notice) {
   if (notice.state == CollectorState::Reading) return text(200, "ready");
   return text(503, sprint("{}: {}", name_of(notice.state), notice.why));
 }
 
-ServerResponse status(const Notice& notice, bool with_private) {
+net::ServerResponse status(const Notice& notice, bool with_private) {
   if (!notice.publication) return api_error(503, notice.why);
-  std::vector<GpuStatus> gpus = notice.publication->gpus;
-  std::erase_if(gpus, [](const GpuStatus& gpu) { return gpu.gpu->kind == EntityKind::Instance; });
+  std::vector<diagnose::GpuStatus> gpus = notice.publication->gpus;
+  std::erase_if(gpus, [](const diagnose::GpuStatus& gpu) { return gpu.gpu->kind == EntityKind::Instance; });
   if (!with_private) make_anonymous(gpus);
-  return json(status_json(gpus, notice.source, false, false, {}));
+  return json(view::status_json(gpus, notice.source, false, false, {}));
 }
 
-ServerResponse findings(const Notice& notice, bool with_private) {
+net::ServerResponse findings(const Notice& notice, bool with_private) {
   if (!notice.publication) return api_error(503, notice.why);
   Findings current = notice.publication->findings;
   if (!with_private) make_anonymous(current);
-  return json(current_findings_json(current));
+  return json(view::current_findings_json(current));
 }
 
-ServerResponse alerts(const Notice& notice, bool with_private) {
-  std::vector<Alert> firing = notice.firing;
+net::ServerResponse alerts(const Notice& notice, bool with_private) {
+  std::vector<publish::Alert> firing = notice.firing;
   if (!with_private) make_anonymous(firing);
-  return json(alerts_json(firing));
+  return json(publish::alerts_json(firing));
 }
 
 }  // namespace
 
-ServerResponse Routes::metrics(const std::shared_ptr<const Notice>& notice, bool with_private) {
+net::ServerResponse Routes::metrics(const std::shared_ptr<const Notice>& notice, bool with_private) {
   if (scraped_.lock() != notice || scraped_with_private_ != with_private) {
     scraped_ = notice;
     scraped_with_private_ = with_private;
     scrape_.clear();
-    if (const Publication* publication = notice->publication.get()) {
-      if (with_private) append_text(publication->families, scrape_);
-      if (!with_private) append_text(aliases_.applied_to(publication->families), scrape_);
+    if (const publish::Publication* publication = notice->publication.get()) {
+      if (with_private) publish::append_text(publication->families, scrape_);
+      if (!with_private) publish::append_text(aliases_.applied_to(publication->families), scrape_);
       if (notice->config->dcgm_names)
-        append_text(dcgm_families(*publication, notice->config->dcgm_host_label), scrape_);
+        publish::append_text(publish::dcgm_families(*publication, notice->config->dcgm_host_label), scrape_);
     } else {
-      FamilySet state;
+      publish::FamilySet state;
       add_collector_state(state, notice->state);
-      append_text(state.take(), scrape_);
-      append_text(notice->health, scrape_);
+      publish::append_text(state.take(), scrape_);
+      publish::append_text(notice->health, scrape_);
     }
   }
   return {200, "text/plain; version=0.0.4; charset=utf-8", scrape_};
@@ -85,23 +85,23 @@ ServerResponse Routes::metrics(const std::shared_ptr<const Notice>& notice, bool
 
 std::string Routes::info_json(const Notice& notice, bool with_private) const {
   const auto flag = [](bool value) { return std::string(value ? "true" : "false"); };
-  const auto text_or_null = [](const std::string& words) { return words.empty() ? "null" : json_string(words); };
-  return json_text::object({{"schema", "1"},
-                            {"product", json_string("gpuwhy")},
-                            {"version", json_string(version_)},
-                            {"host", text_or_null(notice.publication ? notice.publication->host : "")},
-                            {"time", sprint("{:.6f}", to_seconds(present_time(notice)))},
-                            {"interval_seconds", json_text::number(to_seconds(notice.interval))},
-                            {"state", json_string(name_of(notice.state))},
-                            {"why", text_or_null(notice.why)},
-                            {"simulated", flag(notice.source.simulated)},
-                            {"history", flag(!notice.history_folder.empty())},
-                            {"history_problem", text_or_null(notice.history_problem)},
-                            {"shows_private", flag(with_private)}}) +
+  const auto text_or_null = [](const std::string& words) { return words.empty() ? "null" : view::json_string(words); };
+  return view::json_text::object({{"schema", "1"},
+                                  {"product", view::json_string("gpuwhy")},
+                                  {"version", view::json_string(version_)},
+                                  {"host", text_or_null(notice.publication ? notice.publication->host : "")},
+                                  {"time", sprint("{:.6f}", to_seconds(present_time(notice)))},
+                                  {"interval_seconds", view::json_text::number(to_seconds(notice.interval))},
+                                  {"state", view::json_string(name_of(notice.state))},
+                                  {"why", text_or_null(notice.why)},
+                                  {"simulated", flag(notice.source.simulated)},
+                                  {"history", flag(!notice.history_folder.empty())},
+                                  {"history_problem", text_or_null(notice.history_problem)},
+                                  {"shows_private", flag(with_private)}}) +
          '\n';
 }
 
-ServerReply Routes::answer(const ServerRequest& request) {
+net::ServerReply Routes::answer(const net::ServerRequest& request) {
   const auto notice = board_.notice();
   const ServeConfig& config = *notice->config;
   const std::string& path = request.path;
@@ -112,10 +112,11 @@ ServerReply Routes::answer(const ServerRequest& request) {
   }
   if (path == "/healthz") return notice->state == CollectorState::Stalled ? readiness(*notice) : text(200, "ok");
   if (path == "/readyz") return readiness(*notice);
-  if (path == "/") return ServerResponse{200, "text/html; charset=utf-8", live_page(), {{"X-Frame-Options", "DENY"}}};
+  if (path == "/")
+    return net::ServerResponse{200, "text/html; charset=utf-8", view::live_page(), {{"X-Frame-Options", "DENY"}}};
 
   if (!config.token.empty() && !has_token(request, config.token)) {
-    ServerResponse refusal = api_error(401, "This needs the token, as 'Authorization: Bearer TOKEN'.");
+    net::ServerResponse refusal = api_error(401, "This needs the token, as 'Authorization: Bearer TOKEN'.");
     refusal.headers.emplace_back("WWW-Authenticate", "Bearer");
     return refusal;
   }
@@ -126,13 +127,14 @@ ServerReply Routes::answer(const ServerRequest& request) {
   if (path == "/api/v1/findings") return findings(*notice, with_private);
   if (path == "/api/v1/alerts") return alerts(*notice, with_private);
   const PastQuestion question{board_, notice, request.query, with_private};
-  if (path == "/api/v1/explain") return SlowResponse([question] { return explain_the_past(question); });
-  if (path == "/api/v1/report") return SlowResponse([question, this] { return report_the_past(question, version_); });
-  if (path == "/api/v1/samples") return SlowResponse([question] { return samples_of_the_past(question); });
+  if (path == "/api/v1/explain") return net::SlowResponse([question] { return explain_the_past(question); });
+  if (path == "/api/v1/report")
+    return net::SlowResponse([question, this] { return report_the_past(question, version_); });
+  if (path == "/api/v1/samples") return net::SlowResponse([question] { return samples_of_the_past(question); });
   return api_error(
       404,
       "There is no such route. There are /, /metrics, /healthz, /readyz, and under /api/v1/: info, status, "
       "findings, alerts, explain, report and samples.");
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::app

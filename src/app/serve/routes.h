@@ -5,7 +5,7 @@
 #include "app/serve/notice_board.h"
 #include "app/serve/privacy.h"
 
-namespace gpuwhy {
+namespace gpuwhy::app {
 
 // Answers requests from the board. It never calls the driver, and no route changes anything.
 class Routes {
@@ -13,10 +13,10 @@ class Routes {
   Routes(const NoticeBoard& board, std::string version) : board_(board), version_(std::move(version)) {}
 
   // On the server's thread alone.
-  ServerReply answer(const ServerRequest& request);
+  net::ServerReply answer(const net::ServerRequest& request);
 
  private:
-  ServerResponse metrics(const std::shared_ptr<const Notice>& notice, bool with_private);
+  net::ServerResponse metrics(const std::shared_ptr<const Notice>& notice, bool with_private);
   std::string info_json(const Notice& notice, bool with_private) const;
 
   const NoticeBoard& board_;
@@ -27,4 +27,4 @@ class Routes {
   std::string scrape_;
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::app

@@ -3,17 +3,17 @@
 #include "app/history/keeper.h"
 #include "app/serve/monitor.h"
 #include "app/serve/receivers.h"
-#include "app/serve/replay.h"
 #include "app/serve/routes.h"
-#include "base/clock.h"
-#include "base/console.h"
-#include "base/environment.h"
-#include "base/service_signals.h"
-#include "base/signals.h"
 #include "base/text.h"
 #include "model/shift.h"
+#include "os/clock.h"
+#include "os/console.h"
+#include "os/environment.h"
+#include "os/service_signals.h"
+#include "os/signals.h"
+#include "sources/replay.h"
 
-namespace gpuwhy {
+namespace gpuwhy::app {
 namespace {
 
 constexpr Duration kFirstRetry = 2s;
@@ -24,13 +24,14 @@ constexpr size_t kMostNotes = 256;
 // Other machines' readings and simulated ones are kept only where the user says, apart from this machine's.
 std::string state_folder_for(const ServeOptions& options, const ServeConfig& config) {
   return !options.source.is_live()  ? options.flags.state_dir
-         : config.state_dir.empty() ? state_folder()
+         : config.state_dir.empty() ? os::state_folder()
                                     : config.state_dir;
 }
 
-bool has_unresponsive_driver(const Publication& publication) {
-  return publication.gpus.empty() ? std::ranges::count(publication.findings, "driver-unresponsive", &Finding::id) > 0
-                                  : std::ranges::count(publication.gpus, Health::Unresponsive, &GpuStatus::health) > 0;
+bool has_unresponsive_driver(const publish::Publication& publication) {
+  return publication.gpus.empty()
+             ? std::ranges::count(publication.findings, "driver-unresponsive", &Finding::id) > 0
+             : std::ranges::count(publication.gpus, Health::Unresponsive, &diagnose::GpuStatus::health) > 0;
 }
 
 class Service {
@@ -47,18 +48,18 @@ class Service {
   Result<> run() {
     if (auto configured = receivers_.configure(*notice_.config); !configured) return configured;
     post(nullptr);
-    const auto server = HttpServer::listen(notice_.config->listen,
-                                           [this](const ServerRequest& request) { return routes_.answer(request); });
+    const auto server = net::HttpServer::listen(
+        notice_.config->listen, [this](const net::ServerRequest& request) { return routes_.answer(request); });
     if (!server) return fail(server.error());
-    tell("serving on " + (*server)->address().url());
-    if (!names_loopback((*server)->address().ip) && notice_.config->token.empty() && !notice_.config->show_private)
-      tell("there is no token, so other machines get no command lines or user names.");
+    os::tell("serving on " + (*server)->address().url());
+    if (!net::names_loopback((*server)->address().ip) && notice_.config->token.empty() && !notice_.config->show_private)
+      os::tell("there is no token, so other machines get no command lines or user names.");
     Result<bool> going = true;
-    while (going && *going && !stop_requested()) {
-      if (take_reload_request()) reload();
+    while (going && *going && !os::stop_requested()) {
+      if (os::take_reload_request()) reload();
       going = step();
     }
-    request_stop();
+    os::request_stop();
     if (notice_.publication) receivers_.push(*notice_.publication, true);
     history_.reset();
     source_.reset();
@@ -73,17 +74,17 @@ class Service {
 
   // Whether to go on.
   Result<bool> step() {
-    if (release_requested() && notice_.state != CollectorState::Released) {
+    if (os::release_requested() && notice_.state != CollectorState::Released) {
       let_go(CollectorState::Released, "The driver is released. SIGUSR2 takes it up again.");
       retry_at_ = {};
     }
-    if (!source_ && !release_requested() && uptime() >= retry_at_) {
+    if (!source_ && !os::release_requested() && os::uptime() >= retry_at_) {
       if (auto opened = take_up(); !opened) return give_up_or_retry(opened.error());
     }
     if (!source_) {
       receivers_.alert(nullptr);
       post(nullptr);
-      sleep_for(kIdleTick);
+      os::sleep_for(kIdleTick);
       return true;
     }
     auto sample = source_->next();
@@ -94,28 +95,28 @@ class Service {
 
   // A driver may be loaded after we start, and another machine may come back.
   Result<bool> give_up_or_retry(const Error& error, bool may_pass = true) {
-    if (stop_requested()) return false;
+    if (os::stop_requested()) return false;
     if (!may_pass || !options_.source.is_watched() || error.kind == Error::Kind::Usage) return fail(error);
     let_go(CollectorState::NoDriver, as_sentence(error.message));
-    retry_at_ = uptime() + std::exchange(retry_delay_, std::min(2 * retry_delay_, kLongestRetry));
+    retry_at_ = os::uptime() + std::exchange(retry_delay_, std::min(2 * retry_delay_, kLongestRetry));
     return true;
   }
 
   void let_go(CollectorState state, const std::string& why) {
     source_.reset();
-    if (why != notice_.why) tell(state == CollectorState::NoDriver ? why + " It will be tried again." : why);
+    if (why != notice_.why) os::tell(state == CollectorState::NoDriver ? why + " It will be tried again." : why);
     notice_.state = state;
     notice_.why = why;
     post(nullptr);
   }
 
   Result<> take_up() {
-    SourceOptions source = options_.source;
+    sources::SourceOptions source = options_.source;
     if (source.is_live() && source.dcgm_exporter.empty()) source.dcgm_exporter = notice_.config->dcgm_exporter;
-    auto opened =
-        source.is_watched() || source.is_arriving() ? open_source(source) : open_replay(source, options_.speed);
+    auto opened = source.is_watched() || source.is_arriving() ? sources::open_source(source)
+                                                              : sources::open_replay(source, options_.speed);
     if (!opened) return fail(opened.error());
-    if (notice_.state != CollectorState::Starting) tell("reading the GPUs again.");
+    if (notice_.state != CollectorState::Starting) os::tell("reading the GPUs again.");
     source_ = std::move(*opened);
     notice_.source = source_->info();
     clock_step_ = {};
@@ -148,19 +149,19 @@ class Service {
     auto config = load_serve_config(options_.flags);
     const auto done = config.and_then([&](const ServeConfig& fresh) { return receivers_.configure(fresh); });
     config_is_current_ = done.has_value();
-    if (!done) return tell(as_sentence(done.error().message) + " The configuration stays as it was.");
+    if (!done) return os::tell(as_sentence(done.error().message) + " The configuration stays as it was.");
     const bool needs_restart =
         config->listen != notice_.config->listen || state_folder_for(options_, *config) != folder_;
     if (config->dcgm_exporter != notice_.config->dcgm_exporter && options_.source.is_live()) source_.reset();
     notice_.config = std::make_shared<const ServeConfig>(std::move(*config));
     if (source_) apply_storage_settings();
     post(notice_.publication);
-    tell(needs_restart ? "the configuration is reloaded, but listen and state_dir change only at a restart."
-                       : "the configuration is reloaded.");
+    os::tell(needs_restart ? "the configuration is reloaded, but listen and state_dir change only at a restart."
+                           : "the configuration is reloaded.");
   }
 
   void note(const std::string& text) {
-    if (notes_.size() < kMostNotes && notes_.insert(text).second) tell(text);
+    if (notes_.size() < kMostNotes && notes_.insert(text).second) os::tell(text);
   }
 
   void take(Sample sample) {
@@ -182,12 +183,12 @@ class Service {
     }
     board_.recent.add(std::move(sample), history_ && notice_.history_problem.empty());
 
-    auto publication = std::make_shared<Publication>(monitor_.publication(clock_step_));
+    auto publication = std::make_shared<publish::Publication>(monitor_.publication(clock_step_));
     receivers_.alert(publication.get());
     const bool unresponsive = has_unresponsive_driver(*publication);
     notice_.state = unresponsive ? CollectorState::Unresponsive : CollectorState::Reading;
     notice_.why = unresponsive ? "The driver does not answer, for one GPU or for all." : "";
-    FamilySet families;
+    publish::FamilySet families;
     monitor_.add_families(families, *publication, receivers_.alerter().firing());
     add_collector_state(families, notice_.state);
     add_own_health(families);
@@ -196,7 +197,7 @@ class Service {
     post(std::move(publication));
   }
 
-  void add_own_health(FamilySet& families) const {
+  void add_own_health(publish::FamilySet& families) const {
     families.add("gpuwhy_build_info", "Always 1.", {{"version", options_.version}}, 1);
     families.add("gpuwhy_start_time_seconds", "When the counters began, in Unix time.", {}, to_seconds(started_));
     families.add("gpuwhy_simulated", "1 if the readings come from no real GPU.", {}, notice_.source.simulated ? 1 : 0);
@@ -217,8 +218,8 @@ class Service {
     receivers_.add_counts(families);
   }
 
-  void post(std::shared_ptr<const Publication> publication) {
-    FamilySet health;
+  void post(std::shared_ptr<const publish::Publication> publication) {
+    publish::FamilySet health;
     add_own_health(health);
     notice_.health = health.take();
     notice_.publication = std::move(publication);
@@ -228,7 +229,7 @@ class Service {
 
   const ServeOptions& options_;
   std::string folder_;
-  Time started_ = wall_time();
+  Time started_ = os::wall_time();
   Monitor monitor_{started_};
   Receivers receivers_;
   NoticeBoard board_;
@@ -249,12 +250,12 @@ class Service {
 }  // namespace
 
 Result<> serve(const ServeOptions& options) {
-  stop_gracefully_on_signals();
-  listen_for_service_signals();
-  survive_write_failures();
+  os::stop_gracefully_on_signals();
+  os::listen_for_service_signals();
+  os::survive_write_failures();
   auto config = load_serve_config(options.flags);
   if (!config) return fail(config.error());
   return Service(options, std::move(*config)).run();
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::app

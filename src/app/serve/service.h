@@ -3,13 +3,13 @@
 #include <string>
 
 #include "app/config/serve_config.h"
-#include "app/open_source.h"
+#include "sources/open_source.h"
 
-namespace gpuwhy {
+namespace gpuwhy::app {
 
 struct ServeOptions {
   ServeFlags flags;
-  SourceOptions source;
+  sources::SourceOptions source;
   double speed = 1;  // of a replay
   std::string version;
 };
@@ -17,4 +17,4 @@ struct ServeOptions {
 // Until a signal asks it to stop, or a source that has an end reaches it.
 Result<> serve(const ServeOptions& options);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::app

@@ -1,11 +1,11 @@
 #include "app/top/feed.h"
 
-#include "base/clock.h"
-#include "base/console.h"
-#include "base/signals.h"
-#include "diagnose/current_findings.h"
+#include "diagnose/resolve/current_findings.h"
+#include "os/clock.h"
+#include "os/console.h"
+#include "os/signals.h"
 
-namespace gpuwhy {
+namespace gpuwhy::app {
 namespace {
 
 constexpr size_t kMostNotes = 100;
@@ -17,13 +17,13 @@ constexpr Duration kWideCadence = 9500ms;
 
 }  // namespace
 
-Feed::Feed(SourceOptions options) : options_(std::move(options)) {
-  divert_messages([this](std::string_view text) { note(text); });
+Feed::Feed(sources::SourceOptions options) : options_(std::move(options)) {
+  os::divert_messages([this](std::string_view text) { note(text); });
   work_.emplace([this] {
     const Result<> done = read();
     with_shared([&](Shared& shared) {
       shared.ended = true;
-      if (!done && !stop_requested()) shared.failure = done.error();
+      if (!done && !os::stop_requested()) shared.failure = done.error();
     });
     bell_.ring();
   });
@@ -31,7 +31,7 @@ Feed::Feed(SourceOptions options) : options_(std::move(options)) {
 
 Feed::~Feed() {
   work_.reset();
-  divert_messages(nullptr);
+  os::divert_messages(nullptr);
 }
 
 void Feed::note(std::string_view text) {
@@ -42,7 +42,7 @@ void Feed::note(std::string_view text) {
   bell_.ring();
 }
 
-Result<> Feed::take(Sample sample, const std::optional<Verdicts>& verdicts) {
+Result<> Feed::take(Sample sample, const std::optional<view::Verdicts>& verdicts) {
   // A mutex is not fair, and a file can be read fast enough to keep the screen from ever having it.
   while (others_waiting_ > 0) std::this_thread::yield();
   return with_shared([&](Shared& shared) -> Result<> {
@@ -59,14 +59,15 @@ Result<> Feed::take(Sample sample, const std::optional<Verdicts>& verdicts) {
 }
 
 Result<> Feed::read() {
-  const auto opened = open_source(options_);
+  const auto opened = sources::open_source(options_);
   if (!opened) return fail(opened.error());
   Source& source = **opened;
   with_shared([&](Shared& shared) { shared.source = source.info(); });
-  CurrentFindings findings(source.info().time_base, options_.is_watched() ? std::optional<Duration>(1h) : std::nullopt);
+  diagnose::CurrentFindings findings(source.info().time_base,
+                                     options_.is_watched() ? std::optional<Duration>(1h) : std::nullopt);
   Duration covered{};
   Duration rung_at{};
-  while (!stop_requested()) {
+  while (!os::stop_requested()) {
     auto sample = source.next();
     if (!sample) return fail(sample.error());
     if (!*sample) break;
@@ -75,18 +76,18 @@ Result<> Feed::read() {
     }
     covered = std::min(covered + (*sample)->span, kJudgedCloselyFor);
     const bool closely = options_.is_watched() || covered < kJudgedCloselyFor;
-    std::optional<Verdicts> verdicts;
+    std::optional<view::Verdicts> verdicts;
     if (findings.add(**sample, closely ? kCloseCadence : kWideCadence))
-      verdicts = {findings.has_watched_enough() ? Verdicts::Basis::Current : Verdicts::Basis::TooEarly,
+      verdicts = {findings.has_watched_enough() ? view::Verdicts::Basis::Current : view::Verdicts::Basis::TooEarly,
                   findings.shown()};
     if (auto taken = take(std::move(**sample), verdicts); !taken) return taken;
-    if (!options_.is_watched() && uptime() - rung_at < kRingEvery) continue;
-    rung_at = uptime();
+    if (!options_.is_watched() && os::uptime() - rung_at < kRingEvery) continue;
+    rung_at = os::uptime();
     bell_.ring();
   }
-  if (stop_requested() || options_.is_watched()) return {};
+  if (os::stop_requested() || options_.is_watched()) return {};
   for (const std::string& text : source.notes()) note(text);
-  const Verdicts whole{Verdicts::Basis::WholeRun, findings.of_the_whole_run()};
+  const view::Verdicts whole{view::Verdicts::Basis::WholeRun, findings.of_the_whole_run()};
   return with_shared([&](Shared& shared) -> Result<> {
     if (shared.tape.size() == 0) return fail("{} has no GPU readings", shared.source.name);
     shared.tape.set_verdicts(whole);
@@ -94,4 +95,4 @@ Result<> Feed::read() {
   });
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::app

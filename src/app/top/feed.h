@@ -2,31 +2,31 @@
 
 #include <mutex>
 
-#include "app/open_source.h"
 #include "app/top/tape.h"
-#include "base/background.h"
+#include "os/background.h"
+#include "sources/open_source.h"
 
-namespace gpuwhy {
+namespace gpuwhy::app {
 
 // Reads and judges a source on a thread of its own, so that the keys work whatever a driver or a pipe does.
 class Feed {
  public:
   struct Shared {
     SourceInfo source;
-    Board live;  // of this machine
-    Tape tape;   // of anything else
+    view::Board live;  // of this machine
+    Tape tape;         // of anything else
     std::vector<std::string> notes;
     bool ended = false;
     std::optional<Error> failure;
   };
 
-  explicit Feed(SourceOptions options);
+  explicit Feed(sources::SourceOptions options);
   Feed(const Feed&) = delete;
   Feed& operator=(const Feed&) = delete;
   ~Feed();
 
   // Rings when there is more to show.
-  const Doorbell& bell() const { return bell_; }
+  const os::Doorbell& bell() const { return bell_; }
 
   // `use` should be brief, since reading waits for it.
   template <typename Use>
@@ -39,15 +39,15 @@ class Feed {
 
  private:
   Result<> read();
-  Result<> take(Sample sample, const std::optional<Verdicts>& verdicts);
+  Result<> take(Sample sample, const std::optional<view::Verdicts>& verdicts);
   void note(std::string_view text);
 
-  SourceOptions options_;
+  sources::SourceOptions options_;
   std::mutex mutex_;
   std::atomic<int> others_waiting_ = 0;
   Shared shared_;
-  Doorbell bell_;
-  std::optional<BackgroundWork> work_;
+  os::Doorbell bell_;
+  std::optional<os::BackgroundWork> work_;
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::app

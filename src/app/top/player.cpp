@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-namespace gpuwhy {
+namespace gpuwhy::app {
 namespace {
 
 constexpr double kSlowest = 0.5;
@@ -11,7 +11,7 @@ constexpr Duration kShortestFrame = 100ms;
 
 }  // namespace
 
-void Player::advance(Duration elapsed, Board& board, bool loading) {
+void Player::advance(Duration elapsed, view::Board& board, bool loading) {
   if (tape_.size() == 0) return;
   const size_t last = tape_.size() - 1;
   if (!speed_ && last > 0) {
@@ -33,22 +33,22 @@ void Player::advance(Duration elapsed, Board& board, bool loading) {
   for (const auto& [tick, severity] : tape_.marks()) board.playback->marks.emplace_back(tape_.time_at(tick), severity);
 }
 
-Duration Player::patience(const Board& board) const {
+Duration Player::patience(const view::Board& board) const {
   if (board.paused || !tick_ || *tick_ + 1 >= tape_.size()) return 1s;
   const Duration until_next = from_seconds(to_seconds(tape_.time_at(*tick_ + 1) - clock_) / speed_.value_or(1));
   return std::clamp<Duration>(until_next, kShortestFrame, 1s);
 }
 
-void Player::show(size_t tick, Board& board) {
+void Player::show(size_t tick, view::Board& board) {
   if (tick_ == tick) return;
   size_t next = tick_.value_or(0) + 1;
-  if (!tick_ || tick < *tick_ || tick - *tick_ > Board::kTicksKept) {
-    Board fresh;
+  if (!tick_ || tick < *tick_ || tick - *tick_ > view::Board::kTicksKept) {
+    view::Board fresh;
     fresh.source = std::move(board.source);
     fresh.notes = std::move(board.notes);
     fresh.paused = board.paused;
     board = std::move(fresh);
-    next = tick - std::min(tick, Board::kTicksKept);
+    next = tick - std::min(tick, view::Board::kTicksKept);
   }
   for (; next <= tick; ++next) {
     board.add(tape_.sample_at(next));
@@ -58,12 +58,12 @@ void Player::show(size_t tick, Board& board) {
   tick_ = tick;
 }
 
-void Player::seek(size_t tick, Board& board) {
+void Player::seek(size_t tick, view::Board& board) {
   show(tick, board);
   clock_ = tape_.time_at(tick);
 }
 
-std::string Player::go_to_finding(bool next, Board& board) {
+std::string Player::go_to_finding(bool next, view::Board& board) {
   std::optional<size_t> target;
   for (const auto& [tick, severity] : tape_.marks()) {
     if (next ? tick > *tick_ && !target : tick < *tick_) target = tick;
@@ -74,8 +74,8 @@ std::string Player::go_to_finding(bool next, Board& board) {
   return "";
 }
 
-std::string Player::obey(const Request& request, Board& board) {
-  using enum Request::Kind;
+std::string Player::obey(const view::Request& request, view::Board& board) {
+  using enum view::Request::Kind;
   if (!tick_) return "";
   const size_t last = tape_.size() - 1;
   const Duration length = tape_.time_at(last) - tape_.time_at(0);
@@ -113,4 +113,4 @@ std::string Player::obey(const Request& request, Board& board) {
   return "";
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::app

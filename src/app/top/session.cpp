@@ -1,31 +1,31 @@
 #include "app/top/session.h"
 
-#include "app/remote/open_url.h"
 #include "app/top/feed.h"
 #include "app/top/player.h"
-#include "base/clock.h"
-#include "base/signals.h"
-#include "base/terminal.h"
 #include "base/text.h"
 #include "collect/host/process_signal.h"
+#include "os/clock.h"
+#include "os/signals.h"
+#include "os/terminal.h"
+#include "sources/remote/open_url.h"
 #include "view/top/screen.h"
 
-namespace gpuwhy {
+namespace gpuwhy::app {
 namespace {
 
 class Session {
  public:
-  Session(Feed& feed, const SourceOptions& options) : feed_(feed), options_(options) {}
+  Session(Feed& feed, const sources::SourceOptions& options) : feed_(feed), options_(options) {}
 
-  Result<> run(Terminal& terminal) {
-    while (!stop_requested()) {
+  Result<> run(os::Terminal& terminal) {
+    while (!os::stop_requested()) {
       feed_.bell().answer();
       Duration patience = 2s;  // a live tick rings the bell sooner
-      std::optional<Screen> screen;
+      std::optional<view::Screen> screen;
       const auto going = feed_.with_shared([&](Feed::Shared& shared) {
         auto updated = update(shared);
         if (player_) patience = player_->patience(replayed_);
-        screen = draw_top(terminal.blank(), board_of(shared), state_);
+        screen = view::draw_top(terminal.blank(), board_of(shared), state_);
         return updated;
       });
       if (!going) return fail(going.error());
@@ -38,7 +38,7 @@ class Session {
   }
 
  private:
-  Board& board_of(Feed::Shared& shared) {
+  view::Board& board_of(Feed::Shared& shared) {
     return !options_.is_watched() ? replayed_ : frozen_ ? *frozen_ : shared.live;
   }
 
@@ -46,13 +46,13 @@ class Session {
   Result<bool> update(Feed::Shared& shared) {
     if (shared.failure && (options_.is_watched() || shared.tape.size() == 0)) return fail(*shared.failure);
     if (shared.failure) shared.notes.push_back("Reading stopped: " + std::exchange(shared.failure, {})->message);
-    const Duration now = uptime();
+    const Duration now = os::uptime();
     const Duration elapsed = std::min<Duration>(now - std::exchange(updated_at_, now), 2s);  // Ctrl-Z is a pause
     if (!options_.is_watched()) {
       if (!player_) player_.emplace(shared.tape, options_.is_arriving());
       player_->advance(elapsed, replayed_, !shared.ended);
     }
-    Board& board = board_of(shared);
+    view::Board& board = board_of(shared);
     board.source = shared.source;
     board.can_signal = options_.is_live() && options_.live.sysroot.empty();
     if (shared.notes.size() > board.notes.size()) {
@@ -67,40 +67,40 @@ class Session {
   }
 
   // Whether to go on.
-  bool obey(const Key& key, Feed::Shared& shared, const Screen& screen) {
+  bool obey(const Key& key, Feed::Shared& shared, const view::Screen& screen) {
     message_until_.reset();
-    const Request request = press(key, state_, board_of(shared), screen);
-    if (request.kind == Request::Kind::Signal) {
+    const view::Request request = view::press(key, state_, board_of(shared), screen);
+    if (request.kind == view::Request::Kind::Signal) {
       const Entity& process = *request.signal.process;
-      const char* name = kSignalChoices[request.signal.choice].first;
-      const auto sent = send_signal(process, name);
+      const char* name = view::kSignalChoices[request.signal.choice].first;
+      const auto sent = collect::send_signal(process, name);
       state_.message = sent ? sprint("Sent {} to {}.", name, process_label(process))
                             : "No signal was sent: " + as_sentence(sent.error().message);
-    } else if (player_ && request.kind != Request::Kind::None) {
+    } else if (player_ && request.kind != view::Request::Kind::None) {
       state_.message = player_->obey(request, replayed_);
-    } else if (request.kind == Request::Kind::Pause) {
+    } else if (request.kind == view::Request::Kind::Pause) {
       frozen_ = frozen_ ? std::nullopt : std::optional(shared.live);
       if (frozen_) frozen_->paused = true;
     }
-    return request.kind != Request::Kind::Quit;
+    return request.kind != view::Request::Kind::Quit;
   }
 
   Feed& feed_;
-  const SourceOptions& options_;
-  TopState state_;
-  std::optional<Board> frozen_;  // a live view on pause; watching goes on behind it
+  const sources::SourceOptions& options_;
+  view::TopState state_;
+  std::optional<view::Board> frozen_;  // a live view on pause; watching goes on behind it
   std::optional<Player> player_;
-  Board replayed_;
-  Duration updated_at_ = uptime();
+  view::Board replayed_;
+  Duration updated_at_ = os::uptime();
   std::optional<Duration> message_until_;
 };
 
 }  // namespace
 
-Result<> run_top(SourceOptions options, bool use_mouse) {
-  stop_gracefully_on_signals();
-  choose_range_for_a_metrics_server(options);
-  options.live.lookback = kStatusLookback;
+Result<> run_top(sources::SourceOptions options, bool use_mouse) {
+  os::stop_gracefully_on_signals();
+  sources::choose_range_for_a_metrics_server(options);
+  options.live.lookback = diagnose::kStatusLookback;
   options.live.focus.each_tick.push_back(Metric::ClientUtilization);  // it stands beside the GPU's own
   Feed feed(options);
   // A missing driver or file is told as any command tells it, without the screen flashing first.
@@ -108,9 +108,9 @@ Result<> run_top(SourceOptions options, bool use_mouse) {
   const auto failure = feed.with_shared(
       [](const Feed::Shared& shared) { return shared.tape.size() == 0 ? shared.failure : std::nullopt; });
   if (failure) return fail(*failure);
-  const auto terminal = Terminal::open(use_mouse);
+  const auto terminal = os::Terminal::open(use_mouse);
   if (!terminal) return fail(terminal.error());
   return Session(feed, options).run(**terminal);
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::app

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "app/open_source.h"
+#include "sources/open_source.h"
 
-namespace gpuwhy {
+namespace gpuwhy::app {
 
 // The terminal view, until the user quits.
-Result<> run_top(SourceOptions options, bool use_mouse);
+Result<> run_top(sources::SourceOptions options, bool use_mouse);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::app

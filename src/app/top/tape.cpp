@@ -1,10 +1,10 @@
 #include "app/top/tape.h"
 
 #include "base/units.h"
-#include "diagnose/current_findings.h"
+#include "diagnose/resolve/current_findings.h"
 #include "store/frame.h"
 
-namespace gpuwhy {
+namespace gpuwhy::app {
 namespace {
 
 constexpr size_t kTicksPerFrame = 64;
@@ -15,9 +15,9 @@ constexpr size_t kMostBytes = size_t{1} << 30;
 Result<> Tape::append(Sample sample) {
   if (newest_.size() == kTicksPerFrame) {
     if (bytes_ > kMostBytes) return fail("only so much fits in {}; --since shows the rest", human_bytes(kMostBytes));
-    Block block;
+    store::Block block;
     block.samples = std::move(newest_);
-    auto frame = encode_frame(block);
+    auto frame = store::encode_frame(block);
     newest_ = frame ? std::vector<Sample>() : std::move(block.samples);
     if (!frame) return fail(frame.error());
     frame->shrink_to_fit();
@@ -29,21 +29,22 @@ Result<> Tape::append(Sample sample) {
   return {};
 }
 
-void Tape::set_verdicts(const Verdicts& verdicts) {
+void Tape::set_verdicts(const view::Verdicts& verdicts) {
   if (times_.empty()) return;
-  const Verdicts none;
-  const Verdicts& before = verdicts_.empty() ? none : verdicts_.back().second;
+  const view::Verdicts none;
+  const view::Verdicts& before = verdicts_.empty() ? none : verdicts_.back().second;
   if (verdicts.basis == before.basis && verdicts.findings.empty() && before.findings.empty()) return;
   std::optional<Severity> worst;
   for (const Finding& finding : verdicts.findings) {
     const auto was_shown = [&](const Finding& old) {
-      return is_same_trouble(old, finding) && old.suspected == finding.suspected;
+      return diagnose::is_same_trouble(old, finding) && old.suspected == finding.suspected;
     };
     if (std::ranges::none_of(before.findings, was_shown))
       worst = std::max<std::optional<Severity>>(worst, finding.severity);
   }
   // What the whole run adds at its end has happened there only if it has had no mark.
-  if (worst && (verdicts.basis != Verdicts::Basis::WholeRun || marks_.empty())) marks_.emplace_back(size() - 1, *worst);
+  if (worst && (verdicts.basis != view::Verdicts::Basis::WholeRun || marks_.empty()))
+    marks_.emplace_back(size() - 1, *worst);
   constexpr size_t kBytesPerFinding = 1024;
   bytes_ += verdicts.findings.size() * kBytesPerFinding;
   verdicts_.emplace_back(size() - 1, verdicts);
@@ -56,13 +57,13 @@ size_t Tape::tick_at(Time time) const {
 Sample Tape::sample_at(size_t tick) {
   const size_t frame = tick / kTicksPerFrame;
   if (frame == frames_.size()) return newest_[tick % kTicksPerFrame];
-  if (std::exchange(decoded_frame_, frame) != frame) decoded_ = scan_frame(frames_[frame]).block.samples;
+  if (std::exchange(decoded_frame_, frame) != frame) decoded_ = store::scan_frame(frames_[frame]).block.samples;
   return decoded_.size() == kTicksPerFrame ? decoded_[tick % kTicksPerFrame] : Sample{};
 }
 
-Verdicts Tape::verdicts_at(size_t tick) const {
+view::Verdicts Tape::verdicts_at(size_t tick) const {
   const auto after = std::ranges::upper_bound(verdicts_, tick, {}, [](const auto& entry) { return entry.first; });
-  return after == verdicts_.begin() ? Verdicts{} : std::prev(after)->second;
+  return after == verdicts_.begin() ? view::Verdicts{} : std::prev(after)->second;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::app

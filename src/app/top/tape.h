@@ -5,7 +5,7 @@
 
 #include "view/top/board.h"
 
-namespace gpuwhy {
+namespace gpuwhy::app {
 
 // A source kept in memory, compressed, so that a replay can go to any tick of it even if it came down a pipe.
 class Tape {
@@ -14,7 +14,7 @@ class Tape {
   Result<> append(Sample sample);
 
   // The verdicts as of the newest tick.
-  void set_verdicts(const Verdicts& verdicts);
+  void set_verdicts(const view::Verdicts& verdicts);
 
   size_t size() const { return times_.size(); }
   Time time_at(size_t tick) const { return times_[tick]; }
@@ -23,7 +23,7 @@ class Tape {
   size_t tick_at(Time time) const;
 
   Sample sample_at(size_t tick);
-  Verdicts verdicts_at(size_t tick) const;
+  view::Verdicts verdicts_at(size_t tick) const;
 
   // The ticks at which a finding appears, with the worst that does.
   const std::vector<std::pair<size_t, Severity>>& marks() const { return marks_; }
@@ -35,8 +35,8 @@ class Tape {
   size_t bytes_ = 0;
   std::vector<Sample> decoded_;
   size_t decoded_frame_ = SIZE_MAX;
-  std::vector<std::pair<size_t, Verdicts>> verdicts_;
+  std::vector<std::pair<size_t, view::Verdicts>> verdicts_;
   std::vector<std::pair<size_t, Severity>> marks_;
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::app

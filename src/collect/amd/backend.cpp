@@ -9,7 +9,7 @@
 #include "collect/amd/throttle_reader.h"
 #include "collect/drm/pcie_link.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 namespace {
 
 using namespace amd;
@@ -191,4 +191,4 @@ Result<std::unique_ptr<GpuBackend>> open_amd(const SamplerSetup& setup, CallMark
   return open_cards({"amd", "AMD", {"amdgpu"}, make_reader}, setup, mark);
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-namespace gpuwhy::amd {
+namespace gpuwhy::collect::amd {
 namespace {
 
 using enum Field;
@@ -216,4 +216,4 @@ Result<GpuMetrics> decode_gpu_metrics(std::string_view bytes) {
   return metrics;
 }
 
-}  // namespace gpuwhy::amd
+}  // namespace gpuwhy::collect::amd

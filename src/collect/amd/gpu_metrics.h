@@ -9,7 +9,7 @@
 #include "base/result.h"
 
 // amdgpu's gpu_metrics file: one binary table from the firmware, in many versions.
-namespace gpuwhy::amd {
+namespace gpuwhy::collect::amd {
 
 enum class Field : uint8_t {
   EdgeCelsius,
@@ -57,4 +57,4 @@ std::optional<double> growth(const GpuMetrics& table, const GpuMetrics& before, 
 // Fails on a version that is not known exactly, since fields move between versions, and on a damaged table.
 Result<GpuMetrics> decode_gpu_metrics(std::string_view bytes);
 
-}  // namespace gpuwhy::amd
+}  // namespace gpuwhy::collect::amd

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "collect/drm/cards.h"
 
-namespace gpuwhy::amd {
+namespace gpuwhy::collect::amd {
 namespace {
 
 using namespace drm;
@@ -96,4 +96,4 @@ std::map<int, double> find_kfd_processes(const Sysfs& kfd, const std::vector<Kfd
   return processes;
 }
 
-}  // namespace gpuwhy::amd
+}  // namespace gpuwhy::collect::amd

@@ -8,7 +8,7 @@
 #include "collect/drm/sysfs.h"
 
 // The kernel's side of ROCm. Any user can read it, and doing so wakes no GPU.
-namespace gpuwhy::amd {
+namespace gpuwhy::collect::amd {
 
 // A GPU, or one partition of it, as ROCm sees it.
 struct KfdNode {
@@ -26,4 +26,4 @@ std::optional<std::vector<KfdNode>> find_kfd_nodes(const drm::Sysfs& kfd, const 
 // Bytes of GPU memory by host PID, for each process that has memory or a queue on one of these nodes.
 std::map<int, double> find_kfd_processes(const drm::Sysfs& kfd, const std::vector<KfdNode>& nodes);
 
-}  // namespace gpuwhy::amd
+}  // namespace gpuwhy::collect::amd

@@ -4,7 +4,7 @@
 
 #include "model/stats.h"
 
-namespace gpuwhy::amd {
+namespace gpuwhy::collect::amd {
 namespace {
 
 using namespace drm;
@@ -79,4 +79,4 @@ bool LoadReader::take_moment(const GpuMetrics& table, Time now) {
   return busy.has_value();
 }
 
-}  // namespace gpuwhy::amd
+}  // namespace gpuwhy::collect::amd

@@ -3,7 +3,7 @@
 #include "collect/amd/gpu_metrics.h"
 #include "collect/drm/sysfs.h"
 
-namespace gpuwhy::amd {
+namespace gpuwhy::collect::amd {
 
 // Utilization and memory activity, about ten times a second. Where the table sums them, nothing between two readings
 // is missed. Elsewhere the driver gives only the present moment.
@@ -27,4 +27,4 @@ class LoadReader {
   bool polling_ = false;
 };
 
-}  // namespace gpuwhy::amd
+}  // namespace gpuwhy::collect::amd

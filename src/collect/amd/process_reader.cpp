@@ -5,7 +5,7 @@
 
 #include "base/units.h"
 
-namespace gpuwhy::amd {
+namespace gpuwhy::collect::amd {
 namespace {
 
 using namespace drm;
@@ -80,4 +80,4 @@ void ProcessReader::list(Time now) {
   }
 }
 
-}  // namespace gpuwhy::amd
+}  // namespace gpuwhy::collect::amd

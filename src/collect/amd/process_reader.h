@@ -3,7 +3,7 @@
 #include "collect/amd/kfd.h"
 #include "collect/drm/card_reader.h"
 
-namespace gpuwhy::amd {
+namespace gpuwhy::collect::amd {
 
 // A GPU's processes: ROCm's from the KFD, whoever owns them, and the others from their DRM descriptors.
 class ProcessReader {
@@ -33,4 +33,4 @@ class ProcessReader {
   bool has_rocm_process_ = false;
 };
 
-}  // namespace gpuwhy::amd
+}  // namespace gpuwhy::collect::amd

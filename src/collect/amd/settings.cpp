@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-namespace gpuwhy::amd {
+namespace gpuwhy::collect::amd {
 namespace {
 
 using namespace drm;
@@ -71,4 +71,4 @@ void read_error_counts(Observation& gpu, const Sysfs& device, Time now) {
   add(gpu, Metric::EccUncorrected, uncorrected, now);
 }
 
-}  // namespace gpuwhy::amd
+}  // namespace gpuwhy::collect::amd

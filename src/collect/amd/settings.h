@@ -3,7 +3,7 @@
 #include "collect/drm/hwmon.h"
 
 // What amdgpu's files say that seldom changes.
-namespace gpuwhy::amd {
+namespace gpuwhy::collect::amd {
 
 // Power limits, the highest clocks, and whether a setting holds the clocks down.
 void read_settings(Observation& gpu, const drm::Sysfs& device, const drm::Hwmon& hwmon, Time now);
@@ -19,4 +19,4 @@ struct ClockLevels {
 // From lines such as "1: 789Mhz *", which need not ascend.
 ClockLevels parse_clock_levels(std::string_view text);
 
-}  // namespace gpuwhy::amd
+}  // namespace gpuwhy::collect::amd

@@ -4,7 +4,7 @@
 
 #include "model/stats.h"
 
-namespace gpuwhy::amd {
+namespace gpuwhy::collect::amd {
 namespace {
 
 using namespace drm;
@@ -77,4 +77,4 @@ void ThrottleReader::read_residencies(Observation& gpu, const GpuMetrics& table,
   before_at_ = now;
 }
 
-}  // namespace gpuwhy::amd
+}  // namespace gpuwhy::collect::amd

@@ -3,7 +3,7 @@
 #include "collect/amd/gpu_metrics.h"
 #include "collect/drm/sysfs.h"
 
-namespace gpuwhy::amd {
+namespace gpuwhy::collect::amd {
 
 // Why the clocks are held down: from the table's flags, or from how its counts of throttled periods grow.
 class ThrottleReader {
@@ -21,4 +21,4 @@ class ThrottleReader {
   double heat_seconds_ = 0;
 };
 
-}  // namespace gpuwhy::amd
+}  // namespace gpuwhy::collect::amd

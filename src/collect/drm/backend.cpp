@@ -4,7 +4,7 @@
 #include "base/units.h"
 #include "collect/drm/gpu.h"
 
-namespace gpuwhy::drm {
+namespace gpuwhy::collect::drm {
 namespace {
 
 // These drivers keep no history, and one instant of a job with gaps reads as idle or as flat out.
@@ -76,7 +76,7 @@ class DrmBackend final : public GpuBackend {
                                                                                   : 0s;
     const Time end = setup_.clock.now() + length;
     while (setup_.clock.now() < end) {
-      sleep_for(kFirstLookStep);
+      os::sleep_for(kFirstLookStep);
       poll();
     }
   }
@@ -98,4 +98,4 @@ std::unique_ptr<GpuBackend> open_cards(Vendor vendor, const SamplerSetup& setup,
   return std::make_unique<DrmBackend>(std::move(vendor), std::move(cards), setup, mark);
 }
 
-}  // namespace gpuwhy::drm
+}  // namespace gpuwhy::collect::drm

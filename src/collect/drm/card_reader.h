@@ -7,7 +7,7 @@
 #include "collect/drm/cards.h"
 #include "collect/drm/clients.h"
 
-namespace gpuwhy::drm {
+namespace gpuwhy::collect::drm {
 
 // What a card's reader works with. All of it outlives the reader.
 struct CardContext {
@@ -60,4 +60,4 @@ std::unique_ptr<GpuBackend> open_cards(Vendor vendor, const SamplerSetup& setup,
 // Sets a detail, unless its text is empty.
 void set_detail(Entity& gpu, std::string_view name, std::string text);
 
-}  // namespace gpuwhy::drm
+}  // namespace gpuwhy::collect::drm

@@ -7,11 +7,11 @@
 #include <climits>
 #include <cstdlib>
 
-#include "base/file.h"
 #include "base/text.h"
 #include "collect/drm/sysfs.h"
+#include "os/file.h"
 
-namespace gpuwhy::drm {
+namespace gpuwhy::collect::drm {
 namespace {
 
 std::string resolved(const std::string& path) {
@@ -22,7 +22,7 @@ std::string resolved(const std::string& path) {
 Card read_card(const std::string& sysroot, const std::string& name) {
   Card card{.folder = sprint("{}/sys/class/drm/{}", sysroot, name), .nodes = {name}};
   card.device = resolved(card.folder + "/device");
-  const std::string uevent = read_file(card.device + "/uevent").value_or("");
+  const std::string uevent = os::read_file(card.device + "/uevent").value_or("");
   card.driver = value_after(uevent, "DRIVER=");
   card.pci_address = lowercase(value_after(uevent, "PCI_SLOT_NAME="));
   card.subsystem_id = value_after(uevent, "PCI_SUBSYS_ID=");
@@ -30,7 +30,7 @@ Card read_card(const std::string& sysroot, const std::string& name) {
     card.vendor_id = lowercase(ids[0]);
     card.device_id = lowercase(ids[1]);
   }
-  for (const std::string& node : list_folder(card.device + "/drm")) {
+  for (const std::string& node : os::list_folder(card.device + "/drm")) {
     if (!node.starts_with("renderD")) continue;
     card.nodes.push_back(node);
     card.render_node = "/dev/dri/" + node;
@@ -43,7 +43,7 @@ Card read_card(const std::string& sysroot, const std::string& name) {
 
 std::vector<Card> find_cards(const std::string& sysroot, const std::vector<std::string>& drivers) {
   std::vector<Card> cards;
-  for (const std::string& name : list_folder(sysroot + "/sys/class/drm")) {
+  for (const std::string& name : os::list_folder(sysroot + "/sys/class/drm")) {
     // Not card0-DP-1, which is a connector.
     if (!name.starts_with("card") || !parse_integer(std::string_view(name).substr(4))) continue;
     Card card = read_card(sysroot, name);
@@ -56,7 +56,7 @@ std::vector<Card> find_cards(const std::string& sysroot, const std::vector<std::
 }
 
 bool may_open_node(const std::string& sysroot, const std::string& node) {
-  return access((sysroot + node).c_str(), R_OK | W_OK) == 0 || !path_exists(sysroot + "/dev");
+  return access((sysroot + node).c_str(), R_OK | W_OK) == 0 || !os::path_exists(sysroot + "/dev");
 }
 
-}  // namespace gpuwhy::drm
+}  // namespace gpuwhy::collect::drm

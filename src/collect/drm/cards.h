@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-namespace gpuwhy::drm {
+namespace gpuwhy::collect::drm {
 
 // A GPU that a DRM driver has claimed. Finding one reads nothing that could wake it.
 struct Card {
@@ -25,4 +25,4 @@ std::vector<Card> find_cards(const std::string& sysroot, const std::vector<std::
 // Without opening it, which would wake its GPU. True in a copied tree that has no dev/.
 bool may_open_node(const std::string& sysroot, const std::string& node);
 
-}  // namespace gpuwhy::drm
+}  // namespace gpuwhy::collect::drm

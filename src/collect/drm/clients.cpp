@@ -5,7 +5,7 @@
 #include "base/sprint.h"
 #include "model/gpu_models.h"
 
-namespace gpuwhy::drm {
+namespace gpuwhy::collect::drm {
 namespace {
 
 void add_to(std::optional<double>& sum, std::optional<double> part) {
@@ -91,4 +91,4 @@ std::vector<Observation> observe_clients(const Uses& uses, const Entity& gpu, Ti
   return clients;
 }
 
-}  // namespace gpuwhy::drm
+}  // namespace gpuwhy::collect::drm

@@ -7,7 +7,7 @@
 #include "collect/drm/node_holders.h"
 #include "collect/drm/sysfs.h"
 
-namespace gpuwhy::drm {
+namespace gpuwhy::collect::drm {
 
 // One process's use of one GPU, over all its DRM clients.
 struct Use {
@@ -48,4 +48,4 @@ class ClientTable {
 // One for each use. An integrated GPU's memory is both its own and the host's.
 std::vector<Observation> observe_clients(const Uses& uses, const Entity& gpu, Time now);
 
-}  // namespace gpuwhy::drm
+}  // namespace gpuwhy::collect::drm

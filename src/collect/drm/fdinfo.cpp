@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-namespace gpuwhy::drm {
+namespace gpuwhy::collect::drm {
 namespace {
 
 // Kinds of memory figure, the best first. "memory" is amdgpu's old name for "resident".
@@ -87,4 +87,4 @@ std::optional<Fdinfo> parse_fdinfo(std::string_view text) {
   return client;
 }
 
-}  // namespace gpuwhy::drm
+}  // namespace gpuwhy::collect::drm

@@ -8,7 +8,7 @@
 #include <string_view>
 
 // What a DRM driver says of one client in /proc/PID/fdinfo/FD.
-namespace gpuwhy::drm {
+namespace gpuwhy::collect::drm {
 
 enum class Engine : uint8_t { Render, Compute, Copy, Video, Encoder, Decoder, Count };
 
@@ -48,4 +48,4 @@ std::optional<Fdinfo> parse_fdinfo(std::string_view text);
 // By any driver's name for it.
 std::optional<Engine> engine_named(std::string_view name);
 
-}  // namespace gpuwhy::drm
+}  // namespace gpuwhy::collect::drm

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "base/file.h"
 #include "base/text.h"
 #include "collect/drm/product_name.h"
 #include "collect/measured.h"
+#include "os/file.h"
 
-namespace gpuwhy::drm {
+namespace gpuwhy::collect::drm {
 namespace {
 
 constexpr Duration kSlowEvery = 5s;
@@ -93,7 +93,7 @@ void Gpu::drop_uuid() {
 
 // When its driver is bound again, it may come back as another card.
 bool Gpu::is_present() {
-  if (reader_ && !path_exists(card_.folder + "/device")) reader_.reset();
+  if (reader_ && !os::path_exists(card_.folder + "/device")) reader_.reset();
   if (reader_) return true;
   for (Card& card : find_cards(setup_.sysroot, vendor_.drivers)) {
     if (card.pci_address != card_.pci_address) continue;
@@ -180,4 +180,4 @@ void Gpu::read_slow(Time now) {
   sleep_timer_ = sleep_timer();
 }
 
-}  // namespace gpuwhy::drm
+}  // namespace gpuwhy::collect::drm

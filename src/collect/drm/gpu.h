@@ -3,7 +3,7 @@
 #include "collect/drm/card_reader.h"
 #include "collect/drm/rest.h"
 
-namespace gpuwhy::drm {
+namespace gpuwhy::collect::drm {
 
 // One card through sleep, loss and return. It decides when its reader may touch the GPU.
 class Gpu {
@@ -48,4 +48,4 @@ class Gpu {
   bool slow_each_tick_ = false;
 };
 
-}  // namespace gpuwhy::drm
+}  // namespace gpuwhy::collect::drm

@@ -4,7 +4,7 @@
 
 #include "base/sprint.h"
 
-namespace gpuwhy::drm {
+namespace gpuwhy::collect::drm {
 namespace {
 
 // Some firmware fills a limit that it does not have with 0, or with 511 or 65535 degrees.
@@ -60,4 +60,4 @@ Measured least_headroom(std::initializer_list<Thermometer> thermometers) {
   return least;
 }
 
-}  // namespace gpuwhy::drm
+}  // namespace gpuwhy::collect::drm

@@ -5,7 +5,7 @@
 
 #include "collect/drm/sysfs.h"
 
-namespace gpuwhy::drm {
+namespace gpuwhy::collect::drm {
 
 struct Thermometer {
   Measured celsius = absent();
@@ -36,4 +36,4 @@ class Hwmon {
 // Degrees left to the nearest limit.
 Measured least_headroom(std::initializer_list<Thermometer> thermometers);
 
-}  // namespace gpuwhy::drm
+}  // namespace gpuwhy::collect::drm

@@ -4,10 +4,10 @@
 #include <cerrno>
 #include <tuple>
 
-#include "base/file.h"
 #include "base/text.h"
+#include "os/file.h"
 
-namespace gpuwhy::drm {
+namespace gpuwhy::collect::drm {
 namespace {
 
 constexpr Duration kSearchEvery = 10s;
@@ -25,11 +25,11 @@ void NodeHolders::refresh(Time now) {
   kfd_holders_.clear();
   brokers_.clear();
   // Only those who may look into any process can read init's link, so this also catches hidepid.
-  const auto of_init = read_link(proc_ + "/1/ns/pid");
-  const auto space = of_init ? of_init : read_link(proc_ + "/self/ns/pid");
+  const auto of_init = os::read_link(proc_ + "/1/ns/pid");
+  const auto space = of_init ? of_init : os::read_link(proc_ + "/self/ns/pid");
   sees_all_ = of_init == kFirstPidNamespace;
   in_pid_namespace_ = space && *space != kFirstPidNamespace;
-  for (const std::string& name : list_folder(proc_)) {
+  for (const std::string& name : os::list_folder(proc_)) {
     if (const auto pid = parse_integer(name); pid && *pid > 0 && *pid <= INT32_MAX)
       search_process(static_cast<int>(*pid));
   }
@@ -40,10 +40,10 @@ void NodeHolders::search_process(int pid) {
   const std::string folder = sprint("{}/{}/fd/", proc_, pid);
   const size_t known = open_.size();
   errno = 0;
-  const std::vector<std::string> descriptors = list_folder(folder);
+  const std::vector<std::string> descriptors = os::list_folder(folder);
   if (descriptors.empty() && errno == EACCES) sees_all_ = false;
   for (const std::string& fd : descriptors) {
-    const auto target = read_link(folder + fd);
+    const auto target = os::read_link(folder + fd);
     if (!target && errno == EACCES) {
       sees_all_ = false;
       return;
@@ -52,7 +52,7 @@ void NodeHolders::search_process(int pid) {
     if (target && target->starts_with(kNodeFolder)) open_.push_back({pid, fd, target->substr(kNodeFolder.size())});
   }
   // logind opens the card for the compositor, and both it and init keep a copy.
-  if (open_.size() > known && read_file(sprint("{}/{}/comm", proc_, pid)).value_or("").starts_with("systemd"))
+  if (open_.size() > known && os::read_file(sprint("{}/{}/comm", proc_, pid)).value_or("").starts_with("systemd"))
     brokers_.insert(pid);
 }
 
@@ -63,4 +63,4 @@ std::vector<OpenNode> NodeHolders::of(const std::vector<std::string>& nodes) con
   return found;
 }
 
-}  // namespace gpuwhy::drm
+}  // namespace gpuwhy::collect::drm

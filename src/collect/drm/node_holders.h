@@ -7,7 +7,7 @@
 
 #include "base/time.h"
 
-namespace gpuwhy::drm {
+namespace gpuwhy::collect::drm {
 
 struct OpenNode {
   int pid = 0;
@@ -54,4 +54,4 @@ class NodeHolders {
   bool in_pid_namespace_ = false;
 };
 
-}  // namespace gpuwhy::drm
+}  // namespace gpuwhy::collect::drm

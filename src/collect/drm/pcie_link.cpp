@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 
-namespace gpuwhy::drm {
+namespace gpuwhy::collect::drm {
 namespace {
 
 constexpr double kMostLanes = 32;
@@ -69,4 +69,4 @@ void add_link(Observation& gpu, const PcieLink& link, Time time) {
   add(gpu, Metric::PcieWidthMax, link.lanes_max, time);
 }
 
-}  // namespace gpuwhy::drm
+}  // namespace gpuwhy::collect::drm

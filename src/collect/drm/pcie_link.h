@@ -3,7 +3,7 @@
 #include "collect/drm/cards.h"
 #include "collect/drm/sysfs.h"
 
-namespace gpuwhy::drm {
+namespace gpuwhy::collect::drm {
 
 struct PcieLink {
   Measured generation = absent();
@@ -20,4 +20,4 @@ PcieLink link_of_gpu(const Card& card, const Sysfs& device);
 Measured pcie_generation(double gigatransfers);
 void add_link(Observation& gpu, const PcieLink& link, Time time);
 
-}  // namespace gpuwhy::drm
+}  // namespace gpuwhy::collect::drm

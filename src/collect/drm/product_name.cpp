@@ -1,10 +1,10 @@
 #include "collect/drm/product_name.h"
 
-#include "base/file.h"
 #include "base/text.h"
-#include "model/product_ids.h"
+#include "model/hardware/product_ids.h"
+#include "os/file.h"
 
-namespace gpuwhy::drm {
+namespace gpuwhy::collect::drm {
 namespace {
 
 constexpr size_t kLargestList = size_t{16} << 20;
@@ -13,7 +13,7 @@ constexpr size_t kLargestList = size_t{16} << 20;
 std::string read_list(const std::string& sysroot, std::initializer_list<const char*> paths) {
   for (const std::string& root : {sysroot, std::string()}) {
     for (const char* path : paths) {
-      if (auto list = read_file(root + path, kLargestList)) return std::move(*list);
+      if (auto list = os::read_file(root + path, kLargestList)) return std::move(*list);
     }
   }
   return "";
@@ -62,4 +62,4 @@ std::string product_name(const Card& card, const Sysfs& device, std::string_view
   return name.starts_with(maker) ? name : sprint("{} {}", maker, name);
 }
 
-}  // namespace gpuwhy::drm
+}  // namespace gpuwhy::collect::drm

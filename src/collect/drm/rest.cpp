@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace gpuwhy::drm {
+namespace gpuwhy::collect::drm {
 namespace {
 
 constexpr Duration kTimeToSuspend = 2s;
@@ -31,4 +31,4 @@ void RestPolicy::consider(Time now, std::optional<Duration> timer, double sign_o
   sign_of_use_ = sign_of_use;
 }
 
-}  // namespace gpuwhy::drm
+}  // namespace gpuwhy::collect::drm

@@ -4,7 +4,7 @@
 
 #include "base/time.h"
 
-namespace gpuwhy::drm {
+namespace gpuwhy::collect::drm {
 
 // Each reading restarts the timer after which an idle GPU falls asleep. So one that could sleep is left unread for
 // longer than that timer. If it stays awake even so, something else keeps it up, and rests become rare.
@@ -25,4 +25,4 @@ class RestPolicy {
   Duration idle_before_rest_ = 12s;  // longer than a plain `explain`, and than the pauses between steps
 };
 
-}  // namespace gpuwhy::drm
+}  // namespace gpuwhy::collect::drm

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "base/file.h"
 #include "base/text.h"
+#include "os/file.h"
 
-namespace gpuwhy::drm {
+namespace gpuwhy::collect::drm {
 namespace {
 
 Absence absence_for(int error) {
@@ -30,10 +30,10 @@ Measured if_positive(const Measured& value) { return value && *value <= 0 ? abse
 
 std::string Sysfs::path(std::string_view name) const { return sprint("{}/{}", folder_, name); }
 
-bool Sysfs::has(std::string_view name) const { return path_exists(path(name)); }
+bool Sysfs::has(std::string_view name) const { return os::path_exists(path(name)); }
 
 std::vector<std::string> Sysfs::names(std::string_view prefix) const {
-  std::vector<std::string> found = list_folder(folder_);
+  std::vector<std::string> found = os::list_folder(folder_);
   std::erase_if(found, [&](const std::string& name) { return !name.starts_with(prefix); });
   std::ranges::sort(found);
   return found;
@@ -42,7 +42,7 @@ std::vector<std::string> Sysfs::names(std::string_view prefix) const {
 tl::expected<std::string, Absence> Sysfs::bytes(std::string_view name, size_t limit) const {
   const std::string file = path(name);
   return call(sprint("a read of {}", name), [&]() -> tl::expected<std::string, Absence> {
-    auto content = read_file(file, limit);
+    auto content = os::read_file(file, limit);
     if (!content) return absent(absence_for(errno));
     return std::move(*content);
   });
@@ -73,4 +73,4 @@ std::string_view value_after(std::string_view lines, std::string_view key) {
   return {};
 }
 
-}  // namespace gpuwhy::drm
+}  // namespace gpuwhy::collect::drm

@@ -8,7 +8,7 @@
 #include "collect/measured.h"
 #include "model/sample.h"
 
-namespace gpuwhy::drm {
+namespace gpuwhy::collect::drm {
 
 inline constexpr double kPercent = 0.01;
 inline constexpr double kMilli = 1e-3;
@@ -60,4 +60,4 @@ bool is_asleep(const Sysfs& device);
 // What follows `key` on the line that begins with it, trimmed. Empty if there is no such line.
 std::string_view value_after(std::string_view lines, std::string_view key);
 
-}  // namespace gpuwhy::drm
+}  // namespace gpuwhy::collect::drm

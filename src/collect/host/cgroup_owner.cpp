@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 namespace {
 
 constexpr size_t kContainerIdSize = 64;
@@ -88,4 +88,4 @@ Owner owner_from_cgroups(std::string_view membership) {
   return owner;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

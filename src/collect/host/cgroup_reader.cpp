@@ -7,7 +7,7 @@
 #include "collect/host/proc_text.h"
 #include "model/stats.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 namespace {
 
 constexpr std::array kPressureMetrics{Metric::CgroupCpuPressure, Metric::CgroupIoPressure,
@@ -16,10 +16,10 @@ constexpr std::array kPressureFiles{"/cpu.pressure", "/io.pressure", "/memory.pr
 
 // v2 writes "max" for no quota, and v1 -1.
 std::optional<double> quota_cores(const std::string& folder) {
-  std::string text = read_file(folder + "/cpu.max").value_or("");
+  std::string text = os::read_file(folder + "/cpu.max").value_or("");
   if (text.empty())
-    text = read_file(folder + "/cpu.cfs_quota_us").value_or("") + " " +
-           read_file(folder + "/cpu.cfs_period_us").value_or("");
+    text = os::read_file(folder + "/cpu.cfs_quota_us").value_or("") + " " +
+           os::read_file(folder + "/cpu.cfs_period_us").value_or("");
   const auto words = split_words(text);
   if (words.size() != 2) return std::nullopt;
   const auto cores = ratio(parse_number(words[0]), parse_number(words[1]));
@@ -31,7 +31,7 @@ std::optional<double> quota_cores(const std::string& folder) {
 std::vector<std::string> folders_upward(const std::string& mount, std::string_view path) {
   std::vector<std::string> folders;
   for (; path.size() > 1 && path.starts_with('/') && !contains(path, "/.."); path = path.substr(0, path.rfind('/'))) {
-    if (std::string folder = mount + std::string(path); path_exists(folder)) folders.push_back(std::move(folder));
+    if (std::string folder = mount + std::string(path); os::path_exists(folder)) folders.push_back(std::move(folder));
   }
   folders.push_back(mount);
   return folders;
@@ -61,11 +61,11 @@ std::optional<CgroupLocation> locate_cgroup(const std::string& sysroot, std::str
     const std::string_view path = line.substr(parts[0].size() + parts[1].size() + 2);  // it may hold colons itself
     const auto controllers = split(parts[1], ',');
     if (parts[1].empty()) {
-      const auto folders = folders_upward(path_exists(base + "/unified") ? base + "/unified" : base, path);
+      const auto folders = folders_upward(os::path_exists(base + "/unified") ? base + "/unified" : base, path);
       v2 = {std::string(path), tightest_quota(folders), folders.front()};
     } else if (std::ranges::find(controllers, "cpu") != controllers.end()) {
       const std::string joint = sprint("{}/{}", base, parts[1]);
-      v1 = {std::string(path), tightest_quota(folders_upward(path_exists(joint) ? joint : base + "/cpu", path))};
+      v1 = {std::string(path), tightest_quota(folders_upward(os::path_exists(joint) ? joint : base + "/cpu", path))};
     }
   }
   if (v1 && v2) v1->pressure_folder = v2->pressure_folder;
@@ -98,4 +98,4 @@ void CgroupReader::read(Sample& sample, Time now) {
              now);
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

@@ -7,7 +7,7 @@
 #include "collect/host/kept_file.h"
 #include "model/sample.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 
 // Where a process's CPU quota and pressure are, under cgroup v1, v2 or both.
 struct CgroupLocation {
@@ -34,4 +34,4 @@ class CgroupReader {
   std::array<KeptFile, 3> pressures_;
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

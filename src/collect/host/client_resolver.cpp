@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "base/file.h"
+#include "os/file.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 namespace {
 
 // A MIG instance is reached through its GPU's node. Null if the sample lacks it.
@@ -55,8 +55,8 @@ bool ClientResolver::is_local(int pid, const Entity& gpu, Time now) {
   if (!local) holders_found_at_.reset();  // a new job, perhaps
   // A process that does not hold the GPU open is a stranger with the same number, if this driver has device nodes.
   if (local && holds_gpu(proc_, pid, gpu) == false) {
-    local = uses_nvidia_nodes(gpu) && !path_exists(proc_.sysroot() + "/dev/nvidiactl") &&
-            !path_exists(proc_.sysroot() + kWslNode) &&
+    local = uses_nvidia_nodes(gpu) && !os::path_exists(proc_.sysroot() + "/dev/nvidiactl") &&
+            !os::path_exists(proc_.sysroot() + kWslNode) &&
             std::ranges::all_of(holders(now), [](const auto& entry) { return entry.first.starts_with("/dev/dri/"); });
   }
   return local_[listing] = local;
@@ -112,4 +112,4 @@ void ClientResolver::match_holders(const Entity& gpu, const std::vector<EntityPt
   }
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

@@ -7,7 +7,7 @@
 #include "collect/host/device_holders.h"
 #include "model/sample.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 
 // Finds the processes behind the PIDs that the driver lists. Those may come from another PID namespace, where the
 // same number is another process, or none.
@@ -35,4 +35,4 @@ class ClientResolver {
   bool noted_ = false;
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "base/file.h"
 #include "base/text.h"
+#include "os/file.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 namespace {
 
 constexpr std::string_view kNvidiaPrefix = "/dev/nvidia";
@@ -20,8 +20,8 @@ using OpenNodes = std::map<std::string, int>;
 std::optional<OpenNodes> open_nodes(const ProcFs& proc, int pid) {
   const std::string folder = proc.path(pid, "fd/");
   std::optional<OpenNodes> nodes;
-  for (const std::string& fd : list_folder(folder)) {
-    const auto target = read_link(folder + fd);
+  for (const std::string& fd : os::list_folder(folder)) {
+    const auto target = os::read_link(folder + fd);
     if (!target) continue;
     if (!nodes) nodes.emplace();
     if (is_nvidias(*target) || target->starts_with(kDrmPrefix) || *target == kKfdNode) ++(*nodes)[*target];
@@ -92,4 +92,4 @@ DeviceHolders find_device_holders(const ProcFs& proc) {
   return holders;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

@@ -10,7 +10,7 @@
 
 // Who has a GPU's device node open. In a container some drivers give the host's PIDs, and this is then the only way
 // to find the job.
-namespace gpuwhy {
+namespace gpuwhy::collect {
 
 // Under WSL it stands for all the GPUs.
 inline constexpr const char* kWslNode = "/dev/dxg";
@@ -29,4 +29,4 @@ std::optional<bool> holds_a_gpu(const ProcFs& proc, int pid);
 using DeviceHolders = std::map<std::string, std::set<int>>;
 DeviceHolders find_device_holders(const ProcFs& proc);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

@@ -1,6 +1,6 @@
 #include "collect/host/host_collector.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 
 void HostCollector::read(Sample& sample) {
   const std::map<std::string, int> pids = resolver_.resolve(sample);
@@ -35,4 +35,4 @@ void HostCollector::read(Sample& sample) {
   machine_.read(sample, clock_.now());
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

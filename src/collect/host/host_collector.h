@@ -6,12 +6,12 @@
 #include "collect/host/machine_reader.h"
 #include "collect/host/process_tree.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 
 // The host's side of a sample: the machine, and the processes behind the sample's GPU clients.
 class HostCollector {
  public:
-  HostCollector(const Clock& clock, const std::string& host, const std::string& sysroot)
+  HostCollector(const os::Clock& clock, const std::string& host, const std::string& sysroot)
       : clock_(clock), proc_(clock, sysroot), machine_(proc_, host), resolver_(proc_), tree_(proc_, host) {}
   HostCollector(const HostCollector&) = delete;
   HostCollector& operator=(const HostCollector&) = delete;
@@ -19,7 +19,7 @@ class HostCollector {
   void read(Sample& sample);
 
  private:
-  Clock clock_;
+  os::Clock clock_;
   ProcFs proc_;
   MachineReader machine_;
   ClientResolver resolver_;
@@ -27,4 +27,4 @@ class HostCollector {
   std::map<EntityPtr, EntityPtr> linked_;  // each client as the driver gave it, and with its process
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

@@ -1,12 +1,12 @@
 #include "collect/host/job_identity.h"
 
-#include "base/file.h"
 #include "base/safe_text.h"
 #include "base/sprint.h"
 #include "base/text.h"
 #include "collect/host/cgroup_owner.h"
+#include "os/file.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 namespace {
 
 // Slurm gives the batch script task 0 too, and all that it starts inherits that.
@@ -29,7 +29,7 @@ void add_slurm_job(Owner& owner, std::string_view environment) {
 // The kubelet keeps a folder of logs for each pod, named NAMESPACE_NAME_UID. Neither name can hold an underscore.
 void add_pod_name(Owner& owner, const std::string& sysroot) {
   if (owner.pod_uid.empty()) return;
-  for (const std::string& folder : list_folder(sysroot + "/var/log/pods")) {
+  for (const std::string& folder : os::list_folder(sysroot + "/var/log/pods")) {
     const auto parts = split(folder, '_');
     if (parts.size() != 3 || parts[2] != owner.pod_uid) continue;
     owner.pod_namespace = printable(parts[0]);
@@ -42,7 +42,7 @@ void add_pod_name(Owner& owner, const std::string& sysroot) {
 std::string reach_of(std::string_view address, const ProcFs& proc, int pid, const Owner& owner) {
   const bool loopback = address.starts_with("127.") || is_one_of(address, {"", "localhost", "::1", "0.0.0.0"});
   if (!loopback && !owner.pod_namespace.empty()) return owner.pod_namespace;
-  if (const auto network = read_link(proc.path(pid, "ns/net"))) return *network;
+  if (const auto network = os::read_link(proc.path(pid, "ns/net"))) return *network;
   return owner.pod_uid.empty() ? owner.container : owner.pod_uid;
 }
 
@@ -91,4 +91,4 @@ JobIdentity identify_job(const ProcFs& proc, int pid, const ProcStat& stat, std:
   return identity;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

@@ -6,7 +6,7 @@
 #include "collect/host/proc_fs.h"
 #include "model/entity.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 
 struct JobIdentity {
   std::string job;  // the same for the ranks of one job, and for nothing else
@@ -20,4 +20,4 @@ std::optional<int> declared_rank(std::string_view environment);
 // From a GPU process's cgroup, its launcher and a few of its environment variables. No other variable is kept.
 JobIdentity identify_job(const ProcFs& proc, int pid, const ProcStat& stat, std::string_view environment);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

@@ -5,12 +5,12 @@
 #include <array>
 #include <cerrno>
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 
 std::optional<std::string> KeptFile::read() {
   // Half of the usual limit on open files. Beyond it, files are opened anew each time.
   constexpr int kHighestKeptFd = 512;
-  if (!file_) file_ = open_for_reading(path_);
+  if (!file_) file_ = os::open_for_reading(path_);
   std::string content;
   std::array<char, 4096> chunk;
   ssize_t size = -1;
@@ -25,4 +25,4 @@ std::optional<std::string> KeptFile::read() {
   return content;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

@@ -3,9 +3,9 @@
 #include <optional>
 #include <string>
 
-#include "base/file.h"
+#include "os/file.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 
 // A file in /proc or /sys that is read at every tick. Keeping it open makes that three times cheaper, and a file
 // under /proc/PID then never turns into another process's.
@@ -21,8 +21,8 @@ class KeptFile {
 
  private:
   std::string path_;
-  UniqueFd file_;
+  os::UniqueFd file_;
   bool denied_ = false;
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

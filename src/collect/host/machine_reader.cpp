@@ -6,7 +6,7 @@
 #include "base/units.h"
 #include "model/stats.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 namespace {
 
 bool starts_with_any(std::string_view name, std::initializer_list<std::string_view> prefixes) {
@@ -40,9 +40,9 @@ MachineReader::MachineReader(const ProcFs& proc, const std::string& host)
       diskstats_(proc.sysroot() + "/proc/diskstats"),
       net_dev_(proc.sysroot() + "/proc/net/dev") {
   const std::string adapters = proc.sysroot() + "/sys/class/infiniband";
-  for (const std::string& adapter : list_folder(adapters)) {
+  for (const std::string& adapter : os::list_folder(adapters)) {
     const std::string ports = sprint("{}/{}/ports", adapters, adapter);
-    for (const std::string& port : list_folder(ports)) {
+    for (const std::string& port : os::list_folder(ports)) {
       for (const char* counter : {"port_rcv_data", "port_xmit_data"}) {
         infiniband_counters_.emplace_back(sprint("{}/{}/counters/{}", ports, port, counter));
       }
@@ -116,4 +116,4 @@ void MachineReader::read_network(Observation& host, Time now) {
   host.add(Metric::HostInfiniband, infiniband, now);
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

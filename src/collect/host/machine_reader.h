@@ -7,7 +7,7 @@
 #include "collect/host/proc_fs.h"
 #include "model/sample.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 
 // The whole machine: CPU, iowait, memory, disks and network.
 class MachineReader {
@@ -30,4 +30,4 @@ class MachineReader {
   std::vector<KeptFile> infiniband_counters_;
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

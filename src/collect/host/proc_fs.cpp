@@ -5,22 +5,22 @@
 
 #include <array>
 
-#include "base/file.h"
 #include "base/safe_text.h"
 #include "base/text.h"
+#include "os/file.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 
-ProcFs::ProcFs(const Clock& clock, std::string sysroot)
+ProcFs::ProcFs(const os::Clock& clock, std::string sysroot)
     : sysroot_(std::move(sysroot)), boot_(clock.boot), ticks_per_second_(static_cast<double>(sysconf(_SC_CLK_TCK))) {
   if (sysroot_.empty()) return;
-  const auto boot = number_after(read_file(sysroot_ + "/proc/stat").value_or(""), "btime");
+  const auto boot = number_after(os::read_file(sysroot_ + "/proc/stat").value_or(""), "btime");
   if (boot) boot_ = Time{from_seconds(*boot)};
 }
 
 std::string ProcFs::path(int pid, std::string_view file) const { return sprint("{}/proc/{}/{}", sysroot_, pid, file); }
 
-std::string ProcFs::read(int pid, std::string_view file) const { return read_file(path(pid, file)).value_or(""); }
+std::string ProcFs::read(int pid, std::string_view file) const { return os::read_file(path(pid, file)).value_or(""); }
 
 std::optional<ProcStat> ProcFs::stat(int pid) const {
   auto stat = parse_proc_stat(read(pid, "stat"));
@@ -29,7 +29,7 @@ std::optional<ProcStat> ProcFs::stat(int pid) const {
 
 std::vector<int> ProcFs::all_pids() const {
   std::vector<int> pids;
-  for (const std::string& name : list_folder(sysroot_ + "/proc")) {
+  for (const std::string& name : os::list_folder(sysroot_ + "/proc")) {
     if (const auto pid = parse_integer(name)) pids.push_back(static_cast<int>(*pid));
   }
   return pids;
@@ -51,14 +51,14 @@ std::vector<int> ProcFs::children(int pid, bool has_one_thread) {
     for (const std::string_view child : split_words(list))
       pids.push_back(static_cast<int>(parse_integer(child).value_or(0)));
   };
-  if (const auto of_first_thread = read_file(path(pid, sprint("task/{}/children", pid)))) {
+  if (const auto of_first_thread = os::read_file(path(pid, sprint("task/{}/children", pid)))) {
     add_each(*of_first_thread);
-    for (const std::string& thread : has_one_thread ? std::vector<std::string>() : list_folder(path(pid, "task"))) {
+    for (const std::string& thread : has_one_thread ? std::vector<std::string>() : os::list_folder(path(pid, "task"))) {
       if (parse_integer(thread) != pid) add_each(read(pid, sprint("task/{}/children", thread)));
     }
     return pids;
   }
-  if (!path_exists(path(pid, "stat"))) return pids;
+  if (!os::path_exists(path(pid, "stat"))) return pids;
   // The kernel was built without those lists, so every process has to be asked for its parent.
   if (!children_by_parent_) {
     children_by_parent_.emplace();
@@ -86,4 +86,4 @@ std::string ProcFs::user_name(unsigned uid) {
 
 std::string process_id(int pid, const ProcStat& stat) { return sprint("pid:{}:{}", pid, stat.start_ticks); }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

@@ -5,15 +5,15 @@
 #include <string>
 #include <vector>
 
-#include "base/clock.h"
 #include "collect/host/proc_text.h"
+#include "os/clock.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 
 // Looks things up in /proc, or in its copy under a sysroot.
 class ProcFs {
  public:
-  ProcFs(const Clock& clock, std::string sysroot);
+  ProcFs(const os::Clock& clock, std::string sysroot);
 
   const std::string& sysroot() const { return sysroot_; }
   std::string path(int pid, std::string_view file) const;
@@ -44,4 +44,4 @@ class ProcFs {
 // PID and start time: the PID alone is reused.
 std::string process_id(int pid, const ProcStat& stat);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

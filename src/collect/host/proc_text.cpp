@@ -6,7 +6,7 @@
 #include "base/safe_text.h"
 #include "base/text.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 namespace {
 
 constexpr int64_t kMostCpus = 8192;
@@ -80,4 +80,4 @@ std::string_view variable_in(std::string_view environment, std::string_view name
   return {};
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

@@ -7,7 +7,7 @@
 #include <vector>
 
 // Parsers for the text of /proc and /sys. They read no files.
-namespace gpuwhy {
+namespace gpuwhy::collect {
 
 struct ProcStat {
   std::string name;
@@ -38,4 +38,4 @@ std::optional<double> parse_pressure(std::string_view text);
 // One variable's value in the text of /proc/PID/environ; empty if it is not set.
 std::string_view variable_in(std::string_view environment, std::string_view name);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

@@ -8,11 +8,11 @@
 #include <cerrno>
 #include <csignal>
 
-#include "base/file.h"
 #include "base/text.h"
 #include "collect/host/device_holders.h"
+#include "os/file.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 namespace {
 
 constexpr auto kSignals = std::to_array<std::pair<std::string_view, int>>({{"TERM", SIGTERM},
@@ -29,9 +29,9 @@ bool may_be_a_stranger(const ProcFs& proc, const Entity& process) {
   const auto pid = owner.size() == 3 ? parse_integer(owner[1]) : std::nullopt;
   if (!pid) return true;
   const auto holds = holds_a_gpu(proc, static_cast<int>(*pid));
-  if (path_exists("/dev/nvidiactl") || path_exists(kWslNode)) return holds != true;
+  if (os::path_exists("/dev/nvidiactl") || os::path_exists(kWslNode)) return holds != true;
   // Where its files can be read, the collector names a process on an AMD or Intel GPU only if it holds that GPU.
-  return !holds && (path_exists("/dev/kfd") || path_exists("/dev/dri"));
+  return !holds && (os::path_exists("/dev/kfd") || os::path_exists("/dev/dri"));
 }
 
 }  // namespace
@@ -44,7 +44,7 @@ Result<> send_signal(const Entity& process, std::string_view signal) {
   const ProcFs proc({}, "");
   // The open folder stays this process's whatever becomes of the PID, and the kernel sends by the folder. It is opened
   // before the start time is checked, so what was checked is what it stands for.
-  const UniqueFd folder = open_for_reading(proc.path(pid, ""));
+  const os::UniqueFd folder = os::open_for_reading(proc.path(pid, ""));
   const auto stat = proc.stat(pid);
   if (!folder || !stat || process_id(pid, *stat) != process.id) return fail("pid {} has ended", pid);
   if (may_be_a_stranger(proc, process))
@@ -52,7 +52,8 @@ Result<> send_signal(const Entity& process, std::string_view signal) {
   if (syscall(SYS_pidfd_send_signal, folder.get(), known->second, nullptr, 0) == 0) return {};
   if (errno == ESRCH) return fail("pid {} has ended", pid);
   if (errno == EPERM) return fail("you may not signal pid {}, which is {}'s", pid, process.user);
-  return fail("this kernel cannot signal a process safely ({}). Use: kill -{} {}", system_error_text(), signal, pid);
+  return fail("this kernel cannot signal a process safely ({}). Use: kill -{} {}", os::system_error_text(), signal,
+              pid);
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

@@ -9,7 +9,7 @@
 #include "collect/host/visible_gpus.h"
 #include "model/stats.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 namespace {
 
 constexpr Duration kSearchEvery = 5s;
@@ -24,7 +24,7 @@ constexpr size_t kMostProcesses = 4096;
 
 }  // namespace
 
-void ProcessTree::read(const std::map<int, std::string>& gpu_pids, Sample& sample, const Clock& clock) {
+void ProcessTree::read(const std::map<int, std::string>& gpu_pids, Sample& sample, const os::Clock& clock) {
   const Time now = clock.now();
   const bool new_pids = gpu_pids != gpu_pids_;
   if (new_pids) changed_at_ = now;
@@ -164,7 +164,7 @@ bool ProcessTree::read_process(Process& process, Sample& sample, Time now) {
 
   // Through its own root, since a container has its own.
   if (now - process.shared_memory_at >= kSharedMemoryEvery) {
-    process.shared_memory = space_at(proc_.path(*process.entity->pid, "root/dev/shm"));
+    process.shared_memory = os::space_at(proc_.path(*process.entity->pid, "root/dev/shm"));
     process.shared_memory_at = now;
   }
   if (const auto& shm = process.shared_memory) {
@@ -174,4 +174,4 @@ bool ProcessTree::read_process(Process& process, Sample& sample, Time now) {
   return true;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

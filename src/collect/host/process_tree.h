@@ -7,7 +7,7 @@
 #include "collect/host/kept_file.h"
 #include "collect/host/proc_fs.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 
 // The GPU processes, their descendants and their cgroups. Their few files are read at every tick; the search for new
 // children, which costs several times as much, runs only now and then.
@@ -16,7 +16,7 @@ class ProcessTree {
   ProcessTree(ProcFs& proc, std::string host) : proc_(proc), host_(std::move(host)) {}
 
   // `gpu_pids` has the vendor of the GPUs that each computes on.
-  void read(const std::map<int, std::string>& gpu_pids, Sample& sample, const Clock& clock);
+  void read(const std::map<int, std::string>& gpu_pids, Sample& sample, const os::Clock& clock);
 
   // Empty if it is not, or no longer, there.
   std::string id_of(int pid) const;
@@ -30,7 +30,7 @@ class ProcessTree {
     KeptFile io;
     std::optional<ProcStat> latest;
     Time described_at;
-    std::optional<FileSystemSpace> shared_memory;
+    std::optional<os::FileSystemSpace> shared_memory;
     Time shared_memory_at;
   };
 
@@ -58,4 +58,4 @@ class ProcessTree {
   Time changed_at_;
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "base/file.h"
 #include "base/text.h"
 #include "collect/drm/cards.h"
 #include "collect/host/device_holders.h"
+#include "os/file.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 namespace {
 
 // None if any name cannot be followed.
@@ -31,9 +31,9 @@ std::vector<EntityPtr> gpus_in_rocm_order(const std::string& sysroot, const Samp
   std::vector<EntityPtr> gpus;
   for (int node = 0;; ++node) {
     const std::string folder = sprint("{}/sys/class/kfd/kfd/topology/nodes/{}", sysroot, node);
-    if (!path_exists(folder)) return gpus;
+    if (!os::path_exists(folder)) return gpus;
     // A CPU's is 0. That of a GPU that our cgroup denies cannot be read, and ROCm passes over it too.
-    const auto minor = number_after(read_file(folder + "/properties").value_or(""), "drm_render_minor");
+    const auto minor = number_after(os::read_file(folder + "/properties").value_or(""), "drm_render_minor");
     if (!(minor > 0.0) || !drm::may_open_node(sysroot, sprint("/dev/dri/renderD{:.0f}", *minor))) continue;
     const auto gpu = std::ranges::find_if(sample.observations, [&](const Observation& observation) {
       return observation.entity->kind == EntityKind::Gpu &&
@@ -58,4 +58,4 @@ std::string rocm_visible_gpus(std::string_view environment, std::vector<EntityPt
   return join(indexes, ",");
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

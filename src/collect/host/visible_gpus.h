@@ -6,7 +6,7 @@
 
 #include "model/sample.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 
 // The sample's AMD GPUs as ROCm numbers them, which is the order of KFD's nodes. Null for one that is not in the
 // sample.
@@ -17,4 +17,4 @@ std::vector<EntityPtr> gpus_in_rocm_order(const std::string& sysroot, const Samp
 // followed.
 std::string rocm_visible_gpus(std::string_view environment, std::vector<EntityPtr> gpus);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

@@ -3,12 +3,12 @@
 #include <string>
 #include <vector>
 
-#include "model/bus_device.h"
-#include "model/installation.h"
+#include "model/hardware/bus_device.h"
+#include "model/hardware/installation.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 
 // Wakes none of them.
 BusDevices read_bus_devices(const std::vector<BusGpu>& gpus, const std::string& sysroot);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

@@ -6,18 +6,18 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "base/environment.h"
-#include "base/file.h"
 #include "base/text.h"
+#include "os/environment.h"
+#include "os/file.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 namespace {
 
 // From the file alone, since a directory service can hang. A number serves as well in every cure.
 void name_group(DeviceNode& node, const std::string& sysroot) {
   node.group = std::to_string(*node.group_id);
-  const std::string_view user = environment_variable("USER");
-  const std::string groups = read_file(sysroot + "/etc/group").value_or("");
+  const std::string_view user = os::environment_variable("USER");
+  const std::string groups = os::read_file(sysroot + "/etc/group").value_or("");
   for (const std::string_view line : split(groups, '\n')) {
     const auto fields = split(line, ':');
     if (fields.size() != 4 || parse_integer(fields[2]) != *node.group_id) continue;
@@ -45,7 +45,7 @@ DeviceNode examine(const std::string& path, const std::string& vendor, bool is_s
 }
 
 std::vector<std::string> numbered_names(const std::string& folder, std::string_view prefix) {
-  std::vector<std::string> names = list_folder(folder);
+  std::vector<std::string> names = os::list_folder(folder);
   std::erase_if(names, [&](const std::string& name) {
     return !name.starts_with(prefix) || name.size() == prefix.size() || !is_digit(name[prefix.size()]);
   });
@@ -63,13 +63,13 @@ std::vector<DeviceNode> read_device_nodes(const std::vector<BusGpu>& gpus, const
   const auto any_bound_to = [&](std::string_view driver) {
     return std::ranges::count(gpus, driver, &BusGpu::kernel_driver) > 0;
   };
-  if (any_bound_to("nvidia") || path_exists(sysroot + "/dev/nvidiactl")) {
+  if (any_bound_to("nvidia") || os::path_exists(sysroot + "/dev/nvidiactl")) {
     add("/dev/nvidiactl", "nvidia", true);
     // The first CUDA program makes this one.
-    if (path_exists(sysroot + "/dev/nvidia-uvm")) add("/dev/nvidia-uvm", "nvidia", true);
+    if (os::path_exists(sysroot + "/dev/nvidia-uvm")) add("/dev/nvidia-uvm", "nvidia", true);
     for (const std::string& name : numbered_names(sysroot + "/dev", "nvidia")) add("/dev/" + name, "nvidia", false);
   }
-  if (any_bound_to("amdgpu") && path_exists(sysroot + "/sys/class/kfd")) add("/dev/kfd", "amd", true);
+  if (any_bound_to("amdgpu") && os::path_exists(sysroot + "/sys/class/kfd")) add("/dev/kfd", "amd", true);
   for (const BusGpu& gpu : gpus) {
     if (gpu.vendor == "nvidia") continue;  // CUDA does without its render node
     for (const std::string& name :
@@ -79,4 +79,4 @@ std::vector<DeviceNode> read_device_nodes(const std::vector<BusGpu>& gpus, const
   return nodes;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

@@ -3,11 +3,11 @@
 #include <string>
 #include <vector>
 
-#include "model/installation.h"
+#include "model/hardware/installation.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 
 // The nodes that jobs on these GPUs need, and whether this process could open them. It opens none.
 std::vector<DeviceNode> read_device_nodes(const std::vector<BusGpu>& gpus, const std::string& sysroot);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

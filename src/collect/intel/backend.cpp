@@ -2,15 +2,15 @@
 
 #include <algorithm>
 
-#include "base/file.h"
 #include "base/text.h"
 #include "collect/drm/hwmon.h"
 #include "collect/drm/pcie_link.h"
 #include "collect/intel/gt.h"
 #include "collect/intel/load_reader.h"
 #include "collect/intel/memory_query.h"
+#include "os/file.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 namespace {
 
 using namespace drm;
@@ -99,7 +99,7 @@ class IntelReader final : public CardReader {
   bool has_compute_runtime(int pid) {
     const auto [known, is_new] = has_compute_runtime_.try_emplace(pid, false);
     if (is_new) {
-      const auto map = read_file(sprint("{}/{}/maps", context_.holders.proc(), pid), kLargestMemoryMap);
+      const auto map = os::read_file(sprint("{}/{}/maps", context_.holders.proc(), pid), kLargestMemoryMap);
       known->second = contains_any(map.value_or(""), {"/libze_intel_gpu.so", "/libigdrcl.so"});
     }
     return known->second;
@@ -174,4 +174,4 @@ Result<std::unique_ptr<GpuBackend>> open_intel(const SamplerSetup& setup, CallMa
   return open_cards({"intel", "Intel", {"i915", "xe"}, make_reader}, setup, mark);
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

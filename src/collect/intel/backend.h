@@ -2,8 +2,8 @@
 
 #include "collect/backend.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 
 Result<std::unique_ptr<GpuBackend>> open_intel(const SamplerSetup& setup, CallMark& mark);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

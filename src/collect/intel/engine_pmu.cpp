@@ -8,7 +8,7 @@
 
 #include "base/text.h"
 
-namespace gpuwhy::intel {
+namespace gpuwhy::collect::intel {
 namespace {
 
 using namespace drm;
@@ -41,7 +41,7 @@ std::optional<uint64_t> xe_config(const Sysfs& pmu, std::string_view event, uint
   return config;
 }
 
-std::optional<uint64_t> count_of(const UniqueFd& event) {
+std::optional<uint64_t> count_of(const os::UniqueFd& event) {
   uint64_t count = 0;
   return ::read(event.get(), &count, sizeof count) == sizeof count ? std::optional(count) : std::nullopt;
 }
@@ -64,7 +64,7 @@ std::optional<EnginePmu> EnginePmu::open(const Card& card, const Sysfs& device, 
   return pmu;
 }
 
-UniqueFd EnginePmu::open_event(std::optional<uint64_t> config) const {
+os::UniqueFd EnginePmu::open_event(std::optional<uint64_t> config) const {
   const auto type = parse_integer(pmu_.text("type"));
   if (!type || !config) return {};
   perf_event_attr event{};
@@ -73,7 +73,7 @@ UniqueFd EnginePmu::open_event(std::optional<uint64_t> config) const {
   event.config = *config;
   const std::string cpus = pmu_.text("cpumask");
   const auto cpu = static_cast<int>(parse_integer(cpus.substr(0, cpus.find_first_of(",-"))).value_or(0));
-  return UniqueFd(pmu_.call("perf_event_open", [&] {
+  return os::UniqueFd(pmu_.call("perf_event_open", [&] {
     return static_cast<int>(syscall(SYS_perf_event_open, &event, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC));
   }));
 }
@@ -83,7 +83,7 @@ void EnginePmu::open_i915() {
   for (const std::string& event : pmu_.in("events").names()) {
     const auto engine = engine_named(event.substr(0, event.find_first_of("0123456789")));
     if (!engine || !event.ends_with("-busy")) continue;
-    if (UniqueFd busy = open_event(event_code(pmu_, event))) counters_.push_back({*engine, std::move(busy)});
+    if (os::UniqueFd busy = open_event(event_code(pmu_, event))) counters_.push_back({*engine, std::move(busy)});
   }
 }
 
@@ -98,9 +98,9 @@ void EnginePmu::open_xe(const Sysfs& device) {
         const auto engine = engine_named(kClasses[kind]);
         if (!engine || !device.has(sprint("{}/{}/engines/{}", tile, gt, kClasses[kind]))) continue;
         for (uint64_t instance = 0; instance < kMostEnginesInAClass; ++instance) {
-          UniqueFd busy = open_event(xe_config(pmu_, "engine-active-ticks", *number, kind, instance));
+          os::UniqueFd busy = open_event(xe_config(pmu_, "engine-active-ticks", *number, kind, instance));
           if (!busy) break;
-          UniqueFd clock = open_event(xe_config(pmu_, "engine-total-ticks", *number, kind, instance));
+          os::UniqueFd clock = open_event(xe_config(pmu_, "engine-total-ticks", *number, kind, instance));
           if (clock) counters_.push_back({*engine, std::move(busy), std::move(clock)});
         }
       }
@@ -128,4 +128,4 @@ std::optional<std::pair<PerEngine, Duration>> EnginePmu::read(Time now) {
   return measured ? std::optional(std::pair{busy, span}) : std::nullopt;
 }
 
-}  // namespace gpuwhy::intel
+}  // namespace gpuwhy::collect::intel

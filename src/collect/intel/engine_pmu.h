@@ -2,12 +2,12 @@
 
 #include <vector>
 
-#include "base/file.h"
 #include "collect/drm/cards.h"
 #include "collect/drm/fdinfo.h"
 #include "collect/drm/sysfs.h"
+#include "os/file.h"
 
-namespace gpuwhy::intel {
+namespace gpuwhy::collect::intel {
 
 // Each engine's busy time from perf, for all processes at once. It needs CAP_PERFMON, or perf_event_paranoid at 0.
 class EnginePmu {
@@ -23,14 +23,14 @@ class EnginePmu {
  private:
   struct Counter {
     drm::Engine engine;
-    UniqueFd busy;
-    UniqueFd clock;  // xe's count of all ticks; i915 counts nanoseconds
+    os::UniqueFd busy;
+    os::UniqueFd clock;  // xe's count of all ticks; i915 counts nanoseconds
     uint64_t last_busy = 0;
     uint64_t last_clock = 0;
   };
 
   explicit EnginePmu(drm::Sysfs pmu) : pmu_(std::move(pmu)) {}
-  UniqueFd open_event(std::optional<uint64_t> config) const;
+  os::UniqueFd open_event(std::optional<uint64_t> config) const;
   void open_i915();
   void open_xe(const drm::Sysfs& device);
 
@@ -40,4 +40,4 @@ class EnginePmu {
   std::optional<Time> read_at_;
 };
 
-}  // namespace gpuwhy::intel
+}  // namespace gpuwhy::collect::intel

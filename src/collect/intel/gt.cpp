@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-namespace gpuwhy::intel {
+namespace gpuwhy::collect::intel {
 namespace {
 
 using namespace drm;
@@ -93,4 +93,4 @@ Measured Gt::awake_share(Time now) {
   return least_idle < 0 ? absent(Absence::Stale) : Measured(1 - least_idle);
 }
 
-}  // namespace gpuwhy::intel
+}  // namespace gpuwhy::collect::intel

@@ -6,7 +6,7 @@
 #include "collect/drm/cards.h"
 #include "collect/drm/sysfs.h"
 
-namespace gpuwhy::intel {
+namespace gpuwhy::collect::intel {
 
 // The clock, the throttle reasons and the idle time of the first GT: the unit that renders and computes.
 // i915 and xe tell the same things under other names.
@@ -35,4 +35,4 @@ class Gt {
   std::optional<Time> idle_read_at_;
 };
 
-}  // namespace gpuwhy::intel
+}  // namespace gpuwhy::collect::intel

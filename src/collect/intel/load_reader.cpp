@@ -5,7 +5,7 @@
 #include "base/sprint.h"
 #include "model/stats.h"
 
-namespace gpuwhy::intel {
+namespace gpuwhy::collect::intel {
 namespace {
 
 using namespace drm;
@@ -123,4 +123,4 @@ Absence LoadReader::why_unexplained(const ClientTable& clients) {
   return counted ? Absence::None : Absence::Unsupported;
 }
 
-}  // namespace gpuwhy::intel
+}  // namespace gpuwhy::collect::intel

@@ -3,7 +3,7 @@
 #include "collect/drm/card_reader.h"
 #include "collect/intel/engine_pmu.h"
 
-namespace gpuwhy::intel {
+namespace gpuwhy::collect::intel {
 
 // Utilization and each class of engine: from perf where that is allowed, and otherwise as the sum over the clients.
 // That sum misses whoever cannot be seen. So it is given only where the time awake, which is an upper bound, shows that
@@ -33,4 +33,4 @@ class LoadReader {
   bool noted_ = false;
 };
 
-}  // namespace gpuwhy::intel
+}  // namespace gpuwhy::collect::intel

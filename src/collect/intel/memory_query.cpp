@@ -6,9 +6,9 @@
 #include <array>
 #include <cerrno>
 
-#include "base/file.h"
+#include "os/file.h"
 
-namespace gpuwhy::intel {
+namespace gpuwhy::collect::intel {
 namespace {
 
 using namespace drm;
@@ -94,11 +94,11 @@ DeviceMemory ask_xe(int node) {
 DeviceMemory query_memory(const Card& card, const Sysfs& device, const std::string& sysroot) {
   if (card.render_node.empty()) return {};
   return device.call("the query of memory regions", [&]() -> DeviceMemory {
-    const UniqueFd node(open((sysroot + card.render_node).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    const os::UniqueFd node(open((sysroot + card.render_node).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
     if (node) return card.driver == "xe" ? ask_xe(node.get()) : ask_i915(node.get());
     const Absence why = errno == EACCES || errno == EPERM ? Absence::Denied : Absence::Unsupported;
     return {absent(why), absent(why)};
   });
 }
 
-}  // namespace gpuwhy::intel
+}  // namespace gpuwhy::collect::intel

@@ -3,7 +3,7 @@
 #include "collect/drm/cards.h"
 #include "collect/drm/sysfs.h"
 
-namespace gpuwhy::intel {
+namespace gpuwhy::collect::intel {
 
 struct DeviceMemory {
   Measured total = absent();
@@ -13,4 +13,4 @@ struct DeviceMemory {
 // sysfs does not have these, so the render node is opened for a moment and asked. That wakes a sleeping GPU.
 DeviceMemory query_memory(const drm::Card& card, const drm::Sysfs& device, const std::string& sysroot);
 
-}  // namespace gpuwhy::intel
+}  // namespace gpuwhy::collect::intel

@@ -11,14 +11,16 @@
 #include "base/text.h"
 #include "base/units.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 namespace {
 
 constexpr size_t kLongestLine = 4096;
 constexpr int kMostChunksPerTick = 256;
 
 // Never waits, as opening a pipe would.
-UniqueFd open_now(const std::string& path) { return UniqueFd(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)); }
+os::UniqueFd open_now(const std::string& path) {
+  return os::UniqueFd(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+}
 
 std::optional<Metric> metric_for(std::string_view key) {
   if (key == "tokens") return Metric::JobTokens;
@@ -30,9 +32,9 @@ std::optional<Metric> metric_for(std::string_view key) {
 }  // namespace
 
 ProgressFile::ProgressFile(std::string path, int64_t from)
-    : path_(std::move(path)), offset_(from >= 0 ? from : file_size(path_)) {}
+    : path_(std::move(path)), offset_(from >= 0 ? from : os::file_size(path_)) {}
 
-void ProgressFile::read(Observation& job, const Clock& clock) {
+void ProgressFile::read(Observation& job, const os::Clock& clock) {
   if (!file_) file_ = open_now(path_);
   struct stat info{};
   if (file_.get() < 0 || fstat(file_.get(), &info) != 0) return;
@@ -57,7 +59,7 @@ void ProgressFile::read(Observation& job, const Clock& clock) {
   // The totals are as of the last write, not of this tick. That makes the rate exact even for steps slower than a tick.
   if (std::exchange(grew_, false)) {
     const Time written{std::chrono::seconds{info.st_mtim.tv_sec} + Duration{info.st_mtim.tv_nsec / 1000}};
-    grew_at_ = std::max(clock.now() - std::max<Duration>(wall_time() - written, 0s), grew_at_ + 1ms);
+    grew_at_ = std::max(clock.now() - std::max<Duration>(os::wall_time() - written, 0s), grew_at_ + 1ms);
   }
   for (const auto& [metric, total] : totals_) job.add(metric, total, grew_at_);
 }
@@ -87,4 +89,4 @@ std::vector<std::string> ProgressFile::notes() const {
                  counted(unread_lines_, "line"), first_unread_)};
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

@@ -4,11 +4,11 @@
 #include <string>
 #include <vector>
 
-#include "base/clock.h"
-#include "base/file.h"
 #include "model/sample.h"
+#include "os/clock.h"
+#include "os/file.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 
 inline constexpr const char* kProgressVariable = "GPUWHY_PROGRESS";
 
@@ -18,14 +18,14 @@ class ProgressFile {
  public:
   ProgressFile(std::string path, int64_t from);
 
-  void read(Observation& job, const Clock& clock);
+  void read(Observation& job, const os::Clock& clock);
   std::vector<std::string> notes() const;
 
  private:
   void take_line(std::string_view line);
 
   std::string path_;
-  UniqueFd file_;
+  os::UniqueFd file_;
   int64_t offset_ = 0;
   std::string partial_line_;
   std::map<Metric, double> totals_;
@@ -35,4 +35,4 @@ class ProgressFile {
   std::string first_unread_;
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 namespace {
 
 constexpr Duration kPatience = 500ms;
@@ -43,10 +43,10 @@ std::map<Metric, double> parse_server_metrics(std::string_view text) {
   return totals;
 }
 
-ServerMetrics::ServerMetrics(std::unique_ptr<HttpClient> client, std::string url)
+ServerMetrics::ServerMetrics(std::unique_ptr<net::HttpClient> client, std::string url)
     : client_(std::move(client)), url_(with_path(std::move(url))) {}
 
-void ServerMetrics::read(Observation& job, const Clock& clock) {
+void ServerMetrics::read(Observation& job, const os::Clock& clock) {
   const Time asked_at = clock.now();
   if (asked_at < ask_at_) return;
   const auto totals = client_->get(url_, kPatience).map(parse_server_metrics);
@@ -66,4 +66,4 @@ std::vector<std::string> ServerMetrics::notes() const {
   return {sprint("No throughput from --metrics-url: {}", as_sentence(problem_))};
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

@@ -5,9 +5,9 @@
 
 #include "base/text.h"
 #include "collect/kernel/kmsg.h"
-#include "model/fault_catalogue.h"
+#include "model/faults/fault_catalogue.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 namespace {
 
 constexpr size_t kMostStanding = 256;
@@ -91,7 +91,7 @@ class KernelLog final : public SideReader {
 
 }  // namespace
 
-std::unique_ptr<SideReader> open_kernel_log(const LiveOptions& options, const Clock& clock,
+std::unique_ptr<SideReader> open_kernel_log(const LiveOptions& options, const os::Clock& clock,
                                             const std::string& /*host*/) {
   if (!options.focus.everything_else) return nullptr;
   auto kmsg = Kmsg::open(options.sysroot);
@@ -100,4 +100,4 @@ std::unique_ptr<SideReader> open_kernel_log(const LiveOptions& options, const Cl
   return std::make_unique<KernelLog>(std::move(*kmsg), clock.now());
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

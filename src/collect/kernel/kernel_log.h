@@ -2,8 +2,9 @@
 
 #include "collect/side_reader.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 
-std::unique_ptr<SideReader> open_kernel_log(const LiveOptions& options, const Clock& clock, const std::string& host);
+std::unique_ptr<SideReader> open_kernel_log(const LiveOptions& options, const os::Clock& clock,
+                                            const std::string& host);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

@@ -9,7 +9,7 @@
 
 #include "base/text.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 namespace {
 
 constexpr size_t kLongestRecord = 8192;
@@ -29,8 +29,8 @@ bool is_from_a_gpu_driver(std::string_view message) {
 }  // namespace
 
 Result<Kmsg> Kmsg::open(const std::string& sysroot) {
-  UniqueFd file(::open((sysroot + "/dev/kmsg").c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC | O_NOCTTY));
-  if (!file) return fail(Error{system_error_text()});
+  os::UniqueFd file(::open((sysroot + "/dev/kmsg").c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC | O_NOCTTY));
+  if (!file) return fail(Error{os::system_error_text()});
   return Kmsg(std::move(file));
 }
 
@@ -70,4 +70,4 @@ void Kmsg::scan_record(std::string_view line) {
   if (Fault* fault = scanner_.scan(record->message)) fault->time = Time{record->since_boot};
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

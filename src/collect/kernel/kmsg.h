@@ -3,10 +3,10 @@
 #include <string>
 #include <vector>
 
-#include "base/file.h"
-#include "model/fault_scanner.h"
+#include "model/faults/fault_scanner.h"
+#include "os/file.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 
 // The GPU faults in /dev/kmsg. It never waits, and takes nothing away from the log's other readers.
 class Kmsg {
@@ -21,15 +21,15 @@ class Kmsg {
   std::vector<Fault> read_news(Time now);
 
  private:
-  explicit Kmsg(UniqueFd file) : file_(std::move(file)) {}
+  explicit Kmsg(os::UniqueFd file) : file_(std::move(file)) {}
 
   // Their times are counted from the boot.
   std::vector<Fault> read_faults(size_t most_bytes);
   void scan_record(std::string_view line);
 
-  UniqueFd file_;
+  os::UniqueFd file_;
   std::string unfinished_;  // the device gives whole records, and a file that stands for it may not
   FaultScanner scanner_;
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

@@ -8,7 +8,7 @@
 #include "collect/nvidia/setup_problems.h"
 #include "collect/nvidia/sleep_guard.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 namespace {
 
 using namespace nvml;
@@ -130,4 +130,4 @@ Result<std::unique_ptr<GpuBackend>> open_nvidia(const SamplerSetup& setup, CallM
   return attach_unless_asleep(attach_driver, setup, mark);
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

@@ -4,11 +4,11 @@
 #include <cmath>
 #include <cstring>
 
-#include "base/clock.h"
 #include "base/units.h"
 #include "model/stats.h"
+#include "os/clock.h"
 
-namespace gpuwhy::nvml {
+namespace gpuwhy::collect::nvml {
 namespace {
 
 // A list takes about 4.5 ms. These keep eight GPUs' lists under 0.6% of the time, however their memory use changes.
@@ -82,9 +82,9 @@ std::string client_type(const Lists& lists, uint32_t pid) {
 std::vector<Observation> ClientReader::read(Handle& gpu, Observation& gpu_observation, Time now) {
   const auto memory = gpu_observation.value(Metric::MemoryUsed);
   if (is_due(memory, now)) {
-    const Duration began = uptime();
+    const Duration began = os::uptime();
     list(gpu, *gpu_observation.entity, memory, now);
-    owed_ = std::min(owed_ + (uptime() - began), kMostOwed + kListEvery / kTimePerListingTime);
+    owed_ = std::min(owed_ + (os::uptime() - began), kMostOwed + kListEvery / kTimePerListingTime);
     listed_at_ = now;
     memory_when_listed_ = memory;
   }
@@ -201,4 +201,4 @@ void ClientReader::read_utilization(Handle& gpu) {
   }
 }
 
-}  // namespace gpuwhy::nvml
+}  // namespace gpuwhy::collect::nvml

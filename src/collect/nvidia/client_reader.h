@@ -5,7 +5,7 @@
 #include "collect/focus.h"
 #include "collect/nvidia/library.h"
 
-namespace gpuwhy::nvml {
+namespace gpuwhy::collect::nvml {
 
 // The processes on one GPU. Listing them costs milliseconds under a lock that the job needs too, so a list is read
 // again only when it has grown old, or when memory use changes and there is time to spare.
@@ -48,4 +48,4 @@ class ClientReader {
   uint64_t last_seen_ = 0;
 };
 
-}  // namespace gpuwhy::nvml
+}  // namespace gpuwhy::collect::nvml

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 
-namespace gpuwhy::nvml {
+namespace gpuwhy::collect::nvml {
 namespace {
 
 template <size_t Size>
@@ -90,4 +90,4 @@ Details read_modes(Handle& gpu) {
   return details;
 }
 
-}  // namespace gpuwhy::nvml
+}  // namespace gpuwhy::collect::nvml

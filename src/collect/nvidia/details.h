@@ -3,7 +3,7 @@
 #include "collect/nvidia/library.h"
 
 // A GPU's Entity::details, under nvidia-smi's field names and in its spelling. What cannot be read is left out.
-namespace gpuwhy::nvml {
+namespace gpuwhy::collect::nvml {
 
 using Details = decltype(Entity::details);
 
@@ -18,4 +18,4 @@ Details read_fixed_details(Handle& gpu);
 // What an administrator can change.
 Details read_modes(Handle& gpu);
 
-}  // namespace gpuwhy::nvml
+}  // namespace gpuwhy::collect::nvml

@@ -7,7 +7,7 @@
 #include "collect/nvidia/setup_problems.h"
 #include "model/dead_counters.h"
 
-namespace gpuwhy::nvml {
+namespace gpuwhy::collect::nvml {
 namespace {
 
 constexpr Duration kAttachAgainAfter = 10s;
@@ -101,7 +101,7 @@ void Gpu::list(Sample& sample) {
 }
 
 void Gpu::read(Sample& sample, bool may_block) {
-  const Clock& clock = setup_.clock;
+  const os::Clock& clock = setup_.clock;
   if (handle_.device == nullptr && clock.now() - attach_tried_at_ >= kAttachAgainAfter) attach();
   Observation observation{entity_};
   observation.readings.reserve(kUsualReadings);
@@ -170,4 +170,4 @@ void Gpu::read_tier(Tier& tier, Observation& observation) {
   observation.readings.insert(observation.readings.end(), tier.readings.begin(), tier.readings.end());
 }
 
-}  // namespace gpuwhy::nvml
+}  // namespace gpuwhy::collect::nvml

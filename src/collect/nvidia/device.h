@@ -11,7 +11,7 @@
 #include "collect/nvidia/platform.h"
 #include "collect/nvidia/traffic_reader.h"
 
-namespace gpuwhy::nvml {
+namespace gpuwhy::collect::nvml {
 
 // One GPU: who it is, whether it is still there, and which readings are due.
 class Gpu {
@@ -61,4 +61,4 @@ class Gpu {
   Time modes_read_at_;
 };
 
-}  // namespace gpuwhy::nvml
+}  // namespace gpuwhy::collect::nvml

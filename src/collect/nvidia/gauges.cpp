@@ -4,7 +4,7 @@
 
 #include "model/throttle.h"
 
-namespace gpuwhy::nvml {
+namespace gpuwhy::collect::nvml {
 namespace {
 
 constexpr double kMega = 1e6;
@@ -173,4 +173,4 @@ void read_minor_gauges(Handle& gpu, Observation& observation, Time now) {
   add_if(mapped, Metric::Bar1Used, static_cast<double>(bar1.used));
 }
 
-}  // namespace gpuwhy::nvml
+}  // namespace gpuwhy::collect::nvml

@@ -3,7 +3,7 @@
 #include "collect/nvidia/library.h"
 
 // Readings that need no memory of the last tick, in tiers by how fast they change and what they cost.
-namespace gpuwhy::nvml {
+namespace gpuwhy::collect::nvml {
 
 // A MIG instance has this too.
 void read_memory(Handle& gpu, Observation& observation, Time now);
@@ -20,4 +20,4 @@ void read_error_counts(Handle& gpu, Observation& observation, Time now);
 // What people ask nvidia-smi for and no diagnosis rests on.
 void read_minor_gauges(Handle& gpu, Observation& observation, Time now);
 
-}  // namespace gpuwhy::nvml
+}  // namespace gpuwhy::collect::nvml

@@ -4,7 +4,7 @@
 
 #include "base/units.h"
 
-namespace gpuwhy::nvml {
+namespace gpuwhy::collect::nvml {
 namespace {
 
 struct Wanted {
@@ -53,7 +53,7 @@ GpmReader::~GpmReader() {
   }
 }
 
-void GpmReader::read(Observation& observation, const Clock& clock) {
+void GpmReader::read(Observation& observation, const os::Clock& clock) {
   const auto why_not = unavailable_ ? unavailable_ : measure(observation, clock);
   if (!why_not) return;
   for (const Wanted& wanted : wanted_of(gpu_instance_.has_value())) {
@@ -61,9 +61,9 @@ void GpmReader::read(Observation& observation, const Clock& clock) {
   }
 }
 
-std::optional<Absence> GpmReader::measure(Observation& observation, const Clock& clock) {
+std::optional<Absence> GpmReader::measure(Observation& observation, const os::Clock& clock) {
   // On a large machine the first tick reaches the last GPU late, and a short second tick would come too soon for it.
-  if (sampled_at_) sleep_for(*sampled_at_ + kShortestSpan - clock.now());
+  if (sampled_at_) os::sleep_for(*sampled_at_ + kShortestSpan - clock.now());
   std::swap(older_, newer_);
   const auto previous = std::exchange(sampled_at_, std::nullopt);
   Return result = gpu_instance_ ? gpu_.call(gpu_.api.gpm_instance_sample, *gpu_instance_, newer_)
@@ -93,4 +93,4 @@ std::optional<Absence> GpmReader::measure(Observation& observation, const Clock&
   return std::nullopt;
 }
 
-}  // namespace gpuwhy::nvml
+}  // namespace gpuwhy::collect::nvml

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "base/clock.h"
 #include "collect/nvidia/library.h"
+#include "os/clock.h"
 
-namespace gpuwhy::nvml {
+namespace gpuwhy::collect::nvml {
 
 // SM, tensor, arithmetic and DRAM activity from GPM, which Hopper and later GPUs have. Each value is the mean between
 // two samples, so the first tick has none.
@@ -16,10 +16,10 @@ class GpmReader {
   ~GpmReader();
 
   // Also adds PCIe and NVLink traffic when GPM gives it.
-  void read(Observation& observation, const Clock& clock);
+  void read(Observation& observation, const os::Clock& clock);
 
  private:
-  std::optional<Absence> measure(Observation& observation, const Clock& clock);
+  std::optional<Absence> measure(Observation& observation, const os::Clock& clock);
 
   Handle& gpu_;
   std::optional<uint32_t> gpu_instance_;
@@ -29,4 +29,4 @@ class GpmReader {
   std::optional<Time> sampled_at_;
 };
 
-}  // namespace gpuwhy::nvml
+}  // namespace gpuwhy::collect::nvml

@@ -5,7 +5,7 @@
 #include "collect/nvidia/details.h"
 #include "collect/nvidia/gauges.h"
 
-namespace gpuwhy::nvml {
+namespace gpuwhy::collect::nvml {
 namespace {
 
 // Instances can be made and destroyed while we watch, and the driver then gives their handles to others.
@@ -49,7 +49,7 @@ void InstanceReader::list(const Entity& parent) {
   }
 }
 
-std::vector<Observation> InstanceReader::read(const Entity& parent, const Clock& clock) {
+std::vector<Observation> InstanceReader::read(const Entity& parent, const os::Clock& clock) {
   if (!listed_at_ || clock.now() - *listed_at_ >= kListEvery) {
     list(parent);
     listed_at_ = clock.now();
@@ -69,4 +69,4 @@ std::vector<Observation> InstanceReader::read(const Entity& parent, const Clock&
   return observations;
 }
 
-}  // namespace gpuwhy::nvml
+}  // namespace gpuwhy::collect::nvml

@@ -7,7 +7,7 @@
 #include "collect/nvidia/client_reader.h"
 #include "collect/nvidia/gpm_reader.h"
 
-namespace gpuwhy::nvml {
+namespace gpuwhy::collect::nvml {
 
 // One GPU's MIG instances, with their memory, processes and activity.
 class InstanceReader {
@@ -15,7 +15,7 @@ class InstanceReader {
   InstanceReader(Handle& gpu, const Focus& focus) : gpu_(gpu), focus_(focus) {}
 
   // Each instance, followed by its clients. None without MIG.
-  std::vector<Observation> read(const Entity& parent, const Clock& clock);
+  std::vector<Observation> read(const Entity& parent, const os::Clock& clock);
 
  private:
   struct Instance {
@@ -33,4 +33,4 @@ class InstanceReader {
   std::optional<Time> listed_at_;
 };
 
-}  // namespace gpuwhy::nvml
+}  // namespace gpuwhy::collect::nvml

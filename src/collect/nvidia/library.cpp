@@ -6,7 +6,7 @@
 
 #include "collect/nvidia/setup_problems.h"
 
-namespace gpuwhy::nvml {
+namespace gpuwhy::collect::nvml {
 namespace {
 
 // After the loader's own search. The name without ".1" is often the toolkit's link-time stub.
@@ -121,4 +121,4 @@ void Handle::read_fields(std::span<FieldValue> fields) {
   for (FieldValue& field : fields) field.result = result;
 }
 
-}  // namespace gpuwhy::nvml
+}  // namespace gpuwhy::collect::nvml

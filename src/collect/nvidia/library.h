@@ -10,7 +10,7 @@
 #include "collect/nvidia/nvml_abi.h"
 #include "model/sample.h"
 
-namespace gpuwhy::nvml {
+namespace gpuwhy::collect::nvml {
 
 template <typename Signature>
 struct Function {
@@ -90,4 +90,4 @@ struct Handle {
 
 Measured measured(const FieldValue& field, double scale = 1);
 
-}  // namespace gpuwhy::nvml
+}  // namespace gpuwhy::collect::nvml

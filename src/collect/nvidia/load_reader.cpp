@@ -1,6 +1,6 @@
 #include "collect/nvidia/load_reader.h"
 
-namespace gpuwhy::nvml {
+namespace gpuwhy::collect::nvml {
 namespace {
 
 constexpr double kPercent = 0.01;
@@ -19,7 +19,7 @@ LoadReader::LoadReader(Time from)
       decoder_(kDecoderRing, Metric::Decoder, kPercent, from),
       power_(kPowerRing, Metric::Power, kMilli, from) {}
 
-void LoadReader::read(Handle& gpu, Observation& observation, const Clock& clock) {
+void LoadReader::read(Handle& gpu, Observation& observation, const os::Clock& clock) {
   observation.readings.insert(observation.readings.end(), polled_.readings.begin(), polled_.readings.end());
   polled_.readings.clear();
   const bool utilization_current = utilization_.drain(gpu, observation, clock);
@@ -32,7 +32,7 @@ void LoadReader::read(Handle& gpu, Observation& observation, const Clock& clock)
   read_power(gpu, observation, clock);
 }
 
-bool LoadReader::poll(Handle& gpu, const Clock& clock) {
+bool LoadReader::poll(Handle& gpu, const os::Clock& clock) {
   if (!polling_ || polled_.readings.size() >= kMostPolledReadings) return false;
   poll_utilization(gpu, polled_, clock.now());
   return polling_;
@@ -50,7 +50,7 @@ void LoadReader::poll_utilization(Handle& gpu, Observation& observation, Time no
   memory_busy_.substitute(observation, share(rates.memory), now);
 }
 
-void LoadReader::read_power(Handle& gpu, Observation& observation, const Clock& clock) {
+void LoadReader::read_power(Handle& gpu, Observation& observation, const os::Clock& clock) {
   const Measured joules = gpu.number<uint64_t>(kMilli, gpu.api.energy);
   const Time now = clock.now();
   add(observation, Metric::Energy, joules, now);
@@ -64,4 +64,4 @@ void LoadReader::read_power(Handle& gpu, Observation& observation, const Clock& 
                     now);
 }
 
-}  // namespace gpuwhy::nvml
+}  // namespace gpuwhy::collect::nvml

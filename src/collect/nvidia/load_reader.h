@@ -2,21 +2,21 @@
 
 #include "collect/nvidia/ring.h"
 
-namespace gpuwhy::nvml {
+namespace gpuwhy::collect::nvml {
 
 // How hard a GPU has worked since the last tick: utilization, memory-busy, the codecs, power and energy.
 class LoadReader {
  public:
   explicit LoadReader(Time from);
 
-  void read(Handle& gpu, Observation& observation, const Clock& clock);
+  void read(Handle& gpu, Observation& observation, const os::Clock& clock);
 
   // Stands in for the utilization rings between ticks. Returns whether it had to.
-  bool poll(Handle& gpu, const Clock& clock);
+  bool poll(Handle& gpu, const os::Clock& clock);
 
  private:
   void poll_utilization(Handle& gpu, Observation& observation, Time now);
-  void read_power(Handle& gpu, Observation& observation, const Clock& clock);
+  void read_power(Handle& gpu, Observation& observation, const os::Clock& clock);
 
   Ring utilization_;
   Ring memory_busy_;
@@ -28,4 +28,4 @@ class LoadReader {
   std::optional<std::pair<Time, double>> last_energy_;
 };
 
-}  // namespace gpuwhy::nvml
+}  // namespace gpuwhy::collect::nvml

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 // The part of NVML's binary interface that we use. tests/interop/nvml_abi_check.cpp holds it against the real nvml.h.
-namespace gpuwhy::nvml {
+namespace gpuwhy::collect::nvml {
 
 using Device = struct OpaqueDevice*;
 using EventSet = struct OpaqueEventSet*;
@@ -276,4 +276,4 @@ struct GpmMetrics {
   FUNCTION(gpm_metrics, nvmlGpmMetricsGet, GpmMetrics*)
 // clang-format on
 
-}  // namespace gpuwhy::nvml
+}  // namespace gpuwhy::collect::nvml

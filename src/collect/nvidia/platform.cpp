@@ -1,13 +1,13 @@
 #include "collect/nvidia/platform.h"
 
-#include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "collect/host/proc_text.h"
 #include "collect/nvidia/jetson.h"
 #include "model/stats.h"
+#include "os/file.h"
 
-namespace gpuwhy::nvml {
+namespace gpuwhy::collect::nvml {
 namespace {
 
 void replace(Observation& gpu, Metric metric, std::optional<double> value, Time now) {
@@ -24,7 +24,7 @@ void use_the_hosts_memory(Observation& gpu, const std::vector<Observation>& clie
     const auto bytes = client.value(Metric::ClientMemory);
     used = used && bytes ? std::optional(*used + *bytes) : std::nullopt;
   }
-  const std::string meminfo = read_file(sysroot + "/proc/meminfo").value_or("");
+  const std::string meminfo = os::read_file(sysroot + "/proc/meminfo").value_or("");
   replace(gpu, Metric::MemoryUsed, used, now);
   replace(gpu, Metric::MemoryTotal, ratio(number_after(meminfo, "MemTotal:"), 1 / kKiB), now);
   replace(gpu, Metric::MemoryFree, ratio(number_after(meminfo, "MemAvailable:"), 1 / kKiB), now);
@@ -36,7 +36,7 @@ void use_the_hosts_memory(Observation& gpu, const std::vector<Observation>& clie
 }  // namespace
 
 Platform platform_of(const Entity& gpu, const std::string& sysroot) {
-  if (path_exists(sysroot + "/dev/dxg")) return Platform::Wsl;
+  if (os::path_exists(sysroot + "/dev/dxg")) return Platform::Wsl;
   for (const std::string_view word : split_words(gpu.name)) {
     if (is_one_of(word, {"Orin", "Tegra"})) return Platform::Jetson;
     if (is_one_of(word, {"GB10", "Thor"})) return Platform::UnifiedMemory;
@@ -68,4 +68,4 @@ void correct_for(Platform platform, Observation& gpu, std::vector<Observation>& 
     replace(gpu, Metric::ProcessCount, std::nullopt, now);
 }
 
-}  // namespace gpuwhy::nvml
+}  // namespace gpuwhy::collect::nvml

@@ -6,7 +6,7 @@
 #include "model/sample.h"
 
 // Machines on which the driver's readings do not mean what they usually do.
-namespace gpuwhy::nvml {
+namespace gpuwhy::collect::nvml {
 
 enum class Platform : uint8_t {
   Usual,
@@ -30,4 +30,4 @@ std::string platform_note(Platform platform, const Entity& gpu);
 void correct_for(Platform platform, Observation& gpu, std::vector<Observation>& clients, const std::string& sysroot,
                  Time now);
 
-}  // namespace gpuwhy::nvml
+}  // namespace gpuwhy::collect::nvml

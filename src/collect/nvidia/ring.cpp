@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace gpuwhy::nvml {
+namespace gpuwhy::collect::nvml {
 namespace {
 
 // The slowest rings get a sample each second. A sample after a longer silence does not speak for the silence.
@@ -12,7 +12,7 @@ constexpr Duration kShortestSpan = 95ms;
 
 }  // namespace
 
-bool Ring::drain(Handle& gpu, Observation& observation, const Clock& clock) {
+bool Ring::drain(Handle& gpu, Observation& observation, const os::Clock& clock) {
   if (unsupported_) return false;
   std::array<RingSample, 512> buffer;  // rings hold 72 to 120
   auto count = static_cast<uint32_t>(buffer.size());
@@ -24,14 +24,15 @@ bool Ring::drain(Handle& gpu, Observation& observation, const Clock& clock) {
   return newest_ && clock.now() - *newest_ < kLongestSpan;
 }
 
-void Ring::add_samples(std::span<RingSample> samples, ValueType type, Observation& observation, const Clock& clock) {
+void Ring::add_samples(std::span<RingSample> samples, ValueType type, Observation& observation,
+                       const os::Clock& clock) {
   std::ranges::sort(samples, {}, &RingSample::timestamp);
   if (samples.empty() || samples.back().timestamp > static_cast<uint64_t>(kLongestDuration.count())) return;
   const Time now = clock.now();
   const Time latest{Duration{samples.back().timestamp}};
   // Timestamps are wall time on the drivers seen so far. If not, no sample is from the future, which bounds the offset.
-  const bool is_wall_time = std::chrono::abs(latest - wall_time()) < 24h;
-  offset_ = std::min(now - latest, is_wall_time ? now - wall_time() : offset_.value_or(Duration::max()));
+  const bool is_wall_time = std::chrono::abs(latest - os::wall_time()) < 24h;
+  offset_ = std::min(now - latest, is_wall_time ? now - os::wall_time() : offset_.value_or(Duration::max()));
 
   double weighted = 0;
   Duration pooled{};
@@ -65,4 +66,4 @@ void Ring::substitute(Observation& observation, const Measured& measured, Time n
   has_readings_ = true;
 }
 
-}  // namespace gpuwhy::nvml
+}  // namespace gpuwhy::collect::nvml

@@ -2,10 +2,10 @@
 
 #include <optional>
 
-#include "base/clock.h"
 #include "collect/nvidia/library.h"
+#include "os/clock.h"
 
-namespace gpuwhy::nvml {
+namespace gpuwhy::collect::nvml {
 
 // Drains one of the driver's sample rings into readings that cover time with no gap and no overlap. A plain poll
 // each second would see a sixth of the time, and beat against the job's steps.
@@ -16,13 +16,13 @@ class Ring {
       : type_(type), metric_(metric), scale_(scale), covered_until_(from) {}
 
   // Returns whether the ring is keeping up. It is not if the GPU has none, and may not be on an idle GPU.
-  bool drain(Handle& gpu, Observation& observation, const Clock& clock);
+  bool drain(Handle& gpu, Observation& observation, const os::Clock& clock);
 
   // Adds a reading from another call in the ring's place.
   void substitute(Observation& observation, const Measured& measured, Time now);
 
  private:
-  void add_samples(std::span<RingSample> samples, ValueType type, Observation& observation, const Clock& clock);
+  void add_samples(std::span<RingSample> samples, ValueType type, Observation& observation, const os::Clock& clock);
 
   RingType type_;
   Metric metric_;
@@ -35,4 +35,4 @@ class Ring {
   std::optional<Time> newest_;
 };
 
-}  // namespace gpuwhy::nvml
+}  // namespace gpuwhy::collect::nvml

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "base/file.h"
 #include "base/text.h"
+#include "os/file.h"
 
-namespace gpuwhy::nvml {
+namespace gpuwhy::collect::nvml {
 namespace {
 
 constexpr std::string_view kNotInstalled = "libnvidia-ml.so.1: cannot open";
@@ -15,15 +15,15 @@ constexpr const char* kContainerCure =
 
 bool has_nvidia_gpu_on_the_bus(const std::string& sysroot) {
   const std::string folder = sysroot + "/sys/bus/pci/devices/";
-  return std::ranges::any_of(list_folder(folder), [&](const std::string& device) {
-    return read_file(folder + device + "/vendor").value_or("").starts_with("0x10de") &&
-           read_file(folder + device + "/class").value_or("").starts_with("0x03");
+  return std::ranges::any_of(os::list_folder(folder), [&](const std::string& device) {
+    return os::read_file(folder + device + "/vendor").value_or("").starts_with("0x10de") &&
+           os::read_file(folder + device + "/class").value_or("").starts_with("0x03");
   });
 }
 
 // " (version 550.54.15)", or nothing.
 std::string loaded_module_version(const std::string& sysroot) {
-  const std::string text = read_file(sysroot + "/proc/driver/nvidia/version").value_or("");
+  const std::string text = os::read_file(sysroot + "/proc/driver/nvidia/version").value_or("");
   for (const std::string_view word : split_words(text)) {
     if (is_digit(word.front()) && contains(word, ".")) return sprint(" (version {})", word);
   }
@@ -74,4 +74,4 @@ std::string explain_failed_init(Return result, const std::string& sysroot) {
   }
 }
 
-}  // namespace gpuwhy::nvml
+}  // namespace gpuwhy::collect::nvml

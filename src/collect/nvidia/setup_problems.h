@@ -5,7 +5,7 @@
 #include "collect/nvidia/nvml_abi.h"
 
 // Why NVML cannot be used, and the cure.
-namespace gpuwhy::nvml {
+namespace gpuwhy::collect::nvml {
 
 // There is no library and no NVIDIA GPU, so nothing is wrong.
 bool is_simply_not_nvidia(const std::string& loader_error, const std::string& sysroot);
@@ -13,4 +13,4 @@ bool is_simply_not_nvidia(const std::string& loader_error, const std::string& sy
 std::string explain_missing_library(const std::string& loader_error);
 std::string explain_failed_init(Return result, const std::string& sysroot);
 
-}  // namespace gpuwhy::nvml
+}  // namespace gpuwhy::collect::nvml

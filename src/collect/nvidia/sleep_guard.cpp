@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "base/file.h"
 #include "base/text.h"
 #include "collect/measured.h"
+#include "os/file.h"
 
-namespace gpuwhy::nvml {
+namespace gpuwhy::collect::nvml {
 namespace {
 
 constexpr Duration kIdleUntilRelease = 12s;  // longer than a plain `explain`
@@ -17,7 +17,7 @@ struct BusGpu {
   std::string folder;
   EntityPtr entity;
 
-  std::string read(const char* file) const { return std::string(trim(read_file(folder + file).value_or(""))); }
+  std::string read(const char* file) const { return std::string(trim(os::read_file(folder + file).value_or(""))); }
   bool is_asleep() const { return read("/power/runtime_status").starts_with("suspend"); }
 
   // Tuning tools allow sleep on desktops too, where it never comes. So it must have slept before.
@@ -30,7 +30,7 @@ struct BusGpu {
 // In NVML's order. None of these files wakes a GPU.
 std::vector<BusGpu> gpus_on_the_bus(const SamplerSetup& setup) {
   const std::string folder = setup.sysroot + "/sys/bus/pci/drivers/nvidia/";
-  std::vector<std::string> addresses = list_folder(folder);
+  std::vector<std::string> addresses = os::list_folder(folder);
   std::erase_if(addresses, [](const std::string& name) { return !contains(name, ":"); });
   std::ranges::sort(addresses);
   std::vector<BusGpu> gpus;
@@ -120,7 +120,7 @@ class SleepGuard final : public GpuBackend {
   void add_unread(Sample& sample) const {
     for (const BusGpu& gpu : gpus_) {
       Observation& observation = sample.observe(gpu.entity, gpu.is_asleep() ? Health::Asleep : Health::Ok);
-      gpuwhy::add_unread(observation, Absence::Stale, sample.time);
+      collect::add_unread(observation, Absence::Stale, sample.time);
     }
   }
 
@@ -146,4 +146,4 @@ Result<std::unique_ptr<GpuBackend>> attach_unless_asleep(Attach attach, const Sa
   return guard;
 }
 
-}  // namespace gpuwhy::nvml
+}  // namespace gpuwhy::collect::nvml

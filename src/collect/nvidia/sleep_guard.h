@@ -2,7 +2,7 @@
 
 #include "collect/backend.h"
 
-namespace gpuwhy::nvml {
+namespace gpuwhy::collect::nvml {
 
 // `by_address` asks for GPUs' ids to be their PCI addresses, since they were first seen asleep, with no UUID.
 using Attach = Result<std::unique_ptr<GpuBackend>> (*)(const SamplerSetup&, CallMark&, bool by_address);
@@ -11,4 +11,4 @@ using Attach = Result<std::unique_ptr<GpuBackend>> (*)(const SamplerSetup&, Call
 // can sleep, this attaches only while one is awake, and lets go when they are idle. Elsewhere it is just `attach`.
 Result<std::unique_ptr<GpuBackend>> attach_unless_asleep(Attach attach, const SamplerSetup& setup, CallMark& mark);
 
-}  // namespace gpuwhy::nvml
+}  // namespace gpuwhy::collect::nvml

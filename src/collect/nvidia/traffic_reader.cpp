@@ -2,9 +2,9 @@
 
 #include "base/units.h"
 
-namespace gpuwhy::nvml {
+namespace gpuwhy::collect::nvml {
 
-void TrafficReader::read(Handle& gpu, Observation& observation, const Clock& clock, bool may_block) {
+void TrafficReader::read(Handle& gpu, Observation& observation, const os::Clock& clock, bool may_block) {
   const bool needs_pcie = !observation.value(Metric::PcieRx);
   const bool needs_nvlink = !observation.value(Metric::NvlinkRx);
   if (!needs_pcie && !needs_nvlink) return;
@@ -41,7 +41,8 @@ void TrafficReader::read(Handle& gpu, Observation& observation, const Clock& clo
   previous_at_ = now;
 }
 
-void TrafficReader::read_pcie_by_blocking(Handle& gpu, Observation& observation, const Clock& clock, bool may_block) {
+void TrafficReader::read_pcie_by_blocking(Handle& gpu, Observation& observation, const os::Clock& clock,
+                                          bool may_block) {
   for (const auto& [metric, direction] : {std::pair{Metric::PcieTx, kPcieTx}, {Metric::PcieRx, kPcieRx}}) {
     const Measured rate = may_block ? gpu.number(kKiB, gpu.api.pcie_throughput, direction) : absent(pcie_absence_);
     if (may_block) pcie_absence_ = rate ? Absence::Stale : rate.error();
@@ -49,4 +50,4 @@ void TrafficReader::read_pcie_by_blocking(Handle& gpu, Observation& observation,
   }
 }
 
-}  // namespace gpuwhy::nvml
+}  // namespace gpuwhy::collect::nvml

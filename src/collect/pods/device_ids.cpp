@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "base/file.h"
 #include "base/text.h"
 #include "collect/host/device_holders.h"
+#include "os/file.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 namespace {
 
 using Devices = std::vector<EntityPtr>;
@@ -61,7 +61,7 @@ EntityPtr match_intel(std::string_view id, const Devices& devices, const std::st
   const auto parts = split(id, '-');
   if (parts.size() == 5) return gpu_at_address(devices, sprint("{}:{}:{}.{}", parts[0], parts[1], parts[2], parts[3]));
   if (!id.starts_with("card") || !parse_integer(parts[0].substr(4))) return nullptr;
-  const std::string link = read_link(sprint("{}/sys/class/drm/{}/device", sysroot, parts[0])).value_or("");
+  const std::string link = os::read_link(sprint("{}/sys/class/drm/{}/device", sysroot, parts[0])).value_or("");
   return gpu_at_address(devices, base_name(link));
 }
 
@@ -89,4 +89,4 @@ DeviceMatch match_device(const PodDevice& wanted, const Devices& devices, const 
   return {gpu_at_address(devices, id)};
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

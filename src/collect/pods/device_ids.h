@@ -6,7 +6,7 @@
 #include "collect/pods/pod_resources.h"
 #include "model/entity.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 
 struct DeviceMatch {
   EntityPtr device;        // null if it is none of these
@@ -17,4 +17,4 @@ struct DeviceMatch {
 // Which of the GPUs and MIG instances a device plugin or a DRA driver means. docs/owners.md lists the forms.
 DeviceMatch match_device(const PodDevice& wanted, const std::vector<EntityPtr>& devices, const std::string& sysroot);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

@@ -6,13 +6,13 @@
 #include <mutex>
 #include <set>
 
-#include "base/background.h"
 #include "base/safe_text.h"
 #include "collect/pods/device_ids.h"
 #include "collect/pods/pod_names.h"
 #include "net/grpc.h"
+#include "os/background.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 namespace {
 
 constexpr const char* kUsualFolder = "/var/lib/kubelet/pod-resources";
@@ -33,7 +33,7 @@ struct News {
 
 class PodAllocations final : public SideReader {
  public:
-  PodAllocations(std::string socket, const LiveOptions& options, const Clock& clock, std::string host)
+  PodAllocations(std::string socket, const LiveOptions& options, const os::Clock& clock, std::string host)
       : socket_(std::move(socket)),
         asked_for_(!options.kubelet_socket.empty()),
         sysroot_(options.sysroot),
@@ -67,13 +67,13 @@ class PodAllocations final : public SideReader {
   Result<std::vector<Pod>> list_pods(const std::atomic<bool>& stopping) {
     if (socket_.size() >= sizeof(sockaddr_un::sun_path)) return fail("the path is too long for a socket");
     // Only root may use it, and most users have no need to. It is also gone while the kubelet restarts.
-    if (access(socket_.c_str(), W_OK) != 0) return fail(Error{asked_for_ ? system_error_text() : ""});
+    if (access(socket_.c_str(), W_OK) != 0) return fail(Error{asked_for_ ? os::system_error_text() : ""});
     if (!client_) {
-      auto client = HttpClient::open();
+      auto client = net::HttpClient::open();
       if (!client) return fail(client.error());
       client_ = std::move(*client);
     }
-    return call_grpc(*client_, {socket_, "/v1.PodResourcesLister/List", "", kPatience, &stopping})
+    return net::call_grpc(*client_, {socket_, "/v1.PodResourcesLister/List", "", kPatience, &stopping})
         .and_then(parse_pod_resources);
   }
 
@@ -126,27 +126,27 @@ class PodAllocations final : public SideReader {
   bool asked_for_;
   std::string sysroot_;
   std::string host_;
-  Clock clock_;
+  os::Clock clock_;
   Time opened_at_;
   PodNamer namer_;
   std::set<std::string> noted_;
-  bool settled_ = false;                // as of the last sample, which is what a short watch ends with
-  std::unique_ptr<HttpClient> client_;  // the thread's alone
+  bool settled_ = false;                     // as of the last sample, which is what a short watch ends with
+  std::unique_ptr<net::HttpClient> client_;  // the thread's alone
   std::mutex mutex_;
   News news_;
-  RepeatedWork work_;  // last, so that it starts after the rest and stops before it
+  os::RepeatedWork work_;  // last, so that it starts after the rest and stops before it
 };
 
 }  // namespace
 
-std::unique_ptr<SideReader> open_pod_allocations(const LiveOptions& options, const Clock& clock,
+std::unique_ptr<SideReader> open_pod_allocations(const LiveOptions& options, const os::Clock& clock,
                                                  const std::string& host) {
   if (!options.focus.needs_any({Metric::ProcessCount})) return nullptr;
   std::string socket = options.kubelet_socket;
   for (const std::string& folder : {options.sysroot + kUsualFolder, std::string(kUsualFolder)}) {
-    if (socket.empty() && path_exists(folder)) socket = folder + "/kubelet.sock";
+    if (socket.empty() && os::path_exists(folder)) socket = folder + "/kubelet.sock";
   }
   return socket.empty() ? nullptr : std::make_unique<PodAllocations>(socket, options, clock, host);
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

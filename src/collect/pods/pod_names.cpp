@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 namespace {
 
 using PodName = std::pair<std::string, std::string>;  // the namespace and the name
@@ -70,4 +70,4 @@ void PodNamer::name(Sample& sample, const std::vector<Pod>& pods, Time listed_at
   }
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

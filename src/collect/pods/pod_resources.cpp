@@ -4,7 +4,7 @@
 
 #include "base/safe_text.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 namespace {
 
 constexpr size_t kLongestName = 253;  // in Kubernetes
@@ -77,4 +77,4 @@ Result<std::vector<Pod>> parse_pod_resources(std::string_view message) {
   return pods;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

@@ -7,7 +7,7 @@
 #include "base/result.h"
 
 // The kubelet's v1.PodResourcesLister/List.
-namespace gpuwhy {
+namespace gpuwhy::collect {
 
 struct PodDevice {
   std::string resource;  // "nvidia.com/gpu", or the DRA driver's name
@@ -24,4 +24,4 @@ struct Pod {
 
 Result<std::vector<Pod>> parse_pod_resources(std::string_view message);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "base/environment.h"
-#include "base/file.h"
 #include "base/text.h"
+#include "os/environment.h"
+#include "os/file.h"
 
-namespace gpuwhy::redfish {
+namespace gpuwhy::collect::redfish {
 namespace {
 
 constexpr const char* kUserVariable = "GPUWHY_BMC_USER";
@@ -33,8 +33,8 @@ bool is_loopback(std::string_view origin) {
 
 // The file's name is left out too, since a password given in its place is an easy mistake.
 Result<Credentials> read_credentials(const std::string& path) {
-  const auto text = read_file(path, 4096);
-  if (!text) return fail("the BMC's credentials file cannot be read: {}", system_error_text());
+  const auto text = os::read_file(path, 4096);
+  if (!text) return fail("the BMC's credentials file cannot be read: {}", os::system_error_text());
   std::string_view line = *text;
   while (line.ends_with('\n') || line.ends_with('\r')) line.remove_suffix(1);
   const size_t colon = line.find(':');
@@ -52,8 +52,8 @@ bool anyone_may_read(const std::string& path) {
 
 const Credentials& credentials_from_environment() {
   static const Credentials taken = [] {
-    Credentials credentials{std::string(environment_variable(kUserVariable)),
-                            std::string(environment_variable(kPasswordVariable))};
+    Credentials credentials{std::string(os::environment_variable(kUserVariable)),
+                            std::string(os::environment_variable(kPasswordVariable))};
     for (const char* name : {kUserVariable, kPasswordVariable}) unsetenv(name);
     return credentials;
   }();
@@ -92,8 +92,8 @@ Result<Access> access_for(const BmcOptions& options) {
   if (!access.credentials.user.empty() && origin->starts_with("http://") && !is_loopback(*origin) &&
       !options.allow_http)
     return fail_usage("the BMC's password would cross the network in the clear; use https://, or --bmc-allow-http");
-  if (!options.ca_file.empty() && !open_for_reading(options.ca_file))
-    return fail("the BMC's CA file {} cannot be read: {}", options.ca_file, system_error_text());
+  if (!options.ca_file.empty() && !os::open_for_reading(options.ca_file))
+    return fail("the BMC's CA file {} cannot be read: {}", options.ca_file, os::system_error_text());
   return access;
 }
 
@@ -106,4 +106,4 @@ std::optional<std::string> path_on(std::string_view origin, std::string_view lin
   return replaced(std::string(link), " ", "%20");
 }
 
-}  // namespace gpuwhy::redfish
+}  // namespace gpuwhy::collect::redfish

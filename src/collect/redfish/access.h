@@ -8,7 +8,7 @@
 #include "collect/redfish/bmc_options.h"
 
 // Where the BMC is, and who we are to it. No message from here repeats a URL or a credential.
-namespace gpuwhy::redfish {
+namespace gpuwhy::collect::redfish {
 
 struct Credentials {
   std::string user;  // empty for none
@@ -34,4 +34,4 @@ Result<Access> access_for(const BmcOptions& options);
 // The path to ask `origin` for. Nothing if the link leads to another host, or out of the Redfish tree.
 std::optional<std::string> path_on(std::string_view origin, std::string_view link);
 
-}  // namespace gpuwhy::redfish
+}  // namespace gpuwhy::collect::redfish

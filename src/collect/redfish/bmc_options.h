@@ -5,7 +5,7 @@
 
 #include "base/time.h"
 
-namespace gpuwhy {
+namespace gpuwhy::collect {
 
 // How to reach this machine's BMC. It holds no secret.
 struct BmcOptions {
@@ -19,4 +19,4 @@ struct BmcOptions {
   bool wait = false;       // for its first readings, even if there is a driver
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::collect

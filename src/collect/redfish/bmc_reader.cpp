@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-namespace gpuwhy::redfish {
+namespace gpuwhy::collect::redfish {
 namespace {
 
 constexpr Duration kLongestWait = 45s;
@@ -30,7 +30,7 @@ std::string gpu_in_sample(const Entity& sensor, const Sample& sample) {
 BmcReader::BmcReader(const BmcOptions& options, Access access, std::string host, bool wait)
     : host_(std::move(host)),
       warning_(access.warning),
-      wait_until_(wait ? uptime() + kLongestWait : 0s),
+      wait_until_(wait ? os::uptime() + kLongestWait : 0s),
       poller_(options, std::move(access)) {}
 
 void BmcReader::read(Sample& sample) {
@@ -50,7 +50,7 @@ void BmcReader::read(Sample& sample) {
   }
 }
 
-bool BmcReader::settled() const { return read_once_ || uptime() >= wait_until_; }
+bool BmcReader::settled() const { return read_once_ || os::uptime() >= wait_until_; }
 
 std::string BmcReader::unfinished_note() const {
   if (read_once_) return "";
@@ -59,4 +59,4 @@ std::string BmcReader::unfinished_note() const {
                 wait_until_ > 0s ? "" : " 'gpuwhy status --sensors' waits for it.");
 }
 
-}  // namespace gpuwhy::redfish
+}  // namespace gpuwhy::collect::redfish

@@ -3,7 +3,7 @@
 #include "collect/redfish/poller.h"
 #include "collect/side_reader.h"
 
-namespace gpuwhy::redfish {
+namespace gpuwhy::collect::redfish {
 
 // Puts the BMC's latest readings into each sample.
 class BmcReader final : public SideReader {
@@ -31,4 +31,4 @@ class BmcReader final : public SideReader {
   Poller poller_;
 };
 
-}  // namespace gpuwhy::redfish
+}  // namespace gpuwhy::collect::redfish

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "collect/redfish/names.h"
 
-namespace gpuwhy::redfish {
+namespace gpuwhy::collect::redfish {
 namespace {
 
 using Kind = Resource::Kind;
@@ -170,4 +170,4 @@ class Discovery {
 
 std::vector<Resource> discover(Session& session, const TakeSensors& take) { return Discovery(session, take).run(); }
 
-}  // namespace gpuwhy::redfish
+}  // namespace gpuwhy::collect::redfish

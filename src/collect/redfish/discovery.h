@@ -6,7 +6,7 @@
 #include "collect/redfish/resources.h"
 #include "collect/redfish/session.h"
 
-namespace gpuwhy::redfish {
+namespace gpuwhy::collect::redfish {
 
 using TakeSensors = std::function<void(const Resource& resource, SensorParts parts)>;
 
@@ -14,4 +14,4 @@ using TakeSensors = std::function<void(const Resource& resource, SensorParts par
 // `take` gets the sensors of each as it is found.
 std::vector<Resource> discover(Session& session, const TakeSensors& take);
 
-}  // namespace gpuwhy::redfish
+}  // namespace gpuwhy::collect::redfish

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-namespace gpuwhy::redfish {
+namespace gpuwhy::collect::redfish {
 namespace {
 
 using Json = nlohmann::json;
@@ -52,4 +52,4 @@ std::vector<Document> Document::items() const {
   return items;
 }
 
-}  // namespace gpuwhy::redfish
+}  // namespace gpuwhy::collect::redfish

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace gpuwhy::redfish {
+namespace gpuwhy::collect::redfish {
 
 // A part of a BMC's JSON. Whatever is missing, null or of the wrong type reads as nothing, and nothing throws.
 // The JSON library stays behind this class, since it is slow to compile.
@@ -30,4 +30,4 @@ class Document {
   std::shared_ptr<const void> node_;  // which keeps the whole document alive
 };
 
-}  // namespace gpuwhy::redfish
+}  // namespace gpuwhy::collect::redfish

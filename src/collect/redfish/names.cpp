@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-namespace gpuwhy::redfish {
+namespace gpuwhy::collect::redfish {
 namespace {
 
 std::string normal(std::string_view name) { return replaced(lowercase(name), " ", "_"); }
@@ -64,4 +64,4 @@ bool names_total_power(std::string_view name) {
   return contains_any(normal(name), {"totalhsc_power", "ubb_power", "total_power", "system_power"});
 }
 
-}  // namespace gpuwhy::redfish
+}  // namespace gpuwhy::collect::redfish

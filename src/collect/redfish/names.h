@@ -7,7 +7,7 @@
 #include "model/metric.h"
 
 // What a BMC's names say. Its PhysicalContext is not enough: a DGX gives "Intake" for all 120 of its thermometers.
-namespace gpuwhy::redfish {
+namespace gpuwhy::collect::redfish {
 
 // The BMC's number in "HGX_GPU_SXM_3", "OAM_3" or "GPU3". It is not the driver's index.
 std::optional<int> gpu_number(std::string_view name);
@@ -26,4 +26,4 @@ bool names_a_fan(std::string_view name);
 // The draw of a whole machine or tray.
 bool names_total_power(std::string_view name);
 
-}  // namespace gpuwhy::redfish
+}  // namespace gpuwhy::collect::redfish

@@ -3,7 +3,7 @@
 #include "base/sprint.h"
 #include "base/text.h"
 
-namespace gpuwhy::redfish {
+namespace gpuwhy::collect::redfish {
 namespace {
 
 using enum Metric;
@@ -56,4 +56,4 @@ void read_power(SensorParts& parts, const std::string& chassis, const Document& 
   if (!controls.empty()) parts.push_back(whole_chassis(chassis, controls[0]["PowerConsumedWatts"].number()));
 }
 
-}  // namespace gpuwhy::redfish
+}  // namespace gpuwhy::collect::redfish

@@ -3,9 +3,9 @@
 #include "collect/redfish/sensor_part.h"
 
 // A chassis's Thermal and Power, each of which lists many sensors.
-namespace gpuwhy::redfish {
+namespace gpuwhy::collect::redfish {
 
 void read_thermal(SensorParts& parts, const std::string& chassis, const Document& thermal);
 void read_power(SensorParts& parts, const std::string& chassis, const Document& power);
 
-}  // namespace gpuwhy::redfish
+}  // namespace gpuwhy::collect::redfish

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-namespace gpuwhy::redfish {
+namespace gpuwhy::collect::redfish {
 namespace {
 
 constexpr Duration kUsualInterval = 30s;
@@ -39,7 +39,7 @@ Poller::Poller(BmcOptions options, Access access)
 
 Duration Poller::round(const std::atomic<bool>& stopping) {
   if (!client_) {
-    auto opened = HttpClient::open();
+    auto opened = net::HttpClient::open();
     if (!opened) {
       note(sprint("No readings from the BMC: {}", as_sentence(opened.error().message)));
       return kRediscovery;
@@ -48,15 +48,15 @@ Duration Poller::round(const std::atomic<bool>& stopping) {
   }
   // The file may have been mended since.
   if (refusals_ > 0) access_ = access_for(options_).value_or(access_);
-  const Duration began = uptime();
+  const Duration began = os::uptime();
   Session session(*client_, access_, stopping);
   answers_ = 0;
   ask(session);
-  return stopping ? interval_ : pause_after(session, uptime() - began);
+  return stopping ? interval_ : pause_after(session, os::uptime() - began);
 }
 
 void Poller::ask(Session& session) {
-  if (!resources_.empty() && uptime() < discover_at_) {
+  if (!resources_.empty() && os::uptime() < discover_at_) {
     for (const Resource& resource : resources_) {
       if (const Document document = session.get(resource.link)) store(resource, sensors_in(resource, document));
     }
@@ -67,7 +67,7 @@ void Poller::ask(Session& session) {
   // A look that was cut short does not replace a fuller one.
   const bool whole = !session.has_faltered() && !session.refused();
   if (whole || found.size() > resources_.size()) resources_ = std::move(found);
-  discover_at_ = uptime() + (whole ? kRediscovery : kRoundsBeforeSecondLook * interval_);
+  discover_at_ = os::uptime() + (whole ? kRediscovery : kRoundsBeforeSecondLook * interval_);
   if (session.is_spent()) note("The BMC lists more than is read in one look, so some sensors may be missing.");
 }
 
@@ -96,7 +96,7 @@ Duration Poller::pause_after(const Session& session, Duration took) {
   const Duration pause = std::max(interval_, took);
   const std::scoped_lock lock(mutex_);
   shelf_life_ = 3 * (pause + took);
-  std::erase_if(latest_, [&](const auto& entry) { return uptime() - entry.second.at > shelf_life_; });
+  std::erase_if(latest_, [&](const auto& entry) { return os::uptime() - entry.second.at > shelf_life_; });
   return pause;
 }
 
@@ -105,7 +105,7 @@ void Poller::store(const Resource& resource, SensorParts parts) {
   if (parts.size() > kMostSensors) parts.resize(kMostSensors);
   ++answers_;
   const std::scoped_lock lock(mutex_);
-  latest_[resource.link] = {uptime(), std::move(parts)};
+  latest_[resource.link] = {os::uptime(), std::move(parts)};
 }
 
 void Poller::note(const std::string& text) {
@@ -122,7 +122,7 @@ std::vector<std::string> Poller::take_notes() {
 SensorParts Poller::sensors() const {
   SensorParts sensors;
   std::map<std::string_view, size_t> positions;
-  const Duration now = uptime();
+  const Duration now = os::uptime();
   const std::scoped_lock lock(mutex_);
   for (const auto& [link, answer] : latest_) {
     if (now - answer.at > shelf_life_) continue;
@@ -139,4 +139,4 @@ SensorParts Poller::sensors() const {
   return sensors;
 }
 
-}  // namespace gpuwhy::redfish
+}  // namespace gpuwhy::collect::redfish

@@ -3,11 +3,11 @@
 #include <mutex>
 #include <optional>
 
-#include "base/background.h"
-#include "base/clock.h"
 #include "collect/redfish/discovery.h"
+#include "os/background.h"
+#include "os/clock.h"
 
-namespace gpuwhy::redfish {
+namespace gpuwhy::collect::redfish {
 
 // Asks the BMC on a thread of its own, and keeps the latest answers. No other call waits for the network.
 class Poller {
@@ -39,7 +39,7 @@ class Poller {
 
   // The thread's own.
   Access access_;
-  std::unique_ptr<HttpClient> client_;
+  std::unique_ptr<net::HttpClient> client_;
   std::vector<Resource> resources_;
   Duration discover_at_{};
   int answers_ = 0;  // in this round
@@ -53,7 +53,7 @@ class Poller {
   std::vector<std::string> notes_;
   std::atomic<bool> has_finished_a_round_ = false;
 
-  RepeatedWork work_;  // last, so that it starts after the rest and ends before it
+  os::RepeatedWork work_;  // last, so that it starts after the rest and ends before it
 };
 
-}  // namespace gpuwhy::redfish
+}  // namespace gpuwhy::collect::redfish

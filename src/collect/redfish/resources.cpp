@@ -7,7 +7,7 @@
 #include "collect/redfish/names.h"
 #include "collect/redfish/old_schema.h"
 
-namespace gpuwhy::redfish {
+namespace gpuwhy::collect::redfish {
 namespace {
 
 using enum Metric;
@@ -169,4 +169,4 @@ SensorParts sensors_in(const Resource& resource, const Document& document) {
   return parts;
 }
 
-}  // namespace gpuwhy::redfish
+}  // namespace gpuwhy::collect::redfish

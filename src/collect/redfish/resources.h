@@ -3,7 +3,7 @@
 #include "collect/redfish/sensor_part.h"
 
 // The resources that are polled, and the sensors in each.
-namespace gpuwhy::redfish {
+namespace gpuwhy::collect::redfish {
 
 struct Resource {
   enum class Kind : uint8_t {
@@ -31,4 +31,4 @@ struct Resource {
 // Absent parts are left out, and so are null readings.
 SensorParts sensors_in(const Resource& resource, const Document& document);
 
-}  // namespace gpuwhy::redfish
+}  // namespace gpuwhy::collect::redfish

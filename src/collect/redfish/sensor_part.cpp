@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "collect/redfish/names.h"
 
-namespace gpuwhy::redfish {
+namespace gpuwhy::collect::redfish {
 
 using enum Metric;
 
@@ -90,4 +90,4 @@ SensorPart gpu_named(const std::string& name) {
           SensorRole::Gpu};
 }
 
-}  // namespace gpuwhy::redfish
+}  // namespace gpuwhy::collect::redfish

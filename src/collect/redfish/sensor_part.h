@@ -9,7 +9,7 @@
 #include "model/sensor.h"
 
 // What the readers of all kinds of resource share.
-namespace gpuwhy::redfish {
+namespace gpuwhy::collect::redfish {
 
 // What one resource says of a sensor. Several may speak of the same one, by its key.
 struct SensorPart {
@@ -48,4 +48,4 @@ std::optional<double> first_of(std::initializer_list<Document> places);
 // Some BMCs write 0 for a limit that is not set.
 std::optional<double> lowest_limit(std::initializer_list<Document> places);
 
-}  // namespace gpuwhy::redfish
+}  // namespace gpuwhy::collect::redfish

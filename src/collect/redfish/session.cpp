@@ -3,7 +3,7 @@
 #include <algorithm>
 #include "base/text.h"
 
-namespace gpuwhy::redfish {
+namespace gpuwhy::collect::redfish {
 namespace {
 
 constexpr Duration kPatience = 15s;
@@ -22,7 +22,7 @@ void Session::falter(std::string problem) {
   given_up_ = ++failures_in_a_row_ >= kMostFailuresInARow;
 }
 
-std::optional<HttpResponse> Session::send(const std::string& path) {
+std::optional<net::HttpResponse> Session::send(const std::string& path) {
   if (refused_ || given_up_ || stopping_ || is_spent()) return std::nullopt;
   ++requests_;
   // A proxy would be another host that sees the credentials.
@@ -51,7 +51,7 @@ Document Session::get(const std::string& link) {
   auto response = path ? send(*path) : std::nullopt;
   // Once, as some BMCs do to add a slash.
   if (response && response->status / 100 == 3) {
-    const auto moved = path_on(access_.origin, header_of(*response, "location"));
+    const auto moved = path_on(access_.origin, net::header_of(*response, "location"));
     if (!moved) problem_ = "it redirects to another address, which is not followed. Does its URL need https://?";
     response = moved ? send(*moved) : std::nullopt;
   }
@@ -94,4 +94,4 @@ std::vector<std::string> Session::members(const std::string& link) {
   return links;
 }
 
-}  // namespace gpuwhy::redfish
+}  // namespace gpuwhy::collect::redfish

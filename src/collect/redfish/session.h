@@ -8,13 +8,13 @@
 #include "collect/redfish/document.h"
 #include "net/http_client.h"
 
-namespace gpuwhy::redfish {
+namespace gpuwhy::collect::redfish {
 
 // One round of requests to one BMC: only GETs, one at a time, and only so many. It uses basic authentication, which
 // leaves no login behind among the few that a BMC allows.
 class Session {
  public:
-  Session(HttpClient& client, const Access& access, const std::atomic<bool>& stopping)
+  Session(net::HttpClient& client, const Access& access, const std::atomic<bool>& stopping)
       : client_(client), access_(access), stopping_(stopping) {}
 
   // Empty if the link is empty or leads elsewhere, the resource is not there, or the round is over.
@@ -31,10 +31,10 @@ class Session {
   const std::string& problem() const { return problem_; }
 
  private:
-  std::optional<HttpResponse> send(const std::string& path);
+  std::optional<net::HttpResponse> send(const std::string& path);
   void falter(std::string problem);
 
-  HttpClient& client_;
+  net::HttpClient& client_;
   const Access& access_;
   const std::atomic<bool>& stopping_;
   int requests_ = 0;
@@ -46,4 +46,4 @@ class Session {
   std::string problem_;
 };
 
-}  // namespace gpuwhy::redfish
+}  // namespace gpuwhy::collect::redfish

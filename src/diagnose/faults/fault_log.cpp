@@ -4,7 +4,7 @@
 
 #include "diagnose/thresholds.h"
 
-namespace gpuwhy {
+namespace gpuwhy::diagnose {
 namespace {
 
 constexpr size_t kMostGroups = 2048;
@@ -100,4 +100,4 @@ double FaultLog::uncorrected_errors(const std::string& gpu_id) const {
   return found == uncorrected_.end() ? 0 : found->second;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::diagnose

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "model/fault_catalogue.h"
+#include "model/faults/fault_catalogue.h"
 
-namespace gpuwhy {
+namespace gpuwhy::diagnose {
 
 // Reports of one fault that come close together. One bad kernel can log hundreds of lines.
 struct Burst {
@@ -59,4 +59,4 @@ class FaultLog {
   std::map<std::string, double> uncorrected_;
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::diagnose

@@ -8,7 +8,7 @@
 #include "diagnose/thresholds.h"
 #include "diagnose/vendor_advice.h"
 
-namespace gpuwhy {
+namespace gpuwhy::diagnose {
 namespace {
 
 // What needs a reset comes before what does not, and among either a cause before its consequences. A timeout speaks
@@ -161,4 +161,4 @@ std::vector<std::string> advice_for(const Incident& incident, const Entity* gpu)
   return advice;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::diagnose

@@ -5,7 +5,7 @@
 
 #include "diagnose/faults/fault_log.h"
 
-namespace gpuwhy {
+namespace gpuwhy::diagnose {
 
 // A fault, with the lesser ones that came only along with it. It points into its FaultLog.
 struct Incident {
@@ -30,4 +30,4 @@ std::string place_of(const Entity& gpu);
 std::vector<std::string> advice_for(const Incident& incident, const Entity* gpu);
 std::string advice_for(Remedy remedy, const Entity& gpu);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::diagnose

@@ -4,7 +4,7 @@
 #include "diagnose/faults/incident.h"
 #include "diagnose/thresholds.h"
 
-namespace gpuwhy {
+namespace gpuwhy::diagnose {
 namespace {
 
 struct Sign {
@@ -69,4 +69,4 @@ void report_memory_errors(const GpuRun& gpu, const Run& run, Findings& findings)
   for (const Sign& sign : signs) finding->evidence.push_back(sign.evidence);
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::diagnose

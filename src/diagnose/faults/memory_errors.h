@@ -1,11 +1,11 @@
 #pragma once
 
-#include "diagnose/finding.h"
-#include "diagnose/run.h"
+#include "diagnose/window/run.h"
+#include "model/finding.h"
 
-namespace gpuwhy {
+namespace gpuwhy::diagnose {
 
 // From the ECC counters and the row remapper. Where `findings` has a memory fault on that GPU, they join it.
 void report_memory_errors(const GpuRun& gpu, const Run& run, Findings& findings);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::diagnose

@@ -2,7 +2,7 @@
 
 #include "diagnose/thresholds.h"
 
-namespace gpuwhy {
+namespace gpuwhy::diagnose {
 namespace {
 
 constexpr Duration kMinute = 59500ms;  // sixty ticks of a second, whatever their jitter
@@ -72,4 +72,4 @@ std::vector<Sample> Condenser::finish() {
   return std::move(summaries_);
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::diagnose

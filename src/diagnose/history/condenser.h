@@ -5,7 +5,7 @@
 #include "diagnose/history/minute.h"
 #include "diagnose/history/stretch_judge.h"
 
-namespace gpuwhy {
+namespace gpuwhy::diagnose {
 
 // Turns a segment of history into its summaries. The samples are judged now, while all their detail is at hand, since
 // the means of a minute would hide a sawtooth and blur a stall.
@@ -28,4 +28,4 @@ class Condenser {
   std::vector<Sample> summaries_;
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::diagnose

@@ -2,7 +2,7 @@
 
 #include "model/summary.h"
 
-namespace gpuwhy {
+namespace gpuwhy::diagnose {
 namespace {
 
 // In a storm of faults, only those of a new kind are kept beyond the first limit.
@@ -89,4 +89,4 @@ Sample Minute::summary() const {
   return sample;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::diagnose

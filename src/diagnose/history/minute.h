@@ -5,9 +5,9 @@
 #include <optional>
 #include <string>
 
-#include "diagnose/gpu_run.h"
+#include "diagnose/window/gpu_run.h"
 
-namespace gpuwhy {
+namespace gpuwhy::diagnose {
 
 // Reduces consecutive samples to one that keeps each gauge's mean, lowest and highest value, each counter's ends, the
 // events, and each GPU's states. Child processes and cgroups are left out.
@@ -42,4 +42,4 @@ class Minute {
   std::vector<Event> events_;
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::diagnose

@@ -1,8 +1,8 @@
 #include "diagnose/history/stretch_judge.h"
 
-#include "diagnose/history/causes.h"
+#include "diagnose/account/causes.h"
 
-namespace gpuwhy {
+namespace gpuwhy::diagnose {
 namespace {
 
 // How much of a whole GPU a device stands for in one window.
@@ -111,4 +111,4 @@ std::map<std::string, StretchVerdict> StretchJudge::finish() {
   return std::move(verdicts_);
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::diagnose

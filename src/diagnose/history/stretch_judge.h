@@ -7,7 +7,7 @@
 #include "diagnose/engine.h"
 #include "model/summary.h"
 
-namespace gpuwhy {
+namespace gpuwhy::diagnose {
 
 struct StretchVerdict {
   EntityPtr gpu;
@@ -45,4 +45,4 @@ class StretchJudge {
   std::map<std::string, StretchVerdict> verdicts_;
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::diagnose

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-namespace gpuwhy {
+namespace gpuwhy::publish {
 namespace {
 
 using Json = nlohmann::ordered_json;
@@ -108,4 +108,4 @@ std::string alertmanager_message(const std::vector<Alert>& alerts) {
   return dumped(list);
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::publish

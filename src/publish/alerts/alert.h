@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "diagnose/finding.h"
+#include "model/finding.h"
 
-namespace gpuwhy {
+namespace gpuwhy::publish {
 
 // As it was when it fired. Receivers know an alert by its labels, so they never change.
 struct Alert {
@@ -40,4 +40,4 @@ std::vector<Alert> alerts_from_json(const std::string& text);
 std::string slack_message(const Alert& alert);
 std::string alertmanager_message(const std::vector<Alert>& alerts);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::publish

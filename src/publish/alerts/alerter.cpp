@@ -4,14 +4,15 @@
 #include "base/text.h"
 #include "base/units.h"
 
-namespace gpuwhy {
+namespace gpuwhy::publish {
 namespace {
 
 // Findings that are withdrawn for a moment do not start a rule's time again. A threshold must hold throughout.
 constexpr Duration kLongestLapse = 20s;
 
-const GpuStatus* status_of(const std::string& id, const Publication& publication) {
-  const auto found = std::ranges::find(publication.gpus, id, [](const GpuStatus& status) { return status.gpu->id; });
+const diagnose::GpuStatus* status_of(const std::string& id, const Publication& publication) {
+  const auto found =
+      std::ranges::find(publication.gpus, id, [](const diagnose::GpuStatus& status) { return status.gpu->id; });
   return found == publication.gpus.end() ? nullptr : &*found;
 }
 
@@ -23,7 +24,7 @@ Findings matches_of(const AlertRule& rule, const Publication& publication) {
     });
     return matches;
   }
-  for (const GpuStatus& status : publication.gpus) {
+  for (const diagnose::GpuStatus& status : publication.gpus) {
     const auto value = status.value(rule.threshold->metric);
     if (!value || !rule.threshold->is_met_by(*value)) continue;
     const std::string lasted = rule.lasting > 0s ? " for " + human_duration(to_seconds(rule.lasting)) : "";
@@ -51,7 +52,7 @@ Alert alert_for(const AlertRule& rule, const Finding& finding, const std::vector
               .advice = printable_all(finding.advice),
               .started = publication.time};
   for (const EntityPtr& gpu : gpus) alert.gpu_ids.push_back(gpu->id);
-  const GpuStatus* status = gpus.empty() ? nullptr : status_of(gpus.front()->id, publication);
+  const diagnose::GpuStatus* status = gpus.empty() ? nullptr : status_of(gpus.front()->id, publication);
   if (status != nullptr && !status->tenants.empty()) {
     alert.owner = printable(status->tenants.front().described().belongs_to.label());
     alert.user = printable(status->tenants.front().described().user);
@@ -94,7 +95,7 @@ bool Alerter::cannot_tell(const AlertRule& rule, const Entry& entry, const Publi
   const bool from_before = entry.first_seen < *watching_since_;
   if (from_before && !rule.threshold && publication.time - *watching_since_ < rule.warm_up) return true;
   return std::ranges::any_of(entry.alert.gpu_ids, [&](const std::string& id) {
-    const GpuStatus* status = status_of(id, publication);
+    const diagnose::GpuStatus* status = status_of(id, publication);
     if (status == nullptr || status->health == Health::Asleep) return false;
     if (status->health != Health::Ok) return true;
     // A new process has not seen this job work, and would never find that it has stopped.
@@ -145,4 +146,4 @@ std::vector<Alert> Alerter::firing() const {
   return alerts;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::publish

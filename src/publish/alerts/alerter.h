@@ -6,7 +6,7 @@
 #include "publish/alerts/rule.h"
 #include "publish/publication.h"
 
-namespace gpuwhy {
+namespace gpuwhy::publish {
 
 // Decides when alerts fire and resolve, each once. It reads no clock and does no I/O.
 class Alerter {
@@ -37,4 +37,4 @@ class Alerter {
   std::optional<Time> watching_since_;
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::publish

@@ -1,10 +1,10 @@
 #include "publish/alerts/notifier.h"
 
-#include "base/child.h"
-#include "base/clock.h"
 #include "base/text.h"
+#include "os/child.h"
+#include "os/clock.h"
 
-namespace gpuwhy {
+namespace gpuwhy::publish {
 namespace {
 
 constexpr size_t kQueueBytes = size_t{1} << 20;
@@ -40,29 +40,29 @@ void Notifier::offer(std::vector<Alert> changes, std::vector<Alert> firing) {
     return;
   }
   if (!changes.empty()) outbox_.put(alertmanager_message(changes));
-  if (uptime() < remind_at_ || outbox_.counts().queued > 0) return;
-  remind_at_ = uptime() + kRemindEvery;
+  if (os::uptime() < remind_at_ || outbox_.counts().queued > 0) return;
+  remind_at_ = os::uptime() + kRemindEvery;
   if (!firing.empty()) outbox_.put(alertmanager_message(firing));
 }
 
 Attempt Notifier::send(const std::string& message, const std::atomic<bool>& stopping) {
   if (settings_.kind == NotifyKind::Command) {
     // A command that failed may have done half its work, so it is not run again.
-    const auto done = run_with_input(settings_.command, message, kCommandPatience, stopping);
+    const auto done = os::run_with_input(settings_.command, message, kCommandPatience, stopping);
     return done ? Attempt{} : Attempt{Attempt::Outcome::Refused, done.error().message};
   }
   if (!client_) {
-    auto opened = HttpClient::open();
+    auto opened = net::HttpClient::open();
     if (!opened) return {Attempt::Outcome::Refused, opened.error().message};
     client_ = std::move(*opened);
   }
-  const HttpRequest request{.url = settings_.url,
-                            .headers = settings_.headers,
-                            .body = message,
-                            .ca_file = settings_.ca_file,
-                            .stopping = &stopping};
+  const net::HttpRequest request{.url = settings_.url,
+                                 .headers = settings_.headers,
+                                 .body = message,
+                                 .ca_file = settings_.ca_file,
+                                 .stopping = &stopping};
   return attempt_from(client_->send(request),
                       [](long status) { return status >= 500 || status == 429 || status == 408; });
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::publish

@@ -7,7 +7,7 @@
 #include "publish/alerts/alert.h"
 #include "publish/outbox.h"
 
-namespace gpuwhy {
+namespace gpuwhy::publish {
 
 enum class NotifyKind : uint8_t { Webhook, Slack, Alertmanager, Command };
 
@@ -38,9 +38,9 @@ class Notifier {
   Attempt send(const std::string& message, const std::atomic<bool>& stopping);
 
   NotifySettings settings_;
-  std::unique_ptr<HttpClient> client_;
+  std::unique_ptr<net::HttpClient> client_;
   Duration remind_at_{};
   Outbox outbox_;
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::publish

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-namespace gpuwhy {
+namespace gpuwhy::publish {
 
 bool Threshold::is_met_by(double reading) const {
   const std::array met{reading > value,  reading >= value, reading < value,
@@ -50,4 +50,4 @@ bool is_finding_id(std::string_view id) {
                         "sensor-stuck"});
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::publish

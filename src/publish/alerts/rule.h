@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "diagnose/finding.h"
+#include "model/finding.h"
 
-namespace gpuwhy {
+namespace gpuwhy::publish {
 
 enum class Comparator : uint8_t { Above, AtLeast, Below, AtMost, Equal, Unequal };
 
@@ -36,4 +36,4 @@ std::vector<AlertRule> default_rules();
 
 bool is_finding_id(std::string_view id);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::publish

@@ -1,12 +1,12 @@
 #include "publish/metrics/dcgm_names.h"
 
 #include "base/text.h"
-#include "model/dcgm_fields.h"
+#include "model/fields/dcgm_fields.h"
 #include "model/instance.h"
 #include "model/throttle.h"
 #include "publish/metrics/family_set.h"
 
-namespace gpuwhy {
+namespace gpuwhy::publish {
 namespace {
 
 // "00000000:31:00.0"
@@ -17,11 +17,11 @@ std::string bus_id(const std::string& address) {
 }
 
 // A GPU has one series, so that sums over GPUs stay true. Where it is shared, that is its main user's.
-Labels dcgm_labels(const Entity& board, const GpuStatus& device, std::string_view host_label) {
+Labels dcgm_labels(const Entity& board, const diagnose::GpuStatus& device, std::string_view host_label) {
   const Entity& entity = *device.gpu;
   const Owner job = device.tenants.empty() ? Owner{} : device.tenants.front().described().belongs_to;
   const auto allocation = std::ranges::find_if(device.allocations, [&](const EntityPtr& given) {
-    return job.pod.empty() || is_same_pod(given->belongs_to, job);
+    return job.pod.empty() || diagnose::is_same_pod(given->belongs_to, job);
   });
   const bool allocated = allocation != device.allocations.end();
   const Owner& pod = allocated ? (*allocation)->belongs_to : job;
@@ -42,7 +42,7 @@ Labels dcgm_labels(const Entity& board, const GpuStatus& device, std::string_vie
                {"hpc_job", job.slurm_job}});
 }
 
-std::optional<double> throttle_mask(const GpuStatus& gpu) {
+std::optional<double> throttle_mask(const diagnose::GpuStatus& gpu) {
   std::optional<uint64_t> mask;
   for (const auto& [metric, value] : gpu.metrics) {
     if (is_throttle_reason(metric)) mask = mask.value_or(0) | (value > 0 ? throttle_bit(metric) : 0);
@@ -50,7 +50,7 @@ std::optional<double> throttle_mask(const GpuStatus& gpu) {
   return mask ? std::optional(static_cast<double>(*mask)) : std::nullopt;
 }
 
-std::optional<double> value_of(const DcgmField& field, const GpuStatus& gpu, const GpuTotals& totals) {
+std::optional<double> value_of(const DcgmField& field, const diagnose::GpuStatus& gpu, const GpuTotals& totals) {
   if (field.id == kDcgmThrottleReasons) return throttle_mask(gpu);
   // As in DCGM, 0 says that there has been none.
   if (field.id == kDcgmLastXid)
@@ -60,8 +60,8 @@ std::optional<double> value_of(const DcgmField& field, const GpuStatus& gpu, con
   return field.scale == 1 ? rounded(*field.metric, *value) : std::round(*value / field.scale);
 }
 
-void add_device(FamilySet& families, const GpuStatus& board, const GpuStatus& device, const GpuTotals& totals,
-                std::string_view host_label) {
+void add_device(FamilySet& families, const diagnose::GpuStatus& board, const diagnose::GpuStatus& device,
+                const GpuTotals& totals, std::string_view host_label) {
   const Labels labels = dcgm_labels(*board.gpu, device, host_label);
   const auto fields = dcgm_fields();
   for (auto field = fields.begin(); field != fields.end(); ++field) {
@@ -80,13 +80,14 @@ void add_device(FamilySet& families, const GpuStatus& board, const GpuStatus& de
 
 Families dcgm_families(const Publication& publication, std::string_view host_label) {
   FamilySet families;
-  for (const GpuStatus& gpu : publication.gpus) {
+  for (const diagnose::GpuStatus& gpu : publication.gpus) {
     const auto totals = publication.totals.find(gpu.gpu->id);
     if (gpu.gpu->kind != EntityKind::Gpu || totals == publication.totals.end()) continue;
     if (gpu.instances.empty()) add_device(families, gpu, gpu, totals->second, host_label);
-    for (const GpuStatus& instance : gpu.instances) add_device(families, gpu, instance, totals->second, host_label);
+    for (const diagnose::GpuStatus& instance : gpu.instances)
+      add_device(families, gpu, instance, totals->second, host_label);
   }
   return families.take();
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::publish

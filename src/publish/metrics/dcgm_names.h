@@ -4,9 +4,9 @@
 
 #include "publish/publication.h"
 
-namespace gpuwhy {
+namespace gpuwhy::publish {
 
 // The same readings with dcgm-exporter's names, units and labels. Its releases spell `host_label` in two ways.
 Families dcgm_families(const Publication& publication, std::string_view host_label);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::publish

@@ -5,7 +5,7 @@
 
 #include "base/safe_text.h"
 
-namespace gpuwhy {
+namespace gpuwhy::publish {
 namespace {
 
 constexpr size_t kLongestLabel = 253;  // a pod's longest name
@@ -82,4 +82,4 @@ void append_text(const Families& families, std::string& out) {
   }
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::publish

@@ -8,7 +8,7 @@
 #include "model/entity.h"
 #include "publish/families.h"
 
-namespace gpuwhy {
+namespace gpuwhy::publish {
 
 // Gathers points into families, in the order in which those first come.
 class FamilySet {
@@ -33,4 +33,4 @@ Labels labels_of(const Entity& gpu);
 // Prometheus's text format.
 void append_text(const Families& families, std::string& out);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::publish

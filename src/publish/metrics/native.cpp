@@ -3,10 +3,11 @@
 #include <set>
 
 #include "base/text.h"
+#include "model/fields/prometheus_names.h"
 #include "model/sensor.h"
 #include "model/throttle.h"
 
-namespace gpuwhy {
+namespace gpuwhy::publish {
 namespace {
 
 // Those that gpuwhy_energy_joules_total and gpuwhy_throttled_seconds_total stand for, on any vendor.
@@ -39,22 +40,7 @@ void add_totals(FamilySet& families, const Entity& gpu, const Labels& labels, co
 
 }  // namespace
 
-const std::string& prometheus_name(Metric metric) {
-  static const auto names = [] {
-    std::vector<std::string> all;
-    for (const MetricInfo& each : all_metrics())
-      all.push_back(sprint("gpuwhy_{}", each.id == Metric::ProcessCount ? "processes" : each.name));
-    return all;
-  }();
-  return names[static_cast<size_t>(metric)];
-}
-
-std::string throttle_reason_label(Metric flag) {
-  const std::string_view name = info(flag).name;
-  return std::string(name.substr(name.find('_') + 1, name.rfind('_') - name.find('_') - 1));
-}
-
-void add_gpu_families(FamilySet& families, const GpuStatus& gpu, const GpuTotals& totals) {
+void add_gpu_families(FamilySet& families, const diagnose::GpuStatus& gpu, const GpuTotals& totals) {
   const Entity& entity = *gpu.gpu;
   const Labels labels = labels_of(entity);
   families.add("gpuwhy_gpu_info", "Always 1. Its labels say what the GPU is.",
@@ -117,4 +103,4 @@ void add_finding_families(FamilySet& families, const Publication& publication, c
     families.add("gpuwhy_alerts_firing", "Alerts that are firing.", labels, count);
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::publish

@@ -1,8 +1,8 @@
 #include "publish/metrics/owner_series.h"
 
-#include "diagnose/owner_tally.h"
+#include "diagnose/account/owner_tally.h"
 
-namespace gpuwhy {
+namespace gpuwhy::publish {
 namespace {
 
 // Long enough for the slowest scrape to see the final count.
@@ -39,10 +39,10 @@ void OwnerSeries::add(const Window& window) {
       share.seen = gpu.end;
       return share;
     };
-    OwnerTally tally;
+    diagnose::OwnerTally tally;
     tally.add(gpu);
     for (const auto& [key, part] : tally.parts()) {
-      if (part.kind != PartKind::Owner && part.kind != PartKind::Others) continue;
+      if (part.kind != diagnose::PartKind::Owner && part.kind != diagnose::PartKind::Others) continue;
       Share& share = share_of(part.who);
       share.seconds += part.seconds;
       if (gpu.metrics.has(Metric::Power)) share.joules = share.joules.value_or(0) + part.joules;
@@ -56,7 +56,7 @@ void OwnerSeries::add(const Window& window) {
   std::erase_if(by_gpu_, [](const auto& entry) { return entry.second.empty(); });
 }
 
-void OwnerSeries::add_to(FamilySet& families, const GpuStatus& gpu) const {
+void OwnerSeries::add_to(FamilySet& families, const diagnose::GpuStatus& gpu) const {
   const auto shares = by_gpu_.find(gpu.gpu->id);
   if (shares == by_gpu_.end()) return;
   const Labels of_gpu = labels_of(*gpu.gpu);
@@ -83,4 +83,4 @@ void OwnerSeries::add_to(FamilySet& families, const GpuStatus& gpu) const {
   }
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::publish

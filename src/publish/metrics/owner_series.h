@@ -6,7 +6,7 @@
 #include "publish/metrics/family_set.h"
 #include "publish/publication.h"
 
-namespace gpuwhy {
+namespace gpuwhy::publish {
 
 // Series for who uses each GPU. They have no PID or command, a GPU has only so many, and an owner's end soon after it
 // leaves.
@@ -15,7 +15,7 @@ class OwnerSeries {
   static constexpr size_t kMostOwners = 16;  // of one GPU; the rest share a series
 
   void add(const Window& window);
-  void add_to(FamilySet& families, const GpuStatus& gpu) const;
+  void add_to(FamilySet& families, const diagnose::GpuStatus& gpu) const;
 
  private:
   struct Share {
@@ -28,4 +28,4 @@ class OwnerSeries {
   std::map<std::string, Shares> by_gpu_;
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::publish

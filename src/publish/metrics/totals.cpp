@@ -1,9 +1,10 @@
 #include "publish/metrics/totals.h"
 
+#include "model/fields/prometheus_names.h"
 #include "model/throttle.h"
 #include "publish/metrics/native.h"
 
-namespace gpuwhy {
+namespace gpuwhy::publish {
 namespace {
 
 constexpr Duration kForgetAfter = 1h;  // a MIG instance that has been destroyed
@@ -68,4 +69,4 @@ void TotalsKeeper::add(const Window& window) {
   for (const GpuWindow& gpu : window.gpus) totals_[gpu.gpu->id].states[static_cast<size_t>(gpu.state())] += gpu.seconds;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::publish

@@ -7,7 +7,7 @@
 #include "model/window.h"
 #include "publish/publication.h"
 
-namespace gpuwhy {
+namespace gpuwhy::publish {
 
 // Adds up every reading, so that the difference between two scrapes is true however far apart they are.
 class TotalsKeeper {
@@ -31,4 +31,4 @@ class TotalsKeeper {
   std::optional<Time> start_;
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::publish

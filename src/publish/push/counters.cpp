@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-namespace gpuwhy::push {
+namespace gpuwhy::publish::push {
 
 std::optional<Metric> metric_of(const Family& family) { return metric_named(replaced(family.name, "gpuwhy_", "")); }
 
@@ -31,4 +31,4 @@ Counters::Step Counters::step(const std::string& name, const Point& point, Count
   return step;
 }
 
-}  // namespace gpuwhy::push
+}  // namespace gpuwhy::publish::push

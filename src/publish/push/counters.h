@@ -6,7 +6,7 @@
 
 #include "publish/publication.h"
 
-namespace gpuwhy::push {
+namespace gpuwhy::publish::push {
 
 // The metric of the catalogue that has the family's name, if one does.
 std::optional<Metric> metric_of(const Family& family);
@@ -43,4 +43,4 @@ class Counters {
   std::map<std::pair<std::string, Labels>, Series> series_;
 };
 
-}  // namespace gpuwhy::push
+}  // namespace gpuwhy::publish::push

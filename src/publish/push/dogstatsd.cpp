@@ -9,7 +9,7 @@
 #include "publish/push/counters.h"
 #include "publish/push/protocol.h"
 
-namespace gpuwhy::push {
+namespace gpuwhy::publish::push {
 namespace {
 
 // Bytes. The first fits one Ethernet frame, and the second is the Agent's buffer.
@@ -116,10 +116,10 @@ class Encoder {
 }  // namespace
 
 Result<Protocol> open_dogstatsd(const PushSettings& settings) {
-  const auto address = parse_socket_address(settings.address, 8125);
+  const auto address = net::parse_socket_address(settings.address, 8125);
   if (!address) return fail(address.error());
-  const auto send = [sender = std::make_shared<DatagramSender>(*address)](const std::string& datagram,
-                                                                          const std::atomic<bool>& stopping) {
+  const auto send = [sender = std::make_shared<net::DatagramSender>(*address)](const std::string& datagram,
+                                                                               const std::atomic<bool>& stopping) {
     const auto sent = sender->send(datagram, stopping);
     return sent ? Attempt{} : Attempt{Attempt::Outcome::Retry, sent.error().message};
   };
@@ -127,4 +127,4 @@ Result<Protocol> open_dogstatsd(const PushSettings& settings) {
   return Protocol{10s, {{"dogstatsd " + address->text(), encoder, send}}};
 }
 
-}  // namespace gpuwhy::push
+}  // namespace gpuwhy::publish::push

@@ -2,17 +2,17 @@
 
 #include <algorithm>
 
-#include "base/file.h"
 #include "base/safe_text.h"
 #include "base/text.h"
 #include "net/url.h"
+#include "os/file.h"
 
-namespace gpuwhy::push {
+namespace gpuwhy::publish::push {
 namespace {
 
 // Empty if it is no URL of ours.
 std::string_view host_and_port(std::string_view url) {
-  if (!is_http_url(url) || contains(url, " ") || printable(url) != url) return {};
+  if (!net::is_http_url(url) || contains(url, " ") || printable(url) != url) return {};
   url.remove_prefix(url.find("//") + 2);
   url = url.substr(0, url.find_first_of("/?#"));
   if (const size_t user_end = url.rfind('@'); user_end != std::string_view::npos) url.remove_prefix(user_end + 1);
@@ -28,32 +28,33 @@ bool is_header(std::string_view header) {
 
 }  // namespace
 
-Result<HttpReceiver> HttpReceiver::open(HttpRequest request, std::string_view version) {
+Result<HttpReceiver> HttpReceiver::open(net::HttpRequest request, std::string_view version) {
   HttpReceiver receiver;
   receiver.name_ = host_and_port(request.url);
   if (receiver.name_.empty()) return fail("the address is not an http:// or https:// URL");
   if (!std::ranges::all_of(request.headers, is_header))
     return fail("a header has a malformed name, or a control character in its value");
   for (const std::string* file : {&request.ca_file, &request.certificate_file, &request.key_file}) {
-    if (!file->empty() && !open_for_reading(*file)) return fail("cannot read {}: {}", *file, system_error_text());
+    if (!file->empty() && !os::open_for_reading(*file))
+      return fail("cannot read {}: {}", *file, os::system_error_text());
   }
   const auto is_agent = [](const std::string& header) { return lowercase(header).starts_with("user-agent:"); };
   if (std::ranges::none_of(request.headers, is_agent))
     request.headers.push_back(sprint("User-Agent: gpuwhy/{}", version));
   request.headers.emplace_back("Content-Type: application/x-protobuf");
   request.headers.emplace_back("Expect:");  // or libcurl would ask before it sends a large body
-  auto client = HttpClient::open();
+  auto client = net::HttpClient::open();
   if (!client) return fail(client.error());
   receiver.request_ = std::move(request);
   receiver.client_ = std::move(*client);
   return receiver;
 }
 
-Result<HttpResponse> HttpReceiver::post(const std::string& body, const std::atomic<bool>& stopping) const {
-  HttpRequest request = request_;
+Result<net::HttpResponse> HttpReceiver::post(const std::string& body, const std::atomic<bool>& stopping) const {
+  net::HttpRequest request = request_;
   request.body = body;
   request.stopping = &stopping;
   return client_->send(request);
 }
 
-}  // namespace gpuwhy::push
+}  // namespace gpuwhy::publish::push

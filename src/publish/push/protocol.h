@@ -8,7 +8,7 @@
 #include "publish/push/pusher.h"
 
 // What each protocol gives the pusher, which does the timing and the queueing.
-namespace gpuwhy::push {
+namespace gpuwhy::publish::push {
 
 // Where a publication falls in the sending interval. Parting follows the last one's values, and adds none.
 enum class Turn : uint8_t { Between, Due, Parting };
@@ -35,4 +35,4 @@ Result<Protocol> open_zabbix(const PushSettings& settings);
 // "gpuwhy.busy_seconds" for gpuwhy_busy_seconds_total.
 std::string dotted_name(const Family& family);
 
-}  // namespace gpuwhy::push
+}  // namespace gpuwhy::publish::push

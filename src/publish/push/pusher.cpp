@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "publish/push/protocol.h"
 
-namespace gpuwhy {
+namespace gpuwhy::publish {
 namespace {
 
 using namespace push;
@@ -100,4 +100,4 @@ Result<std::unique_ptr<Pusher>> open_pusher(const PushSettings& settings, std::s
   return std::make_unique<QueuedPusher>(std::move(*protocol), settings);
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::publish

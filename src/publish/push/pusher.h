@@ -7,7 +7,7 @@
 #include "publish/outbox.h"
 #include "publish/publication.h"
 
-namespace gpuwhy {
+namespace gpuwhy::publish {
 
 enum class PushProtocol : uint8_t { Otlp, RemoteWrite, Dogstatsd, Zabbix };
 
@@ -43,4 +43,4 @@ Result<std::unique_ptr<Pusher>> open_pusher(const PushSettings& settings, std::s
 // Whether the OTEL_* variables name an endpoint, and do not turn export off.
 bool environment_asks_for_otlp();
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::publish

@@ -13,7 +13,7 @@
 #include "publish/push/http_receiver.h"
 #include "publish/push/protocol.h"
 
-namespace gpuwhy::push {
+namespace gpuwhy::publish::push {
 namespace {
 
 using protozero::pbf_writer;
@@ -126,7 +126,7 @@ Result<Protocol> open_remote_write(const PushSettings& settings, std::string_vie
     if (!is_label_name(name)) return fail("'{}' cannot be the name of a Prometheus label", printable(name));
     labels[name] = printable(value);
   }
-  HttpRequest request{.url = settings.address, .patience = 30s, .headers = settings.headers};
+  net::HttpRequest request{.url = settings.address, .patience = 30s, .headers = settings.headers};
   request.ca_file = settings.ca_file;
   request.headers.emplace_back("Content-Encoding: snappy");
   request.headers.emplace_back("X-Prometheus-Remote-Write-Version: 0.1.0");
@@ -138,4 +138,4 @@ Result<Protocol> open_remote_write(const PushSettings& settings, std::string_vie
   return Protocol{15s, {{"remote-write " + receiver->name(), Encoder(std::move(labels)), send}}};
 }
 
-}  // namespace gpuwhy::push
+}  // namespace gpuwhy::publish::push

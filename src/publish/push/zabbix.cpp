@@ -9,7 +9,7 @@
 #include "net/socket_client.h"
 #include "publish/push/protocol.h"
 
-namespace gpuwhy::push {
+namespace gpuwhy::publish::push {
 namespace {
 
 using nlohmann::json;
@@ -70,9 +70,9 @@ std::string worst_finding(const Findings& findings, Chooses chooses) {
   return shortened(sprint("{}: {}: {}", name_of(worst->severity), worst->id, worst->summary), kLongestCharacterValue);
 }
 
-std::string discovery_of(const std::vector<GpuStatus>& gpus) {
+std::string discovery_of(const std::vector<diagnose::GpuStatus>& gpus) {
   json rows = json::array();
-  for (const GpuStatus& status : gpus) {
+  for (const diagnose::GpuStatus& status : gpus) {
     rows.push_back({{"{#ID}", key_parameter(status.gpu->id)},
                     {"{#LABEL}", without_macros(gpu_label(*status.gpu))},
                     {"{#MODEL}", without_macros(status.gpu->name)}});
@@ -80,7 +80,7 @@ std::string discovery_of(const std::vector<GpuStatus>& gpus) {
   return rows.dump();
 }
 
-Labels values_of(const GpuStatus& gpu, const Publication& publication) {
+Labels values_of(const diagnose::GpuStatus& gpu, const Publication& publication) {
   const auto is_its_own = [&](const Finding& finding) { return concerns(finding, gpu.gpu->id); };
   Labels values{{"state", std::string(name_of(gpu.state))},
                 {"health", std::string(name_of(gpu.health))},
@@ -111,13 +111,14 @@ std::string sender_data(const Publication& publication, const std::string& host)
   };
   // An empty list would have Zabbix retire every GPU's items while the driver is away.
   if (!publication.gpus.empty()) add("gpuwhy.discovery", discovery_of(publication.gpus));
-  const auto is_whole = [](const GpuStatus& status) { return status.gpu->kind == EntityKind::Gpu; };
+  const auto is_whole = [](const diagnose::GpuStatus& status) { return status.gpu->kind == EntityKind::Gpu; };
   add("gpuwhy.gpus", std::to_string(std::ranges::count_if(publication.gpus, is_whole)));
   const auto is_of_no_listed_gpu = [&](const Finding& finding) {
-    return std::ranges::none_of(publication.gpus, [&](const GpuStatus& gpu) { return concerns(finding, gpu.gpu->id); });
+    return std::ranges::none_of(publication.gpus,
+                                [&](const diagnose::GpuStatus& gpu) { return concerns(finding, gpu.gpu->id); });
   };
   add("gpuwhy.finding", worst_finding(publication.findings, is_of_no_listed_gpu));
-  for (const GpuStatus& gpu : publication.gpus) {
+  for (const diagnose::GpuStatus& gpu : publication.gpus) {
     const std::string id = key_parameter(gpu.gpu->id);
     for (const auto& [key, value] : values_of(gpu, publication)) add(sprint("gpuwhy.gpu.{}[{}]", key, id), value);
   }
@@ -153,7 +154,7 @@ Attempt judge(const Result<std::string>& answer) {
 }  // namespace
 
 Result<Protocol> open_zabbix(const PushSettings& settings) {
-  const auto address = parse_socket_address(settings.address, 10051);
+  const auto address = net::parse_socket_address(settings.address, 10051);
   if (!address) return fail(address.error());
   if (!settings.labels.empty()) return fail("Zabbix takes no labels; give the host tags there");
   const auto encode = [host = settings.host, sent_at = Time{}](const Publication& publication,
@@ -164,9 +165,9 @@ Result<Protocol> open_zabbix(const PushSettings& settings) {
     return {sender_data(publication, printable(host.empty() ? publication.host : host))};
   };
   const auto send = [to = *address](const std::string& message, const std::atomic<bool>& stopping) {
-    return judge(exchange_once(to, message, 10s, stopping));
+    return judge(net::exchange_once(to, message, 10s, stopping));
   };
   return Protocol{30s, {{"zabbix " + address->text(), encode, send}}};
 }
 
-}  // namespace gpuwhy::push
+}  // namespace gpuwhy::publish::push

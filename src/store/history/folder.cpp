@@ -8,7 +8,7 @@
 #include <cerrno>
 #include <cstdio>
 
-namespace gpuwhy {
+namespace gpuwhy::store {
 namespace {
 
 constexpr const char* kLockName = "gpuwhy.lock";
@@ -17,7 +17,7 @@ constexpr mode_t kPrivate = S_IRUSR | S_IWUSR;
 
 }  // namespace
 
-bool is_removed(const UniqueFd& file) {
+bool is_removed(const os::UniqueFd& file) {
   struct stat info{};
   return fstat(file.get(), &info) == 0 && info.st_nlink == 0;
 }
@@ -33,35 +33,36 @@ Result<HistoryFolder> HistoryFolder::lock(const std::string& path) {
 Result<> HistoryFolder::renew_lock() {
   if (lock_ && !is_removed(lock_)) return {};
   constexpr int kHow = O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC;
-  UniqueFd file(make_folders(path_) ? open(path_of(kLockName).c_str(), kHow, kPrivate) : -1);
-  if (!file) return fail("cannot keep a history in {}: {}", path_, system_error_text());
+  os::UniqueFd file(os::make_folders(path_) ? open(path_of(kLockName).c_str(), kHow, kPrivate) : -1);
+  if (!file) return fail("cannot keep a history in {}: {}", path_, os::system_error_text());
   // The kernel lets go of it when the process dies, however it does.
   if (flock(file.get(), LOCK_EX | LOCK_NB) != 0) {
     if (errno == EWOULDBLOCK)
       return fail("another gpuwhy keeps the history in {}. Stop it, or choose another --state-dir.", path_);
-    return fail("cannot lock the history in {}: {}. Choose a --state-dir on a local disk.", path_, system_error_text());
+    return fail("cannot lock the history in {}: {}. Choose a --state-dir on a local disk.", path_,
+                os::system_error_text());
   }
   lock_ = std::move(file);
   return {};
 }
 
-Result<UniqueFd> HistoryFolder::create(const std::string& name) const {
-  UniqueFd file(open(path_of(name).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, kPrivate));
-  if (!file) return fail(Error{system_error_text()});
+Result<os::UniqueFd> HistoryFolder::create(const std::string& name) const {
+  os::UniqueFd file(open(path_of(name).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, kPrivate));
+  if (!file) return fail(Error{os::system_error_text()});
   inspect(name);
   return file;
 }
 
-Result<UniqueFd> HistoryFolder::create_draft() const {
+Result<os::UniqueFd> HistoryFolder::create_draft() const {
   discard_draft();
   return create(kDraftName);
 }
 
-Result<> HistoryFolder::publish_draft(const UniqueFd& draft, const std::string& name) const {
+Result<> HistoryFolder::publish_draft(const os::UniqueFd& draft, const std::string& name) const {
   if (fdatasync(draft.get()) != 0 || rename(path_of(kDraftName).c_str(), path_of(name).c_str()) != 0)
-    return fail(Error{system_error_text()});
+    return fail(Error{os::system_error_text()});
   // The new name must outlast a power cut before the file that it replaces is removed.
-  fsync(open_for_reading(path_).get());
+  fsync(os::open_for_reading(path_).get());
   return {};
 }
 
@@ -78,11 +79,11 @@ int64_t HistoryFolder::inspect(const std::string& name) const {
   const mode_t mode = kPrivate | (shared ? S_IRGRP : 0);
   if ((file.st_mode & ALLPERMS) == mode && (!shared || file.st_gid == folder.st_gid)) return file.st_size;
   // By a descriptor, so that a link put in the file's place leads nowhere.
-  const UniqueFd handle(open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+  const os::UniqueFd handle(open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
   if (!handle) return file.st_size;
   const bool has_the_group = !shared || file.st_gid == folder.st_gid || fchown(handle.get(), -1, folder.st_gid) == 0;
   fchmod(handle.get(), has_the_group ? mode : kPrivate);
   return file.st_size;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::store

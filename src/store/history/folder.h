@@ -2,9 +2,9 @@
 
 #include <string>
 
-#include "base/file.h"
+#include "os/file.h"
 
-namespace gpuwhy {
+namespace gpuwhy::store {
 
 // The right to change a history folder, which one process has at a time. Readers need nothing.
 // Its files are the user's alone, unless the folder lets its group read.
@@ -20,11 +20,11 @@ class HistoryFolder {
   std::string path_of(const std::string& name) const { return path_ + "/" + name; }
 
   // For appending. It never opens a file that is there.
-  Result<UniqueFd> create(const std::string& name) const;
+  Result<os::UniqueFd> create(const std::string& name) const;
 
   // A draft is on the disk before it takes its name, so a crash leaves all of it or none. There is one at a time.
-  Result<UniqueFd> create_draft() const;
-  Result<> publish_draft(const UniqueFd& draft, const std::string& name) const;
+  Result<os::UniqueFd> create_draft() const;
+  Result<> publish_draft(const os::UniqueFd& draft, const std::string& name) const;
   void discard_draft() const;
 
   void remove(const std::string& name) const;
@@ -34,10 +34,10 @@ class HistoryFolder {
 
  private:
   std::string path_;
-  UniqueFd lock_;
+  os::UniqueFd lock_;
 };
 
 // Whether an open file has lost its name.
-bool is_removed(const UniqueFd& file);
+bool is_removed(const os::UniqueFd& file);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::store

@@ -2,7 +2,7 @@
 
 #include "store/frame.h"
 
-namespace gpuwhy {
+namespace gpuwhy::store {
 namespace {
 
 // A reader holds a whole frame, at about 40 bytes an item, and may be `serve` itself.
@@ -27,7 +27,7 @@ Result<> PackedFile::flush() {
   }
   if (encoder_.empty()) return {};
   return frame_of(encoder_.take(), Packing::Tight).and_then([&](const std::string& frame) {
-    return write_all(draft_.get(), frame);
+    return os::write_all(draft_.get(), frame);
   });
 }
 
@@ -37,4 +37,4 @@ Result<> PackedFile::publish(const std::string& name) {
   return published;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::store

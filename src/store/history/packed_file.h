@@ -3,7 +3,7 @@
 #include "store/block.h"
 #include "store/history/folder.h"
 
-namespace gpuwhy {
+namespace gpuwhy::store {
 
 // Writes a closed segment's samples in long frames. Nothing shows in the folder until publish().
 class PackedFile {
@@ -22,7 +22,7 @@ class PackedFile {
 
   const HistoryFolder& folder_;
   BlockEncoder encoder_;
-  UniqueFd draft_;
+  os::UniqueFd draft_;
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::store

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "base/clock.h"
-#include "base/signals.h"
 #include "base/text.h"
+#include "os/clock.h"
+#include "os/signals.h"
 #include "store/history/segments.h"
 #include "store/recording_source.h"
 
-namespace gpuwhy {
+namespace gpuwhy::store {
 namespace {
 
 constexpr Duration kLookAgainAfter = 1s;
@@ -26,7 +26,7 @@ tl::unexpected<Error> refuse_empty(const std::string& folder) {
 class HistorySource final : public Source {
  public:
   HistorySource(std::string folder, const HistoryQuery& query) : query_(query), info_{"history", std::move(folder)} {
-    if (query.follow && query.follow->length) follow_until_ = uptime() + *query.follow->length;
+    if (query.follow && query.follow->length) follow_until_ = os::uptime() + *query.follow->length;
     list_from(0);
   }
 
@@ -46,7 +46,7 @@ class HistorySource final : public Source {
     while (true) {
       auto sample = read();
       if (!sample || *sample || !is_following()) return sample;
-      sleep_for(kLookAgainAfter);
+      os::sleep_for(kLookAgainAfter);
       list_from(number_);
     }
   }
@@ -69,8 +69,8 @@ class HistorySource final : public Source {
 
  private:
   bool is_following() const {
-    return query_.follow && !stop_requested() && (!follow_until_ || uptime() < *follow_until_) &&
-           (!query_.until || wall_time() < *query_.until + 10s);
+    return query_.follow && !os::stop_requested() && (!follow_until_ || os::uptime() < *follow_until_) &&
+           (!query_.until || os::wall_time() < *query_.until + 10s);
   }
 
   void list_from(uint64_t number) {
@@ -100,8 +100,8 @@ class HistorySource final : public Source {
       const Segment& segment = segments_[opened_];
       const SegmentForm form = best_form(segment);
       const std::string path = info_.name + "/" + segment.name(form);
-      auto input = Input::open(path);
-      if (!input && (path_exists(path) || path == std::exchange(vanished_, path))) return fail(input.error());
+      auto input = os::Input::open(path);
+      if (!input && (os::path_exists(path) || path == std::exchange(vanished_, path))) return fail(input.error());
       if (!input) {
         list_from(segment.number);
         continue;
@@ -138,7 +138,7 @@ class HistorySource final : public Source {
 
   // Nothing once all that was listed has been read.
   Result<std::optional<Sample>> read() {
-    while (!stop_requested()) {
+    while (!os::stop_requested()) {
       if (auto opened = file_ ? Result<>() : open_next(); !opened) return fail(opened.error());
       if (!file_) break;
       auto sample = file_->next();
@@ -179,4 +179,4 @@ Result<std::unique_ptr<Source>> read_history(const std::string& folder, const Hi
   return source;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::store

@@ -4,10 +4,10 @@
 #include <optional>
 #include <string>
 
-#include "base/input.h"
 #include "model/source.h"
+#include "os/input.h"
 
-namespace gpuwhy {
+namespace gpuwhy::store {
 
 // Each falls back on the form that a segment has.
 enum class HistoryDetail : uint8_t {
@@ -20,11 +20,11 @@ struct HistoryQuery {
   std::optional<Time> since;
   std::optional<Time> until;
   HistoryDetail detail = HistoryDetail::Finest;
-  std::optional<Follow> follow;
+  std::optional<os::Follow> follow;
   bool must_have_readings = false;
 };
 
 // The samples in the order in which they were written, each once, whatever the writer does meanwhile.
 Result<std::unique_ptr<Source>> read_history(const std::string& folder, const HistoryQuery& query);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::store

@@ -5,7 +5,7 @@
 #include "store/history/folder.h"
 #include "store/history/segments.h"
 
-namespace gpuwhy {
+namespace gpuwhy::store {
 namespace {
 
 // The files of one kind, oldest first, and how many of them have been removed.
@@ -62,4 +62,4 @@ int64_t expire(const HistoryFolder& folder, uint64_t open_number, const Retentio
   return detail.bytes() + summaries.bytes();
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::store

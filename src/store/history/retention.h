@@ -4,7 +4,7 @@
 
 #include "base/time.h"
 
-namespace gpuwhy {
+namespace gpuwhy::store {
 
 class HistoryFolder;
 
@@ -23,4 +23,4 @@ struct Retention {
 // With no `now`, nothing is too old.
 int64_t expire(const HistoryFolder& folder, uint64_t open_number, const Retention& retention, std::optional<Time> now);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::store

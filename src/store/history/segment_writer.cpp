@@ -5,7 +5,7 @@
 #include "store/frame.h"
 #include "store/history/segments.h"
 
-namespace gpuwhy {
+namespace gpuwhy::store {
 namespace {
 
 // Long enough to judge and to pack well, and short enough that reading the ones at a range's ends takes no time.
@@ -41,7 +41,7 @@ Result<> SegmentWriter::append(const EncodedBlock& block, double most_segment_by
   if (file_ && (belongs_in_the_next(block) || static_cast<double>(bytes_) >= most_segment_bytes || is_removed(file_)))
     close();
   if (auto started = file_ ? Result<>() : start(block.start); !started) return started;
-  if (auto written = write_all(file_.get(), *frame); !written) {
+  if (auto written = os::write_all(file_.get(), *frame); !written) {
     // If the part of a frame stays, it is at least the segment's last.
     if (ftruncate(file_.get(), bytes_) != 0) close();
     return written;
@@ -61,4 +61,4 @@ void SegmentWriter::close() {
   bytes_ = 0;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::store

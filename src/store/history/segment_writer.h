@@ -3,7 +3,7 @@
 #include "store/block.h"
 #include "store/history/folder.h"
 
-namespace gpuwhy {
+namespace gpuwhy::store {
 
 // Appends blocks to a history's open segment, and starts the next when that is long enough.
 class SegmentWriter {
@@ -27,11 +27,11 @@ class SegmentWriter {
 
   HistoryFolder& folder_;
   uint64_t number_ = 1;
-  UniqueFd file_;
+  os::UniqueFd file_;
   Time start_;
   Time last_;
   size_t samples_ = 0;
   int64_t bytes_ = 0;
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::store

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <iterator>
 
-#include "base/file.h"
 #include "base/text.h"
+#include "os/file.h"
 
-namespace gpuwhy {
+namespace gpuwhy::store {
 namespace {
 
 constexpr std::array<std::string_view, 3> kEndings{".open.gpuwhy", ".gpuwhy", ".summary.gpuwhy"};
@@ -65,10 +65,10 @@ bool is_segment_name(std::string_view name) { return parse_name(name).has_value(
 
 std::vector<Segment> list_segments(const std::string& folder) {
   // One pass can miss both a file that is added and the one that it then replaces. The next sees the new one.
-  std::vector<std::string> names = list_folder(folder);
+  std::vector<std::string> names = os::list_folder(folder);
   std::ranges::sort(names);
   const auto first_pass = std::ssize(names);
-  for (std::string& name : list_folder(folder)) {
+  for (std::string& name : os::list_folder(folder)) {
     if (!std::binary_search(names.begin(), names.begin() + first_pass, name)) names.push_back(std::move(name));
   }
   if (std::ssize(names) > first_pass) std::ranges::sort(names);
@@ -90,4 +90,4 @@ std::vector<Segment> list_segments(const std::string& folder) {
   return segments;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::store

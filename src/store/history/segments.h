@@ -9,7 +9,7 @@
 #include "base/time.h"
 
 // A history is a folder of numbered segments, and their names are its only index. docs/history.md gives the layout.
-namespace gpuwhy {
+namespace gpuwhy::store {
 
 enum class SegmentForm : uint8_t {
   Open,     // short frames, as they were written
@@ -40,4 +40,4 @@ bool is_segment_name(std::string_view name);
 // By number. None is missed, even while its files are being replaced; but a file that is listed may be gone already.
 std::vector<Segment> list_segments(const std::string& folder);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::store

@@ -3,7 +3,7 @@
 #include <string_view>
 
 // The files of web/, which cmake/web_assets.cmake puts in the binary.
-namespace gpuwhy::web_assets {
+namespace gpuwhy::view::web_assets {
 
 std::string_view style();
 std::string_view script();
@@ -12,4 +12,4 @@ std::string_view script();
 std::string_view uplot_style();
 std::string_view uplot_script();
 
-}  // namespace gpuwhy::web_assets
+}  // namespace gpuwhy::view::web_assets

@@ -2,7 +2,7 @@
 
 #include "base/units.h"
 
-namespace gpuwhy {
+namespace gpuwhy::view {
 namespace {
 
 constexpr ChartUnit kRatio{"ratio", 0.001};
@@ -80,4 +80,4 @@ constexpr auto kCharts = std::to_array<ChartInfo>({
 
 std::span<const ChartInfo> all_charts() { return kCharts; }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::view

@@ -6,7 +6,7 @@
 
 #include "model/window.h"
 
-namespace gpuwhy {
+namespace gpuwhy::view {
 
 struct ChartUnit {
   std::string_view name;  // web/format.js words each of these
@@ -26,4 +26,4 @@ struct ChartInfo {
 // In the order in which they are shown.
 std::span<const ChartInfo> all_charts();
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::view

@@ -3,16 +3,16 @@
 #include "base/safe_text.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "view/compare_text.h"
-#include "view/explanation.h"
-#include "view/figures_text.h"
-#include "view/fleet_text.h"
-#include "view/json.h"
+#include "view/json/json.h"
 #include "view/report/history_json.h"
 #include "view/report/json_text.h"
 #include "view/report/tables.h"
+#include "view/text/compare_text.h"
+#include "view/text/explanation.h"
+#include "view/text/figures_text.h"
+#include "view/text/fleet_text.h"
 
-namespace gpuwhy {
+namespace gpuwhy::view {
 namespace {
 
 using json_text::array;
@@ -48,10 +48,10 @@ std::string share_json(std::string_view name, double share, double seconds, cons
 }
 
 // All the GPUs' time, by state.
-std::string states_json(const Run& run) {
+std::string states_json(const diagnose::Run& run) {
   StateSeconds seconds{};
   double total = 0;
-  for (const GpuRun& gpu : run.gpus) {
+  for (const diagnose::GpuRun& gpu : run.gpus) {
     for (size_t i = 0; i < seconds.size(); ++i) {
       seconds[i] += gpu.whole.states[i];
       total += gpu.whole.states[i];
@@ -65,7 +65,7 @@ std::string states_json(const Run& run) {
 }
 
 // The ledger has shared out the time, so these add up.
-std::string losses_json(const Diagnosis& diagnosis, const Explanation& explanation) {
+std::string losses_json(const diagnose::Diagnosis& diagnosis, const Explanation& explanation) {
   const double total = diagnosis.run.seconds * static_cast<double>(diagnosis.run.gpus.size());
   std::vector<std::string> losses;
   for (size_t i = 0; i < explanation.verdicts.size() && total > 0; ++i) {
@@ -73,7 +73,7 @@ std::string losses_json(const Diagnosis& diagnosis, const Explanation& explanati
     if (verdict.worth.empty()) continue;
     const Finding& finding = *verdict.finding;
     const std::string cost =
-        diagnosis.cost && finding.cost_lost ? money(*finding.cost_lost, diagnosis.cost->currency) : "";
+        diagnosis.cost && finding.cost_lost ? diagnose::money(*finding.cost_lost, diagnosis.cost->currency) : "";
     losses.push_back(
         object({{"verdict", number(static_cast<double>(i))},
                 {"part", share_json(finding.id, finding.seconds_lost / total, finding.seconds_lost, cost)}}));
@@ -83,9 +83,9 @@ std::string losses_json(const Diagnosis& diagnosis, const Explanation& explanati
 
 std::string run_json(const ReportedRun& reported) {
   const auto& [diagnosis, source, history] = reported;
-  const std::optional<Run> few =
+  const std::optional<diagnose::Run> few =
       is_fleet(diagnosis.run) ? std::optional(with_gpus_of_interest(diagnosis)) : std::nullopt;
-  const Run& run = few ? *few : diagnosis.run;
+  const diagnose::Run& run = few ? *few : diagnosis.run;
   const Explanation explanation = explanation_of(diagnosis, source);
   const Figures figures = figures_of(diagnosis);
   std::vector<std::string> notes = diagnosis.notes;
@@ -124,8 +124,8 @@ std::string report_document(const ReportedRun& run, std::string_view version) {
   return object({{"version", json_string(version)}, {"runs", array({run_json(run)})}});
 }
 
-std::string comparison_document(const Comparison& comparison, const std::string& currency, const ReportedRun& before,
-                                const ReportedRun& after, std::string_view version) {
+std::string comparison_document(const diagnose::Comparison& comparison, const std::string& currency,
+                                const ReportedRun& before, const ReportedRun& after, std::string_view version) {
   const ComparisonWords words = words_for(comparison, currency);
   // With their folders, which may be all that tells the two apart.
   return object({{"version", json_string(version)},
@@ -136,4 +136,4 @@ std::string comparison_document(const Comparison& comparison, const std::string&
                  {"runs", array({run_json(before), run_json(after)})}});
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::view

@@ -1,10 +1,10 @@
 #include "view/report/history.h"
 
 #include "model/summary.h"
-#include "view/fleet_text.h"
 #include "view/report/charts.h"
+#include "view/text/fleet_text.h"
 
-namespace gpuwhy {
+namespace gpuwhy::view {
 
 History::History(size_t cells) : grid_(cells) {
   const auto charts = all_charts();
@@ -107,4 +107,4 @@ void History::observe(const Window& window) {
   }
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::view

@@ -3,11 +3,11 @@
 #include <map>
 #include <string>
 
-#include "diagnose/windower.h"
+#include "diagnose/window/windower.h"
 #include "view/report/process_log.h"
 #include "view/report/series.h"
 
-namespace gpuwhy {
+namespace gpuwhy::view {
 
 // What a report shows besides the diagnosis: the charted quantities and the states over time, and the processes. Its
 // memory does not grow with the length of the source.
@@ -47,10 +47,10 @@ class History {
 
   std::array<std::optional<size_t>, static_cast<size_t>(Metric::Count)> chart_of_;
   SeriesGrid grid_;
-  Windower windower_;  // the same windows as the engine's, and so the same states
+  diagnose::Windower windower_;  // the same windows as the engine's, and so the same states
   std::map<std::string, Subject> subjects_;
   ProcessLog processes_;
   Time end_;
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::view

@@ -1,11 +1,11 @@
 #include "view/report/history_json.h"
 
-#include "view/fleet_text.h"
-#include "view/json.h"
+#include "view/json/json.h"
 #include "view/report/charts.h"
 #include "view/report/json_text.h"
+#include "view/text/fleet_text.h"
 
-namespace gpuwhy {
+namespace gpuwhy::view {
 namespace {
 
 using json_text::array;
@@ -39,7 +39,7 @@ std::string line_json(const ChartLine& line, double step) {
                  {"max", unless_the_mean(cells_json(*line.series, step, [](const Stat& cell) { return cell.max; }))}});
 }
 
-std::vector<ChartLine> lines_of(size_t chart, const History& history, const Run& run) {
+std::vector<ChartLine> lines_of(size_t chart, const History& history, const diagnose::Run& run) {
   std::vector<ChartLine> lines;
   const auto add = [&](const History::Subject& subject, const std::string& label, std::optional<double> gpu) {
     const auto line = subject.lines.find(chart);
@@ -52,7 +52,7 @@ std::vector<ChartLine> lines_of(size_t chart, const History& history, const Run&
   }
   for (const auto& [id, subject] : history.subjects()) {
     const Entity& entity = *subject.entity;
-    const auto is_there = [&](const GpuRun& gpu) { return gpu.gpu().host == entity.host; };
+    const auto is_there = [&](const diagnose::GpuRun& gpu) { return gpu.gpu().host == entity.host; };
     if (entity.kind == EntityKind::Host && (machine_count(run) < 2 || std::ranges::any_of(run.gpus, is_there)))
       add(subject, entity.host.empty() ? "Host" : entity.host, std::nullopt);
     if (entity.kind == EntityKind::Job) add(subject, "Job", std::nullopt);
@@ -61,16 +61,16 @@ std::vector<ChartLine> lines_of(size_t chart, const History& history, const Run&
 }
 
 // Only one that held for every GPU throughout, since one dashed line stands for all.
-std::optional<double> common_limit(std::optional<Metric> limit, const Run& run) {
+std::optional<double> common_limit(std::optional<Metric> limit, const diagnose::Run& run) {
   if (!limit || run.gpus.empty()) return std::nullopt;
   const auto value = run.gpus.front().whole.metrics.max(*limit);
-  const bool common = std::ranges::all_of(run.gpus, [&](const GpuRun& gpu) {
+  const bool common = std::ranges::all_of(run.gpus, [&](const diagnose::GpuRun& gpu) {
     return gpu.whole.metrics.min(*limit) == value && gpu.whole.metrics.max(*limit) == value;
   });
   return common ? value : std::nullopt;
 }
 
-std::string charts_json(const History& history, const Run& run) {
+std::string charts_json(const History& history, const diagnose::Run& run) {
   std::vector<std::string> charts;
   for (size_t i = 0; i < all_charts().size(); ++i) {
     const ChartInfo& chart = all_charts()[i];
@@ -95,7 +95,7 @@ std::string charts_json(const History& history, const Run& run) {
   return array(charts);
 }
 
-std::string lane_json(const GpuRun& gpu, const History& history, const Run& run) {
+std::string lane_json(const diagnose::GpuRun& gpu, const History& history, const diagnose::Run& run) {
   const double width = to_seconds(history.grid().cell_width());
   std::vector<std::string> states;
   for (const auto& [state, series] : history.subjects().at(gpu.gpu().id).states) {
@@ -108,16 +108,16 @@ std::string lane_json(const GpuRun& gpu, const History& history, const Run& run)
 
 }  // namespace
 
-std::string report_gpu_label(const Entity& gpu, const Run& run) {
+std::string report_gpu_label(const Entity& gpu, const diagnose::Run& run) {
   const bool one_host = run.gpus.empty() || run.gpus.front().gpu().host == run.gpus.back().gpu().host;
   return one_host || !gpu.detail("machine").empty() ? gpu_label(gpu) : sprint("{} {}", gpu.host, gpu_label(gpu));
 }
 
-std::string history_json(const History& history, const Run& run) {
+std::string history_json(const History& history, const diagnose::Run& run) {
   constexpr std::array kClocks{"utc", "local", "elapsed"};
   std::vector<std::string> lanes;
   lanes.reserve(run.gpus.size());
-  for (const GpuRun& gpu : run.gpus) lanes.push_back(lane_json(gpu, history, run));
+  for (const diagnose::GpuRun& gpu : run.gpus) lanes.push_back(lane_json(gpu, history, run));
   return object({{"clock", json_string(kClocks[static_cast<size_t>(run.time_base)])},
                  {"start", number(to_seconds(history.grid().start()))},
                  {"seconds", number(to_seconds(history.grid().length()))},
@@ -126,4 +126,4 @@ std::string history_json(const History& history, const Run& run) {
                  {"charts", charts_json(history, run)}});
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::view

@@ -1,14 +1,14 @@
 #include "view/report/html.h"
 
 #include "base/text.h"
-#include "view/compare_text.h"
-#include "view/explain_text.h"
 #include "view/report/assets.h"
+#include "view/text/compare_text.h"
+#include "view/text/explain_text.h"
 
-namespace gpuwhy {
+namespace gpuwhy::view {
 namespace {
 
-constexpr Display kPlainText{.width = 100};
+constexpr os::Display kPlainText{.width = 100};
 
 // For an element's content, not an attribute.
 std::string html_text(const std::string& text) { return replaced(replaced(text, "&", "&amp;"), "<", "&lt;"); }
@@ -51,8 +51,8 @@ std::string report_page(const ReportedRun& run, std::string_view version) {
   return page(report_name(run), explain_text(run.diagnosis, run.source, kPlainText), report_document(run, version));
 }
 
-std::string comparison_page(const Comparison& comparison, const std::string& currency, const ReportedRun& before,
-                            const ReportedRun& after, std::string_view version) {
+std::string comparison_page(const diagnose::Comparison& comparison, const std::string& currency,
+                            const ReportedRun& before, const ReportedRun& after, std::string_view version) {
   return page(sprint("{} and {}", report_name(before), report_name(after)),
               compare_text(comparison, {before.source, after.source}, currency, kPlainText),
               comparison_document(comparison, currency, before, after, version));
@@ -62,4 +62,4 @@ std::string live_page() { return page("GPUs", "The same readings are at /metrics
 
 bool report_has_charts() { return !web_assets::uplot_script().empty(); }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::view

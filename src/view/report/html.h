@@ -6,11 +6,11 @@
 #include "view/report/document.h"
 
 // Whole pages, which load nothing else.
-namespace gpuwhy {
+namespace gpuwhy::view {
 
 std::string report_page(const ReportedRun& run, std::string_view version);
-std::string comparison_page(const Comparison& comparison, const std::string& currency, const ReportedRun& before,
-                            const ReportedRun& after, std::string_view version);
+std::string comparison_page(const diagnose::Comparison& comparison, const std::string& currency,
+                            const ReportedRun& before, const ReportedRun& after, std::string_view version);
 
 // The page of `serve`, which asks that server for its documents.
 std::string live_page();
@@ -18,4 +18,4 @@ std::string live_page();
 // False in a build without uPlot.
 bool report_has_charts();
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::view

@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "base/text.h"
-#include "view/json.h"
+#include "view/json/json.h"
 
-namespace gpuwhy::json_text {
+namespace gpuwhy::view::json_text {
 namespace {
 
 template <typename T, typename Write>
@@ -48,4 +48,4 @@ std::string table(const Table& whole) {
   return object({{"header", strings(kept.header)}, {"rows", rows(kept.rows)}});
 }
 
-}  // namespace gpuwhy::json_text
+}  // namespace gpuwhy::view::json_text

@@ -7,11 +7,11 @@
 #include <utility>
 #include <vector>
 
-#include "view/table.h"
+#include "view/text/table.h"
 
 // JSON put together from pieces of text. A page holds most of a million numbers, which as a tree would take several
 // times the memory of all the rest.
-namespace gpuwhy::json_text {
+namespace gpuwhy::view::json_text {
 
 // A member whose value is empty is left out.
 std::string object(std::initializer_list<std::pair<std::string_view, std::string>> members);
@@ -25,4 +25,4 @@ std::string cell(const Cell& words);
 std::string rows(const Rows& cells);
 std::string table(const Table& whole);
 
-}  // namespace gpuwhy::json_text
+}  // namespace gpuwhy::view::json_text

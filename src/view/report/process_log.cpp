@@ -2,7 +2,7 @@
 
 #include <set>
 
-namespace gpuwhy {
+namespace gpuwhy::view {
 
 void ProcessLog::add(const Sample& sample) {
   size_t present = 0;
@@ -46,4 +46,4 @@ void ProcessLog::forget_the_briefest(Time now) {
   forgot_ = true;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::view

@@ -4,14 +4,14 @@
 #include <string>
 #include <vector>
 
-#include "diagnose/entity_stats.h"
+#include "diagnose/window/entity_stats.h"
 
-namespace gpuwhy {
+namespace gpuwhy::view {
 
 // One process's use of one GPU, over a whole source.
 struct ProcessRecord {
-  EntityStats client;
-  EntityStats process;  // not seen() if it cannot be from here
+  diagnose::EntityStats client;
+  diagnose::EntityStats process;  // not seen() if it cannot be from here
   StatSet<HostSignal> loaders;
   Time first_seen;
   double seconds = 0;
@@ -38,4 +38,4 @@ class ProcessLog {
   bool forgot_ = false;
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::view

@@ -1,6 +1,6 @@
 #include "view/report/series.h"
 
-namespace gpuwhy {
+namespace gpuwhy::view {
 namespace {
 
 constexpr size_t kFewestCells = 128;
@@ -64,4 +64,4 @@ void SeriesGrid::double_width() {
   }
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::view

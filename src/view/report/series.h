@@ -7,7 +7,7 @@
 #include "base/time.h"
 #include "model/stats.h"
 
-namespace gpuwhy {
+namespace gpuwhy::view {
 
 // One quantity over time. A cell with a count of 0 had no reading.
 struct Series {
@@ -53,4 +53,4 @@ class SeriesGrid {
   Duration width_ = 15625us;  // it doubles to whole seconds
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::view

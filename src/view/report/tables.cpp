@@ -2,10 +2,10 @@
 
 #include "base/safe_text.h"
 #include "base/units.h"
-#include "diagnose/owners.h"
+#include "diagnose/account/owners.h"
 #include "view/report/history_json.h"
 
-namespace gpuwhy {
+namespace gpuwhy::view {
 namespace {
 
 constexpr size_t kLongestCommand = 400;
@@ -30,12 +30,12 @@ std::string job_phrase(const Entity& process) {
 }
 
 // The pods that were given a GPU and have no row of their own.
-void add_allocation_rows(Table& table, const GpuRun& gpu, const Run& run,
+void add_allocation_rows(Table& table, const diagnose::GpuRun& gpu, const diagnose::Run& run,
                          const std::vector<const ProcessRecord*>& records) {
   for (const EntityPtr& allocation : gpu.whole.allocations) {
     const bool has_a_row = std::ranges::any_of(records, [&](const ProcessRecord* record) {
       return record->client.entity()->gpu == allocation->gpu &&
-             is_same_pod(record->described().belongs_to, allocation->belongs_to);
+             diagnose::is_same_pod(record->described().belongs_to, allocation->belongs_to);
     });
     if (has_a_row) continue;
     table.rows.push_back({{report_gpu_label(gpu.gpu(), run), Tone::Faint},
@@ -47,7 +47,7 @@ void add_allocation_rows(Table& table, const GpuRun& gpu, const Run& run,
   }
 }
 
-std::string seen_phrase(const ProcessRecord& record, const Run& run) {
+std::string seen_phrase(const ProcessRecord& record, const diagnose::Run& run) {
   if (run.seconds <= 0) return "";
   const double late = to_seconds(record.first_seen - run.start);
   return human_duration(record.seconds) + (late >= 1 ? sprint(", from {} in", human_duration(late)) : "");
@@ -55,11 +55,11 @@ std::string seen_phrase(const ProcessRecord& record, const Run& run) {
 
 }  // namespace
 
-Table process_table(const History& history, const Run& run) {
+Table process_table(const History& history, const diagnose::Run& run) {
   Table table{.header = {"GPU", "PID", "User", "Job", "Command", "Seen for", "Peak GPU memory", "GPU load", "CPU",
                          "Loaders", "Peak host memory"}};
   const auto records = history.processes().longest();
-  for (const GpuRun& gpu : run.gpus) {
+  for (const diagnose::GpuRun& gpu : run.gpus) {
     for (const ProcessRecord* record : records) {
       if (record->client.entity()->gpu != gpu.gpu().id) continue;
       const Entity& process = record->described();
@@ -82,9 +82,9 @@ Table process_table(const History& history, const Run& run) {
   return table;
 }
 
-Table hardware_table(const Run& run) {
+Table hardware_table(const diagnose::Run& run) {
   Table table{.header = {"GPU", "Name", "Host", "Driver", "PCI address", "UUID"}};
-  for (const GpuRun& each : run.gpus) {
+  for (const diagnose::GpuRun& each : run.gpus) {
     const Entity& gpu = each.gpu();
     if (gpu.name.empty() && gpu.driver_version.empty() && gpu.pci_address.empty() && gpu.uuid.empty()) continue;
     table.rows.push_back(
@@ -93,4 +93,4 @@ Table hardware_table(const Run& run) {
   return table;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::view

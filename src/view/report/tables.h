@@ -1,13 +1,13 @@
 #pragma once
 
-#include "diagnose/run.h"
+#include "diagnose/window/run.h"
 #include "view/report/history.h"
-#include "view/table.h"
+#include "view/text/table.h"
 
 // The tables that only a report has room for.
-namespace gpuwhy {
+namespace gpuwhy::view {
 
-Table process_table(const History& history, const Run& run);
-Table hardware_table(const Run& run);
+Table process_table(const History& history, const diagnose::Run& run);
+Table hardware_table(const diagnose::Run& run);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::view

@@ -2,9 +2,9 @@
 
 #include <tuple>
 
-#include "base/time_zone.h"
+#include "os/time_zone.h"
 
-namespace gpuwhy::smi {
+namespace gpuwhy::view::smi {
 namespace {
 
 // What the first frame's means cover. nvidia-smi's own figures are means over at most this.
@@ -58,14 +58,14 @@ void FrameBuilder::add(Sample sample) {
 Frame FrameBuilder::take() {
   Frame frame;
   if (time_base_ != TimeBase::Relative)
-    frame.local_time = time_base_ == TimeBase::Utc ? in_local_zone(latest_.time) : latest_.time;
+    frame.local_time = time_base_ == TimeBase::Utc ? os::in_local_zone(latest_.time) : latest_.time;
   for (const Observation& observation : latest_.observations) {
     if (observation.entity->kind == EntityKind::Gpu) frame.gpus.push_back(describe(observation));
   }
   is_first_ = false;
   std::ranges::stable_sort(frame.gpus, {},
                            [](const Gpu& gpu) { return std::tie(gpu.entity->host, gpu.entity->index); });
-  for (const GpuStatus& status : states_.gpus()) {
+  for (const diagnose::GpuStatus& status : states_.gpus()) {
     for (Gpu& gpu : frame.gpus) {
       if (gpu.entity->id == status.gpu->id) gpu.state = status.state;
     }
@@ -97,4 +97,4 @@ Gpu FrameBuilder::describe(const Observation& latest) {
   return gpu;
 }
 
-}  // namespace gpuwhy::smi
+}  // namespace gpuwhy::view::smi

@@ -5,11 +5,11 @@
 #include <string>
 #include <vector>
 
-#include "diagnose/status.h"
+#include "diagnose/window/status.h"
 #include "model/source.h"
 
 // What one round of nvidia-smi's output is made from.
-namespace gpuwhy::smi {
+namespace gpuwhy::view::smi {
 
 struct Client {
   Observation readings;
@@ -52,10 +52,10 @@ class FrameBuilder {
 
   TimeBase time_base_;
   bool with_states_;
-  StatusTracker states_;
+  diagnose::StatusTracker states_;
   Sample latest_;
   bool is_first_ = true;
   std::map<std::string, std::map<Metric, std::vector<Reading>>> gathered_;  // by GPU id; never an empty list
 };
 
-}  // namespace gpuwhy::smi
+}  // namespace gpuwhy::view::smi

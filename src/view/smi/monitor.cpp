@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-namespace gpuwhy::smi {
+namespace gpuwhy::view::smi {
 namespace {
 
 using Column = Monitor::Column;
@@ -182,4 +182,4 @@ std::optional<double> Monitor::share_held_back(const Gpu& gpu, Metric counter) {
   return larger(gpu.value(Metric::ThrottleThermal), gpu.value(Metric::ThrottleHardwareThermal));
 }
 
-}  // namespace gpuwhy::smi
+}  // namespace gpuwhy::view::smi

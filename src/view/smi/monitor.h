@@ -6,7 +6,7 @@
 
 #include "view/smi/frame.h"
 
-namespace gpuwhy::smi {
+namespace gpuwhy::view::smi {
 
 // The scrolling tables of nvidia-smi's dmon and pmon.
 class Monitor {
@@ -44,4 +44,4 @@ class Monitor {
   std::map<std::pair<std::string, Metric>, Reading> counters_;  // at the last frame, by GPU id
 };
 
-}  // namespace gpuwhy::smi
+}  // namespace gpuwhy::view::smi

@@ -9,7 +9,7 @@
 #include "model/instance.h"
 #include "model/throttle.h"
 
-namespace gpuwhy::smi {
+namespace gpuwhy::view::smi {
 namespace {
 
 using Kind = SmiField::Kind;
@@ -173,4 +173,4 @@ std::string gpu_list(const Frame& frame) {
   return text;
 }
 
-}  // namespace gpuwhy::smi
+}  // namespace gpuwhy::view::smi

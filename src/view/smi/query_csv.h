@@ -3,11 +3,11 @@
 #include <string>
 #include <vector>
 
-#include "model/smi_fields.h"
+#include "model/fields/smi_fields.h"
 #include "view/smi/frame.h"
 
 // The output of nvidia-smi's --query-gpu, --query-compute-apps and -L.
-namespace gpuwhy::smi {
+namespace gpuwhy::view::smi {
 
 struct CsvFormat {
   bool header = true;
@@ -41,4 +41,4 @@ std::string gpu_list(const Frame& frame);
 std::string gpu_query_help();
 std::string process_query_help();
 
-}  // namespace gpuwhy::smi
+}  // namespace gpuwhy::view::smi

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "view/smi/query_csv.h"
 
-namespace gpuwhy::smi {
+namespace gpuwhy::view::smi {
 namespace {
 
 struct ProcessField {
@@ -108,4 +108,4 @@ std::string process_query_help() {
   return text;
 }
 
-}  // namespace gpuwhy::smi
+}  // namespace gpuwhy::view::smi

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numeric>
 
-namespace gpuwhy {
+namespace gpuwhy::view {
 namespace {
 
 constexpr float kAbsent = std::numeric_limits<float>::quiet_NaN();
@@ -87,7 +87,7 @@ void Board::record(const Observation& observation, const Sample& sample) {
 }
 
 void Board::refresh() {
-  gpus = with_instances(status_.gpus());
+  gpus = diagnose::with_instances(status_.gpus());
   processes.clear();
   std::map<std::string_view, size_t> positions;
   const auto listed = [&](const EntityPtr& entity) -> BoardProcess& {
@@ -95,7 +95,7 @@ void Board::refresh() {
     if (is_new) processes.push_back({entity});
     return processes[position->second];
   };
-  for (GpuStatus& gpu : gpus) {
+  for (diagnose::GpuStatus& gpu : gpus) {
     steady_the_state(gpu);
     for (const Tenant& tenant : gpu.tenants) {
       BoardProcess& process = listed(tenant.process ? tenant.process : tenant.client);
@@ -107,7 +107,7 @@ void Board::refresh() {
 }
 
 // A job near a threshold would otherwise change its word at every tick.
-void Board::steady_the_state(GpuStatus& gpu) {
+void Board::steady_the_state(diagnose::GpuStatus& gpu) {
   Track& track = tracks_[gpu.gpu->id];
   if (gpu.state != track.shown_state && !track.other_state_since) track.other_state_since = *time - spans_.back();
   const bool at_once = track.shown_state.value_or(State::Unknown) == State::Unknown || gpu.health != Health::Ok;
@@ -138,8 +138,8 @@ std::optional<double> Board::recent(std::string_view id, Metric metric) const {
   Stat mean;
   auto span = spans_.rbegin();
   for (auto value = values.rbegin(); value != values.rend() && !std::isnan(*value); ++value) {
-    mean.merge(Stat::of(*value, std::min(to_seconds(*span++), to_seconds(kStatusSpan) - mean.seconds)));
-    if (mean.seconds >= to_seconds(kStatusSpan)) break;
+    mean.merge(Stat::of(*value, std::min(to_seconds(*span++), to_seconds(diagnose::kStatusSpan) - mean.seconds)));
+    if (mean.seconds >= to_seconds(diagnose::kStatusSpan)) break;
   }
   return mean.mean();
 }
@@ -150,4 +150,4 @@ double Board::seconds_of(size_t ticks) const {
                          [](double sum, Duration span) { return sum + to_seconds(span); });
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::view

@@ -6,12 +6,12 @@
 #include <string>
 #include <vector>
 
-#include "diagnose/entity_stats.h"
-#include "diagnose/finding.h"
-#include "diagnose/status.h"
+#include "diagnose/window/entity_stats.h"
+#include "diagnose/window/status.h"
+#include "model/finding.h"
 #include "model/source.h"
 
-namespace gpuwhy {
+namespace gpuwhy::view {
 
 // One value a tick, the newest last. NaN where there was none.
 using TickValues = std::vector<float>;
@@ -65,7 +65,7 @@ class Board {
   SourceInfo source;
   std::optional<Time> time;
   std::map<std::string, EntityPtr> hosts;  // by name; those that the source has readings of
-  std::vector<GpuStatus> gpus;
+  std::vector<diagnose::GpuStatus> gpus;
   std::vector<BoardProcess> processes;
   Verdicts verdicts;
   std::vector<std::string> notes;
@@ -75,7 +75,7 @@ class Board {
 
  private:
   struct Track {
-    EntityStats stats;
+    diagnose::EntityStats stats;
     std::map<Metric, TickValues> series;
     size_t ticks_unseen = 0;
     std::optional<State> shown_state;
@@ -84,12 +84,12 @@ class Board {
 
   void open_tick(Duration span);
   void record(const Observation& observation, const Sample& sample);
-  void steady_the_state(GpuStatus& gpu);
+  void steady_the_state(diagnose::GpuStatus& gpu);
 
-  StatusTracker status_;
+  diagnose::StatusTracker status_;
   std::vector<EntityPtr> present_processes_;
   std::map<std::string, Track, std::less<>> tracks_;
   std::deque<Duration> spans_;
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::view

@@ -7,7 +7,7 @@
 #include "view/top/meters.h"
 #include "view/top/process_list.h"
 
-namespace gpuwhy {
+namespace gpuwhy::view {
 namespace {
 
 using enum Key::Kind;
@@ -212,4 +212,4 @@ Request press(const Key& key, TopState& state, const Board& board, const Screen&
   return {};
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::view

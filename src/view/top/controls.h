@@ -2,7 +2,7 @@
 
 #include "view/top/state.h"
 
-namespace gpuwhy {
+namespace gpuwhy::view {
 
 // What a key asks for beyond a change of the view.
 struct Request {
@@ -26,4 +26,4 @@ struct Request {
 // `screen` is what the user was looking at.
 Request press(const Key& key, TopState& state, const Board& board, const Screen& screen);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::view

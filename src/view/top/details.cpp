@@ -6,7 +6,7 @@
 #include "view/top/meters.h"
 #include "view/top/process_pane.h"
 
-namespace gpuwhy {
+namespace gpuwhy::view {
 namespace {
 
 constexpr int kLabelWidth = 12;
@@ -39,7 +39,7 @@ std::vector<Area> tile(Area area, int count) {
   return cells;
 }
 
-std::string readings_text(const GpuStatus& gpu, const Board& board) {
+std::string readings_text(const diagnose::GpuStatus& gpu, const Board& board) {
   std::vector<std::string> parts;
   for (const Meter* meter : meters_of(board))
     parts.push_back(sprint("{} {}", meter->label, reading_words(gpu, *meter, true).text));
@@ -70,7 +70,8 @@ void add_whose(Document& page, const Entity& process, const Board& board) {
 }  // namespace
 
 void draw_gpu_detail(Screen& screen, Area area, const Board& board, const TopState& state) {
-  const auto gpu = std::ranges::find(board.gpus, state.cursor->id, [](const GpuStatus& any) { return any.gpu->id; });
+  const auto gpu =
+      std::ranges::find(board.gpus, state.cursor->id, [](const diagnose::GpuStatus& any) { return any.gpu->id; });
   if (gpu == board.gpus.end()) {
     screen.grid.put(area, "This GPU is no longer listed.", kFaint);
     return;
@@ -150,4 +151,4 @@ void draw_signal_question(Screen& screen, const Board& board, const SignalQuesti
   }
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::view

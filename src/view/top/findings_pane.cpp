@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-namespace gpuwhy {
+namespace gpuwhy::view {
 namespace {
 
 constexpr int kSeverityWidth = 9;
@@ -123,4 +123,4 @@ void draw_finding_detail(Screen& screen, Area area, const Board& board, const To
   page.draw(screen, state);
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::view

@@ -2,7 +2,7 @@
 
 #include "view/top/widgets.h"
 
-namespace gpuwhy {
+namespace gpuwhy::view {
 
 // One for each of the board's findings, in their order. Inside one machine of many, only those that bear on it count.
 std::vector<Item> finding_items(const Board& board, const TopState& state);
@@ -16,4 +16,4 @@ void draw_finding_detail(Screen& screen, Area area, const Board& board, const To
 
 Ink ink_of(Severity severity);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::view

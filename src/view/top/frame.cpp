@@ -2,18 +2,18 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "view/figures_text.h"
+#include "view/text/figures_text.h"
 #include "view/top/findings_pane.h"
 #include "view/top/machine_grid.h"
 #include "view/top/meters.h"
 
-namespace gpuwhy {
+namespace gpuwhy::view {
 namespace {
 
 // "2 × H200, 1 × L40S"
 std::string models_of(const Board& board) {
   std::map<std::string, int> counts;
-  for (const GpuStatus& gpu : board.gpus) {
+  for (const diagnose::GpuStatus& gpu : board.gpus) {
     if (!gpu.gpu->name.empty() && !gpu.gpu->instance) ++counts[short_name(*gpu.gpu)];
   }
   std::vector<std::string> parts;
@@ -37,7 +37,7 @@ void draw_title(Grid& grid, Area line, const Board& board, const TopState& state
     if (!board.playback && !first.host.empty() && first.host == board.gpus.back().gpu->host) parts.front() = first.host;
     if (!state.machine.empty()) parts.front() = state.machine + " of " + parts.front();
     const bool alike =
-        std::ranges::all_of(board.gpus, [&](const GpuStatus& gpu) { return gpu.gpu->name == first.name; });
+        std::ranges::all_of(board.gpus, [&](const diagnose::GpuStatus& gpu) { return gpu.gpu->name == first.name; });
     if (const std::string models = models_of(board); board.gpus.size() > 1 && !models.empty()) parts.push_back(models);
     if (alike && !first.driver_version.empty()) parts.push_back(sprint("driver {}", first.driver_version));
   }
@@ -168,4 +168,4 @@ Area draw_frame(Screen& screen, const Board& board, const TopState& state) {
   return area;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::view

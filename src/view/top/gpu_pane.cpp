@@ -5,7 +5,7 @@
 #include "view/top/machine_grid.h"
 #include "view/top/meters.h"
 
-namespace gpuwhy {
+namespace gpuwhy::view {
 namespace {
 
 constexpr int kNarrowestCard = 78;
@@ -15,7 +15,7 @@ constexpr int kOneColumnBody = 6;  // the six meters that matter most
 constexpr int kTallestBody = 10;
 constexpr int kNarrowestGraph = 40;
 
-void draw_meter(Grid& grid, Area line, const GpuStatus& gpu, const Meter& meter) {
+void draw_meter(Grid& grid, Area line, const diagnose::GpuStatus& gpu, const Meter& meter) {
   grid.put(line.take_left(9), meter.label, kFaint);
   const Words reading = reading_words(gpu, meter, true);
   grid.put_right(line.take_right(10), reading.text, reading.style);
@@ -30,7 +30,7 @@ std::vector<const Meter*> meters_for_card(const Board& board, size_t room) {
   return meters;
 }
 
-void draw_card(Screen& screen, Area area, const GpuStatus& gpu, const Board& board, const TopState& state) {
+void draw_card(Screen& screen, Area area, const diagnose::GpuStatus& gpu, const Board& board, const TopState& state) {
   const Item item{Pane::GpuList, gpu.gpu->id};
   screen.hotspots.push_back({area, item});
   const Area header = area.take_top();
@@ -56,16 +56,16 @@ void draw_card(Screen& screen, Area area, const GpuStatus& gpu, const Board& boa
   }
 }
 
-std::vector<TableColumn> compact_columns(Grid& grid, const std::vector<GpuStatus>& gpus, const Board& board,
+std::vector<TableColumn> compact_columns(Grid& grid, const std::vector<diagnose::GpuStatus>& gpus, const Board& board,
                                          const TopState& state) {
   const auto widest = [&](const auto& text_of) {
     int width = 0;
-    for (const GpuStatus& gpu : gpus) width = std::max(width, columns_of(text_of(gpu)));
+    for (const diagnose::GpuStatus& gpu : gpus) width = std::max(width, columns_of(text_of(gpu)));
     return width;
   };
   const auto meters = meters_of(board);
   std::vector<TableColumn> columns;
-  const auto add_words = [&](const char* title, int width, int need, Words (*words_of)(const GpuStatus&)) {
+  const auto add_words = [&](const char* title, int width, int need, Words (*words_of)(const diagnose::GpuStatus&)) {
     columns.push_back({title, width, need, 0, false, [&gpus, words_of](size_t row) { return words_of(gpus[row]); }});
   };
   const auto add_number = [&](const char* title, Metric metric, int width, int need) {
@@ -87,20 +87,22 @@ std::vector<TableColumn> compact_columns(Grid& grid, const std::vector<GpuStatus
     columns.push_back({.width = width, .need = need, .draw = draw});
   };
 
-  add_words("GPU", std::max(3, widest([](const GpuStatus& gpu) { return short_label(*gpu.gpu); })), 20,
-            [](const GpuStatus& gpu) { return Words{short_label(*gpu.gpu), kBold}; });
+  add_words("GPU", std::max(3, widest([](const diagnose::GpuStatus& gpu) { return short_label(*gpu.gpu); })), 20,
+            [](const diagnose::GpuStatus& gpu) { return Words{short_label(*gpu.gpu), kBold}; });
   // The title line names GPUs that are all alike.
-  if (std::ranges::any_of(gpus, [&](const GpuStatus& gpu) { return gpu.gpu->name != gpus.front().gpu->name; })) {
-    add_words("NAME",
-              std::min(grid.area().width / 7, widest([](const GpuStatus& gpu) { return short_name(*gpu.gpu); })), 9,
-              [](const GpuStatus& gpu) { return Words{short_name(*gpu.gpu)}; });
+  if (std::ranges::any_of(gpus,
+                          [&](const diagnose::GpuStatus& gpu) { return gpu.gpu->name != gpus.front().gpu->name; })) {
+    add_words(
+        "NAME",
+        std::min(grid.area().width / 7, widest([](const diagnose::GpuStatus& gpu) { return short_name(*gpu.gpu); })), 9,
+        [](const diagnose::GpuStatus& gpu) { return Words{short_name(*gpu.gpu)}; });
   }
   add_words("STATE", 14, 19, state_words);
   add_number("UTIL", Metric::Utilization, 4, 18);
   add_bar(Metric::Utilization, grid.area().width / 14, 8);
   const Meter& graphed = *graphed_meters(board, state).front();
   const auto history = [&](Area cell, size_t row) {
-    const GpuStatus& gpu = gpus[row];
+    const diagnose::GpuStatus& gpu = gpus[row];
     draw_graph(grid, cell, board.series(gpu.gpu->id, graphed.metric), full_scale(gpu, graphed).value_or(0),
                graphed.ink);
   };
@@ -123,7 +125,7 @@ std::vector<TableColumn> compact_columns(Grid& grid, const std::vector<GpuStatus
 std::vector<Item> gpu_items(const Board& board, const TopState& state) {
   if (shows_grid(board, state)) return machine_items(board);
   std::vector<Item> items;
-  for (const GpuStatus& gpu : board.gpus) {
+  for (const diagnose::GpuStatus& gpu : board.gpus) {
     if (state.shows(*gpu.gpu)) items.push_back({Pane::GpuList, gpu.gpu->id});
   }
   return items;
@@ -133,7 +135,7 @@ int compact_gpu_height(const Board& board, const TopState& state, int width) {
   return shows_grid(board, state) ? grid_height(board, width) : static_cast<int>(gpu_items(board, state).size()) + 1;
 }
 
-void draw_gpu_header(Grid& grid, Area line, const GpuStatus& gpu) {
+void draw_gpu_header(Grid& grid, Area line, const diagnose::GpuStatus& gpu) {
   line = grid.put(line, gpu_label(*gpu.gpu) + "  ", kBold);
   if (const auto celsius = gpu.value(Metric::Temperature))
     line = grid.put_right(line, sprint("  {}", brief(Metric::Temperature, *celsius)));
@@ -152,7 +154,7 @@ void draw_gpu_header(Grid& grid, Area line, const GpuStatus& gpu) {
 
 int draw_gpus(Screen& screen, Area area, const Board& board, const TopState& state) {
   if (shows_grid(board, state)) return draw_machine_grid(screen, area, board, state);
-  const std::vector<GpuStatus> gpus = gpus_shown(board, state);
+  const std::vector<diagnose::GpuStatus> gpus = gpus_shown(board, state);
   const int count = static_cast<int>(gpus.size());
   if (count == 0) return 0;
   // Side by side only as far as it takes, since a wide card has the longer history.
@@ -182,4 +184,4 @@ int draw_gpus(Screen& screen, Area area, const Board& board, const TopState& sta
   return down() * (height + 1) - 1;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::view

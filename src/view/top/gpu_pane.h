@@ -2,7 +2,7 @@
 
 #include "view/top/state.h"
 
-namespace gpuwhy {
+namespace gpuwhy::view {
 
 std::vector<Item> gpu_items(const Board& board, const TopState& state);
 
@@ -13,6 +13,6 @@ int compact_gpu_height(const Board& board, const TopState& state, int width);
 int draw_gpus(Screen& screen, Area area, const Board& board, const TopState& state);
 
 // One GPU's name and state, and why its clocks are held down.
-void draw_gpu_header(Grid& grid, Area line, const GpuStatus& gpu);
+void draw_gpu_header(Grid& grid, Area line, const diagnose::GpuStatus& gpu);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::view

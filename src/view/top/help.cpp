@@ -2,7 +2,7 @@
 
 #include "view/top/meters.h"
 
-namespace gpuwhy {
+namespace gpuwhy::view {
 namespace {
 
 constexpr int kLabelWidth = 16;
@@ -61,4 +61,4 @@ void draw_help(Screen& screen, Area area, const Board& board, const TopState& st
   page.draw(screen, state);
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::view

@@ -2,9 +2,9 @@
 
 #include "view/top/state.h"
 
-namespace gpuwhy {
+namespace gpuwhy::view {
 
 // The keys, what each metric and state really means, and the source's notes.
 void draw_help(Screen& screen, Area area, const Board& board, const TopState& state);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::view

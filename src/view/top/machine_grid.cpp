@@ -5,24 +5,24 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "view/fleet_text.h"
+#include "view/text/fleet_text.h"
 #include "view/top/findings_pane.h"
 #include "view/top/widgets.h"
 
-namespace gpuwhy {
+namespace gpuwhy::view {
 namespace {
 
 constexpr int kLongestName = 18;
 constexpr int kMostMarks = 16;
 
-using MachineGpus = std::span<const GpuStatus>;
+using MachineGpus = std::span<const diagnose::GpuStatus>;
 
 // The board has them by host.
 std::vector<MachineGpus> machines_on(const Board& board) {
   std::vector<MachineGpus> machines;
   for (auto first = board.gpus.begin(), end = first; first != board.gpus.end(); first = end) {
-    end =
-        std::find_if(first, board.gpus.end(), [&](const GpuStatus& gpu) { return gpu.gpu->host != first->gpu->host; });
+    end = std::find_if(first, board.gpus.end(),
+                       [&](const diagnose::GpuStatus& gpu) { return gpu.gpu->host != first->gpu->host; });
     machines.emplace_back(first, end);
   }
   return machines;
@@ -51,7 +51,7 @@ struct GridLayout {
 };
 
 // They differ without colour too.
-Words mark_of(const GpuStatus& gpu) {
+Words mark_of(const diagnose::GpuStatus& gpu) {
   if (gpu.health == Health::Lost || gpu.health == Health::Unresponsive) return {"X", {Ink::Critical, true}};
   switch (gpu.state) {
     case State::Idle:
@@ -85,10 +85,10 @@ bool has_many_machines(const Board& board) {
   return board.gpus.size() > kMostGpusListed && board.gpus.front().gpu->host != board.gpus.back().gpu->host;
 }
 
-std::vector<GpuStatus> gpus_shown(const Board& board, const TopState& state) {
-  std::vector<GpuStatus> gpus;
+std::vector<diagnose::GpuStatus> gpus_shown(const Board& board, const TopState& state) {
+  std::vector<diagnose::GpuStatus> gpus;
   std::ranges::copy_if(board.gpus, std::back_inserter(gpus),
-                       [&](const GpuStatus& gpu) { return state.shows(*gpu.gpu); });
+                       [&](const diagnose::GpuStatus& gpu) { return state.shows(*gpu.gpu); });
   return gpus;
 }
 
@@ -129,7 +129,7 @@ int draw_machine_grid(Screen& screen, Area area, const Board& board, const TopSt
     Area line = place;
     grid.put(line.take_left(layout.name + 1).take_left(layout.name), machine_name(machines[first + i]),
              is_troubled ? Style{ink_of(trouble->second), true} : Style{});
-    for (const GpuStatus& gpu : machines[first + i]) {
+    for (const diagnose::GpuStatus& gpu : machines[first + i]) {
       const Words mark = mark_of(gpu);
       grid.put(line.take_left(1), mark.text, mark.style);
     }
@@ -139,4 +139,4 @@ int draw_machine_grid(Screen& screen, Area area, const Board& board, const TopSt
   return rows + 1;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::view

@@ -6,7 +6,7 @@
 #include "view/top/state.h"
 
 // Many machines at a glance: a name and a mark for each GPU. Enter goes into one.
-namespace gpuwhy {
+namespace gpuwhy::view {
 
 // Whether the GPUs are of several machines, and too many to list.
 bool has_many_machines(const Board& board);
@@ -15,7 +15,7 @@ inline bool shows_grid(const Board& board, const TopState& state) {
 }
 
 // Those of the machine that has been gone into, or all.
-std::vector<GpuStatus> gpus_shown(const Board& board, const TopState& state);
+std::vector<diagnose::GpuStatus> gpus_shown(const Board& board, const TopState& state);
 
 // Their ids are the machines' names.
 std::vector<Item> machine_items(const Board& board);
@@ -25,4 +25,4 @@ int grid_height(const Board& board, int width);
 // Returns the rows used.
 int draw_machine_grid(Screen& screen, Area area, const Board& board, const TopState& state);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::view

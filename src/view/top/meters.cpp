@@ -6,7 +6,7 @@
 #include "base/units.h"
 #include "model/instance.h"
 
-namespace gpuwhy {
+namespace gpuwhy::view {
 namespace {
 
 constexpr auto kMeters = std::to_array<Meter>({
@@ -41,7 +41,7 @@ const Meter& meter_for(Metric metric) { return *std::ranges::find(kMeters, metri
 std::vector<const Meter*> meters_of(const Board& board) {
   std::vector<const Meter*> meters;
   for (const Meter& meter : kMeters) {
-    const auto can_give_it = [&](const GpuStatus& gpu) {
+    const auto can_give_it = [&](const diagnose::GpuStatus& gpu) {
       const auto why = gpu.missing.find(meter.metric);
       return gpu.metrics.contains(meter.metric) || (why != gpu.missing.end() && why->second != Absence::Unsupported);
     };
@@ -54,20 +54,20 @@ std::vector<const Meter*> graphed_meters(const Board& board, const TopState& sta
   std::vector<const Meter*> meters = meters_of(board);
   std::erase_if(meters, [](const Meter* meter) { return !meter->graphed; });
   const auto has_history = [&](const Meter* meter) {
-    return std::ranges::any_of(board.gpus,
-                               [&](const GpuStatus& gpu) { return !board.series(gpu.gpu->id, meter->metric).empty(); });
+    return std::ranges::any_of(
+        board.gpus, [&](const diagnose::GpuStatus& gpu) { return !board.series(gpu.gpu->id, meter->metric).empty(); });
   };
   if (std::ranges::any_of(meters, has_history)) std::erase_if(meters, std::not_fn(has_history));
   std::ranges::rotate(meters, meters.begin() + static_cast<ptrdiff_t>(state.graph % meters.size()));
   return meters;
 }
 
-std::optional<double> full_scale(const GpuStatus& gpu, const Meter& meter) {
+std::optional<double> full_scale(const diagnose::GpuStatus& gpu, const Meter& meter) {
   const auto full = meter.out_of ? gpu.value(*meter.out_of) : meter.full;
   return full > 0.0 ? full : std::nullopt;
 }
 
-std::optional<double> share_of(const GpuStatus& gpu, const Meter& meter) {
+std::optional<double> share_of(const diagnose::GpuStatus& gpu, const Meter& meter) {
   return ratio(gpu.value(meter.metric), full_scale(gpu, meter));
 }
 
@@ -81,7 +81,7 @@ std::string brief(Metric metric, double value) {
   return contains(name, "_bytes_") ? replaced(human_rate(value), " ", "") : human_number(value);
 }
 
-Words reading_words(const GpuStatus& gpu, const Meter& meter, bool with_limit) {
+Words reading_words(const diagnose::GpuStatus& gpu, const Meter& meter, bool with_limit) {
   const auto value = gpu.value(meter.metric);
   if (!value) {
     const auto why = gpu.missing.find(meter.metric);
@@ -111,7 +111,7 @@ void draw_titled_graph(Grid& grid, Area area, const Board& board, std::string_vi
   draw_graph(grid, area, values, top > 0 ? top : 1, meter.ink);
 }
 
-Words state_words(const GpuStatus& gpu) {
+Words state_words(const diagnose::GpuStatus& gpu) {
   if (gpu.health != Health::Ok)
     return {std::string(name_of(gpu.health)), gpu.health == Health::Asleep ? kFaint : Style{Ink::Critical, true}};
   if (gpu.gpu && is_split(*gpu.gpu)) return {"split by MIG", kFaint};
@@ -138,7 +138,7 @@ std::string_view meaning_of(State state) {
   return kMeanings[static_cast<size_t>(state)];
 }
 
-Words throttle_words(const GpuStatus& gpu) {
+Words throttle_words(const diagnose::GpuStatus& gpu) {
   struct Reason {
     Metric metric;
     const char* name;
@@ -169,4 +169,4 @@ std::string short_name(const Entity& gpu) {
 
 std::string short_label(const Entity& gpu) { return gpu_label(gpu).substr(std::string_view("GPU ").size()); }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::view

@@ -6,7 +6,7 @@
 #include "base/sprint.h"
 #include "base/text.h"
 
-namespace gpuwhy {
+namespace gpuwhy::view {
 namespace {
 
 using Processes = std::vector<const BoardProcess*>;
@@ -162,4 +162,4 @@ std::string_view name_of(SortKey key) {
   return kNames[static_cast<size_t>(key)];
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::view

@@ -2,7 +2,7 @@
 
 #include "view/top/state.h"
 
-namespace gpuwhy {
+namespace gpuwhy::view {
 
 struct ProcessLine {
   const BoardProcess* process;
@@ -22,4 +22,4 @@ std::string command_text(const BoardProcess& process);
 
 std::string_view name_of(SortKey key);
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::view

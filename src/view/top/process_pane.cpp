@@ -8,7 +8,7 @@
 #include "view/top/machine_grid.h"
 #include "view/top/meters.h"
 
-namespace gpuwhy {
+namespace gpuwhy::view {
 namespace {
 
 std::string gpus_text(const BoardProcess& process) {
@@ -91,9 +91,9 @@ std::vector<TableColumn> columns_for(const std::vector<ProcessLine>& lines, cons
 std::string why_there_are_none(const Board& board, const TopState& state) {
   if (std::ranges::any_of(board.processes, [&](const BoardProcess& process) { return state.shows(*process.entity); }))
     return "None matches the filter. Esc clears it.";
-  const std::vector<GpuStatus> gpus = gpus_shown(board, state);
+  const std::vector<diagnose::GpuStatus> gpus = gpus_shown(board, state);
   std::vector<EntityPtr> unlisted;
-  for (const GpuStatus& gpu : gpus) {
+  for (const diagnose::GpuStatus& gpu : gpus) {
     if (!gpu.metrics.contains(Metric::ProcessCount) && gpu.health != Health::Asleep) unlisted.push_back(gpu.gpu);
   }
   if (unlisted.empty()) return "None on any GPU.";
@@ -125,4 +125,4 @@ void draw_processes(Screen& screen, Area area, const std::vector<ProcessLine>& l
   draw_heading(screen.grid, heading, "Processes", join(asides, " · "));
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::view

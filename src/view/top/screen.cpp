@@ -7,7 +7,7 @@
 #include "view/top/help.h"
 #include "view/top/process_pane.h"
 
-namespace gpuwhy {
+namespace gpuwhy::view {
 namespace {
 
 // Every GPU comes first, then a finding, then processes. The pane with the cursor in it takes what it needs from those
@@ -67,4 +67,4 @@ Screen draw_top(Grid blank, const Board& board, const TopState& state) {
   return screen;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::view

@@ -10,7 +10,7 @@
 #include "view/top/board.h"
 
 // The terminal view is a pure function from a Board and a TopState to a Screen. Keys change only the TopState.
-namespace gpuwhy {
+namespace gpuwhy::view {
 
 enum class Pane : uint8_t { GpuList, FindingList, ProcessList };
 
@@ -75,4 +75,4 @@ struct Screen {
   int most_scroll = 0;
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::view

@@ -4,7 +4,7 @@
 
 #include "base/sprint.h"
 
-namespace gpuwhy {
+namespace gpuwhy::view {
 namespace {
 
 // Returns the space between columns.
@@ -116,4 +116,4 @@ Area Document::draw(Screen& screen, const TopState& state) const {
   return area;
 }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::view

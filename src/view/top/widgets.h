@@ -8,7 +8,7 @@
 #include "view/top/state.h"
 
 // The pieces that the panes are drawn from.
-namespace gpuwhy {
+namespace gpuwhy::view {
 
 inline constexpr Style kFaint{Ink::Faint};
 inline constexpr Style kBold{.bold = true};
@@ -70,4 +70,4 @@ class Document {
   std::vector<Line> lines_;
 };
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::view

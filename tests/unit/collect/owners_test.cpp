@@ -22,7 +22,7 @@ std::string with_nulls(std::string text) {
 std::string owner_of(const std::string& membership) {
   const std::string id(64, 'a');
   const std::string uid = "1b2c3d4e-0000-4000-8000-00000000000a";
-  const Owner owner = owner_from_cgroups(
+  const Owner owner = collect::owner_from_cgroups(
       replaced(replaced(replaced(membership, "U_D", replaced(uid, "-", "_")), "U-D", uid), "ID", id));
   return sprint("{}/{}/{}/{}.{}", owner.runtime, replaced(owner.container, id, "ID"),
                 replaced(owner.pod_uid, uid, "UID"), owner.slurm_job, owner.slurm_step);
@@ -83,7 +83,7 @@ std::vector<EntityPtr> mixed_machine() {
 }
 
 std::string matched(const std::string& resource, const std::string& id) {
-  const DeviceMatch match = match_device({resource, id}, mixed_machine(), "/nonexistent");
+  const collect::DeviceMatch match = collect::match_device({resource, id}, mixed_machine(), "/nonexistent");
   if (!match.device) return match.ambiguous ? "ambiguous" : "none";
   return match.part.empty() ? match.device->id : "part of " + match.device->id;
 }
@@ -110,7 +110,9 @@ TEST(DeviceIds, FindTheGpuThatEachPluginMeans) {
 
 TEST(RocmVisibleGpus, HipCountsWithinWhatTheRuntimeShows) {
   const std::vector<EntityPtr> gpus{share({.index = 3}), share({.index = 1}), share({.index = 2})};
-  const auto visible = [&](const char* environment) { return rocm_visible_gpus(with_nulls(environment), gpus); };
+  const auto visible = [&](const char* environment) {
+    return collect::rocm_visible_gpus(with_nulls(environment), gpus);
+  };
   EXPECT_EQ(visible("HIP_VISIBLE_DEVICES=0,1|CUDA_VISIBLE_DEVICES=2"), "3,1");
   EXPECT_EQ(visible("ROCR_VISIBLE_DEVICES=1,2|HIP_VISIBLE_DEVICES=1"), "2");
   EXPECT_EQ(visible("HIP_VISIBLE_DEVICES=0,7"), "");
@@ -118,7 +120,7 @@ TEST(RocmVisibleGpus, HipCountsWithinWhatTheRuntimeShows) {
 }
 
 TEST(Grpc, RefusesAMessageThatIsCutOrCompressed) {
-  const auto message = [](std::string body) { return grpc_message_of({200, with_nulls(std::move(body))}); };
+  const auto message = [](std::string body) { return net::grpc_message_of({200, with_nulls(std::move(body))}); };
   EXPECT_EQ(message("||||\2hi").value(), "hi");
   EXPECT_FALSE(message("||||\3hi"));
   EXPECT_FALSE(message("\1|||\2hi"));

@@ -24,15 +24,15 @@ TEST(CommandLine, MasksSecretsAndNothingElse) {
 }
 
 TEST(ProcText, RefusesWhatIsCut) {
-  EXPECT_FALSE(parse_proc_stat("7 (python) S 1 7"));
-  EXPECT_FALSE(number_after("nr_throttled_more 3\n", "nr_throttled"));
-  EXPECT_FALSE(parse_pressure(""));
-  EXPECT_EQ(parse_cpu_list("0-2,8\n"), (std::vector{0, 1, 2, 8}));
-  EXPECT_TRUE(parse_cpu_list("0-999999999").empty());
+  EXPECT_FALSE(collect::parse_proc_stat("7 (python) S 1 7"));
+  EXPECT_FALSE(collect::number_after("nr_throttled_more 3\n", "nr_throttled"));
+  EXPECT_FALSE(collect::parse_pressure(""));
+  EXPECT_EQ(collect::parse_cpu_list("0-2,8\n"), (std::vector{0, 1, 2, 8}));
+  EXPECT_TRUE(collect::parse_cpu_list("0-999999999").empty());
 }
 
 TEST(ServerMetrics, SumsOverLabelsAndPassesOverLookalikes) {
-  const auto totals = parse_server_metrics(
+  const auto totals = collect::parse_server_metrics(
       "# HELP vllm:generation_tokens_total 999\n"
       "vllm:generation_tokens_total{engine=\"0\",model_name=\"a} 7\"} 1.5e+03\r\n"
       "vllm:generation_tokens_total{engine=\"1\"} 500 1700000000000\n"

@@ -5,8 +5,8 @@
 
 #include <csignal>
 
-#include "base/file.h"
 #include "collect/host/proc_fs.h"
+#include "os/file.h"
 
 namespace gpuwhy {
 namespace {
@@ -14,19 +14,19 @@ namespace {
 volatile std::sig_atomic_t received = 0;
 
 TEST(ProcessSignal, ReachesTheProcessThatWasSeenAndNoHeirToItsPid) {
-  if (path_exists("/dev/nvidiactl")) GTEST_SKIP() << "with a real driver, only processes on a GPU are signalled";
+  if (os::path_exists("/dev/nvidiactl")) GTEST_SKIP() << "with a real driver, only processes on a GPU are signalled";
   const auto before = std::signal(SIGUSR1, [](int) { received = 1; });
-  ProcStat stat = *ProcFs({}, "").stat(getpid());
+  collect::ProcStat stat = *collect::ProcFs({}, "").stat(getpid());
   const auto seen_as = [&] {
-    const std::string id = process_id(getpid(), stat);
+    const std::string id = collect::process_id(getpid(), stat);
     return Entity{.kind = EntityKind::Process, .id = id, .pid = getpid(), .owner = id};
   };
   const Entity ourselves = seen_as();
   --stat.start_ticks;
-  EXPECT_FALSE(send_signal(seen_as(), "USR1"));
-  EXPECT_FALSE(send_signal({.kind = EntityKind::Client, .id = ourselves.id, .pid = getpid()}, "USR1"));
+  EXPECT_FALSE(collect::send_signal(seen_as(), "USR1"));
+  EXPECT_FALSE(collect::send_signal({.kind = EntityKind::Client, .id = ourselves.id, .pid = getpid()}, "USR1"));
   EXPECT_EQ(received, 0);
-  EXPECT_TRUE(send_signal(ourselves, "USR1"));
+  EXPECT_TRUE(collect::send_signal(ourselves, "USR1"));
   EXPECT_EQ(received, 1);
   std::signal(SIGUSR1, before);
 }

@@ -2,11 +2,11 @@
 
 #include <fstream>
 
-#include "base/environment.h"
 #include "collect/redfish/access.h"
+#include "os/environment.h"
 
 // None of this opens a connection.
-namespace gpuwhy::redfish {
+namespace gpuwhy::collect::redfish {
 namespace {
 
 TEST(BmcAccess, AnOriginIsAllThatAUrlMayHold) {
@@ -17,7 +17,7 @@ TEST(BmcAccess, AnOriginIsAllThatAUrlMayHold) {
 }
 
 TEST(BmcAccess, APasswordGoesInTheClearOnlyToLoopbackOrWhenAllowed) {
-  const TemporaryFile login("login");
+  const os::TemporaryFile login("login");
   std::ofstream(login.path()) << "monitor:a:b \r\n";
   const auto access = [&](const char* url, bool allow_http = false) {
     return access_for({.url = url, .credentials_file = login.path(), .allow_http = allow_http});
@@ -41,4 +41,4 @@ TEST(BmcAccess, ALinkLeadsOnlyIntoTheSameTree) {
 }
 
 }  // namespace
-}  // namespace gpuwhy::redfish
+}  // namespace gpuwhy::collect::redfish

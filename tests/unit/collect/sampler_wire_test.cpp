@@ -1,6 +1,6 @@
 #include "collect/sampler_wire.h"
 
-#include "ingest/demo.h"
+#include "sources/demo/demo.h"
 #include "store/block.h"
 #include "support.h"
 
@@ -8,23 +8,23 @@ namespace gpuwhy {
 namespace {
 
 TEST(SamplerWire, CarriesSamplesWholeHoweverTheBytesArrive) {
-  std::vector<Sample> sent = drain(*open_demo("input-starved").value());
+  std::vector<Sample> sent = drain(*sources::open_demo("input-starved").value());
   sent[2].note("something");
   sent[3].observations.erase(sent[3].observations.begin());
-  SampleSender sender;
+  collect::SampleSender sender;
   std::string stream;
   for (Sample& sample : sent) {
     sample.span = {};  // the parent's to say
     stream += sender.message_of(sample);
   }
-  SampleReceiver receiver;
+  collect::SampleReceiver receiver;
   std::string arrived;
   std::vector<Sample> received;
   for (const char byte : stream) {
     arrived += byte;
     if (auto sample = receiver.take(arrived).value()) received.push_back(std::move(*sample));
   }
-  EXPECT_EQ(encode_block({received}), encode_block({sent}));
+  EXPECT_EQ(store::encode_block({received}), store::encode_block({sent}));
 }
 
 }  // namespace

@@ -3,13 +3,13 @@
 #include "collect/amd/gpu_metrics.h"
 #include "collect/drm/fdinfo.h"
 #include "collect/drm/rest.h"
-#include "diagnose/pick/allocation.h"
+#include "machine/pick/allocation.h"
 
 namespace gpuwhy {
 namespace {
 
-using amd::decode_gpu_metrics;
-using amd::Field;
+using collect::amd::decode_gpu_metrics;
+using collect::amd::Field;
 
 void put(std::string& table, size_t offset, uint64_t value, size_t width) {
   table.resize(std::max(table.size(), offset + width));
@@ -85,21 +85,21 @@ TEST(GpuMetrics, RefusesATableThatIsCutOrOfAnotherSize) {
 }
 
 TEST(Fdinfo, TakesEachRegionOnceAndCyclesForNoMemory) {
-  const auto client = drm::parse_fdinfo(
+  const auto client = collect::drm::parse_fdinfo(
       "pos:\t0\ndrm-client-id:\t7\ndrm-total-vram0:\t3 MiB\ndrm-resident-vram0:\t2048 KiB\ndrm-total-vram1:\t4096\n"
       "drm-cycles-ccs:\t10\ndrm-total-cycles-ccs:\t40\ndrm-engine-capacity-ccs:\t4\ndrm-engine-render:\t99 ns\n");
-  const drm::Fdinfo found = client.value_or(drm::Fdinfo{});
+  const collect::drm::Fdinfo found = client.value_or(collect::drm::Fdinfo{});
   EXPECT_EQ(found.device_bytes, (2 << 20) + 4096);
   EXPECT_FALSE(found.system_bytes);
-  EXPECT_EQ(found.engines.at(drm::Engine::Compute).clock, 40U);
-  EXPECT_EQ(found.engines.at(drm::Engine::Compute).capacity, 4);
-  EXPECT_EQ(found.engines.at(drm::Engine::Render).busy, 99U);
-  EXPECT_FALSE(drm::parse_fdinfo("pos:\t0\nflags:\t02\n"));
+  EXPECT_EQ(found.engines.at(collect::drm::Engine::Compute).clock, 40U);
+  EXPECT_EQ(found.engines.at(collect::drm::Engine::Compute).capacity, 4);
+  EXPECT_EQ(found.engines.at(collect::drm::Engine::Render).busy, 99U);
+  EXPECT_FALSE(collect::drm::parse_fdinfo("pos:\t0\nflags:\t02\n"));
 }
 
 // The seconds of the first minute in which a GPU with a 5 s timer is left unread.
 std::vector<int> rests(bool idle, int used_from = 60) {
-  drm::RestPolicy policy;
+  collect::drm::RestPolicy policy;
   std::vector<int> seconds;
   for (int second = 0; second < 60; ++second) {
     const Time now{std::chrono::seconds(second)};
@@ -120,17 +120,17 @@ TEST(RestPolicy, LeavesAnIdleGpuAloneOnceForLongerThanItsTimer) {
 }
 
 TEST(Allocation, HipCountsWithinRocrsList) {
-  std::vector<GpuStatus> gpus;
+  std::vector<diagnose::GpuStatus> gpus;
   for (const char* number : {"0", "1", "2", "3"})
     gpus.push_back({.gpu = share({.kind = EntityKind::Gpu, .vendor = "amd", .details = {{"rocm_index", number}}})});
-  JobEnvironment environment{.variable = "ROCR_VISIBLE_DEVICES", .visible = "3,1,2", .hip_visible = "0,2"};
-  EXPECT_EQ(allocated_gpus(gpus, environment).value(), (std::set<size_t>{2, 3}));
-  EXPECT_EQ(variable_to_set(gpus, environment), "HIP_VISIBLE_DEVICES");
-  EXPECT_EQ(job_number(gpus, 3, environment), 0U);
+  machine::JobEnvironment environment{.variable = "ROCR_VISIBLE_DEVICES", .visible = "3,1,2", .hip_visible = "0,2"};
+  EXPECT_EQ(machine::allocated_gpus(gpus, environment).value(), (std::set<size_t>{2, 3}));
+  EXPECT_EQ(machine::variable_to_set(gpus, environment), "HIP_VISIBLE_DEVICES");
+  EXPECT_EQ(machine::job_number(gpus, 3, environment), 0U);
   environment.hip_visible = "3";
-  EXPECT_FALSE(allocated_gpus(gpus, environment));
+  EXPECT_FALSE(machine::allocated_gpus(gpus, environment));
   environment.visible.reset();
-  EXPECT_EQ(allocated_gpus(gpus, environment).value(), (std::set<size_t>{3}));
+  EXPECT_EQ(machine::allocated_gpus(gpus, environment).value(), (std::set<size_t>{3}));
 }
 
 }  // namespace

@@ -4,27 +4,27 @@
 namespace gpuwhy {
 namespace {
 
-using Gpu = SimulatedGpu;
-using Chassis = SimulatedChassis;
+using Gpu = sources::SimulatedGpu;
+using Chassis = sources::SimulatedChassis;
 
-Diagnosis with_chassis(double celsius, double busy, const std::function<void(Chassis&, int)>& change) {
-  return diagnose({.gpus = 2,
-                   .seconds = 30,
-                   .script =
-                       [=](Gpu& gpu, int index, int) {
-                         if (busy == 0) gpu = {.busy = 0, .memory_gib = 0, .command = ""};
-                         gpu.celsius = celsius;
-                         gpu.job = std::to_string(index);
-                       },
-                   .chassis = change});
+diagnose::Diagnosis with_chassis(double celsius, double busy, const std::function<void(Chassis&, int)>& change) {
+  return diagnosis_of({.gpus = 2,
+                       .seconds = 30,
+                       .script =
+                           [=](Gpu& gpu, int index, int) {
+                             if (busy == 0) gpu = {.busy = 0, .memory_gib = 0, .command = ""};
+                             gpu.celsius = celsius;
+                             gpu.job = std::to_string(index);
+                           },
+                       .chassis = change});
 }
 
 std::string at_temperatures(std::vector<double> celsius, int seconds = 180, std::vector<double> watts = {}) {
-  return verdict(diagnose({static_cast<int>(celsius.size()), seconds, [&](Gpu& gpu, int index, int) {
-                             gpu.job = std::to_string(index);
-                             gpu.celsius = celsius[index];
-                             if (!watts.empty()) gpu.kernels.watts = watts[index];
-                           }}));
+  return verdict(diagnosis_of({static_cast<int>(celsius.size()), seconds, [&](Gpu& gpu, int index, int) {
+                                 gpu.job = std::to_string(index);
+                                 gpu.celsius = celsius[index];
+                                 if (!watts.empty()) gpu.kernels.watts = watts[index];
+                               }}));
 }
 
 TEST(Cooling, AHealthyChassisIsQuiet) {
@@ -32,14 +32,14 @@ TEST(Cooling, AHealthyChassisIsQuiet) {
 }
 
 TEST(Cooling, AFanThatTheBmcCallsFailedIsNamedEvenAtIdle) {
-  const Diagnosis diagnosis = with_chassis(35, 0, [](Chassis& chassis, int) { chassis.fans[4] = {0, 2}; });
+  const diagnose::Diagnosis diagnosis = with_chassis(35, 0, [](Chassis& chassis, int) { chassis.fans[4] = {0, 2}; });
   ASSERT_EQ(verdict(diagnosis), "cooling-degraded/fan-failed");
   EXPECT_EQ(diagnosis.findings[0].summary, "A fan has failed: Fan 5.");
   EXPECT_TRUE(diagnosis.findings[0].severity == Severity::Critical);
 }
 
 TEST(Cooling, AFanThatHasRecoveredIsOnlyAWarning) {
-  const Diagnosis diagnosis = with_chassis(81, 1, [](Chassis& chassis, int second) {
+  const diagnose::Diagnosis diagnosis = with_chassis(81, 1, [](Chassis& chassis, int second) {
     if (second < 20) chassis.fans[0] = {0, second < 10 ? 0 : 2};
   });
   ASSERT_EQ(verdict(diagnosis), "cooling-degraded/fan-failed");
@@ -49,7 +49,7 @@ TEST(Cooling, AFanThatHasRecoveredIsOnlyAWarning) {
 
 TEST(Cooling, AStillChassisFanCountsOnlyUnderLoadAndHeat) {
   const auto still = [](Chassis& chassis, int) { chassis.fans[2].rpm = 0; };
-  const Diagnosis hot = with_chassis(81, 1, still);
+  const diagnose::Diagnosis hot = with_chassis(81, 1, still);
   ASSERT_EQ(verdict(hot), "cooling-degraded/fan-stopped");
   EXPECT_TRUE(mentions({hot.findings[0].summary}, "Fan 3"));
   EXPECT_EQ(verdict(with_chassis(62, 1, still)), "");
@@ -59,10 +59,10 @@ TEST(Cooling, AStillChassisFanCountsOnlyUnderLoadAndHeat) {
 
 TEST(Cooling, ACardsOwnFanMayRestWhileItIsCoolAndTakeAMomentToStart) {
   const auto with = [](double celsius, int starts_at) {
-    return verdict(diagnose({1, 30, [=](Gpu& gpu, int, int second) {
-                               gpu.celsius = celsius;
-                               gpu.fan_rpm = second < starts_at ? 0 : 1800;
-                             }}));
+    return verdict(diagnosis_of({1, 30, [=](Gpu& gpu, int, int second) {
+                                   gpu.celsius = celsius;
+                                   gpu.fan_rpm = second < starts_at ? 0 : 1800;
+                                 }}));
   };
   EXPECT_EQ(with(85, 99), "cooling-degraded/gpu-fan-stopped");
   EXPECT_EQ(with(58, 99), "");
@@ -70,7 +70,7 @@ TEST(Cooling, ACardsOwnFanMayRestWhileItIsCoolAndTakeAMomentToStart) {
 }
 
 TEST(Cooling, SuppliesAndTheInlet) {
-  const Diagnosis supply = with_chassis(62, 1, [](Chassis& chassis, int) { chassis.supply_health[1] = 2; });
+  const diagnose::Diagnosis supply = with_chassis(62, 1, [](Chassis& chassis, int) { chassis.supply_health[1] = 2; });
   ASSERT_EQ(verdict(supply), "cooling-degraded/supply-failed");
   EXPECT_TRUE(mentions({supply.findings[0].summary}, "PSU 2"));
   const auto inlet_at = [](double celsius) {
@@ -97,11 +97,11 @@ TEST(Cooling, AHealthySpreadIsQuiet) {
 }
 
 TEST(Cooling, PeersThatAreStillWarmingUpAreNoMeasure) {
-  EXPECT_EQ(verdict(diagnose({4, 300,
-                              [](Gpu& gpu, int index, int second) {
-                                gpu.kernels.watts = 620 + second % 3;
-                                gpu.celsius = index == 0 ? 78 : std::min(35 + second / 2, 75);
-                              }})),
+  EXPECT_EQ(verdict(diagnosis_of({4, 300,
+                                  [](Gpu& gpu, int index, int second) {
+                                    gpu.kernels.watts = 620 + second % 3;
+                                    gpu.celsius = index == 0 ? 78 : std::min(35 + second / 2, 75);
+                                  }})),
             "");
 }
 

@@ -1,4 +1,4 @@
-#include "diagnose/current_findings.h"
+#include "diagnose/resolve/current_findings.h"
 
 #include "support.h"
 
@@ -8,11 +8,12 @@ namespace {
 using Change = std::pair<int, std::string>;
 
 // Each second at which the list changes, and what it then holds.
-std::vector<Change> changes(int seconds, const std::function<void(SimulatedGpu&, int second)>& script) {
-  CurrentFindings current(TimeBase::Utc);
+std::vector<Change> changes(int seconds, const std::function<void(sources::SimulatedGpu&, int second)>& script) {
+  diagnose::CurrentFindings current(TimeBase::Utc);
   std::vector<Change> seen;
   int second = 0;
-  const auto source = simulate("test", {1, seconds, [&](SimulatedGpu& gpu, int, int at) { script(gpu, at); }});
+  const auto source =
+      sources::simulate("test", {1, seconds, [&](sources::SimulatedGpu& gpu, int, int at) { script(gpu, at); }});
   for (const Sample& sample : drain(*source)) {
     current.add(sample);
     const std::string now = verdict({.findings = current.shown()});
@@ -22,14 +23,14 @@ std::vector<Change> changes(int seconds, const std::function<void(SimulatedGpu&,
   return seen;
 }
 
-void starve(SimulatedGpu& gpu, double worker_cpu = 1) {
+void starve(sources::SimulatedGpu& gpu, double worker_cpu = 1) {
   gpu.busy = gpu.main_cpu = 0.3;
   gpu.workers = 2;
   gpu.worker_cpu = worker_cpu;
 }
 
 TEST(CurrentFindings, ALateTroubleShowsSoonAndGoesWhenItIsCured) {
-  const auto seen = changes(1500, [](SimulatedGpu& gpu, int second) {
+  const auto seen = changes(1500, [](sources::SimulatedGpu& gpu, int second) {
     if (second >= 1200 && second < 1290) starve(gpu);
   });
   ASSERT_EQ(seen.size(), 2U) << testing::PrintToString(seen);
@@ -41,14 +42,15 @@ TEST(CurrentFindings, ALateTroubleShowsSoonAndGoesWhenItIsCured) {
 
 TEST(CurrentFindings, ABlipIsNotShown) {
   EXPECT_EQ(changes(120,
-                    [](SimulatedGpu& gpu, int second) {
+                    [](sources::SimulatedGpu& gpu, int second) {
                       if (second == 50 || second == 51) starve(gpu);
                     }),
             std::vector<Change>{});
 }
 
 TEST(CurrentFindings, AJobOnTheEdgeOfTwoVerdictsGetsOneAtATimeAndKeepsIt) {
-  const auto seen = changes(600, [](SimulatedGpu& gpu, int second) { starve(gpu, second % 14 < 7 ? 1 : 0.5); });
+  const auto seen =
+      changes(600, [](sources::SimulatedGpu& gpu, int second) { starve(gpu, second % 14 < 7 ? 1 : 0.5); });
   ASSERT_FALSE(seen.empty());
   for (size_t i = 0; i < seen.size(); ++i) {
     EXPECT_FALSE(seen[i].second.empty() || contains(seen[i].second, " ")) << seen[i].second;
@@ -57,7 +59,7 @@ TEST(CurrentFindings, AJobOnTheEdgeOfTwoVerdictsGetsOneAtATimeAndKeepsIt) {
 }
 
 TEST(CurrentFindings, GapsWithNoCauseAreDroppedOnceTheyCease) {
-  const auto seen = changes(200, [](SimulatedGpu& gpu, int second) {
+  const auto seen = changes(200, [](sources::SimulatedGpu& gpu, int second) {
     gpu.workers = 0;
     gpu.main_cpu = 0.1;
     if (second < 70) gpu.busy = 0.2;
@@ -68,7 +70,7 @@ TEST(CurrentFindings, GapsWithNoCauseAreDroppedOnceTheyCease) {
 
 TEST(CurrentFindings, ANewJobIsNotBlamedForLoadingOrForTheTimeBeforeIt) {
   EXPECT_EQ(changes(200,
-                    [](SimulatedGpu& gpu, int second) {
+                    [](sources::SimulatedGpu& gpu, int second) {
                       if (second >= 30 && second < 50) gpu.command.clear();
                       if (second >= 30 && second < 50) gpu.memory_gib = 0;
                       if (second >= 30 && second < 62) gpu.busy = 0;
@@ -77,7 +79,7 @@ TEST(CurrentFindings, ANewJobIsNotBlamedForLoadingOrForTheTimeBeforeIt) {
 }
 
 TEST(CurrentFindings, ADriverThatAnswersAgainIsNoLongerCritical) {
-  const auto seen = changes(200, [](SimulatedGpu& gpu, int second) {
+  const auto seen = changes(200, [](sources::SimulatedGpu& gpu, int second) {
     if (second >= 20 && second < 90) gpu.health = Health::Unresponsive;
   });
   ASSERT_EQ(seen.size(), 2U) << testing::PrintToString(seen);
@@ -85,7 +87,7 @@ TEST(CurrentFindings, ADriverThatAnswersAgainIsNoLongerCritical) {
 }
 
 TEST(CurrentFindings, LongStepsDoNotComeAndGo) {
-  const auto seen = changes(600, [](SimulatedGpu& gpu, int) {
+  const auto seen = changes(600, [](sources::SimulatedGpu& gpu, int) {
     starve(gpu);
     gpu.step = 20;
   });
@@ -95,7 +97,7 @@ TEST(CurrentFindings, LongStepsDoNotComeAndGo) {
 }
 
 TEST(CurrentFindings, WhatNeedsLongerThanAMinuteIsFoundAndEndsWithItsJob) {
-  const auto seen = changes(1100, [](SimulatedGpu& gpu, int second) {
+  const auto seen = changes(1100, [](sources::SimulatedGpu& gpu, int second) {
     gpu.busy = gpu.main_cpu = 0;
     gpu.workers = 0;
     if (second < 1000) return;

@@ -1,5 +1,5 @@
 #include "ingest/open_log.h"
-#include "model/fault.h"
+#include "model/faults/fault.h"
 #include "support.h"
 
 namespace gpuwhy {
@@ -8,7 +8,9 @@ namespace {
 const std::string kOffBus =
     "NVRM: Xid (PCI:0000:91:00): 79, pid='<unknown>', name=<unknown>, GPU has fallen off the bus.";
 
-Diagnosis of_log(const std::string& text) { return diagnose(*open_log(Input::from_bytes("log", text), {}).value()); }
+diagnose::Diagnosis of_log(const std::string& text) {
+  return diagnosis_of(*ingest::open_log(os::Input::from_bytes("log", text), {}).value());
+}
 
 std::string xid(int second, int code, std::string_view rest = "pid=7, name=train, Ch 8") {
   return sprint("[{}.000000] NVRM: Xid (PCI:0000:91:00): {}, {}\n", second, code, rest);
@@ -42,7 +44,7 @@ TEST(KernelLog, EveryWayOfSavingItGivesTheFault) {
            {"11月 16 11:33:45 n7 kernel: ", "11月 16 11:33:45", "n7"},
            {"déc. 16 11:33:45 n7 kernel: ", "déc. 16 11:33:45", "n7"},
        }) {
-    const Diagnosis diagnosis = of_log(prefix + kOffBus);
+    const diagnose::Diagnosis diagnosis = of_log(prefix + kOffBus);
     ASSERT_EQ(verdict(diagnosis), "gpu-fault/bus") << prefix;
     const Finding& finding = diagnosis.findings.front();
     EXPECT_TRUE(says(finding, sprint("At {} the log", when))) << finding.evidence.front();
@@ -85,7 +87,7 @@ TEST(KernelLog, AnotherProgramQuotingAFaultIsNone) {
 }
 
 TEST(KernelLog, HostsStayApart) {
-  const Diagnosis diagnosis =
+  const diagnose::Diagnosis diagnosis =
       of_log(sprint("Feb  3 16:24:18 n7 kernel: {0}\nFeb  3 16:24:18 n8 kernel: {0}\n", kOffBus));
   ASSERT_EQ(diagnosis.findings.size(), 2);
   EXPECT_EQ(diagnosis.findings[0].gpus.at(0)->id, "n7/0000:91:00.0");
@@ -99,20 +101,21 @@ TEST(KernelLog, DatesWithNoYearRunOverNewYear) {
 }
 
 TEST(KernelLog, ALineInTwoSectionsCountsOnce) {
-  const Diagnosis diagnosis = of_log("Feb  3 16:24:18 n7 kernel: " + xid(900, 31) + "dmesg:\n" + xid(900, 31));
+  const diagnose::Diagnosis diagnosis =
+      of_log("Feb  3 16:24:18 n7 kernel: " + xid(900, 31) + "dmesg:\n" + xid(900, 31));
   ASSERT_EQ(verdict(diagnosis), "gpu-fault/application");
   EXPECT_FALSE(says(diagnosis.findings[0], "times"));
 }
 
 TEST(Faults, ConsequencesAreToldUnderTheirCause) {
-  const Diagnosis diagnosis = of_log(xid(100, 45) + xid(100, 48) + xid(101, 63) + xid(102, 31));
+  const diagnose::Diagnosis diagnosis = of_log(xid(100, 45) + xid(100, 48) + xid(101, 63) + xid(102, 31));
   ASSERT_EQ(verdict(diagnosis), "gpu-fault/memory");
   EXPECT_TRUE(contains(diagnosis.findings[0].summary, "Xid 48") && says(diagnosis.findings[0], "Xid 31"));
 }
 
 TEST(Faults, AProgramIsDoubtedOnlyWhileTheGpuIsUnfit) {
   EXPECT_EQ(of_log(xid(1000, 62) + xid(5000, 31)).findings.at(1).confidence, Confidence::Low);
-  const Diagnosis rebooted = of_log(xid(1000, 62) + "[    0.000000] Linux version 6.8\n" + xid(5000, 31));
+  const diagnose::Diagnosis rebooted = of_log(xid(1000, 62) + "[    0.000000] Linux version 6.8\n" + xid(5000, 31));
   EXPECT_TRUE(says(rebooted.findings.at(0), "does not have it again"));
   EXPECT_EQ(rebooted.findings.at(1).confidence, Confidence::Medium);
 }
@@ -123,8 +126,8 @@ TEST(Faults, TheLineDecidesWhetherALinkErrorIsFatal) {
 }
 
 // Ten minutes of a GPU whose counter starts at a million.
-Diagnosis of_counter(Metric counter, double per_second, const std::string& vendor = "nvidia") {
-  Engine engine(TimeBase::Utc);
+diagnose::Diagnosis of_counter(Metric counter, double per_second, const std::string& vendor = "nvidia") {
+  diagnose::Engine engine(TimeBase::Utc);
   const EntityPtr gpu = share({.kind = EntityKind::Gpu, .id = "gpu", .index = 0, .vendor = vendor});
   for (int second = 0; second <= 600; second += 30) {
     Sample sample{Time{std::chrono::seconds{second}}, 30s};

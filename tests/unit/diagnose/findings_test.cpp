@@ -1,28 +1,29 @@
 #include <map>
 
-#include "ingest/demo.h"
+#include "sources/demo/demo.h"
 #include "support.h"
 
 // Each finding has a case that fires, which is its demo scenario, and look-alikes that must stay quiet.
 namespace gpuwhy {
 namespace {
 
-using Gpu = SimulatedGpu;
+using Gpu = sources::SimulatedGpu;
 
-constexpr Kernels kSpin{.sm = 0.12, .tensor = 0, .fp32 = 0, .dram = 0, .memory_busy = 0, .watts = 122};
+constexpr sources::Kernels kSpin{.sm = 0.12, .tensor = 0, .fp32 = 0, .dram = 0, .memory_busy = 0, .watts = 122};
 
-Diagnosis demo(std::string_view name) { return diagnose(*open_demo(name).value()); }
+diagnose::Diagnosis demo(std::string_view name) { return diagnosis_of(*sources::open_demo(name).value()); }
 
 // A demo scenario with something changed.
-Diagnosis demo_but(std::string_view name, const std::function<void(Gpu&, int, int)>& change,
-                   std::optional<int> seconds = {}) {
-  const DemoScenario scenario = *std::ranges::find(demo_scenarios(), name, &DemoScenario::name);
-  return diagnose({scenario.gpus, seconds.value_or(scenario.seconds),
-                   [&](Gpu& gpu, int index, int second) {
-                     scenario.script(gpu, index, second);
-                     change(gpu, index, second);
-                   },
-                   scenario.exit_status});
+diagnose::Diagnosis demo_but(std::string_view name, const std::function<void(Gpu&, int, int)>& change,
+                             std::optional<int> seconds = {}) {
+  const sources::DemoScenario scenario =
+      *std::ranges::find(sources::demo_scenarios(), name, &sources::DemoScenario::name);
+  return diagnosis_of({scenario.gpus, seconds.value_or(scenario.seconds),
+                       [&](Gpu& gpu, int index, int second) {
+                         scenario.script(gpu, index, second);
+                         change(gpu, index, second);
+                       },
+                       scenario.exit_status});
 }
 
 void as_it_is(Gpu& /*gpu*/, int /*index*/, int /*second*/) {}
@@ -60,8 +61,8 @@ TEST(Findings, EveryDemoGivesItsVerdictAndNoOther) {
       {"oversized", "oversized(info)"},
       {"regression", "regression/throughput"},
   };
-  for (const DemoScenario& scenario : demo_scenarios()) {
-    const Diagnosis diagnosis = demo(scenario.name);
+  for (const sources::DemoScenario& scenario : sources::demo_scenarios()) {
+    const diagnose::Diagnosis diagnosis = demo(scenario.name);
     EXPECT_EQ(verdict(diagnosis), expected.contains(scenario.name) ? expected.at(scenario.name) : scenario.name);
     double lost = 0;
     for (const Finding& finding : diagnosis.findings) {
@@ -88,19 +89,20 @@ TEST(Gaps, AdviceUsesTheJobsOwnNumbers) {
 }
 
 TEST(Gaps, MoreWorkersAreNeverAdvisedWithoutCoresForThem) {
-  for (const Diagnosis& diagnosis : {demo("cpu-quota"), demo("cpu-affinity"), demo("host-bound"),
-                                     demo_but("input-starved", [](Gpu& gpu, int, int) { gpu.workers = 16; }),
-                                     demo_but("input-starved", [](Gpu& gpu, int, int) { gpu.quota_cores = 2.5; })}) {
+  for (const diagnose::Diagnosis& diagnosis :
+       {demo("cpu-quota"), demo("cpu-affinity"), demo("host-bound"),
+        demo_but("input-starved", [](Gpu& gpu, int, int) { gpu.workers = 16; }),
+        demo_but("input-starved", [](Gpu& gpu, int, int) { gpu.quota_cores = 2.5; })}) {
     EXPECT_FALSE(mentions(diagnosis.findings.at(0).advice, "num_workers")) << verdict(diagnosis);
   }
 }
 
 TEST(Gaps, AreFoundAtAnyStepLength) {
   for (const double step : {0.02, 0.37, 3.0, 8.0, 25.0}) {
-    const Diagnosis diagnosis = demo_but("input-starved", [&](Gpu& gpu, int, int) { gpu.step = step; }, 100);
+    const diagnose::Diagnosis diagnosis = demo_but("input-starved", [&](Gpu& gpu, int, int) { gpu.step = step; }, 100);
     ASSERT_EQ(verdict(diagnosis), "input-starved/loader-cpu") << step;
     EXPECT_NEAR(diagnosis.findings[0].seconds_lost, 65, 13) << step;
-    EXPECT_NEAR(step_period(diagnosis.run.gpus[0].active).value_or(0), step < 1 ? 0 : step, 0.1) << step;
+    EXPECT_NEAR(diagnose::step_period(diagnosis.run.gpus[0].active).value_or(0), step < 1 ? 0 : step, 0.1) << step;
   }
 }
 
@@ -121,21 +123,21 @@ TEST(Gaps, AThreadThatOnlySpinsWhileTheGpuWorksIsNotTheCause) {
 }
 
 TEST(Gaps, OneSpellOfWorkInALongerLogIsNotUnderuse) {
-  const Diagnosis diagnosis = diagnose({1, 100, [](Gpu& gpu, int, int second) {
-                                          if (second < 31 || second >= 52)
-                                            gpu = {.busy = 0, .memory_gib = 0, .command = ""};
-                                        }});
+  const diagnose::Diagnosis diagnosis = diagnosis_of({1, 100, [](Gpu& gpu, int, int second) {
+                                                        if (second < 31 || second >= 52)
+                                                          gpu = {.busy = 0, .memory_gib = 0, .command = ""};
+                                                      }});
   EXPECT_EQ(verdict(diagnosis), "");
   EXPECT_TRUE(diagnosis.run.gpus[0].active.state() == State::ComputeBound);
   EXPECT_TRUE(mentions(diagnosis.notes, "leaves out 31 s before and 48 s after"));
 }
 
 TEST(Gaps, AStarvedRankIsTheCauseOfItsPeersSpinning) {
-  const Diagnosis diagnosis = demo_but(
+  const diagnose::Diagnosis diagnosis = demo_but(
       "starved-rank",
       [](Gpu& gpu, int index, int second) {
         gpu.step = 20;
-        if (index != 2) gpu.kernels = second % 20 < 6 ? Kernels{} : kSpin;
+        if (index != 2) gpu.kernels = second % 20 < 6 ? sources::Kernels{} : kSpin;
       },
       200);
   ASSERT_EQ(verdict(diagnosis), "input-starved/loader-cpu");
@@ -144,11 +146,11 @@ TEST(Gaps, AStarvedRankIsTheCauseOfItsPeersSpinning) {
 }
 
 TEST(Phases, StartUpDoesNotColourTheRun) {
-  const Diagnosis diagnosis = demo_but("long-run", as_it_is, 500);
+  const diagnose::Diagnosis diagnosis = demo_but("long-run", as_it_is, 500);
   EXPECT_EQ(verdict(diagnosis), "");
   const auto& phases = diagnosis.run.gpus[0].phases;
   ASSERT_EQ(phases.size(), 2U);
-  EXPECT_TRUE(phases[0].kind == PhaseKind::StartUp && phases[1].kind == PhaseKind::Steady);
+  EXPECT_TRUE(phases[0].kind == diagnose::PhaseKind::StartUp && phases[1].kind == diagnose::PhaseKind::Steady);
   EXPECT_EQ(phases[0].window.seconds, 120);
   // The same gaps in a job that has run for hours are no start-up.
   EXPECT_EQ(verdict(demo_but("long-run", [](Gpu& gpu, int, int) { gpu.age = 3h; }, 500)), "host-bound/single-thread");
@@ -164,7 +166,7 @@ TEST(Hang, NamesTheRankThatDiffers) {
 
 TEST(Hang, NeedsTimeAndCountersToBeCertain) {
   EXPECT_EQ(verdict(demo_but("hang", as_it_is, 40)), "hang?");
-  const Diagnosis plain = demo_but("hang", no_counters);
+  const diagnose::Diagnosis plain = demo_but("hang", no_counters);
   ASSERT_EQ(verdict(plain), "hang");
   EXPECT_TRUE(plain.findings[0].confidence < Confidence::High);
 }
@@ -177,7 +179,7 @@ TEST(Hang, AnySignOfProgressRulesItOut) {
            [](Gpu& gpu, int, int) { gpu.kernels.fp32 = 0.1; },
            [](Gpu& gpu, int index, int second) { gpu.busy = index == 3 && second % 30 == 0 ? 0.5 : gpu.busy; },
        }) {
-    const Diagnosis diagnosis = demo_but("hang", progress, 122);
+    const diagnose::Diagnosis diagnosis = demo_but("hang", progress, 122);
     EXPECT_FALSE(contains(verdict(diagnosis), "hang")) << verdict(diagnosis);
   }
 }
@@ -187,11 +189,11 @@ TEST(Hang, IsNotOneWhileTheJobReportsProgress) {
 }
 
 TEST(Hang, ARankThatIsStillAtWorkOnTheHostIsToldAsThat) {
-  const Diagnosis loading = diagnose({2, 90, [](Gpu& gpu, int index, int) {
-                                        gpu.kernels = kSpin;
-                                        gpu.worker_cpu = index;
-                                        gpu.busy = 1 - index;
-                                      }});
+  const diagnose::Diagnosis loading = diagnosis_of({2, 90, [](Gpu& gpu, int index, int) {
+                                                      gpu.kernels = kSpin;
+                                                      gpu.worker_cpu = index;
+                                                      gpu.busy = 1 - index;
+                                                    }});
   EXPECT_EQ(verdict(loading), "input-starved/loader-cpu");
   const Finding preparing = demo_but("hang", [](Gpu& gpu, int, int) { gpu.main_cpu = 1; }).findings.at(0);
   EXPECT_TRUE(preparing.severity == Severity::Warning && mentions(preparing.evidence, "busy on the CPU"));
@@ -216,15 +218,15 @@ TEST(Gaps, AServerThatPollsIsNotHostBound) {
 }
 
 TEST(Gaps, LongPausesInABusyRunAreTold) {
-  const Diagnosis diagnosis =
-      diagnose({1, 3000, [](Gpu& gpu, int, int second) { gpu.busy = second >= 1000 && second < 1780 ? 0 : 1; }});
+  const diagnose::Diagnosis diagnosis =
+      diagnosis_of({1, 3000, [](Gpu& gpu, int, int second) { gpu.busy = second >= 1000 && second < 1780 ? 0 : 1; }});
   ASSERT_EQ(verdict(diagnosis), "underused");
   EXPECT_NEAR(diagnosis.findings[0].seconds_lost, 780, 2);
 }
 
 TEST(IdleHeld, AJobThatStopsAndStaysIsSuspect) {
   const auto stops_at = [](int end) {
-    return verdict(diagnose({1, 600, [=](Gpu& gpu, int, int second) { gpu.busy = second < end ? 1 : 0; }}));
+    return verdict(diagnosis_of({1, 600, [=](Gpu& gpu, int, int second) { gpu.busy = second < end ? 1 : 0; }}));
   };
   EXPECT_EQ(stops_at(400), "idle-held?");
   EXPECT_EQ(stops_at(590), "");
@@ -259,11 +261,11 @@ TEST(CheckpointStalls, NeedBothTheStopAndTheBurst) {
                 "input-starved",
                 [](Gpu& gpu, int, int second) { gpu.written_mb_per_second = second % 20 < 4 ? 99 : 0; }, 100)),
             "input-starved/loader-cpu");
-  const Diagnosis often = diagnose({1, 60, [](Gpu& gpu, int, int second) {
-                                      if (second % 10 < 6) return;
-                                      gpu.busy = 0;
-                                      gpu.written_mb_per_second = 300;
-                                    }});
+  const diagnose::Diagnosis often = diagnosis_of({1, 60, [](Gpu& gpu, int, int second) {
+                                                    if (second % 10 < 6) return;
+                                                    gpu.busy = 0;
+                                                    gpu.written_mb_per_second = 300;
+                                                  }});
   EXPECT_EQ(verdict(often), "checkpoint-stalls");
 }
 
@@ -298,7 +300,7 @@ TEST(Kernels, Lookalikes) {
 
 TEST(Straggler, NeedsOneJobAndARealDifference) {
   EXPECT_EQ(verdict(demo_but("imbalance", [](Gpu& gpu, int index, int) { gpu.job = std::to_string(index); })), "");
-  EXPECT_EQ(verdict(diagnose({4, 180, [](Gpu& gpu, int index, int) { gpu.clock_mhz = 1980 - 40 * index; }})), "");
+  EXPECT_EQ(verdict(diagnosis_of({4, 180, [](Gpu& gpu, int index, int) { gpu.clock_mhz = 1980 - 40 * index; }})), "");
   EXPECT_EQ(verdict(demo_but("imbalance", as_it_is, 10)), "straggler/imbalance?");
 }
 
@@ -313,14 +315,15 @@ TEST(Clocks, WhatIsNormalIsNoWarning) {
   EXPECT_EQ(verdict(demo_but("clocks-limited", [](Gpu& gpu, int, int) { gpu.clock_mhz = 1980; })), "");
   EXPECT_EQ(verdict(demo_but("running-hot", [](Gpu& gpu, int, int) { gpu.celsius = 78; })), "");
   // A cold, idle laptop with its thermal flag up; and the hardware flag for one reading, as at a change of P-state.
-  EXPECT_EQ(
-      verdict(diagnose({1, 30,
-                        [](Gpu& gpu, int, int) {
-                          gpu = {.busy = 0, .memory_gib = 0, .clock_mhz = 210, .throttle_reasons = 0x21, .command = ""};
-                        }})),
-      "");
-  EXPECT_EQ(verdict(diagnose({1, 30, [](Gpu& gpu, int, int second) { gpu.throttle_reasons = second == 9 ? 0x8 : 0; }})),
+  EXPECT_EQ(verdict(diagnosis_of(
+                {1, 30,
+                 [](Gpu& gpu, int, int) {
+                   gpu = {.busy = 0, .memory_gib = 0, .clock_mhz = 210, .throttle_reasons = 0x21, .command = ""};
+                 }})),
             "");
+  EXPECT_EQ(
+      verdict(diagnosis_of({1, 30, [](Gpu& gpu, int, int second) { gpu.throttle_reasons = second == 9 ? 0x8 : 0; }})),
+      "");
 }
 
 TEST(Clocks, ALockedClockShowsWithoutItsFlag) {
@@ -329,7 +332,8 @@ TEST(Clocks, ALockedClockShowsWithoutItsFlag) {
 }
 
 TEST(Clocks, OneLostClockIsCountedOnce) {
-  const Diagnosis diagnosis = demo_but("power-capped", [](Gpu& gpu, int, int) { gpu.throttle_reasons = 0x24; });
+  const diagnose::Diagnosis diagnosis =
+      demo_but("power-capped", [](Gpu& gpu, int, int) { gpu.throttle_reasons = 0x24; });
   ASSERT_EQ(diagnosis.findings.size(), 2U);
   EXPECT_NEAR(diagnosis.findings[0].seconds_lost + diagnosis.findings[1].seconds_lost, 30 * (1 - 1170.0 / 1980), 0.01);
 }
@@ -343,7 +347,7 @@ TEST(Memory, CachesWarmUpAndPreallocationAreNotLeaks) {
            [](int second) { return second < 450 ? 20 : 35; },
            [](int second) { return 20 + (second % 100) / 10.0; },
        }) {
-    EXPECT_EQ(verdict(diagnose({1, 900, [&](Gpu& gpu, int, int second) { gpu.memory_gib = gib_at(second); }})), "")
+    EXPECT_EQ(verdict(diagnosis_of({1, 900, [&](Gpu& gpu, int, int second) { gpu.memory_gib = gib_at(second); }})), "")
         << gib_at(600);
   }
 }
@@ -351,10 +355,10 @@ TEST(Memory, CachesWarmUpAndPreallocationAreNotLeaks) {
 TEST(Memory, ALeakIsSuspectedEarlyAndFoundWhenItStartsLate) {
   EXPECT_TRUE(mentions({demo("memory-leak").findings.at(0).summary}, "full in 113 min"));
   EXPECT_EQ(verdict(demo_but("memory-leak", as_it_is, 60)), "memory-leak?");
-  EXPECT_EQ(verdict(diagnose({1, 300, [](Gpu& gpu, int, int second) { gpu.memory_gib = 48 + second / 10.0; }})),
+  EXPECT_EQ(verdict(diagnosis_of({1, 300, [](Gpu& gpu, int, int second) { gpu.memory_gib = 48 + second / 10.0; }})),
             "memory-leak");
   EXPECT_EQ(
-      verdict(diagnose(
+      verdict(diagnosis_of(
           {1, 2400, [](Gpu& gpu, int, int second) { gpu.memory_gib = 30 + std::max(0, second - 1500) / 200.0; }})),
       "memory-leak");
 }
@@ -366,17 +370,17 @@ TEST(Memory, FullIsNoAlarmUnlessTheJobSuffers) {
   EXPECT_EQ(verdict(demo_but("out-of-memory", [](Gpu& gpu, int, int) { gpu.memory_gib = 73.3; })),
             "memory-pressure/failed-when-full(info)");
   for (const int status : {0, 130})
-    EXPECT_EQ(verdict(diagnose({1, 10, [](Gpu& gpu, int, int) { gpu.memory_gib = 77; }, status})), "");
+    EXPECT_EQ(verdict(diagnosis_of({1, 10, [](Gpu& gpu, int, int) { gpu.memory_gib = 77; }, status})), "");
 }
 
 TEST(Links, AreJudgedOnlyUnderLoad) {
-  EXPECT_EQ(verdict(diagnose({1, 30,
-                              [](Gpu& gpu, int, int second) {
-                                gpu.busy = second >= 10 ? 1 : 0;
-                                gpu.pcie_generation = second >= 14 ? 5 : 1;
-                              }})),
+  EXPECT_EQ(verdict(diagnosis_of({1, 30,
+                                  [](Gpu& gpu, int, int second) {
+                                    gpu.busy = second >= 10 ? 1 : 0;
+                                    gpu.pcie_generation = second >= 14 ? 5 : 1;
+                                  }})),
             "");
-  EXPECT_EQ(verdict(diagnose({1, 30, [](Gpu& gpu, int, int) { gpu.pcie_generation = 1; }})), "link-degraded/pcie");
+  EXPECT_EQ(verdict(diagnosis_of({1, 30, [](Gpu& gpu, int, int) { gpu.pcie_generation = 1; }})), "link-degraded/pcie");
 }
 
 TEST(Oversized, NeedsRoomInBothMemoryAndCompute) {
@@ -391,7 +395,8 @@ TEST(SensorStuck, SteadyPowerOnASteadyGpuIsFine) {
 
 TEST(Regression, GoesByTheWorkloadsOwnSpread) {
   const auto at = [](double rate, std::vector<double> history) {
-    return verdict(diagnose({1, 10, [=](Gpu& gpu, int, int) { gpu.tokens_per_second = rate; }, 0, std::move(history)}));
+    return verdict(
+        diagnosis_of({1, 10, [=](Gpu& gpu, int, int) { gpu.tokens_per_second = rate; }, 0, std::move(history)}));
   };
   EXPECT_EQ(at(940, {1000, 1004, 997, 1001, 999}), "regression/throughput");
   EXPECT_EQ(at(940, {1000, 1080, 910, 1040, 950}), "");

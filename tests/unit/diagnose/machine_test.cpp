@@ -1,6 +1,6 @@
 #include "base/units.h"
-#include "diagnose/doctor/doctor.h"
-#include "diagnose/pick/pick.h"
+#include "machine/doctor/doctor.h"
+#include "machine/pick/pick.h"
 #include "support.h"
 
 namespace gpuwhy {
@@ -8,7 +8,7 @@ namespace {
 
 std::string address_of(int index) { return sprint("0000:{:02x}:00.0", index + 1); }
 
-GpuStatus idle_gpu(int index, const std::string& nvlink_peers = "", const std::string& vendor = "nvidia") {
+diagnose::GpuStatus idle_gpu(int index, const std::string& nvlink_peers = "", const std::string& vendor = "nvidia") {
   return {.gpu = share({.kind = EntityKind::Gpu,
                         .name = "Card",
                         .index = index,
@@ -18,10 +18,10 @@ GpuStatus idle_gpu(int index, const std::string& nvlink_peers = "", const std::s
           .metrics = {{Metric::Utilization, 0}, {Metric::MemoryUsed, 0}, {Metric::MemoryTotal, 16 * kGiB}}};
 }
 
-std::string picked(const std::vector<GpuStatus>& gpus, size_t count) {
+std::string picked(const std::vector<diagnose::GpuStatus>& gpus, size_t count) {
   Topology topology;
-  for (const GpuStatus& status : gpus) topology.gpus.push_back({status.gpu});
-  return pick_gpus(gpus, topology, {}, {.count = count}).value().value;
+  for (const diagnose::GpuStatus& status : gpus) topology.gpus.push_back({status.gpu});
+  return machine::pick_gpus(gpus, topology, {}, {.count = count}).value().value;
 }
 
 TEST(Pick, TheWorstLinkDecidesAndNotTheBest) {
@@ -34,56 +34,56 @@ TEST(Pick, TheWorstLinkDecidesAndNotTheBest) {
 }
 
 TEST(Pick, FindsTheSwitchedGpusAmongMany) {
-  std::vector<GpuStatus> gpus;
+  std::vector<diagnose::GpuStatus> gpus;
   gpus.reserve(40);
   for (int i = 0; i < 40; ++i) gpus.push_back(idle_gpu(i, i % 10 == 9 ? "switch=18" : ""));
   EXPECT_EQ(picked(gpus, 4), "9,19,29,39");
 }
 
 TEST(Pick, IntegratedGraphicsDoNotStandInForACard) {
-  const auto gpus = of_main_vendor({idle_gpu(0, "", "intel"), idle_gpu(1)});
+  const auto gpus = machine::of_main_vendor({idle_gpu(0, "", "intel"), idle_gpu(1)});
   ASSERT_EQ(gpus.size(), 1U);
   EXPECT_EQ(gpus.front().gpu->vendor, "nvidia");
 }
 
 TEST(Pick, ReservedMemoryThatIsNotToldApartIsNobodys) {
-  GpuStatus gpu = idle_gpu(0);
+  diagnose::GpuStatus gpu = idle_gpu(0);
   gpu.metrics[Metric::MemoryUsed] = 614 * kMiB;
-  EXPECT_TRUE(judge_fitness(gpu, {}).fits());
+  EXPECT_TRUE(machine::judge_fitness(gpu, {}).fits());
   gpu.metrics[Metric::MemoryReserved] = 614 * kMiB;
-  EXPECT_FALSE(judge_fitness(gpu, {}).fits());
+  EXPECT_FALSE(machine::judge_fitness(gpu, {}).fits());
 }
 
-CheckResult nodes_check(const Examination& examination) {
-  const CheckResults results = run_checks(examination);
-  const auto found = std::ranges::find(results, "device-nodes", &CheckResult::check);
-  return found == results.end() ? CheckResult{.cause = "not checked"} : *found;
+machine::CheckResult nodes_check(const machine::Examination& examination) {
+  const machine::CheckResults results = machine::run_checks(examination);
+  const auto found = std::ranges::find(results, "device-nodes", &machine::CheckResult::check);
+  return found == results.end() ? machine::CheckResult{.cause = "not checked"} : *found;
 }
 
 TEST(Doctor, DeviceRulesAreAFaultOnlyIfTheyLeaveNoGpu) {
-  Examination examination;
+  machine::Examination examination;
   examination.installation.nodes = {{"/dev/nvidiactl", "nvidia", true},
                                     {"/dev/nvidia0", "nvidia", false, NodeAccess::DeniedByCgroup},
                                     {"/dev/nvidia1", "nvidia"}};
   EXPECT_EQ(nodes_check(examination).cause, "");
   examination.installation.nodes.back().access = NodeAccess::DeniedByCgroup;
   examination.installation.container = Container::Docker;
-  EXPECT_EQ(nodes_check(examination).grade, Grade::Critical);
+  EXPECT_EQ(nodes_check(examination).grade, machine::Grade::Critical);
   EXPECT_TRUE(mentions({nodes_check(examination).cure}, "daemon-reload"));
   examination.environment.in_slurm_job = true;
   EXPECT_TRUE(mentions({nodes_check(examination).cure}, "--gpus"));
 }
 
 TEST(Doctor, TheCureForAGroupDependsOnWhereOneIs) {
-  Examination examination;
+  machine::Examination examination;
   examination.installation.nodes = {
       {"/dev/dri/renderD128", "intel", false, NodeAccess::DeniedByMode, 109, "render", true}};
   EXPECT_TRUE(mentions({nodes_check(examination).cure}, "after this login began"));
   examination.installation.container = Container::Docker;
   EXPECT_TRUE(mentions({nodes_check(examination).cure}, "--group-add 109"));
-  EXPECT_EQ(nodes_check(examination).grade, Grade::Critical);
+  EXPECT_EQ(nodes_check(examination).grade, machine::Grade::Critical);
   examination.gpus = {idle_gpu(0)};
-  EXPECT_EQ(nodes_check(examination).grade, Grade::Info);
+  EXPECT_EQ(nodes_check(examination).grade, machine::Grade::Info);
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
 #include "base/units.h"
-#include "diagnose/owner_split.h"
+#include "diagnose/account/owner_split.h"
 #include "support.h"
 
 namespace gpuwhy {
@@ -16,8 +16,8 @@ void add_gpu(Sample& sample, const EntityPtr& gpu, double utilization, double gi
 
 EntityPtr whole_gpu() { return share({.kind = EntityKind::Gpu, .id = "g", .index = 0}); }
 
-Diagnosis diagnose_ticks(int ticks, const std::function<void(Sample&, int)>& fill) {
-  Engine engine(TimeBase::Utc, {.prices = {.every_gpu = 3600}});
+diagnose::Diagnosis diagnose_ticks(int ticks, const std::function<void(Sample&, int)>& fill) {
+  diagnose::Engine engine(TimeBase::Utc, {.prices = {.every_gpu = 3600}});
   for (int tick = 0; tick < ticks; ++tick) {
     Sample sample{Time{1s * (tick + 1)}, 1s};
     fill(sample, tick);
@@ -26,7 +26,7 @@ Diagnosis diagnose_ticks(int ticks, const std::function<void(Sample&, int)>& fil
   return engine.finish();
 }
 
-Diagnosis allocated(int ticks, int next_pod_every) {
+diagnose::Diagnosis allocated(int ticks, int next_pod_every) {
   return diagnose_ticks(ticks, [&](Sample& sample, int tick) {
     add_gpu(sample, whole_gpu(), 0, 0, 0);
     const std::string pod = sprint("p{}", tick / next_pod_every);
@@ -41,7 +41,7 @@ TEST(Allocated, IsAWarningOnlyWhenOnePodRunsNothingForLong) {
 }
 
 TEST(Cost, CountsAGpuOnceWhateverItsInstances) {
-  const Diagnosis diagnosis = diagnose_ticks(1000, [](Sample& sample, int /*tick*/) {
+  const diagnose::Diagnosis diagnosis = diagnose_ticks(1000, [](Sample& sample, int /*tick*/) {
     add_gpu(sample, whole_gpu(), 0, 0, 0);
     add_gpu(sample, share({.kind = EntityKind::Instance, .id = "m", .index = 0, .parent = "g", .instance = 0}), 0, 10,
             0);
@@ -51,7 +51,7 @@ TEST(Cost, CountsAGpuOnceWhateverItsInstances) {
   ASSERT_EQ(diagnosis.owners.size(), 2);
   EXPECT_NEAR(*diagnosis.owners[0].cost, 250, 1e-6);
   EXPECT_NEAR(*diagnosis.owners[1].cost, 750, 1e-6);
-  EXPECT_NEAR(*diagnosis.kilowatt_hours * kJoulesPerKilowattHour, 100 * 1000, 1e-3);
+  EXPECT_NEAR(*diagnosis.kilowatt_hours * diagnose::kJoulesPerKilowattHour, 100 * 1000, 1e-3);
 }
 
 Tenant tenant(const std::string& job, const std::string& step, std::optional<double> utilization, double gibibytes) {
@@ -69,8 +69,8 @@ GpuWindow window_of(std::vector<Tenant> tenants, double watts, double gibibytes)
 }
 
 TEST(OwnerSplit, GoesByWorkThenByMemoryAndAddsUp) {
-  gpuwhy::Run run{.seconds = 50, .gpus = {GpuRun{}}};
-  OwnerTally tally;
+  diagnose::Run run{.seconds = 50, .gpus = {diagnose::GpuRun{}}};
+  diagnose::OwnerTally tally;
   for (const GpuWindow& window :
        {window_of({tenant("1", "0", 0.3, 1), tenant("1", "1", 0.3, 1), tenant("2", "0", 0.2, 30)}, 600, 32),
         window_of({tenant("1", "0", 0, 10), tenant("2", "0", 0, 30)}, 100, 40),
@@ -79,10 +79,10 @@ TEST(OwnerSplit, GoesByWorkThenByMemoryAndAddsUp) {
     run.gpus[0].whole.merge(window);
   }
   run.gpus[0].owners = tally.parts();
-  const auto parts = split_among_owners(run, {.every_gpu = 3600});
+  const auto parts = diagnose::split_among_owners(run, {.every_gpu = 3600});
   std::vector<std::string> lines;
   lines.reserve(parts.size());
-  for (const OwnerPart& part : parts) {
+  for (const diagnose::OwnerPart& part : parts) {
     lines.push_back(sprint("{} {:.0f} s {:.0f} J ${:.0f}",
                            part.who ? std::string_view(part.who->belongs_to.slurm_job) : name_of(part.kind),
                            part.seconds, part.joules, *part.cost));

@@ -1,9 +1,9 @@
 #include <random>
 
 #include "../../fuzz/targets.h"
-#include "base/environment.h"
-#include "base/file.h"
 #include "base/text.h"
+#include "os/environment.h"
+#include "os/file.h"
 #include "support.h"
 
 namespace gpuwhy {
@@ -54,7 +54,8 @@ class Mutator {
 std::vector<std::string> seeds_for(const std::string& target) {
   std::vector<std::string> names;
   for (const char* folder : {"logs/", "fuzz/seeds/"}) {
-    for (const std::string& name : list_folder(sprint("{}/{}", environment_variable("GPUWHY_TESTS_DIR"), folder)))
+    for (const std::string& name :
+         os::list_folder(sprint("{}/{}", os::environment_variable("GPUWHY_TESTS_DIR"), folder)))
       names.push_back(folder + name);
   }
   std::ranges::sort(names);
@@ -65,7 +66,7 @@ std::vector<std::string> seeds_for(const std::string& target) {
   std::vector<std::string> seeds;
   seeds.reserve(names.size());
   for (const std::string& name : names)
-    seeds.push_back(read_file(sprint("{}/{}", environment_variable("GPUWHY_TESTS_DIR"), name)).value());
+    seeds.push_back(os::read_file(sprint("{}/{}", os::environment_variable("GPUWHY_TESTS_DIR"), name)).value());
   return seeds;
 }
 

@@ -1,8 +1,8 @@
-#include "ingest/csv_cells.h"
+#include "ingest/text/csv_cells.h"
 
 #include <random>
 
-#include "ingest/cell_memo.h"
+#include "ingest/text/cell_memo.h"
 #include "support.h"
 
 namespace gpuwhy {
@@ -19,19 +19,19 @@ TEST(CsvCells, TheFastWayAgreesWithTheGeneralOne) {
   for (size_t round = 0; round < 2000; ++round) {
     const std::string line = text_from(",, 1-+W\xAC\t", 8 + round % 40, random);
     std::vector<std::string_view> expected;
-    split_cells(line, ',', expected);
+    ingest::split_cells(line, ',', expected);
     std::vector<std::string_view> cells(expected.size());
-    ASSERT_TRUE(split_plain_cells(line, ',', cells)) << line;
-    std::ranges::transform(cells, cells.begin(), bare);
+    ASSERT_TRUE(ingest::split_plain_cells(line, ',', cells)) << line;
+    std::ranges::transform(cells, cells.begin(), ingest::bare);
     ASSERT_EQ(cells, expected);
     cells.emplace_back();
-    ASSERT_FALSE(split_plain_cells(line, ',', cells)) << line;
+    ASSERT_FALSE(ingest::split_plain_cells(line, ',', cells)) << line;
   }
 }
 
 TEST(CellMemo, NeverGivesAnotherCellsMeaning) {
   std::mt19937 random{1};
-  CellMemo<std::string> memo;
+  ingest::CellMemo<std::string> memo;
   int found = 0;
   for (size_t round = 0; round < 20'000; ++round) {
     const std::string cell = text_from("00000001", round % 30, random);

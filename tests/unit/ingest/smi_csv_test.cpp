@@ -1,7 +1,7 @@
-#include "ingest/smi_csv.h"
+#include "ingest/nvidia_smi/csv/smi_csv.h"
 
 #include "base/units.h"
-#include "ingest/timestamp.h"
+#include "ingest/text/timestamp.h"
 #include "support.h"
 
 namespace gpuwhy {
@@ -15,11 +15,11 @@ struct Log {
   double seconds = 0;
 };
 
-Log read(const std::string& text, const LogOptions& options = {}) {
-  auto source = open_smi_csv(Input::from_bytes("log", text), options);
+Log read(const std::string& text, const ingest::LogOptions& options = {}) {
+  auto source = ingest::open_smi_csv(os::Input::from_bytes("log", text), options);
   if (!source) return {.error = source.error().message};
   Log log;
-  Engine engine((*source)->info().time_base);
+  diagnose::Engine engine((*source)->info().time_base);
   const std::vector<Sample> samples = drain(**source);
   for (const Sample& sample : samples) {
     engine.add(sample);
@@ -186,19 +186,20 @@ TEST(SmiCsv, AGapOrAClockSetBackIsNotGpuTime) {
 TEST(SmiCsv, AnAmbiguousDateNamesTheFlag) {
   const std::string text = "timestamp, utilization.gpu\n03/04/2026 10:00:00, 5\n";
   EXPECT_TRUE(mentions({read(text).error}, "--date-order"));
-  EXPECT_EQ(read(text, {.date_order = DateOrder::DayFirst}).rows, "0 gpu0 5 - -|");
+  EXPECT_EQ(read(text, {.date_order = ingest::DateOrder::DayFirst}).rows, "0 gpu0 5 - -|");
 }
 
 TEST(Timestamp, ReadsTheUsualSpellings) {
   for (const char* text : {"2026/03/14 13:50:18", "2026-03-14T14:50:18+01:00", "Sat Mar 14 01:50:18 PM EST 2026",
                            "Sat 14 Mar 2026 13:50:18 UTC", "14-Mar-2026 13:50:18", "3/14/26 1:50:18 pm",
                            "1773496218000", "=== 2026-03-14 08:50:18 -0500 ==="}) {
-    EXPECT_EQ(format_date_time(TimestampParser().parse(text).value_or(Timestamp{}).time), "2026-03-14 13:50:18")
+    EXPECT_EQ(format_date_time(ingest::TimestampParser().parse(text).value_or(ingest::Timestamp{}).time),
+              "2026-03-14 13:50:18")
         << text;
   }
   for (const char* text :
        {"", "81559", "2026/02/30 10:00:00", "2026/03/14 25:00:00", "epoch 3 of 10 took 1:30", "00000000:01:00.0"}) {
-    EXPECT_FALSE(TimestampParser().parse(text)) << text;
+    EXPECT_FALSE(ingest::TimestampParser().parse(text)) << text;
   }
 }
 

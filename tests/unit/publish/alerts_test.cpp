@@ -1,15 +1,17 @@
-#include "ingest/demo.h"
 #include "serve_support.h"
+#include "sources/demo/demo.h"
 
 namespace gpuwhy {
 namespace {
 
-std::vector<AlertRule> too_warm() {
-  return {{.name = "warm", .lasting = 10s, .threshold = Threshold{Metric::Temperature, Comparator::Above, 80}}};
+std::vector<publish::AlertRule> too_warm() {
+  return {{.name = "warm",
+           .lasting = 10s,
+           .threshold = publish::Threshold{Metric::Temperature, publish::Comparator::Above, 80}}};
 }
 
-Simulation warm_between(int from, int until, int seconds) {
-  return {.seconds = seconds, .script = [=](SimulatedGpu& gpu, int /*index*/, int second) {
+sources::Simulation warm_between(int from, int until, int seconds) {
+  return {.seconds = seconds, .script = [=](sources::SimulatedGpu& gpu, int /*index*/, int second) {
             gpu.celsius = second >= from && second < until ? 84 : 62;
           }};
 }
@@ -17,7 +19,7 @@ Simulation warm_between(int from, int until, int seconds) {
 TEST(Alerts, AHealthyJobAtFullUtilizationRaisesNone) { EXPECT_EQ(watch({.seconds = 400}).story(), ""); }
 
 TEST(Alerts, AHangFiresOnceAndWithinTwoMinutes) {
-  const Watched watched(*open_demo("hang").value());
+  const Watched watched(*sources::open_demo("hang").value());
   ASSERT_EQ(watched.story(), "+hang");
   const Finding& hang = watched.last.findings.front();
   EXPECT_LE(watched.firing.front().started - hang.start, 2min);
@@ -26,7 +28,7 @@ TEST(Alerts, AHangFiresOnceAndWithinTwoMinutes) {
 
 TEST(Alerts, AJobThatStopsWorkingFiresAndResolvesWhenItGoesOn) {
   const auto pause_of = [](int seconds) {
-    return watch({.seconds = 200 + seconds, .script = [=](SimulatedGpu& gpu, int /*index*/, int second) {
+    return watch({.seconds = 200 + seconds, .script = [=](sources::SimulatedGpu& gpu, int /*index*/, int second) {
                     if (second >= 100 && second < 100 + seconds) gpu.busy = 0;
                   }});
   };
@@ -39,17 +41,21 @@ TEST(Alerts, AThresholdMustHoldThroughoutItsTime) {
   ASSERT_EQ(lasting.story(), "+warm -warm");
   EXPECT_NEAR(lasting.seconds[0], 20, 2);
   EXPECT_NEAR(lasting.seconds[1], 70, 2);
-  const auto flickering = [](SimulatedGpu& gpu, int /*index*/, int second) { gpu.celsius = second % 8 < 6 ? 84 : 62; };
+  const auto flickering = [](sources::SimulatedGpu& gpu, int /*index*/, int second) {
+    gpu.celsius = second % 8 < 6 ? 84 : 62;
+  };
   EXPECT_EQ(watch({.seconds = 60, .script = flickering}, too_warm()).story(), "");
 }
 
 TEST(Alerts, AShortDipDoesNotFireItAgain) {
-  const auto dip = [](SimulatedGpu& gpu, int /*index*/, int second) { gpu.celsius = second / 15 == 2 ? 62 : 84; };
+  const auto dip = [](sources::SimulatedGpu& gpu, int /*index*/, int second) {
+    gpu.celsius = second / 15 == 2 ? 62 : 84;
+  };
   EXPECT_EQ(watch({.seconds = 90, .script = dip}, too_warm()).story(), "+warm");
 }
 
 TEST(Alerts, AGpuThatCannotBeReadHasNotRecovered) {
-  const auto lost = [](SimulatedGpu& gpu, int /*index*/, int second) {
+  const auto lost = [](sources::SimulatedGpu& gpu, int /*index*/, int second) {
     gpu.celsius = 84;
     if (second >= 20) gpu.health = Health::Lost;
   };
@@ -58,8 +64,8 @@ TEST(Alerts, AGpuThatCannotBeReadHasNotRecovered) {
 }
 
 TEST(Alerts, ARestartNeitherRepeatsNorForgetsOne) {
-  const std::vector<Alert> before = watch(warm_between(0, 99, 20), too_warm()).firing;
-  const std::vector<Alert> stored = alerts_from_json(alerts_json(before));
+  const std::vector<publish::Alert> before = watch(warm_between(0, 99, 20), too_warm()).firing;
+  const std::vector<publish::Alert> stored = publish::alerts_from_json(publish::alerts_json(before));
   ASSERT_EQ(stored, before);
   EXPECT_EQ(watch(warm_between(0, 99, 60), too_warm(), stored).story(), "");
   EXPECT_EQ(watch(warm_between(0, 0, 60), too_warm(), stored).story(), "-warm");
@@ -67,7 +73,8 @@ TEST(Alerts, ARestartNeitherRepeatsNorForgetsOne) {
 }
 
 TEST(Alerts, OtherPeoplesTextCannotMentionASlackChannel) {
-  const std::string message = slack_message({.name = "hang", .owner = "<!channel>", .summary = "<http://x|click>"});
+  const std::string message =
+      publish::slack_message({.name = "hang", .owner = "<!channel>", .summary = "<http://x|click>"});
   EXPECT_FALSE(contains(message, "<"));
   EXPECT_TRUE(contains(message, "&lt;!channel&gt;"));
 }

@@ -1,6 +1,6 @@
 #include "app/serve/privacy.h"
 #include "app/serve/routes.h"
-#include "diagnose/workloads.h"
+#include "diagnose/baseline/workloads.h"
 #include "net/url.h"
 #include "serve_support.h"
 #include "store/frame.h"
@@ -9,7 +9,7 @@ namespace gpuwhy {
 namespace {
 
 TEST(Metrics, CountersAddUpEveryReading) {
-  const Watched watched = watch({.seconds = 60, .script = [](SimulatedGpu& gpu, int /*index*/, int second) {
+  const Watched watched = watch({.seconds = 60, .script = [](sources::SimulatedGpu& gpu, int /*index*/, int second) {
                                    gpu.busy = 0.3;
                                    if (second == 10 || second == 20) gpu.xid = 31;
                                  }});
@@ -22,7 +22,7 @@ TEST(Metrics, CountersAddUpEveryReading) {
 }
 
 TEST(Metrics, OwnersAreBoundedAndTheirTimeIsAllCounted) {
-  const Watched watched = watch({.seconds = 200, .script = [](SimulatedGpu& gpu, int /*index*/, int second) {
+  const Watched watched = watch({.seconds = 200, .script = [](sources::SimulatedGpu& gpu, int /*index*/, int second) {
                                    gpu.user = sprint("user{}", second / 4);
                                  }});
   EXPECT_EQ(watched.points("gpuwhy_owner_gpu_seconds_total").size(), 17);
@@ -30,7 +30,7 @@ TEST(Metrics, OwnersAreBoundedAndTheirTimeIsAllCounted) {
 }
 
 TEST(Metrics, ALostGpuKeepsItsCountersAndLosesItsGauges) {
-  const Watched watched = watch({.seconds = 30, .script = [](SimulatedGpu& gpu, int /*index*/, int second) {
+  const Watched watched = watch({.seconds = 30, .script = [](sources::SimulatedGpu& gpu, int /*index*/, int second) {
                                    if (second >= 10) gpu.health = Health::Lost;
                                  }});
   EXPECT_NEAR(watched.sum("gpuwhy_busy_seconds_total"), 10, 1);
@@ -39,34 +39,35 @@ TEST(Metrics, ALostGpuKeepsItsCountersAndLosesItsGauges) {
 }
 
 // Every route's answer, about a job whose user and script have names that are easy to look for.
-std::map<std::string, ServerResponse> answers(ServerRequest request, const ServeConfig& config) {
-  const Simulation simulation{.seconds = 100, .script = [](SimulatedGpu& gpu, int /*index*/, int second) {
-                                gpu.user = "zelda";
-                                gpu.command = "python zeppelin.py";
-                                gpu.busy = second < 20 ? 1 : 0;
-                              }};
-  const Watched watched = watch(simulation, {{.name = "any", .threshold = Threshold{Metric::Temperature}}});
-  NoticeBoard board;
-  for (Sample& sample : drain(*simulate("test", simulation))) board.recent.add(std::move(sample), false);
-  board.post({.config = std::make_shared<const ServeConfig>(config),
-              .state = CollectorState::Reading,
+std::map<std::string, net::ServerResponse> answers(net::ServerRequest request, const app::ServeConfig& config) {
+  const sources::Simulation simulation{.seconds = 100,
+                                       .script = [](sources::SimulatedGpu& gpu, int /*index*/, int second) {
+                                         gpu.user = "zelda";
+                                         gpu.command = "python zeppelin.py";
+                                         gpu.busy = second < 20 ? 1 : 0;
+                                       }};
+  const Watched watched = watch(simulation, {{.name = "any", .threshold = publish::Threshold{Metric::Temperature}}});
+  app::NoticeBoard board;
+  for (Sample& sample : drain(*sources::simulate("test", simulation))) board.recent.add(std::move(sample), false);
+  board.post({.config = std::make_shared<const app::ServeConfig>(config),
+              .state = app::CollectorState::Reading,
               .interval = 1h,
-              .publication = std::make_shared<const Publication>(watched.last),
+              .publication = std::make_shared<const publish::Publication>(watched.last),
               .firing = watched.firing});
-  Routes routes(board, "1");
-  std::map<std::string, ServerResponse> all;
+  app::Routes routes(board, "1");
+  std::map<std::string, net::ServerResponse> all;
   for (const std::string route : {"metrics", "status", "findings", "alerts", "explain", "report", "samples"}) {
     request.path = (route == "metrics" ? "/" : "/api/v1/") + route;
-    const ServerReply reply = routes.answer(request);
-    const auto* slow = std::get_if<SlowResponse>(&reply);
-    all[route] = slow != nullptr ? (*slow)() : std::get<ServerResponse>(reply);
+    const net::ServerReply reply = routes.answer(request);
+    const auto* slow = std::get_if<net::SlowResponse>(&reply);
+    all[route] = slow != nullptr ? (*slow)() : std::get<net::ServerResponse>(reply);
     if (route == "samples" && all[route].status == 200)
-      all[route].body = encode_block(scan_frame(all[route].body).block);
+      all[route].body = store::encode_block(store::scan_frame(all[route].body).block);
   }
   return all;
 }
 
-std::string routes_that_tell(const std::map<std::string, ServerResponse>& all) {
+std::string routes_that_tell(const std::map<std::string, net::ServerResponse>& all) {
   std::vector<std::string> routes;
   for (const auto& [route, response] : all) {
     EXPECT_EQ(response.status, 200) << route << response.body;
@@ -87,44 +88,44 @@ TEST(Routes, OtherMachinesGetNamesOnlyWithTheTokenOrASetting) {
 
 TEST(Routes, AWithheldUserCannotBeFoundByAsking) {
   EXPECT_EQ(answers({.query = {{"user", "zelda"}}, .over_loopback = true}, {})["explain"].status, 200);
-  const ServerResponse there = answers({.query = {{"user", "zelda"}}}, {})["explain"];
+  const net::ServerResponse there = answers({.query = {{"user", "zelda"}}}, {})["explain"];
   EXPECT_NE(there.status, 200);
   EXPECT_EQ(there.status, answers({.query = {{"user", "absent"}}}, {})["explain"].status);
 }
 
 TEST(Routes, AQueryIsDecoded) {
   const std::map<std::string, std::string> expected{{"since", "2026-03-01 14:00"}, {"job", "a&b%"}};
-  EXPECT_EQ(parse_query("job=first&since=2026-03-01+14%3A00&job=" + percent_encoded("a&b%")), expected);
+  EXPECT_EQ(net::parse_query("job=first&since=2026-03-01+14%3A00&job=" + net::percent_encoded("a&b%")), expected);
 }
 
 TEST(Urls, AreShownWithoutAPasswordWhateverItHolds) {
   for (const char* password : {"plain", "a/b", "a?b", "a@b"})
-    EXPECT_EQ(url_to_show(sprint("https://me:{}@host:1/path?token=t", password)), "https://host:1/path");
-  EXPECT_EQ(percent_decoded("%-1%41"), "%-1A");
+    EXPECT_EQ(net::url_to_show(sprint("https://me:{}@host:1/path?token=t", password)), "https://host:1/path");
+  EXPECT_EQ(net::percent_decoded("%-1%41"), "%-1A");
 }
 
 TEST(Privacy, CoversTheUserWhomAGpuWasGivenTo) {
-  std::vector<GpuStatus> gpus(1);
+  std::vector<diagnose::GpuStatus> gpus(1);
   gpus[0].allocations.push_back(
       share({.kind = EntityKind::Allocation, .id = "gpu/zelda", .user = "zelda", .job = "zelda's"}));
-  make_anonymous(gpus);
+  app::make_anonymous(gpus);
   const Entity& given = *gpus[0].allocations[0];
   EXPECT_FALSE(contains(given.id + given.user + given.job, "zelda"));
 }
 
 TEST(Workloads, RunsOfOneCommandShareAName) {
-  const auto name = [](const char* command) { return workload_name({.user = "ann", .command = command}); };
+  const auto name = [](const char* command) { return diagnose::workload_name({.user = "ann", .command = command}); };
   EXPECT_EQ(name("python train.py --seed 1 --data /runs/20260301/x --master_port=2950"),
             name("python train.py --seed 2 --data /runs/20260302/x --master_port=2951"));
   EXPECT_NE(name("python train.py --batch 32"), name("python train.py --batch 64"));
 }
 
 TEST(Workloads, ARegressionIsALossBeyondTheUsualSpread) {
-  const auto cause = [](const Pace& now, const std::vector<Pace>& earlier) {
-    const auto finding = slower_than_usual({.pace = now}, earlier);
+  const auto cause = [](const diagnose::Pace& now, const std::vector<diagnose::Pace>& earlier) {
+    const auto finding = diagnose::slower_than_usual({.pace = now}, earlier);
     return finding ? finding->cause : "";
   };
-  const Pace usual{1, 0.5, 1.9e9};
+  const diagnose::Pace usual{1, 0.5, 1.9e9};
   EXPECT_EQ(cause({1, 0.3, 1.9e9}, {usual, usual, usual}), "tensor-rate");
   EXPECT_EQ(cause({1, 0.5, 1.2e9}, {usual, usual, usual}), "tensor-rate");
   EXPECT_EQ(cause({1, 0.46, 1.9e9}, {usual, usual, usual}), "");

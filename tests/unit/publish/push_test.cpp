@@ -12,7 +12,7 @@
 #include "publish/push/otlp/trace_context.h"
 #include "publish/push/protocol.h"
 
-namespace gpuwhy::push {
+namespace gpuwhy::publish::push {
 namespace {
 
 using Lines = std::vector<std::string>;
@@ -27,7 +27,7 @@ Family one(std::string name, double value, Labels labels = {}) {
   return {std::move(name), type, "", {{std::move(labels), value}}};
 }
 
-auto encoder_of(const Result<Protocol>& protocol) { return protocol.value().channels.at(0).encode; }
+auto encoder_of(const Result<push::Protocol>& protocol) { return protocol.value().channels.at(0).encode; }
 
 // "a=b c=d VALUE@MILLISECONDS" for each series.
 Lines series_in(const Messages& messages) {
@@ -56,15 +56,17 @@ Lines series_in(const Messages& messages) {
 }
 
 TEST(RemoteWrite, LabelsAreSortedUniqueAndNeverEmpty) {
-  auto encode = encoder_of(open_remote_write({.address = "http://h", .labels = {{"Zone", "a"}, {"rack", ""}}}, "1"));
+  auto encode =
+      encoder_of(push::open_remote_write({.address = "http://h", .labels = {{"Zone", "a"}, {"rack", ""}}}, "1"));
   EXPECT_EQ(series_in(encode(at(2, {one("m", 0, {{"uuid", "u"}, {"job", "7"}})}), Turn::Due)),
             Lines{"Zone=a __name__=m exported_job=7 instance=node job=gpuwhy uuid=u 0@2000"});
 }
 
 TEST(RemoteWrite, ASeriesThatEndsIsMarkedStaleOnce) {
-  auto encode = encoder_of(open_remote_write({.address = "http://h", .labels = {{"job", ""}, {"instance", ""}}}, "1"));
+  auto encode =
+      encoder_of(push::open_remote_write({.address = "http://h", .labels = {{"job", ""}, {"instance", ""}}}, "1"));
   encode(at(2, {one("a", 1), one("b", 2)}), Turn::Due);
-  EXPECT_TRUE(encode(at(3, {one("a", 1)}), Turn::Between).empty());
+  EXPECT_TRUE(encode(at(3, {one("a", 1)}), push::Turn::Between).empty());
   EXPECT_EQ(series_in(encode(at(4, {one("a", 1)}), Turn::Due)), (Lines{"__name__=a 1@4000", "__name__=b stale@4000"}));
   EXPECT_EQ(series_in(encode(at(5, {one("a", 3)}), Turn::Due)), Lines{"__name__=a 3@5000"});
   EXPECT_EQ(series_in(encode(at(5, {one("a", 4)}), Turn::Parting)), Lines{"__name__=a stale@5001"});
@@ -79,29 +81,29 @@ TEST(RemoteWrite, ALargePublicationIsSplit) {
 }
 
 TEST(Dogstatsd, CountersAreIncrements) {
-  auto encode = encoder_of(open_dogstatsd({.address = "h"}));
+  auto encode = encoder_of(push::open_dogstatsd({.address = "h"}));
   const auto busy = [](double value) { return one("gpuwhy_busy_seconds_total", value); };
   const auto replays = [](double value) { return one("gpuwhy_pcie_replays_total", value); };
-  EXPECT_EQ(encode(at(2, {busy(10)}), Turn::Due), Messages{});
+  EXPECT_EQ(encode(at(2, {busy(10)}), Turn::Due), push::Messages{});
   // The first Xid counts. The replays are the driver's, from who knows when.
   EXPECT_EQ(encode(at(3, {busy(10.5), one("gpuwhy_xids_total", 1), replays(900)}), Turn::Due),
-            Messages{"gpuwhy.busy_seconds:0.5|c\ngpuwhy.xids:1|c\n"});
-  EXPECT_EQ(encode(at(4, {replays(902)}), Turn::Due), Messages{"gpuwhy.pcie_replays:2|c\n"});
+            push::Messages{"gpuwhy.busy_seconds:0.5|c\ngpuwhy.xids:1|c\n"});
+  EXPECT_EQ(encode(at(4, {replays(902)}), Turn::Due), push::Messages{"gpuwhy.pcie_replays:2|c\n"});
   EXPECT_EQ(encode(at(5, {busy(12), replays(1)}), Turn::Due),
-            Messages{"gpuwhy.busy_seconds:1.5|c\ngpuwhy.pcie_replays:1|c\n"});
+            push::Messages{"gpuwhy.busy_seconds:1.5|c\ngpuwhy.pcie_replays:1|c\n"});
 }
 
 TEST(Dogstatsd, OtherPeoplesTextStaysInItsTag) {
-  auto encode = encoder_of(open_dogstatsd({.address = "h", .labels = {{"a:b", "c"}}}));
+  auto encode = encoder_of(push::open_dogstatsd({.address = "h", .labels = {{"a:b", "c"}}}));
   EXPECT_EQ(encode(at(2, {one("gpuwhy_m", 85899345920, {{"host", "n"}, {"user", "x,host:y|T1\nz:1|c"}})}), Turn::Due),
-            Messages{"gpuwhy.m:85899345920|g|#hostname:n,user:x_host:y_T1 z:1_c,a_b:c\n"});
+            push::Messages{"gpuwhy.m:85899345920|g|#hostname:n,user:x_host:y_T1 z:1_c,a_b:c\n"});
 }
 
 TEST(Dogstatsd, DatagramsHoldWholeLinesAndFitAFrame) {
   Family family{"gpuwhy_m"};
   for (int i = 0; i < 500; ++i) family.points.push_back({{{"n", std::string(i + 1, 'x')}}, 1});
   size_t lines = 0;
-  for (const std::string& datagram : encoder_of(open_dogstatsd({.address = "h"}))(at(2, {family}), Turn::Due)) {
+  for (const std::string& datagram : encoder_of(push::open_dogstatsd({.address = "h"}))(at(2, {family}), Turn::Due)) {
     EXPECT_LE(datagram.size(), 1432);
     EXPECT_TRUE(datagram.starts_with("gpuwhy.m:") && datagram.ends_with("x\n"));
     lines += std::ranges::count(datagram, '\n');
@@ -110,12 +112,12 @@ TEST(Dogstatsd, DatagramsHoldWholeLinesAndFitAFrame) {
 }
 
 TEST(Dogstatsd, AFindingIsAnEventAtOnce) {
-  auto encode = encoder_of(open_dogstatsd({.address = "h"}));
+  auto encode = encoder_of(push::open_dogstatsd({.address = "h"}));
   Publication publication = at(2, {one("gpuwhy_m", 1)});
   publication.changes = {{{.id = "hang", .severity = Severity::Critical, .summary = "é|", .advice = {"Try\n"}}}};
   EXPECT_EQ(encode(publication, Turn::Between),
-            Messages{"_e{18,9}:gpuwhy: hang began|é_\\nTry |d:2|k:gpuwhy-hang|t:error"
-                     "|#id:hang,severity:critical,hostname:node\n"});
+            push::Messages{"_e{18,9}:gpuwhy: hang began|é_\\nTry |d:2|k:gpuwhy-hang|t:error"
+                           "|#id:hang,severity:critical,hostname:node\n"});
   publication.changes[0].finding.evidence.assign(900, "é");
   EXPECT_LE(encode(publication, Turn::Between).at(0).size(), 1432);
 }
@@ -124,7 +126,7 @@ TEST(Zabbix, KeysAndNamesCannotCarrySyntax) {
   Publication publication = at(2, {});
   publication.gpus = {{.gpu = share({.kind = EntityKind::Gpu, .id = "a],\"b", .name = "{$SECRET}\xff"}),
                        .metrics = {{Metric::Utilization, 0.29}}}};
-  const std::string message = encoder_of(open_zabbix({.address = "h"}))(publication, Turn::Due).at(0);
+  const std::string message = encoder_of(push::open_zabbix({.address = "h"}))(publication, Turn::Due).at(0);
   EXPECT_TRUE(contains(message, R"("key":"gpuwhy.gpu.utilization[a___b]","ns":0,"value":"29")")) << message;
   EXPECT_TRUE(contains(message, "($SECRET)"));
   EXPECT_FALSE(contains(message, "gpuwhy.gpu.power"));
@@ -133,13 +135,13 @@ TEST(Zabbix, KeysAndNamesCannotCarrySyntax) {
 TEST(Zabbix, NoGpusIsNoDiscovery) {
   Publication publication = at(2, {});
   publication.findings = {{.id = "driver-unresponsive", .severity = Severity::Critical, .summary = "Stuck."}};
-  const std::string message = encoder_of(open_zabbix({.address = "h"}))(publication, Turn::Due).at(0);
+  const std::string message = encoder_of(push::open_zabbix({.address = "h"}))(publication, Turn::Due).at(0);
   EXPECT_FALSE(contains(message, "gpuwhy.discovery"));
   EXPECT_TRUE(contains(message, R"("key":"gpuwhy.finding","ns":0,"value":"critical: driver-unresponsive: Stuck.")"));
 }
 
 TEST(Counters, ARunStartsAgainWhenTheTotalFalls) {
-  Counters counters;
+  push::Counters counters;
   const auto start = [&](int second, double total) {
     counters.begin(at(second, {}));
     return counters.step("errors", {{}, total}, CountedFrom::Unknown).start;
@@ -166,12 +168,12 @@ TEST(OpenPusher, RefusesWhatCannotBeRight) {
 }
 
 TEST(SocketAddress, IsParsedWholeOrNotAtAll) {
-  EXPECT_EQ(parse_socket_address("agent", 8125)->text(), "agent:8125");
-  EXPECT_EQ(parse_socket_address("[::1]", 8125)->text(), "[::1]:8125");
+  EXPECT_EQ(net::parse_socket_address("agent", 8125)->text(), "agent:8125");
+  EXPECT_EQ(net::parse_socket_address("[::1]", 8125)->text(), "[::1]:8125");
   for (const char* same : {"10.0.0.1:1", "[::1]:65535", "unix:///run/dsd.socket"})
-    EXPECT_EQ(parse_socket_address(same, 8125)->text(), same);
+    EXPECT_EQ(net::parse_socket_address(same, 8125)->text(), same);
   for (const char* wrong : {"", ":1", "h:", "h:0", "h:65536", "::1", "[::1", "[::1]1", "udp://h:1", "a b", "unix://x"})
-    EXPECT_FALSE(parse_socket_address(wrong, 8125)) << wrong;
+    EXPECT_FALSE(net::parse_socket_address(wrong, 8125)) << wrong;
 }
 
 TEST(TraceContext, TakesOnlyAWellFormedParent) {
@@ -185,4 +187,4 @@ TEST(TraceContext, TakesOnlyAWellFormedParent) {
 }
 
 }  // namespace
-}  // namespace gpuwhy::push
+}  // namespace gpuwhy::publish::push

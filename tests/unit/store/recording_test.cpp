@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "ingest/demo.h"
+#include "sources/demo/demo.h"
 #include "store/frame.h"
 #include "store/recording_source.h"
 #include "support.h"
-#include "view/json.h"
+#include "view/json/json.h"
 
 namespace gpuwhy {
 namespace {
@@ -15,13 +15,13 @@ std::string record(const std::vector<Sample>& samples, size_t per_frame) {
   std::string bytes;
   for (size_t first = 0; first < samples.size(); first += per_frame) {
     const auto frame = std::span(samples).subspan(first, std::min(per_frame, samples.size() - first));
-    bytes += encode_frame({{frame.begin(), frame.end()}}).value();
+    bytes += store::encode_frame({{frame.begin(), frame.end()}}).value();
   }
   return bytes;
 }
 
 size_t samples_in(std::string bytes) {
-  auto source = open_recording(Input::from_bytes("test", std::move(bytes)));
+  auto source = store::open_recording(os::Input::from_bytes("test", std::move(bytes)));
   return source ? drain(**source).size() : 0;
 }
 
@@ -36,19 +36,21 @@ std::string small_recording() {
 }
 
 TEST(Recording, EveryDemoReplaysToTheSameVerdict) {
-  for (const DemoScenario& scenario : demo_scenarios()) {
+  for (const sources::DemoScenario& scenario : sources::demo_scenarios()) {
     if (scenario.seconds > 200) continue;
-    const auto replay =
-        open_recording(Input::from_bytes("test", record(drain(*open_demo(scenario.name).value()), 7))).value();
-    EXPECT_EQ(explain_json(diagnose(*replay), {}), explain_json(diagnose(*open_demo(scenario.name).value()), {}))
+    const auto replay = store::open_recording(
+                            os::Input::from_bytes("test", record(drain(*sources::open_demo(scenario.name).value()), 7)))
+                            .value();
+    EXPECT_EQ(view::explain_json(diagnosis_of(*replay), {}),
+              view::explain_json(diagnosis_of(*sources::open_demo(scenario.name).value()), {}))
         << scenario.name;
   }
 }
 
 TEST(Recording, CutAtAnyByteKeepsItsWholeFrames) {
   const std::string whole = small_recording();
-  const size_t second = whole.find(kFrameSignature, 1);
-  const size_t third = whole.rfind(kFrameSignature);
+  const size_t second = whole.find(store::kFrameSignature, 1);
+  const size_t third = whole.rfind(store::kFrameSignature);
   for (size_t size = 0; size < whole.size(); ++size) {
     EXPECT_EQ(samples_in(whole.substr(0, size)), size >= third ? 4U : size >= second ? 2U : 0U) << size;
   }
@@ -94,7 +96,7 @@ TEST(Block, KeepsEveryFieldOfAnEntityAndAnEvent) {
                       {"container", "runtime", "pod", "namespace", "uid", "4711", "batch"},
                       {{"serial", "1"}, {"mode", ""}}};
   Sample sample{Time{9s}, 1s, {{share(entity), Health::Lost}}, {{EventKind::Xid, Time{8s}, "id", -79, "text"}}};
-  const Block decoded = decode_block(encode_block({{sample}, true, TimeBase::Local})).value();
+  const store::Block decoded = store::decode_block(store::encode_block({{sample}, true, TimeBase::Local})).value();
   EXPECT_TRUE(*decoded.samples.at(0).observations.at(0).entity == entity);
   EXPECT_TRUE(decoded.samples[0].observations[0].health == Health::Lost && decoded.samples[0].events == sample.events);
   EXPECT_TRUE(decoded.simulated && decoded.time_base == TimeBase::Local);
@@ -109,7 +111,7 @@ TEST(Block, KeepsAnyReadingsExactly) {
       if (value % 7 == 0) gpu.add_absent(metric, Absence::Denied, sample.time + Duration{offset});
       if (value % 7 != 0) gpu.add(metric, value / 37.0, sample.time + Duration{offset}, Duration{span});
     }
-    const Block decoded = decode_block(encode_block({{sample}})).value();
+    const store::Block decoded = store::decode_block(store::encode_block({{sample}})).value();
     std::ranges::stable_sort(gpu.readings, {}, &Reading::metric);
     return decoded.samples.at(0).observations.at(0).readings == gpu.readings;
   }));
@@ -117,16 +119,16 @@ TEST(Block, KeepsAnyReadingsExactly) {
 
 // A checksum does not make a block true: the decoder and the engine must take whatever it holds.
 TEST(Block, ScrambledBytesAreRefusedOrHarmless) {
-  const std::string good = encode_block({drain(*open_demo("input-starved").value())});
+  const std::string good = store::encode_block({drain(*sources::open_demo("input-starved").value())});
   EXPECT_TRUE(rc::check([&](const std::vector<std::pair<uint32_t, char>>& edits) {
     std::string bytes = good;
     for (const auto& [at, byte] : std::span(edits).first(std::min<size_t>(edits.size(), 3)))
       bytes[at % bytes.size()] = byte;
-    const auto block = decode_block(bytes);
+    const auto block = store::decode_block(bytes);
     if (!block) return !block.error().message.empty();
-    Engine engine(block->time_base);
+    diagnose::Engine engine(block->time_base);
     for (const Sample& sample : block->samples) engine.add(sample);
-    return explain_json(engine.finish(), {}).starts_with('{');
+    return view::explain_json(engine.finish(), {}).starts_with('{');
   }));
 }
 

@@ -1,7 +1,7 @@
-#include "app/merge/merged_source.h"
-#include "ingest/prometheus_reply.h"
+#include "ingest/prometheus/prometheus_reply.h"
 #include "model/job_label.h"
-#include "view/explain_text.h"
+#include "sources/merge/merged_source.h"
+#include "view/text/explain_text.h"
 #include "view/top/process_list.h"
 #include "view/top_support.h"
 
@@ -32,25 +32,26 @@ class WithoutUuids final : public Source {
 
 // Machines of 8 GPUs that run one Slurm job. Its rank on node2's GPU 5 stops, and the rest spin.
 std::unique_ptr<Source> hung_fleet(int machines) {
-  const auto hang = std::ranges::find(demo_scenarios(), "hang", &DemoScenario::name)->script;
-  std::vector<MergePart> parts;
+  const auto hang = std::ranges::find(sources::demo_scenarios(), "hang", &sources::DemoScenario::name)->script;
+  std::vector<sources::MergePart> parts;
   parts.reserve(machines);
   for (int node = 0; node < machines; ++node) {
-    const auto script = [=](SimulatedGpu& gpu, int index, int second) {
+    const auto script = [=](sources::SimulatedGpu& gpu, int index, int second) {
       hang(gpu, node == 2 && index == 5 ? 3 : 0, second);
       gpu.belongs_to = {.slurm_job = "4711", .slurm_step = "0"};
     };
-    parts.push_back({std::make_unique<WithoutUuids>(simulate("test", {8, 100, script})), sprint("node{}", node), true});
+    parts.push_back(
+        {std::make_unique<WithoutUuids>(sources::simulate("test", {8, 100, script})), sprint("node{}", node), true});
   }
-  return merge(std::move(parts)).value();
+  return sources::merge(std::move(parts)).value();
 }
 
 TEST(Fleet, IsToldByJobAndCauseAndNamesTheNode) {
   const auto source = hung_fleet(3);
-  const Diagnosis diagnosis = diagnose(*source);
+  const diagnose::Diagnosis diagnosis = diagnosis_of(*source);
   ASSERT_EQ(verdict(diagnosis), "hang");
   EXPECT_EQ(diagnosis.findings[0].gpus.size(), 24);
-  const std::string text = explain_text(diagnosis, source->info(), {});
+  const std::string text = view::explain_text(diagnosis, source->info(), {});
   const auto lines = split(text, '\n');
   EXPECT_TRUE(contains(lines[3], "slurm 4711") && lines[3].ends_with("waits for GPU node2:5")) << text;
   EXPECT_LT(lines.size(), 24);
@@ -62,7 +63,7 @@ TEST(Fleet, TopShowsAGridToGoInto) {
   viewer.click("node2 !");
   viewer.press({Key::Kind::Enter});
   EXPECT_TRUE(mentions({viewer.text()}, "node2:5 held"));
-  EXPECT_EQ(process_lines(viewer.board, viewer.state).size(), 8);
+  EXPECT_EQ(view::process_lines(viewer.board, viewer.state).size(), 8);
   viewer.press({Key::Kind::Escape});
   EXPECT_TRUE(mentions({viewer.text()}, "3 machines"));
 }
@@ -75,7 +76,8 @@ TEST(Fleet, TopShowsOnlyWhatBearsOnTheMachineGoneInto) {
       {.id = "b", .gpus = {gpu_of(1)}, .waiting_gpus = {gpu_of(2)}, .summary = "Waited for."},
       {.id = "c", .gpus = {gpu_of(2)}, .summary = "Its own.", .evidence = {"The reason."}},
       {.id = "d", .summary = "Of no GPU."}};
-  std::erase_if(viewer.board.processes, [](const BoardProcess& process) { return process.entity->host == "node2"; });
+  std::erase_if(viewer.board.processes,
+                [](const view::BoardProcess& process) { return process.entity->host == "node2"; });
   EXPECT_TRUE(contains(viewer.text(), "Elsewhere."));
   viewer.state.machine = "node2";
   const std::string text = viewer.text();
@@ -88,12 +90,12 @@ TEST(Fleet, TopShowsOnlyWhatBearsOnTheMachineGoneInto) {
 
 TEST(Fleet, TopsTreeKeepsEachMachinesPidsApart) {
   const auto process = [](const char* host, int pid, std::vector<int> ancestors) {
-    return BoardProcess{
+    return view::BoardProcess{
         share({.kind = EntityKind::Process, .host = host, .pid = pid, .ancestors = std::move(ancestors)})};
   };
-  Board board;
+  view::Board board;
   board.processes = {process("a", 10, {}), process("b", 10, {}), process("b", 11, {10})};
-  const auto lines = process_lines(board, {.tree = true});
+  const auto lines = view::process_lines(board, {.tree = true});
   ASSERT_EQ(lines.size(), 3);
   EXPECT_EQ(lines[2].process, &board.processes[2]);
   EXPECT_FALSE(lines[2].branch.empty());
@@ -109,8 +111,8 @@ TEST(PrometheusReply, ReadsTheSameHoweverItIsCutUp) {
   const std::string reply = R"({"data": {"result": [{"metric": {"pod": "a}\"]\\"}, "values": [[1.5, "2"], [3, "NaN"]]},
                                                     {"metric": {}, "value": [4, "5e3"]}]}, "status": "success"})";
   for (size_t cut = 0; cut < reply.size(); ++cut) {
-    std::vector<StoredSeries> all;
-    ReplyReader reader([&](const StoredSeries& series) { all.push_back(series); });
+    std::vector<ingest::StoredSeries> all;
+    ingest::ReplyReader reader([&](const ingest::StoredSeries& series) { all.push_back(series); });
     ASSERT_TRUE(reader.add(reply.substr(0, cut)));
     EXPECT_FALSE(reader.finish());
     ASSERT_TRUE(reader.add(reply.substr(cut)) && reader.finish());

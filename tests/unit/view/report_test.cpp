@@ -1,7 +1,7 @@
 #include "support.h"
-#include "view/explain_markdown.h"
 #include "view/report/charts.h"
 #include "view/report/html.h"
+#include "view/text/explain_markdown.h"
 
 namespace gpuwhy {
 namespace {
@@ -10,22 +10,23 @@ constexpr Time kStart{1'772'323'200s};
 
 EntityPtr test_gpu(int index) { return share({.kind = EntityKind::Gpu, .id = sprint("gpu{}", index), .index = index}); }
 
-const Series& series_of(const History& history, const std::string& id, Metric metric) {
-  const auto chart = std::ranges::find(all_charts(), decltype(ChartInfo::quantity)(metric), &ChartInfo::quantity);
-  return *history.subjects().at(id).lines.at(chart - all_charts().begin()).series;
+const view::Series& series_of(const view::History& history, const std::string& id, Metric metric) {
+  const auto chart =
+      std::ranges::find(view::all_charts(), decltype(view::ChartInfo::quantity)(metric), &view::ChartInfo::quantity);
+  return *history.subjects().at(id).lines.at(chart - view::all_charts().begin()).series;
 }
 
 TEST(Report, AWeekOfEightGpusIsSmallAndKeepsItsPeak) {
   constexpr Duration kTick = 2min;
   constexpr int kPeakTick = 3000;
-  History history;
-  Engine engine(TimeBase::Utc);
+  view::History history;
+  diagnose::Engine engine(TimeBase::Utc);
   uint32_t noise = 1;
   for (int tick = 1; tick * kTick <= 7 * 24h; ++tick) {
     Sample sample{kStart + tick * kTick, kTick};
     for (int index = 0; index < 8; ++index) {
       Observation& gpu = sample.observe(test_gpu(index));
-      for (const ChartInfo& chart : all_charts()) {
+      for (const view::ChartInfo& chart : view::all_charts()) {
         const auto* metric = std::get_if<Metric>(&chart.quantity);
         if (metric == nullptr || info(*metric).scope != EntityKind::Gpu) continue;
         noise = noise * 1664525 + 1013904223;
@@ -44,13 +45,13 @@ TEST(Report, AWeekOfEightGpusIsSmallAndKeepsItsPeak) {
       series_of(history, "gpu5", Metric::Power).cells.at((kPeakTick * kTick - kTick / 2) / history.grid().cell_width());
   EXPECT_EQ(cell.max, 98765.4);
   EXPECT_LT(cell.mean(), cell.max / 2);
-  const std::string page = report_page({engine.finish(), SourceInfo{"recording", "week"}, history}, "0");
+  const std::string page = view::report_page({engine.finish(), SourceInfo{"recording", "week"}, history}, "0");
   EXPECT_TRUE(contains(page, ",987654,"));
   EXPECT_LT(page.size(), 5'000'000U);
 }
 
 TEST(Report, JitterLeavesNoHoleAndAMissingReadingDoes) {
-  History history;
+  view::History history;
   Time last = kStart;
   for (int tick = 1; tick <= 100; ++tick) {
     const Time now = kStart + tick * 1s + tick * 7 % 5 * 4ms;
@@ -65,7 +66,7 @@ TEST(Report, JitterLeavesNoHoleAndAMissingReadingDoes) {
 }
 
 TEST(Report, ACounterIsARateThatCrossesNeitherAGapNorAReset) {
-  History history;
+  view::History history;
   const auto add = [&](int second, int span, double total) {
     Sample sample{kStart + second * 1s, span * 1s};
     sample.observe(job_entity()).add(Metric::JobTokens, total, sample.time);
@@ -84,7 +85,7 @@ TEST(Report, ACounterIsARateThatCrossesNeitherAGapNorAReset) {
 }
 
 TEST(Report, ManyBriefProcessesDoNotPushOutALongOne) {
-  ProcessLog log;
+  view::ProcessLog log;
   for (int tick = 1; tick <= 3000; ++tick) {
     Sample sample{kStart + tick * 1s, 1s};
     sample.observe(share({.kind = EntityKind::Client, .id = std::to_string(tick)}));
@@ -92,14 +93,14 @@ TEST(Report, ManyBriefProcessesDoNotPushOutALongOne) {
     log.add(sample);
   }
   EXPECT_FALSE(log.is_complete());
-  EXPECT_EQ(log.longest().size(), ProcessLog::kMostShown);
+  EXPECT_EQ(log.longest().size(), view::ProcessLog::kMostShown);
   EXPECT_EQ(log.longest().front()->seconds, 100);
 }
 
 TEST(Markdown, OtherPeoplesTextStaysText) {
-  EXPECT_EQ(markdown_text("![x](http://a) <b> `c` |\n# _d_"), R"(!\[x\](http\://a) \<b> \`c\` \| \# \_d\_)");
-  EXPECT_EQ(markdown_text("@team #12 www.a &lt;"), R"(@&#8288;team \#&#8288;12 www\.a \&lt;)");
-  EXPECT_EQ(markdown_text("Raise num_workers: busy > 30%."), "Raise num_workers: busy > 30%.");
+  EXPECT_EQ(view::markdown_text("![x](http://a) <b> `c` |\n# _d_"), R"(!\[x\](http\://a) \<b> \`c\` \| \# \_d\_)");
+  EXPECT_EQ(view::markdown_text("@team #12 www.a &lt;"), R"(@&#8288;team \#&#8288;12 www\.a \&lt;)");
+  EXPECT_EQ(view::markdown_text("Raise num_workers: busy > 30%."), "Raise num_workers: busy > 30%.");
 }
 
 }  // namespace

@@ -8,7 +8,7 @@ using enum Key::Kind;
 
 std::string pids(const Viewer& viewer) {
   std::vector<std::string> words;
-  for (const ProcessLine& line : process_lines(viewer.board, viewer.state))
+  for (const view::ProcessLine& line : view::process_lines(viewer.board, viewer.state))
     words.push_back(line.branch + std::to_string(*line.process->entity->pid));
   return join(words, " ");
 }
@@ -48,7 +48,7 @@ TEST(TopControls, TheCursorStaysOnItsProcessWhenRowsMove) {
 TEST(TopControls, EveryProcessCanBeReachedOnAFullScreen) {
   Viewer viewer(shared_node(16));
   viewer.press({Tab});
-  for (const ProcessLine& line : process_lines(viewer.board, viewer.state)) {
+  for (const view::ProcessLine& line : view::process_lines(viewer.board, viewer.state)) {
     EXPECT_TRUE(mentions({viewer.text()}, std::to_string(*line.process->entity->pid)));
     viewer.press({Down});
   }
@@ -57,47 +57,47 @@ TEST(TopControls, EveryProcessCanBeReachedOnAFullScreen) {
 TEST(TopControls, ASignalNeedsAYes) {
   Viewer viewer(shared_node(1, 4));
   viewer.press({Tab});
-  EXPECT_EQ(viewer.type("k").kind, Request::Kind::None);
+  EXPECT_EQ(viewer.type("k").kind, view::Request::Kind::None);
   EXPECT_TRUE(mentions({viewer.text()}, "user2 · slurm 4712"));
-  EXPECT_EQ(viewer.press({Enter}).kind, Request::Kind::None);
-  EXPECT_EQ(viewer.type("y").kind, Request::Kind::None);
+  EXPECT_EQ(viewer.press({Enter}).kind, view::Request::Kind::None);
+  EXPECT_EQ(viewer.type("y").kind, view::Request::Kind::None);
   viewer.type("k");
   viewer.press({Up});
-  const Request request = viewer.type("y");
-  ASSERT_EQ(request.kind, Request::Kind::Signal);
+  const view::Request request = viewer.type("y");
+  ASSERT_EQ(request.kind, view::Request::Kind::Signal);
   EXPECT_EQ(request.signal.process->pid, 18211);
-  EXPECT_STREQ(kSignalChoices[request.signal.choice].first, "KILL");
+  EXPECT_STREQ(view::kSignalChoices[request.signal.choice].first, "KILL");
   viewer.board.can_signal = false;
-  EXPECT_EQ(viewer.type("ky").kind, Request::Kind::None);
+  EXPECT_EQ(viewer.type("ky").kind, view::Request::Kind::None);
 }
 
 struct Replay : testing::Test {
   void SetUp() override {
-    Simulation simulation = shared_node(1, 4);
+    sources::Simulation simulation = shared_node(1, 4);
     simulation.seconds = 400;
-    CurrentFindings current(TimeBase::Utc);
-    for (Sample& sample : drain(*simulate("test", simulation))) {
+    diagnose::CurrentFindings current(TimeBase::Utc);
+    for (Sample& sample : drain(*sources::simulate("test", simulation))) {
       current.add(sample);
       ASSERT_TRUE(tape.append(std::move(sample)));
-      tape.set_verdicts({Verdicts::Basis::Current, current.shown()});
+      tape.set_verdicts({view::Verdicts::Basis::Current, current.shown()});
     }
     player.advance(0s, board, false);
   }
 
-  double after(Request::Kind kind, double amount, Duration elapsed = 0s) {
+  double after(view::Request::Kind kind, double amount, Duration elapsed = 0s) {
     message = player.obey({kind, amount}, board);
     player.advance(elapsed, board, false);
     return to_seconds(*board.time - tape.time_at(0));
   }
 
-  Tape tape;
-  Player player{tape, false};
-  Board board;
+  app::Tape tape;
+  app::Player player{tape, false};
+  view::Board board;
   std::string message;
 };
 
 TEST_F(Replay, PlaysPausesStepsAndSeeks) {
-  using enum Request::Kind;
+  using enum view::Request::Kind;
   EXPECT_EQ(after(None, 0, 3s), 3);
   EXPECT_EQ(after(Speed, 2, 3s), 9);
   EXPECT_EQ(after(Pause, 0, 3s), 9);
@@ -110,7 +110,7 @@ TEST_F(Replay, PlaysPausesStepsAndSeeks) {
 }
 
 TEST_F(Replay, JumpsToWhereAFindingAppears) {
-  using enum Request::Kind;
+  using enum view::Request::Kind;
   const double found = after(Jump, 1);
   EXPECT_EQ(verdict({.findings = board.verdicts.findings}), "input-starved/loader-cpu");
   EXPECT_EQ(after(Jump, 1), found);
@@ -120,12 +120,12 @@ TEST_F(Replay, JumpsToWhereAFindingAppears) {
 }
 
 TEST_F(Replay, AMomentLooksTheSameHoweverItWasReached) {
-  using enum Request::Kind;
+  using enum view::Request::Kind;
   for (int tick = 0; tick < 300; ++tick) after(Step, 1);
-  const std::string played = draw_top({200, 60, true}, board, {}).grid.text();
+  const std::string played = view::draw_top({200, 60, true}, board, {}).grid.text();
   after(SeekTo, 1);
   ASSERT_EQ(after(SeekTo, 0.75), 300);
-  EXPECT_EQ(draw_top({200, 60, true}, board, {}).grid.text(), played);
+  EXPECT_EQ(view::draw_top({200, 60, true}, board, {}).grid.text(), played);
 }
 
 }  // namespace

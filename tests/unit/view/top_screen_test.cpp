@@ -1,5 +1,5 @@
-#include "base/environment.h"
-#include "base/file.h"
+#include "os/environment.h"
+#include "os/file.h"
 #include "view/top_support.h"
 
 namespace gpuwhy {
@@ -9,9 +9,10 @@ using enum Key::Kind;
 
 // GPUWHY_UPDATE_GOLDEN=1 rewrites them.
 void expect_golden(const std::string& name, const std::string& screen) {
-  const std::string path = sprint("{}/golden/top/{}.txt", environment_variable("GPUWHY_TESTS_DIR"), name);
-  if (!environment_variable("GPUWHY_UPDATE_GOLDEN").empty()) write_all(create_output(path, true).value().get(), screen);
-  EXPECT_EQ(read_file(path).value_or("there is no " + path), screen) << screen;
+  const std::string path = sprint("{}/golden/top/{}.txt", os::environment_variable("GPUWHY_TESTS_DIR"), name);
+  if (!os::environment_variable("GPUWHY_UPDATE_GOLDEN").empty())
+    os::write_all(os::create_output(path, true).value().get(), screen);
+  EXPECT_EQ(os::read_file(path).value_or("there is no " + path), screen) << screen;
 }
 
 TEST(TopScreen, Golden) {
@@ -48,7 +49,7 @@ TEST(TopScreen, EveryPageKeepsWithinAnySize) {
   const auto try_sizes = [&] {
     for (const int width : {1, 9, 45, 79, 161}) {
       for (const int height : {1, 2, 3, 7, 19, 70}) {
-        const std::string text = draw_top({width, height, true}, viewer.board, viewer.state).grid.text();
+        const std::string text = view::draw_top({width, height, true}, viewer.board, viewer.state).grid.text();
         for (const std::string_view line : split(text, '\n')) ASSERT_LE(columns_of(line), width);
       }
     }
@@ -69,8 +70,8 @@ TEST(TopScreen, EveryPageKeepsWithinAnySize) {
   }
 }
 
-Simulation running(const std::string& command) {
-  return {2, 3, [=](SimulatedGpu& gpu, int index, int) {
+sources::Simulation running(const std::string& command) {
+  return {2, 3, [=](sources::SimulatedGpu& gpu, int index, int) {
             gpu.command = command;
             gpu.user = index == 0 ? "山田" : "abcd";
           }};
@@ -106,7 +107,7 @@ TEST(TopScreen, WithoutUtf8AllIsAscii) {
 }
 
 TEST(TopScreen, ALostGpuShowsNoZeros) {
-  Viewer viewer({2, 20, [](SimulatedGpu& gpu, int index, int second) {
+  Viewer viewer({2, 20, [](sources::SimulatedGpu& gpu, int index, int second) {
                    if (index == 1 && second > 10) gpu.health = Health::Lost;
                  }});
   viewer.type("c");

@@ -4,7 +4,7 @@
 
 #include "base/safe_text.h"
 
-namespace gpuwhy::otlp {
+namespace gpuwhy::publish::otlp {
 namespace {
 
 using protozero::pbf_writer;
@@ -71,4 +71,4 @@ void Attributes::describe(const Finding& finding) const {
   if (finding.seconds_lost > 0) number("gpuwhy.finding.seconds_lost", finding.seconds_lost);
 }
 
-}  // namespace gpuwhy::otlp
+}  // namespace gpuwhy::publish::otlp

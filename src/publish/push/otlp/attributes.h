@@ -6,9 +6,9 @@
 #include <string_view>
 #include <vector>
 
-#include "diagnose/finding.h"
+#include "model/finding.h"
 
-namespace gpuwhy::otlp {
+namespace gpuwhy::publish::otlp {
 
 // Writes attributes to one field of a message. What is empty or absent is left out, and text is made valid UTF-8,
 // without which a receiver refuses the whole request.
@@ -35,4 +35,4 @@ std::string text_value(std::string_view text);
 
 uint64_t nanoseconds_of(Time time);
 
-}  // namespace gpuwhy::otlp
+}  // namespace gpuwhy::publish::otlp

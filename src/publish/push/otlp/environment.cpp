@@ -3,20 +3,21 @@
 #include <algorithm>
 #include <array>
 
-#include "base/console.h"
-#include "base/environment.h"
 #include "base/safe_text.h"
 #include "base/text.h"
 #include "net/url.h"
+#include "os/console.h"
+#include "os/environment.h"
 
-namespace gpuwhy::otlp {
+namespace gpuwhy::publish::otlp {
 namespace {
 
 struct Variable {
   std::string name;
   std::string_view value;
 
-  explicit Variable(std::string called) : name(std::move(called)), value(trim(environment_variable(name.c_str()))) {}
+  explicit Variable(std::string called)
+      : name(std::move(called)), value(trim(os::environment_variable(name.c_str()))) {}
 };
 
 std::string_view capitals_of(Signal signal) {
@@ -37,7 +38,7 @@ std::optional<Duration> milliseconds_in(const Variable& variable) {
   if (variable.value.empty()) return std::nullopt;
   const auto count = parse_integer(variable.value);
   if (count > 0 && count <= INT32_MAX) return *count * 1ms;
-  tell(sprint("{} is ignored: it is not a number of milliseconds above zero.", variable.name));
+  os::tell(sprint("{} is ignored: it is not a number of milliseconds above zero.", variable.name));
   return std::nullopt;
 }
 
@@ -50,7 +51,7 @@ Result<Labels> pairs_in(const Variable& variable) {
     const std::string_view name = trim(item.substr(0, equals));
     if (equals == std::string_view::npos || name.empty())
       return fail("{} is not a list of NAME=VALUE with commas between", variable.name);
-    pairs.emplace_back(percent_decoded(name), percent_decoded(trim(item.substr(equals + 1))));
+    pairs.emplace_back(net::percent_decoded(name), net::percent_decoded(trim(item.substr(equals + 1))));
   }
   return pairs;
 }
@@ -81,12 +82,12 @@ Result<Destination> destination_from_environment(Signal signal) {
         protocol.name, printable(protocol.value));
   const Variable compression = option(signal, "COMPRESSION");
   if (!is_one_of(lowercase(compression.value), {"", "gzip", "none"}))
-    tell(sprint("{} is ignored: it is neither gzip nor none.", compression.name));
+    os::tell(sprint("{} is ignored: it is neither gzip nor none.", compression.name));
   const auto headers = pairs_in(option(signal, "HEADERS"));
   if (!headers) return fail(headers.error());
 
   Destination destination{.gzip = lowercase(compression.value) != "none"};
-  HttpRequest& request = destination.request;
+  net::HttpRequest& request = destination.request;
   request.url = own_option(signal, "ENDPOINT").value;
   if (request.url.empty()) request.url = url_under(option(signal, "ENDPOINT").value, signal);
   request.patience = milliseconds_in(option(signal, "TIMEOUT")).value_or(10s);
@@ -101,11 +102,11 @@ std::optional<Duration> interval_from_environment() { return milliseconds_in(Var
 
 Labels resource_from_environment() {
   const auto pairs = pairs_in(Variable("OTEL_RESOURCE_ATTRIBUTES"));
-  if (!pairs) tell(sprint("{}, and is ignored.", pairs.error().message));
+  if (!pairs) os::tell(sprint("{}, and is ignored.", pairs.error().message));
   Labels resource = pairs.value_or(Labels());
   if (const Variable service("OTEL_SERVICE_NAME"); !service.value.empty())
     resource.emplace_back("service.name", service.value);
   return resource;
 }
 
-}  // namespace gpuwhy::otlp
+}  // namespace gpuwhy::publish::otlp

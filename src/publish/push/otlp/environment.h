@@ -8,7 +8,7 @@
 #include "publish/families.h"
 
 // OpenTelemetry's standard variables. As its specification asks, a number that makes no sense is told of and ignored.
-namespace gpuwhy::otlp {
+namespace gpuwhy::publish::otlp {
 
 enum class Signal : uint8_t { Metrics, Logs, Traces };
 
@@ -16,7 +16,7 @@ std::string_view name_of(Signal signal);
 
 // Where and how one signal is sent.
 struct Destination {
-  HttpRequest request;
+  net::HttpRequest request;
   bool gzip = true;
 };
 
@@ -33,4 +33,4 @@ std::optional<Duration> interval_from_environment();
 // OTEL_RESOURCE_ATTRIBUTES, and then OTEL_SERVICE_NAME.
 Labels resource_from_environment();
 
-}  // namespace gpuwhy::otlp
+}  // namespace gpuwhy::publish::otlp

@@ -8,7 +8,7 @@
 #include "base/safe_text.h"
 #include "publish/push/otlp/attributes.h"
 
-namespace gpuwhy::otlp {
+namespace gpuwhy::publish::otlp {
 namespace {
 
 using protozero::pbf_writer;
@@ -105,4 +105,4 @@ Attempt Exporter::send(const std::string& request, const std::atomic<bool>& stop
   return attempt.outcome == Attempt::Outcome::Delivered ? judge_success(response->body) : attempt;
 }
 
-}  // namespace gpuwhy::otlp
+}  // namespace gpuwhy::publish::otlp

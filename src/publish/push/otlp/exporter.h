@@ -9,7 +9,7 @@
 #include "publish/push/http_receiver.h"
 #include "publish/push/otlp/environment.h"
 
-namespace gpuwhy::otlp {
+namespace gpuwhy::publish::otlp {
 
 // Wraps one signal's items in a request, and sends requests by OTLP's rules.
 class Exporter {
@@ -34,4 +34,4 @@ class Exporter {
   std::string version_;
 };
 
-}  // namespace gpuwhy::otlp
+}  // namespace gpuwhy::publish::otlp

@@ -2,15 +2,15 @@
 
 #include <algorithm>
 
-#include "base/clock.h"
-#include "base/environment.h"
 #include "base/masked_command.h"
 #include "base/safe_text.h"
 #include "base/text.h"
+#include "os/clock.h"
+#include "os/environment.h"
 #include "publish/push/otlp/attributes.h"
 #include "publish/push/otlp/exporter.h"
 
-namespace gpuwhy::otlp {
+namespace gpuwhy::publish::otlp {
 namespace {
 
 using protozero::pbf_writer;
@@ -58,8 +58,8 @@ void add_heading(pbf_writer& written, const Span& span) {
   written.add_fixed64(kEnd, nanoseconds_of(span.end));
 }
 
-void add_job(pbf_writer& scope, const Span& job, const std::string& command, const Diagnosis& diagnosis,
-             const JobEnd& end) {
+void add_job(pbf_writer& scope, const Span& job, const std::string& command, const diagnose::Diagnosis& diagnosis,
+             const os::JobEnd& end) {
   pbf_writer written(scope, Exporter::kItem);
   add_heading(written, job);
   const Attributes attributes(written, kAttribute);
@@ -82,7 +82,7 @@ void add_job(pbf_writer& scope, const Span& job, const std::string& command, con
   status.add_enum(kStatusCode, kError);
 }
 
-void add_phase(pbf_writer& scope, const Span& job, const Entity& gpu, const Phase& phase) {
+void add_phase(pbf_writer& scope, const Span& job, const Entity& gpu, const diagnose::Phase& phase) {
   const GpuWindow& window = phase.window;
   pbf_writer written(scope, Exporter::kItem);
   add_heading(written, {job.context.new_child(), job.context.span_id, job.trace_state, std::string(name_of(phase.kind)),
@@ -98,7 +98,7 @@ void add_phase(pbf_writer& scope, const Span& job, const Entity& gpu, const Phas
 }
 
 bool is_sampled(const std::optional<TraceContext>& parent) {
-  const std::string sampler = lowercase(trim(environment_variable("OTEL_TRACES_SAMPLER")));
+  const std::string sampler = lowercase(trim(os::environment_variable("OTEL_TRACES_SAMPLER")));
   if (sampler == "always_on" || sampler == "always_off") return sampler == "always_on";
   return parent ? parent->sampled : sampler != "parentbased_always_off";
 }
@@ -106,7 +106,7 @@ bool is_sampled(const std::optional<TraceContext>& parent) {
 }  // namespace
 
 Result<std::optional<JobTrace>> JobTrace::begin(const std::vector<std::string>& command, const std::string& name) {
-  const auto parent = TraceContext::parse(environment_variable("TRACEPARENT"));
+  const auto parent = TraceContext::parse(os::environment_variable("TRACEPARENT"));
   if (!is_asked_for(Signal::Traces) || !is_sampled(parent)) return std::nullopt;
   auto destination = destination_from_environment(Signal::Traces);
   if (!destination) return fail(destination.error());
@@ -118,23 +118,23 @@ Result<std::optional<JobTrace>> JobTrace::begin(const std::vector<std::string>& 
   trace.context_.sampled = true;
   if (parent) {
     trace.parent_span_id_ = parent->span_id;
-    trace.trace_state_ = environment_variable("TRACESTATE");
+    trace.trace_state_ = os::environment_variable("TRACESTATE");
   }
   trace.name_ = name.empty() ? std::string(base_name(command.front())) : name;
   trace.command_ = masked_command(join(command, std::string(1, '\0')));
-  trace.start_ = wall_time();
+  trace.start_ = os::wall_time();
   return trace;
 }
 
-Result<> JobTrace::send(const Diagnosis& diagnosis, const JobEnd& end, std::string_view version) const {
+Result<> JobTrace::send(const diagnose::Diagnosis& diagnosis, const os::JobEnd& end, std::string_view version) const {
   const auto exporter = Exporter::open(destination_, resource_, version);
   if (!exporter) return fail(exporter.error());
   const Span job{context_, parent_span_id_, trace_state_, name_, start_, start_ + end.wall_time};
-  const std::vector<GpuRun>& gpus = diagnosis.run.gpus;
+  const std::vector<diagnose::GpuRun>& gpus = diagnosis.run.gpus;
   const std::string request = exporter->request(gpus.empty() ? "" : gpus.front().gpu().host, [&](pbf_writer& scope) {
     add_job(scope, job, command_, diagnosis, end);
-    for (const GpuRun& gpu : gpus) {
-      for (const Phase& phase : gpu.phases) add_phase(scope, job, gpu.gpu(), phase);
+    for (const diagnose::GpuRun& gpu : gpus) {
+      for (const diagnose::Phase& phase : gpu.phases) add_phase(scope, job, gpu.gpu(), phase);
     }
   });
   const std::atomic<bool> stopping = false;
@@ -143,4 +143,4 @@ Result<> JobTrace::send(const Diagnosis& diagnosis, const JobEnd& end, std::stri
   return fail("{}: {}", exporter->receiver_name(), attempt.problem);
 }
 
-}  // namespace gpuwhy::otlp
+}  // namespace gpuwhy::publish::otlp

@@ -5,12 +5,12 @@
 #include <string_view>
 #include <vector>
 
-#include "base/job_supervisor.h"
-#include "diagnose/summarize.h"
+#include "diagnose/resolve/summarize.h"
+#include "os/job_supervisor.h"
 #include "publish/push/otlp/environment.h"
 #include "publish/push/otlp/trace_context.h"
 
-namespace gpuwhy::otlp {
+namespace gpuwhy::publish::otlp {
 
 // One span for a job under `run`, and under it one for each phase of each GPU.
 class JobTrace {
@@ -23,7 +23,7 @@ class JobTrace {
   std::string traceparent() const { return context_.traceparent(); }
 
   // One try, of 2 s at most, since the job's exit waits for it.
-  Result<> send(const Diagnosis& diagnosis, const JobEnd& end, std::string_view version) const;
+  Result<> send(const diagnose::Diagnosis& diagnosis, const os::JobEnd& end, std::string_view version) const;
 
  private:
   Destination destination_;
@@ -36,4 +36,4 @@ class JobTrace {
   Time start_;
 };
 
-}  // namespace gpuwhy::otlp
+}  // namespace gpuwhy::publish::otlp

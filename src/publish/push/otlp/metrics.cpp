@@ -10,7 +10,7 @@
 #include "publish/push/otlp/exporter.h"
 #include "publish/push/protocol.h"
 
-namespace gpuwhy::otlp {
+namespace gpuwhy::publish::otlp {
 namespace {
 
 using protozero::pbf_writer;
@@ -90,7 +90,7 @@ std::string_view unit_of(std::string_view name) {
   return found == kUnits.end() ? "" : found->second;
 }
 
-std::string_view hardware_state(const GpuStatus& gpu, const Findings& findings) {
+std::string_view hardware_state(const diagnose::GpuStatus& gpu, const Findings& findings) {
   if (gpu.health == Health::Lost || gpu.health == Health::Unresponsive) return "failed";
   const auto is_a_defect = [&](const Finding& finding) {
     return finding.severity != Severity::Info && concerns(finding, gpu.gpu->id) &&
@@ -101,7 +101,7 @@ std::string_view hardware_state(const GpuStatus& gpu, const Findings& findings) 
 
 using HardwarePoints = std::map<const Instrument*, std::vector<Point>>;
 
-void add_hardware_points(const GpuStatus& status, const Publication& publication, HardwarePoints& points) {
+void add_hardware_points(const diagnose::GpuStatus& status, const Publication& publication, HardwarePoints& points) {
   const Entity& gpu = *status.gpu;
   const Labels identity{{"hw.id", gpu.id},      {"hw.type", "gpu"},        {"hw.name", gpu_label(gpu)},
                         {"hw.model", gpu.name}, {"hw.vendor", gpu.vendor}, {"hw.parent", gpu.parent},
@@ -152,7 +152,7 @@ void add_metric(pbf_writer& scope, const Instrument& instrument, const std::vect
 void add_metrics(pbf_writer& scope, const Publication& publication, push::Counters& counters) {
   counters.begin(publication);
   HardwarePoints points;
-  for (const GpuStatus& gpu : publication.gpus) add_hardware_points(gpu, publication, points);
+  for (const diagnose::GpuStatus& gpu : publication.gpus) add_hardware_points(gpu, publication, points);
   for (const Instrument* instrument : kHardware)
     add_metric(scope, *instrument, points[instrument], publication, counters);
   for (const Family& family : publication.families) {
@@ -164,4 +164,4 @@ void add_metrics(pbf_writer& scope, const Publication& publication, push::Counte
   }
 }
 
-}  // namespace gpuwhy::otlp
+}  // namespace gpuwhy::publish::otlp

@@ -5,9 +5,9 @@
 #include "publish/publication.h"
 #include "publish/push/counters.h"
 
-namespace gpuwhy::otlp {
+namespace gpuwhy::publish::otlp {
 
 // Writes the metrics of OpenTelemetry's hardware conventions to a scope, and ours for all that they lack.
 void add_metrics(protozero::pbf_writer& scope, const Publication& publication, push::Counters& counters);
 
-}  // namespace gpuwhy::otlp
+}  // namespace gpuwhy::publish::otlp

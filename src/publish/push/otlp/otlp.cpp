@@ -7,7 +7,7 @@
 #include "publish/push/otlp/metrics.h"
 #include "publish/push/protocol.h"
 
-namespace gpuwhy {
+namespace gpuwhy::publish {
 namespace {
 
 using namespace otlp;
@@ -64,7 +64,7 @@ Result<Destination> destination_of(Signal signal, const PushSettings& settings) 
   if (base.ends_with(kMetricsPath)) base.remove_suffix(kMetricsPath.size());
   auto destination = base.empty() ? destination_from_environment(signal) : Destination{{url_under(base, signal)}};
   if (!destination) return destination;
-  HttpRequest& request = destination->request;
+  net::HttpRequest& request = destination->request;
   request.headers.insert(request.headers.end(), settings.headers.begin(), settings.headers.end());
   if (!settings.ca_file.empty()) request.ca_file = settings.ca_file;
   return destination;
@@ -91,4 +91,4 @@ Result<Protocol> push::open_otlp(const PushSettings& settings, std::string_view 
 
 bool environment_asks_for_otlp() { return is_asked_for(Signal::Metrics) || is_asked_for(Signal::Logs); }
 
-}  // namespace gpuwhy
+}  // namespace gpuwhy::publish

@@ -5,7 +5,7 @@
 #include "base/sprint.h"
 #include "base/text.h"
 
-namespace gpuwhy::otlp {
+namespace gpuwhy::publish::otlp {
 namespace {
 
 constexpr size_t kTraceIdBytes = 16;
@@ -56,4 +56,4 @@ std::string TraceContext::traceparent() const {
   return sprint("00-{}-{}-{}", to_hex(trace_id), to_hex(span_id), sampled ? "01" : "00");
 }
 
-}  // namespace gpuwhy::otlp
+}  // namespace gpuwhy::publish::otlp

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace gpuwhy::otlp {
+namespace gpuwhy::publish::otlp {
 
 // A span's place in a trace, as the W3C's `traceparent` gives it. The ids are raw bytes.
 struct TraceContext {
@@ -19,4 +19,4 @@ struct TraceContext {
   std::string traceparent() const;
 };
 
-}  // namespace gpuwhy::otlp
+}  // namespace gpuwhy::publish::otlp

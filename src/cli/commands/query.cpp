@@ -1,0 +1,91 @@
+#include "cli/commands.h"
+#include "cli/smi_flags.h"
+#include "cli/smi_run.h"
+#include "cli/values.h"
+#include "os/console.h"
+#include "view/smi/query_csv.h"
+
+namespace gpuwhy::cli {
+namespace {
+
+struct Options {
+  SmiRun run;
+  std::optional<std::string> gpu_fields;
+  std::optional<std::string> process_fields;
+  view::smi::CsvFormat format;
+  bool list = false;
+  bool gpu_help = false;
+  bool process_help = false;
+};
+
+Result<Duration> parse_milliseconds(const std::string& text) {
+  const auto milliseconds = parse_number(text);
+  if (!milliseconds || *milliseconds < 1) return fail("'{}' is not a number of milliseconds, 1 or more", text);
+  return from_seconds(*milliseconds / 1000);
+}
+
+void declare(CommandLine& line, Options& options) {
+  const auto as_typed = [](const std::string& text) { return Result<std::string>(text); };
+  line.examples({{"gpuwhy --query-gpu=index,name,memory.used --format=csv", ""},
+                 {"gpuwhy --query-gpu=timestamp,index,state,sm_active,tensor_active -l 1 -f gpu.csv", ""},
+                 {"gpuwhy --query-compute-apps=pid,used_memory --format=csv,noheader,nounits", ""},
+                 {"gpuwhy query run.gpuwhy --query-gpu=timestamp,index,power.draw", ""}},
+                "The word 'query' may be left out before any of nvidia-smi's flags.");
+  line.parsed("--query-gpu", "LIST", as_typed, options.gpu_fields, "A row for each GPU, with these fields");
+  line.parsed("--query-compute-apps", "LIST", as_typed, options.process_fields, "A row for each compute process");
+  line.flag("-L,--list-gpus", options.list, "A line for each GPU, with its name and UUID");
+  line.parsed("--format", "LIST", view::smi::parse_format, options.format, "csv, and optionally noheader and nounits");
+  line.parsed("-l,--loop", "SECONDS", parse_positive_duration, options.run.period,
+              "Repeat until Ctrl-C (alone: every 5 s). Of a file, rows this far apart");
+  line.parsed("--loop-ms", "N", parse_milliseconds, options.run.period, "The same in milliseconds; also -lms");
+  line.flag("--help-query-gpu", options.gpu_help, "List the fields of --query-gpu");
+  line.flag("--help-query-compute-apps", options.process_help, "List the fields of --query-compute-apps");
+  add_smi_options(line, options.run);
+}
+
+// Nothing else is read, which keeps a query cheap enough for a shell loop.
+void focus_on(const view::smi::Query& query, SmiRun& run) {
+  collect::Focus& focus = run.source.live.focus;
+  if (query.per_process) focus.each_tick.push_back(Metric::ProcessCount);
+  for (const view::smi::Column& column : query.columns) {
+    if (column.field == nullptr) continue;
+    const SmiField& field = *column.field;
+    if (!field.metrics.empty()) focus.each_tick.push_back(field.metrics.front());
+    if (field.kind == SmiField::Kind::Detail && !field.meaning.empty()) focus.details = true;
+    if (field.kind == SmiField::Kind::State) run.with_states = focus.everything_else = true;
+  }
+}
+
+}  // namespace
+
+Result<int> query_command(CommandLine& line) {
+  Options options;
+  declare(line, options);
+  auto arguments = from_smi_arguments(line.arguments());
+  if (!arguments) return fail(arguments.error());
+  line.arguments() = std::move(*arguments);
+  if (auto ended = line.parse()) return *ended;
+  if (options.gpu_help) return done_unless_failed(os::print(view::smi::gpu_query_help()));
+  if (options.process_help) return done_unless_failed(os::print(view::smi::process_query_help()));
+  const int asked = (options.gpu_fields ? 1 : 0) + (options.process_fields ? 1 : 0) + (options.list ? 1 : 0);
+  if (asked != 1) {
+    return fail_usage("give one of --query-gpu, --query-compute-apps and -L.{}",
+                      asked == 0 ? " For a table, use 'gpuwhy status', with --watch to repeat it." : "");
+  }
+
+  SmiRun& run = options.run;
+  run.source.live.focus = {.everything_else = false, .details = false};
+  const bool repeats = run.period || run.source.live.length || run.source.log.interval;
+  if (options.list || (run.source.is_watched() && !repeats)) run.frames = 1;
+  if (options.list) return write_frames(std::move(run), view::smi::gpu_list);
+  const auto query = options.gpu_fields ? view::smi::parse_gpu_query(*options.gpu_fields)
+                                        : view::smi::parse_process_query(options.process_fields.value_or(""));
+  if (!query) return fail(query.error());
+  focus_on(*query, run);
+  if (options.format.header) run.header = view::smi::csv_header(*query);
+  return write_frames(std::move(run), [&](const view::smi::Frame& frame) {
+    return view::smi::csv_rows(*query, frame, options.format);
+  });
+}
+
+}  // namespace gpuwhy::cli

@@ -1,0 +1,39 @@
+#include "app/serve/service.h"
+#include "cli/commands.h"
+#include "cli/shared_options.h"
+#include "cli/values.h"
+#include "os/console.h"
+
+namespace gpuwhy::cli {
+
+Result<int> serve_command(CommandLine& line) {
+  app::ServeOptions options{.version = GPUWHY_VERSION};
+  app::ServeFlags& flags = options.flags;
+  bool check = false;
+  line.examples({{"gpuwhy serve", "metrics, history, alerts and a page, at http://127.0.0.1:9477"},
+                 {"gpuwhy serve --listen :9477 --dcgm-names", "in place of dcgm-exporter"},
+                 {"gpuwhy serve --config gpuwhy.toml --check", "only look for mistakes"},
+                 {"gpuwhy serve demo:shared-node", "with no GPU"}},
+                "SIGHUP reloads the configuration. SIGUSR1 releases the driver, and SIGUSR2 takes it up again.");
+  line.parsed("--listen", "ADDRESS", net::parse_listen_address, flags.listen,
+              "Where to listen (default 127.0.0.1:9477); :9477 for every address");
+  line.text("--state-dir", "DIR", flags.state_dir, "For history and baselines (default ~/.local/state/gpuwhy)");
+  line.text("--token-file", "FILE", flags.token_file, "Ask every client for the bearer token in this file");
+  line.flag("--dcgm-names", flags.dcgm_names, "Also give dcgm-exporter's names, units and labels");
+  line.choice<std::string>("--dcgm-host-label", {{"Hostname", "Hostname"}, {"hostname", "hostname"}},
+                           flags.dcgm_host_label, "Its spelling of the host label (default Hostname)");
+  line.flag("--no-history", flags.no_history, "Keep only the last 15 minutes, in memory");
+  line.parsed("--price", "N", parse_price, flags.price, "What one GPU costs for an hour");
+  line.flag("--check", check, "Check the configuration, and exit");
+  line.parsed("--speed", "N", parse_amount, options.speed, "How many times faster to replay a file or a demo");
+  add_length_option(line, options.source, "Stop after this long");
+  add_source_options(line, options.source);
+  add_throughput_options(line, options.source.live);
+  add_config_path(line, flags.config);
+  if (auto ended = line.parse()) return *ended;
+  if (!check) return done_unless_failed(app::serve(options));
+  return done_unless_failed(
+      app::load_serve_config(flags).map([](const app::ServeConfig&) { os::tell("the configuration is good."); }));
+}
+
+}  // namespace gpuwhy::cli

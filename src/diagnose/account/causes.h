@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "diagnose/window/gpu_run.h"
+#include "model/finding.h"
+
+namespace gpuwhy::diagnose {
+
+// The causes that are no loss, or not known to be one. docs/history.md lists the rest.
+inline constexpr std::string_view kNoLoss = "none";
+inline constexpr std::string_view kFree = "free";
+inline constexpr std::string_view kNotJudged = "unknown";
+
+struct CauseShare {
+  std::string cause;
+  double of_time = 0;
+  double of_energy = 0;
+};
+
+// Where one GPU's time went, given all the run's losses. The shares of time add up to 1, and so do those of energy.
+std::vector<CauseShare> split_by_cause(const GpuRun& gpu, const std::vector<Loss>& losses, bool was_free);
+
+}  // namespace gpuwhy::diagnose

@@ -1,0 +1,103 @@
+#include "diagnose/account/efficiency.h"
+
+#include <set>
+
+#include "base/text.h"
+
+namespace gpuwhy::diagnose {
+namespace {
+
+std::vector<const GpuRun*> gpus_in_use(const Run& run) {
+  std::vector<const GpuRun*> gpus;
+  for (const GpuRun& gpu : run.gpus) {
+    if (gpu.work || !gpu.active.job().empty()) gpus.push_back(&gpu);
+  }
+  return gpus;
+}
+
+std::optional<double> estimated_flops(const GpuRun& gpu) {
+  const GpuModel* model = find_gpu_model(gpu.gpu().name);
+  const auto clock =
+      ratio(ratio(gpu.at_work().mean(Metric::SmClock), 1e6), model != nullptr ? model->tensor_mhz : std::nullopt);
+  const auto tensor = gpu.at_work().mean(Metric::TensorActive);
+  return clock && tensor ? std::optional(*tensor * *clock) : std::nullopt;
+}
+
+// Nothing unless every GPU has the figure: a mean over some would pass for all.
+template <typename Figure>
+std::optional<double> mean_over(const std::vector<const GpuRun*>& gpus, const Figure& figure) {
+  double sum = 0;
+  for (const GpuRun* gpu : gpus) {
+    const std::optional<double> value = figure(*gpu);
+    if (!value) return std::nullopt;
+    sum += *value;
+  }
+  return ratio(sum, static_cast<double>(gpus.size()));
+}
+
+// Over the GPUs that a job was on, and the time from its first work to its last.
+Descent descent_of(const Run& run) {
+  const auto gpus = gpus_in_use(run);
+  const auto mean_of = [&](Metric metric) {
+    return mean_over(gpus, [&](const GpuRun& gpu) { return gpu.at_work().mean(metric); });
+  };
+  return {mean_of(Metric::Utilization), mean_of(Metric::SmActive), mean_of(Metric::TensorActive),
+          mean_over(gpus, estimated_flops)};
+}
+
+// Fills in what the readings know and the user has not said.
+Result<> complete(Workload& workload, const Run& run) {
+  const auto gpus = gpus_in_use(run);
+  std::set<std::string> names;
+  std::set<std::string_view> jobs;
+  for (const GpuRun* gpu : gpus) {
+    names.insert(gpu->gpu().name);
+    if (!gpu->active.job().empty()) jobs.insert(gpu->active.job());
+  }
+  if (!workload.gpus && gpus.empty()) return fail("no GPU did any work");
+  if (!workload.gpus && jobs.size() > 1)
+    return fail("several jobs use these GPUs; choose one with --pid or --gpu, or pass --gpus");
+  if (workload.gpu_name.empty() && !workload.peak_tflops && names.size() > 1)
+    return fail("the GPUs are of different models; choose some with --gpu");
+  if (!workload.gpus) workload.gpus = static_cast<double>(gpus.size());
+  if (workload.gpu_name.empty() && names.size() == 1) workload.gpu_name = *names.begin();
+  const StatSet<Metric>& job = run.job.metrics();
+  const bool from_a_server = job.has(Metric::JobGeneratedTokens);
+  workload.decode = workload.decode || from_a_server;
+  if (workload.tokens_per_second) return {};
+  workload.tokens_per_second = job.mean(from_a_server ? Metric::JobGeneratedTokens : Metric::JobTokens);
+  if (workload.tokens_per_second == 0.0) return fail("the job made no tokens meanwhile");
+  if (!from_a_server) return {};
+  workload.steps_per_second = job.mean(Metric::JobSteps);
+  if (!workload.batch && !workload.steps_per_second && at_least(job.mean(Metric::JobRunningRequests), 1))
+    workload.batch = job.mean(Metric::JobRunningRequests);
+  return {};
+}
+
+}  // namespace
+
+void use_configured_peak(Workload& workload, const std::map<std::string, double>& peak_tflops) {
+  for (const auto& [name, peak] : peak_tflops) {
+    if (!workload.peak_tflops && peak > 0 && is_same_model(name, workload.gpu_name)) workload.peak_tflops = peak;
+  }
+}
+
+Efficiency assess_efficiency(const Run& run, Workload workload, const std::map<std::string, double>& peak_tflops,
+                             std::vector<std::string>& notes) {
+  Efficiency efficiency{descent_of(run), run.job.throughput()};
+  if (workload.tokens_per_second) efficiency.throughput = {Metric::JobTokens, *workload.tokens_per_second};
+  if (!workload.model.parameters) return efficiency;
+  auto model = complete(workload, run).and_then([&] {
+    use_configured_peak(workload, peak_tflops);
+    return model_efficiency(workload);
+  });
+  if (!model) {
+    notes.push_back("No MFU: " + as_sentence(model.error().message));
+    return efficiency;
+  }
+  notes.insert(notes.end(), model->notes.begin(), model->notes.end());
+  efficiency.model = std::move(*model);
+  return efficiency;
+}
+
+}  // namespace gpuwhy::diagnose

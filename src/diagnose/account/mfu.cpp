@@ -1,0 +1,99 @@
+#include "diagnose/account/mfu.h"
+
+#include <array>
+#include <cmath>
+
+#include "base/units.h"
+#include "model/stats.h"
+
+namespace gpuwhy::diagnose {
+namespace {
+
+struct PrecisionInfo {
+  std::string_view name;
+  double bytes;
+  std::optional<double> GpuModel::* peak;
+};
+
+constexpr auto kPrecisions = std::to_array<PrecisionInfo>({
+    {"bf16", 2, &GpuModel::fp16_tflops},
+    {"fp32", 4, &GpuModel::fp32_tflops},
+    {"tf32", 4, &GpuModel::tf32_tflops},
+    {"fp8", 1, &GpuModel::fp8_tflops},
+    {"fp4", 0.5, &GpuModel::fp4_tflops},
+});
+
+const PrecisionInfo& precision_of(const Workload& workload) {
+  return kPrecisions[static_cast<size_t>(workload.precision)];
+}
+
+// PaLM's convention: a forward pass is 2N + 4 L d T, with no discount for the causal mask, and training is three.
+double forward_flops_per_token(const Workload& workload, ModelEfficiency& result) {
+  const LanguageModel& model = workload.model;
+  if (model.layers && model.attention_width && workload.sequence) {
+    return 2 * *model.parameters + 4 * *model.layers * *model.attention_width * *workload.sequence;
+  }
+  const char* missing = model.layers && model.attention_width ? "--seq" : "--layers, --hidden and --seq";
+  result.notes.push_back(sprint("Without {}, {} left out, so the figures are too low for long sequences.", missing,
+                                workload.decode ? "attention and its KV cache are" : "attention is"));
+  return 2 * *model.parameters;
+}
+
+// Each step reads the weights once, whatever the batch, and each request's cache.
+double bytes_per_decode_step(const Workload& workload, double batch) {
+  constexpr double kBytesPerCachedElement = 2;
+  const LanguageModel& model = workload.model;
+  double weights = *model.parameters;
+  if (model.all_parameters && model.expert_share) {
+    // More requests wake more experts. This takes their choices as independent.
+    weights += (*model.all_parameters - weights) * (1 - std::pow(1 - *model.expert_share, std::max(batch, 1.0) - 1));
+  }
+  const double per_layer = model.cached_per_layer.value_or(2 * model.attention_width.value_or(0));
+  const double cache =
+      batch * workload.sequence.value_or(0) * model.layers.value_or(0) * per_layer * kBytesPerCachedElement;
+  return weights * workload.bytes_per_weight.value_or(precision_of(workload).bytes) + cache;
+}
+
+void add_bandwidth_use(const Workload& workload, ModelEfficiency& result) {
+  if (!result.peak_gb_per_second) return;
+  const double tokens = *workload.tokens_per_second;
+  const double batch = workload.batch.value_or(ratio(tokens, workload.steps_per_second).value_or(1));
+  if (!workload.batch && !workload.steps_per_second)
+    result.notes.emplace_back("MBU takes one request at a time; pass --batch if there were more.");
+  result.mbu = bytes_per_decode_step(workload, batch) * tokens / batch /
+               (workload.gpus.value_or(1) * *result.peak_gb_per_second * 1e9);
+}
+
+}  // namespace
+
+std::string_view name_of(Precision precision) { return kPrecisions[static_cast<size_t>(precision)].name; }
+
+Result<ModelEfficiency> model_efficiency(const Workload& workload) {
+  if (!workload.model.parameters) return fail_usage("the model's size is unknown; pass --params or --model-config");
+  if (!workload.tokens_per_second) return fail_usage("the throughput is unknown; pass --tokens-per-second");
+  ModelEfficiency result{.peak_tflops = workload.peak_tflops, .peak_gb_per_second = workload.peak_gb_per_second};
+  if (const GpuModel* gpu = find_gpu_model(workload.gpu_name)) {
+    if (!result.peak_tflops) result.peak_tflops = gpu->*precision_of(workload).peak;
+    if (!result.peak_gb_per_second) result.peak_gb_per_second = gpu->memory_gb_per_second;
+  }
+  if (!result.peak_tflops && !(workload.decode && result.peak_gb_per_second)) {
+    return fail_usage("the peak {} rate of {} is unknown; pass --peak-tflops", name_of(workload.precision),
+                      workload.gpu_name.empty() ? "the GPU" : "'" + workload.gpu_name + "'");
+  }
+
+  result.flops_per_token = (workload.decode ? 1 : 3) * forward_flops_per_token(workload, result);
+  result.tflops_per_gpu = result.flops_per_token * *workload.tokens_per_second / workload.gpus.value_or(1) / 1e12;
+  result.mfu = ratio(result.tflops_per_gpu, result.peak_tflops);
+  if (workload.decode) {
+    add_bandwidth_use(workload, result);
+  } else {
+    result.hfu = *result.mfu * (workload.recompute ? 4.0 / 3 : 1);  // a second forward pass
+  }
+  if (larger(larger(result.mfu, result.hfu), result.mbu) > 1.0) {
+    result.notes.emplace_back(
+        "Over 100% is not possible: check the throughput, --gpus, --precision and the model's size.");
+  }
+  return result;
+}
+
+}  // namespace gpuwhy::diagnose

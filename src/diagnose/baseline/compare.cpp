@@ -1,0 +1,184 @@
+#include "diagnose/baseline/compare.h"
+
+#include <set>
+
+#include "base/text.h"
+#include "diagnose/thresholds.h"
+
+namespace gpuwhy::diagnose {
+namespace {
+
+using namespace threshold;
+
+struct Figure {
+  std::optional<double> value;
+  std::optional<double> error;  // standard error, where the run itself shows it
+};
+
+// Beyond three standard errors, and never less than `least`: two runs differ by more than one run wobbles.
+void add(Comparison& comparison, std::string name, const Figure& before, const Figure& after, double least) {
+  if (!before.value || !after.value) return;
+  const double noise = kNoiseSigmas * std::hypot(before.error.value_or(0), after.error.value_or(0));
+  comparison.changes.push_back({std::move(name), *before.value, *after.value, std::max(noise, least)});
+}
+
+// The mean over the GPUs that worked. Ranks move together, so their errors do not average out.
+Figure gpu_mean(const Run& run, Metric metric, const Trace GpuRun::* trace = nullptr) {
+  Stat values;
+  std::optional<double> error;
+  const bool any_worked = std::ranges::any_of(run.gpus, [](const GpuRun& gpu) { return gpu.work.has_value(); });
+  for (const GpuRun& gpu : run.gpus) {
+    const auto mean = gpu.at_work().mean(metric);
+    if (!mean || (any_worked && !gpu.work)) continue;
+    values.merge(Stat::of(metric == Metric::Utilization && gpu.work ? gpu.work->utilization : *mean, 1));
+    if (trace != nullptr) error = larger(error, (gpu.*trace).noise(gpu.active.start, gpu.active.end, gpu.active.ticks));
+  }
+  return {values.count > 0 ? std::optional(values.mean()) : std::nullopt, error};
+}
+
+std::optional<double> peak_memory(const Run& run) {
+  std::optional<double> peak;
+  for (const GpuRun& gpu : run.gpus) peak = larger(peak, gpu.whole.metrics.max(Metric::MemoryUsed));
+  return peak;
+}
+
+// From the first work to the last, if the source shows the GPUs idle on both sides: it then holds a whole job.
+Figure whole_work_seconds(const Run& run) {
+  Figure figure;
+  for (const GpuRun& gpu : run.gpus) {
+    if (!gpu.work) continue;
+    if (gpu.work->left_out_before < 1 || gpu.work->left_out_after < 1) return {};
+    figure = {larger(figure.value, gpu.work->seconds), larger(figure.error, resolution(gpu.active) / 2)};
+  }
+  return figure;
+}
+
+bool failed(const Run& run) { return run.job.exit_status().value_or(0) != 0; }
+
+void add_deciding_figures(Comparison& comparison, const Diagnosis& before, const Diagnosis& after) {
+  const auto& old_rate = before.efficiency.throughput;
+  const auto& new_rate = after.efficiency.throughput;
+  if (old_rate && new_rate && old_rate->unit() == new_rate->unit() && old_rate->per_second > 0) {
+    const double least = old_rate->noise && new_rate->noise ? kLeastRateChange : kLeastWallChange;
+    add(comparison, sprint("{}_per_second", old_rate->unit()), {old_rate->per_second, old_rate->noise},
+        {new_rate->per_second, new_rate->noise}, least * old_rate->per_second);
+  } else if (old_rate || new_rate) {
+    comparison.notes.emplace_back("The two do not report the same measure of throughput, so it is not compared.");
+  }
+  if (failed(before.run) || failed(after.run)) return;
+  const auto add_time = [&](const char* name, const Figure& old_time, const Figure& new_time) {
+    if (old_time.value > 0.0 && new_time.value > 0.0)
+      add(comparison, name, old_time, new_time, std::max(kLeastWallChange * *old_time.value, kLeastWallSeconds));
+  };
+  if (before.run.job.wall_seconds() && after.run.job.wall_seconds()) {
+    add_time("wall_seconds", {before.run.job.wall_seconds()}, {after.run.job.wall_seconds()});
+  } else {
+    add_time("work_seconds", whole_work_seconds(before.run), whole_work_seconds(after.run));
+  }
+}
+
+void decide(Comparison& comparison, const Change& change) {
+  const bool is_rate = change.name.ends_with("_per_second");
+  const double speedup = is_rate ? change.after / change.before : change.before / change.after;
+  const char* measure = is_rate                         ? "throughput"
+                        : change.name == "wall_seconds" ? "wall time"
+                                                        : "the time from first work to last";
+  comparison.decided_by = change.name;
+  comparison.speedup = speedup;
+  if (!is_rate)
+    comparison.notes.emplace_back(
+        "Time decides only if both runs did the same work. One run of each shows no spread, so a change under 5% "
+        "counts as noise.");
+  if (!change.exceeds_noise()) {
+    comparison.outcome = Outcome::Same;
+    comparison.summary = sprint("No change beyond the noise, going by {}.", measure);
+  } else if (speedup > 1) {
+    comparison.outcome = Outcome::Better;
+    comparison.summary = sprint("B is better: {:.2f}x as fast as A, going by {}.", speedup, measure);
+  } else {
+    comparison.outcome = Outcome::Worse;
+    comparison.severity = 1 - speedup >= kCriticalRegression ? Severity::Critical : Severity::Warning;
+    comparison.summary = sprint("B is worse: {:.2f}x as fast as A, going by {}.", speedup, measure);
+  }
+}
+
+Findings only_in(const Findings& these, const Findings& those) {
+  Findings only;
+  std::ranges::copy_if(these, std::back_inserter(only), [&](const Finding& finding) {
+    return !finding.suspected && std::ranges::none_of(those, [&](const Finding& other) {
+      return other.id == finding.id && other.cause == finding.cause;
+    });
+  });
+  return only;
+}
+
+void add_descriptive_figures(Comparison& comparison, const Diagnosis& before, const Diagnosis& after) {
+  const auto add_metric = [&](Metric metric, const Trace GpuRun::* trace, double least, double least_share) {
+    const Figure old_mean = gpu_mean(before.run, metric, trace);
+    add(comparison, std::string(info(metric).name), old_mean, gpu_mean(after.run, metric, trace),
+        least + least_share * old_mean.value.value_or(0));
+  };
+  add_metric(Metric::Utilization, &GpuRun::utilization, 0.02, 0);
+  // Activity wobbles with utilization, and by no more.
+  const double wobble = !comparison.changes.empty() && comparison.changes.back().name == info(Metric::Utilization).name
+                            ? comparison.changes.back().noise
+                            : 0.02;
+  for (const Metric metric : {Metric::SmActive, Metric::TensorActive, Metric::DramActive})
+    add_metric(metric, nullptr, wobble, 0);
+  add_metric(Metric::Power, &GpuRun::power, 0, 0.03);
+  add_metric(Metric::SmClock, nullptr, 0, 0.03);
+  add(comparison, "peak_memory_bytes", {peak_memory(before.run)}, {peak_memory(after.run)},
+      0.02 * peak_memory(before.run).value_or(0));
+  // Totals mean something only for whole runs.
+  if (before.run.job.wall_seconds() && after.run.job.wall_seconds()) {
+    add(comparison, "kilowatt_hours", {before.kilowatt_hours}, {after.kilowatt_hours},
+        kLeastWallChange * before.kilowatt_hours.value_or(0));
+    if (before.cost && after.cost)
+      add(comparison, "cost", {before.cost->total}, {after.cost->total}, kLeastWallChange * before.cost->total);
+  }
+  if (before.cost && after.cost) {
+    add(comparison, "cost_per_million_tokens", {before.cost->per_million_tokens}, {after.cost->per_million_tokens},
+        kLeastWallChange * before.cost->per_million_tokens.value_or(0));
+  }
+}
+
+}  // namespace
+
+std::string_view name_of(Outcome outcome) {
+  constexpr std::array kNames{"better", "worse", "same", "undecided"};
+  return kNames[static_cast<size_t>(outcome)];
+}
+
+Comparison compare(const Diagnosis& before, const Diagnosis& after) {
+  Comparison comparison{.appeared = only_in(after.findings, before.findings),
+                        .gone = only_in(before.findings, after.findings)};
+  add_deciding_figures(comparison, before, after);
+  if (failed(after.run) && !failed(before.run)) {
+    comparison.outcome = Outcome::Worse;
+    comparison.severity = Severity::Critical;
+    comparison.summary = sprint("B is worse: it failed, with exit status {:.0f}.", *after.run.job.exit_status());
+  } else if (!comparison.changes.empty()) {
+    // The same work at the same rate, in another time: the difference is in the start or the end.
+    const auto work = ratio(after.run.job.work_done(), before.run.job.work_done());
+    const Change& first = comparison.changes.front();
+    const Change& last = comparison.changes.back();
+    decide(comparison,
+           work && std::abs(*work - 1) <= kSameWork && !first.exceeds_noise() && last.exceeds_noise() ? last : first);
+  } else {
+    comparison.summary =
+        "Cannot tell which is better: that takes the throughput or the wall time of both, and utilization alone does "
+        "not show it.";
+    comparison.notes.emplace_back(
+        "Record both with 'gpuwhy run -o FILE', which gives the wall time, and have the job report tokens=N for its "
+        "throughput.");
+    if (!comparison.appeared.empty()) comparison.severity = comparison.appeared.front().severity;
+  }
+  add_descriptive_figures(comparison, before, after);
+  if (before.run.hardware() != after.run.hardware()) {
+    comparison.notes.push_back(
+        sprint("The hardware differs: {} in A, and {} in B.", before.run.hardware(), after.run.hardware()));
+  }
+  return comparison;
+}
+
+}  // namespace gpuwhy::diagnose

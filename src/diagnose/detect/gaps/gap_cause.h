@@ -1,0 +1,54 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "model/window.h"
+
+namespace gpuwhy::diagnose {
+
+enum class GapCause : uint8_t {
+  LoaderCpu,
+  LoaderLatency,
+  CpuQuota,
+  CpuAffinity,
+  Storage,
+  HostMemory,
+  SingleThread,
+  CpuOffload,
+  Unseen,
+};
+
+std::string_view name_of(GapCause cause);
+
+// The host's side of an episode, as the rules and the advice both need it. CPU figures are in cores.
+struct JobLoad {
+  explicit JobLoad(const GpuWindow& episode);
+
+  std::optional<double> operator[](HostSignal signal) const { return signals.mean(signal); }
+
+  bool has_workers() const { return workers >= 0.5; }
+  double cpu() const { return main_cpu + worker_cpu; }
+
+  // Cores that the job may use and nobody does.
+  std::optional<double> free_cores() const;
+
+  const StatSet<HostSignal>& signals;
+  double main_cpu = 0;
+  double workers = 0;
+  bool workers_named = false;
+  double worker_cpu = 0;      // all of them
+  double worker_demand = 0;   // each: share of time running or ready to run
+  double worker_blocked = 0;  // each: share of time waiting for storage
+};
+
+// A starved job that also writes is just as idle when it does not. One that stops for checkpoints is not.
+bool stalls_come_with_writes(const GpuWindow& window);
+
+// Whether such stalls are most of its idle time.
+bool gaps_are_checkpoints(const GpuWindow& window);
+
+// Why the GPU has gaps, going by the host.
+GapCause gap_cause(const GpuWindow& episode);
+
+}  // namespace gpuwhy::diagnose

@@ -1,0 +1,113 @@
+#include "diagnose/detect/gaps/gaps.h"
+
+#include <map>
+
+#include "diagnose/detect/detectors.h"
+#include "diagnose/thresholds.h"
+
+namespace gpuwhy::diagnose {
+namespace {
+
+using namespace threshold;
+using GapsByCause = std::map<GapCause, GapEpisodes>;
+
+bool is_only_graphics(const GpuWindow& window) {
+  return !window.tenants.empty() && window.tenants.front().client->graphics_only;
+}
+
+// The start or the end of one spell of work is a partly busy window too. A pattern recurs, or is partly busy all along.
+void add_if_a_pattern(const GpuWindow& episode, GapsByCause& gaps) {
+  const auto span = work_span(episode);
+  if (!span || span->seconds < kShortestRun || span->utilization >= kFullyBusy) return;
+  if (episode.rhythm.gaps < 2 && episode.rhythm.partial < span->seconds / 2) return;
+  if (gaps_are_checkpoints(episode)) return;
+  GapEpisodes& same_cause = gaps[gap_cause(episode)];
+  same_cause.episodes.add(episode);
+  same_cause.seconds += span->seconds;
+  same_cause.idle_seconds += span->idle_seconds();
+}
+
+// A rank whose loaders work flat out and deliver nothing while its peers spin has one long gap, and no pattern.
+void add_if_it_never_gets_a_batch(const GpuRun& gpu, const Run& run, GapsByCause& gaps) {
+  const GpuWindow& whole = gpu.whole;
+  if (gpu.work || whole.seconds < kShortestRun || !JobLoad(whole).workers_named ||
+      JobLoad(whole).worker_demand < kWorkerBusy)
+    return;
+  if (std::ranges::none_of(run.gpus_of(whole.job()),
+                           [](const GpuRun* peer) { return peer->active.state() == State::Spinning; }))
+    return;
+  gaps[gap_cause(whole)] = {{whole, whole, 1}, whole.seconds, whole.seconds};
+}
+
+class GapsDetector final : public Detector {
+ public:
+  void observe(const GpuWindow& window, const Window& /*all*/) override {
+    const State state = window.state();
+    const bool partly_busy =
+        (state == State::Waiting || state == State::LaunchBound) && below(window.mean(Metric::Utilization), kFullyBusy);
+    // Long steps can fill whole windows, and their pauses too.
+    const bool pause_begins = previous_worked_ && (state == State::Held || state == State::Idle);
+    const bool work_resumes = !previous_worked_ && window.rhythm.worked;
+    const bool matches =
+        (partly_busy || pause_begins || work_resumes) && state != State::CodecBound && !is_only_graphics(window);
+    previous_worked_ = window.rhythm.worked;
+    if (!matches && tracker_.open().empty()) return;
+    if (const auto closed = tracker_.observe(window, matches)) add_if_a_pattern(*closed, closed_);
+    // Work that begins and goes on is no gap, and its healthy host figures would dilute those of later gaps.
+    if (at_least(tracker_.open().metrics.min(Metric::Utilization), kFullyBusy) &&
+        tracker_.interruption().seconds > kFirstStep)
+      tracker_ = EpisodeTracker(kGapEpisodeBridge);
+  }
+
+  void report(const GpuRun& gpu, const Run& run, Findings& findings) const override {
+    GapsByCause by_cause = closed_;
+    if (!tracker_.open().empty()) add_if_a_pattern(tracker_.open(), by_cause);
+    add_if_it_never_gets_a_batch(gpu, run, by_cause);
+    double explained = 0;
+    for (const auto& [cause, gaps] : by_cause) {
+      const bool worth_telling = gaps.idle_seconds >= std::min(kLossWorthTelling * gpu.active_seconds(), kLongLoss);
+      if (cause == GapCause::Unseen || !worth_telling) continue;
+      explained += gaps.idle_seconds;
+      const bool own_thread = cause == GapCause::SingleThread || cause == GapCause::CpuOffload;
+      findings.push_back(own_thread ? describe_host_bound(cause, gaps, gpu)
+                                    : describe_input_starved(cause, gaps, gpu, run));
+    }
+    if (explained > 0 || gaps_are_checkpoints(gpu.active) || is_only_graphics(gpu.active)) return;
+    if (auto underused = describe_underused(by_cause[GapCause::Unseen], gpu)) findings.push_back(std::move(*underused));
+  }
+
+ private:
+  EpisodeTracker tracker_{kGapEpisodeBridge};
+  GapsByCause closed_;
+  bool previous_worked_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Detector> make_gaps_detector() { return std::make_unique<GapsDetector>(); }
+
+Finding gap_finding(std::string id, GapCause cause, const GapEpisodes& gaps, const GpuRun& gpu) {
+  Finding finding = finding_about(gaps.episodes.total, std::move(id), Severity::Warning, Confidence::High);
+  finding.cause = name_of(cause);
+  finding.seconds_lost = gaps.idle_seconds;
+  const double remaining = gpu.active_seconds() - gaps.idle_seconds;
+  if (remaining > 0) finding.speedup = gpu.active_seconds() / remaining;
+  if (const auto period = step_period(gaps.episodes.longest)) {
+    finding.evidence.push_back(sprint("It works {}, then waits {}.", human_duration(*period * (1 - gaps.idle_share())),
+                                      human_duration(*period * gaps.idle_share())));
+  }
+  if (at_least(gaps.episodes.total.mean(Metric::ProcessCount), 1.5) && gaps.episodes.total.tenants.size() > 1 &&
+      !gaps.episodes.total.tenants[1].client->graphics_only) {
+    finding.evidence.push_back(sprint("Several processes share the GPU; the host's figures are for {}.",
+                                      process_label(gaps.episodes.total.tenants.front().described())));
+  }
+  return finding;
+}
+
+std::string idle_phrase(const GapEpisodes& gaps, const GpuRun& gpu) {
+  std::string phrase = sprint("the GPU sits idle {} of the time", percent(gaps.idle_share()));
+  if (gaps.seconds >= 0.75 * gpu.active_seconds()) return phrase;
+  return sprint("for {} of the {}, {}", human_duration(gaps.seconds), human_duration(gpu.active_seconds()), phrase);
+}
+
+}  // namespace gpuwhy::diagnose

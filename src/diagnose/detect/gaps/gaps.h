@@ -1,0 +1,30 @@
+#pragma once
+
+#include "diagnose/detect/detector.h"
+#include "diagnose/detect/episodes.h"
+#include "diagnose/detect/gaps/gap_cause.h"
+
+// gaps.cpp finds the episodes in which a GPU has gaps, and sorts them by cause. These word its three findings.
+namespace gpuwhy::diagnose {
+
+struct GapEpisodes {
+  EpisodeSum episodes;
+  double seconds = 0;
+  double idle_seconds = 0;
+
+  double idle_share() const { return idle_seconds / seconds; }
+};
+
+// The start of a finding: its times, what is at stake, and the rhythm of the gaps as evidence.
+Finding gap_finding(std::string id, GapCause cause, const GapEpisodes& gaps, const GpuRun& gpu);
+
+// "the GPU sits idle 68% of the time", with the part of the run that this goes for.
+std::string idle_phrase(const GapEpisodes& gaps, const GpuRun& gpu);
+
+Finding describe_input_starved(GapCause cause, const GapEpisodes& gaps, const GpuRun& gpu, const Run& run);
+Finding describe_host_bound(GapCause cause, const GapEpisodes& gaps, const GpuRun& gpu);
+
+// `unexplained` may hold no episodes: a run can be underused without a pattern.
+std::optional<Finding> describe_underused(const GapEpisodes& unexplained, const GpuRun& gpu);
+
+}  // namespace gpuwhy::diagnose

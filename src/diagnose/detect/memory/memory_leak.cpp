@@ -1,0 +1,162 @@
+#include "diagnose/account/owners.h"
+#include "diagnose/detect/detectors.h"
+#include "diagnose/phrases.h"
+#include "diagnose/thresholds.h"
+#include "diagnose/window/state.h"
+
+namespace gpuwhy::diagnose {
+namespace {
+
+using namespace threshold;
+
+constexpr int kParts = 8;
+constexpr size_t kMostFloors = 256;
+
+// The least memory in use over a stretch of work.
+struct Floor {
+  Time start;
+  Time end;
+  double bytes;
+};
+
+struct Growth {
+  Time start;
+  Time end;
+  double bytes = 0;
+  double bytes_per_second = 0;
+  int rising_parts = 0;
+
+  double seconds() const { return to_seconds(end - start); }
+};
+
+// A caching allocator climbs in steps that get smaller and stop. A leak is still going at the end, at much the same
+// rate.
+std::optional<Growth> steady_growth(std::span<const Floor> floors) {
+  if (floors.size() < kParts) return std::nullopt;
+  std::array<double, kParts> lowest{};
+  for (size_t part = 0; part < kParts; ++part) {
+    const size_t first = part * floors.size() / kParts;
+    lowest[part] =
+        std::ranges::min(floors.subspan(first, (part + 1) * floors.size() / kParts - first), {}, &Floor::bytes).bytes;
+  }
+  Growth growth{floors.front().start, floors.back().end, lowest.back() - lowest.front()};
+  for (size_t part = 1; part < kParts; ++part) {
+    const double step = lowest[part] - lowest[part - 1];
+    if (step < 0 || step > growth.bytes / 2) return std::nullopt;
+    if (step > 0) ++growth.rising_parts;
+  }
+  const double late = lowest[kParts - 1] - lowest[kParts - 4];
+  if (growth.bytes < kLeakBytes || growth.rising_parts < kParts - 3 || late < growth.bytes / 4 ||
+      lowest[kParts - 1] == lowest[kParts - 3])
+    return std::nullopt;
+  growth.bytes_per_second = growth.bytes / (growth.seconds() * (kParts - 1) / kParts);
+  return growth;
+}
+
+class MemoryLeakDetector final : public Detector {
+ public:
+  void observe(const GpuWindow& window, const Window& /*all*/) override {
+    // Loading a model is growth too, but not during work.
+    if (!window.rhythm.worked) return;
+    const bool by_process = !window.tenants.empty() && window.tenants.front().memory_bytes;
+    const auto bytes = by_process ? window.tenants.front().memory_bytes : window.metrics.min(Metric::MemoryUsed);
+    if (!bytes) return;
+    const std::string_view holder = by_process ? std::string_view(window.tenants.front().client->id) : "";
+    if (holder != holder_ || (!floors_.empty() && *bytes < floors_.back().bytes / 2)) start_over(holder);
+    if (windows_in_floor_++ % windows_per_floor_ == 0) {
+      if (floors_.size() == kMostFloors) halve_floors();
+      floors_.push_back({window.start, window.end, *bytes});
+      windows_in_floor_ = 1;
+    }
+    floors_.back() = {floors_.back().start, window.end, std::min(floors_.back().bytes, *bytes)};
+    latest_ = window;
+  }
+
+  bool reads_summaries() const override { return true; }
+
+  void report(const GpuRun& /*gpu*/, const Run& /*run*/, Findings& findings) const override {
+    if (auto current = leak(); current && (!current->suspected || !earlier_)) {
+      findings.push_back(std::move(*current));
+    } else if (earlier_) {
+      findings.push_back(*earlier_);
+    }
+  }
+
+ private:
+  void start_over(std::string_view holder) {
+    if (auto ended = leak(); ended && !ended->suspected) earlier_ = std::move(ended);
+    holder_ = holder;
+    floors_.clear();
+    windows_per_floor_ = 1;
+    windows_in_floor_ = 0;
+  }
+
+  void halve_floors() {
+    for (size_t i = 0; i < kMostFloors / 2; ++i) {
+      floors_[i] = {floors_[2 * i].start, floors_[2 * i + 1].end,
+                    std::min(floors_[2 * i].bytes, floors_[2 * i + 1].bytes)};
+    }
+    floors_.resize(kMostFloors / 2);
+    windows_per_floor_ *= 2;
+  }
+
+  // Over the whole of the process's work, or else ever later parts of it: warm-up comes first, and a leak may start
+  // late.
+  std::optional<Finding> leak() const {
+    for (size_t count = floors_.size(); count >= kParts; count = count * 3 / 4) {
+      const auto growth = steady_growth(std::span(floors_).last(count));
+      if (!growth) continue;
+      const bool has_filled_it =
+          below(ratio(free_memory(latest_), latest_.metrics.max(Metric::MemoryTotal)), kNearlyFull);
+      if (growth->seconds() >= (has_filled_it ? kLongDip : kLeak - 5)) return describe(*growth, false);
+      if (growth->seconds() >= kLeakSuspicion && growth->rising_parts == kParts - 1 && count * 2 >= floors_.size())
+        return describe(*growth, true);
+    }
+    return std::nullopt;
+  }
+
+  Finding describe(const Growth& growth, bool suspected) const {
+    const auto until_full = ratio(free_memory(latest_), growth.bytes_per_second);
+    const Severity severity = suspected || at_least(until_full, kHarmlessLeak) ? Severity::Info
+                              : below(until_full, kUrgentLeak)                 ? Severity::Critical
+                                                                               : Severity::Warning;
+    // The driver cannot tell a leak from fragmentation, so this is never certain.
+    Finding finding = finding_about(latest_, "memory-leak", severity,
+                                    suspected || holder_.empty() ? Confidence::Low : Confidence::Medium);
+    finding.suspected = suspected;
+    finding.start = growth.start;
+    finding.summary = sprint("Memory {} growing by {} a minute{}.", suspected ? "is" : "keeps",
+                             human_bytes(growth.bytes_per_second * 60),
+                             until_full ? ", and would be full in " + human_duration(*until_full) : "");
+    finding.evidence = {sprint("The least that {} holds rose by {} in {}, with no sign of levelling off.",
+                               holder_.empty() ? "the GPU" : process_and_owner(latest_.tenants.front().described()),
+                               human_bytes(growth.bytes), human_duration(growth.seconds())),
+                        kWhyFrameworksDiffer};
+    if (holder_.empty() && latest_.metrics.has(Metric::ProcessCount)) {
+      finding.evidence.insert(
+          finding.evidence.begin() + 1,
+          "Whose memory that is cannot be told: it may be a process that is not visible from here.");
+    } else if (!holder_.empty() && !latest_.tenants.front().process) {
+      finding.evidence.insert(finding.evidence.begin() + 1, "That process is not visible from here.");
+    }
+    finding.advice = {
+        "If torch.cuda.memory_allocated() grows too, tensors are being kept: look for a loss or outputs stored without "
+        ".item() or .detach().",
+        "If it does not, this is fragmentation: PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True"};
+    if (suspected) finding.advice = {"It may still be warming up. Watching with --for 10m would settle it."};
+    return finding;
+  }
+
+  std::string holder_;  // a client's id; empty where only the GPU's total is known
+  std::vector<Floor> floors_;
+  int64_t windows_per_floor_ = 1;
+  int64_t windows_in_floor_ = 0;
+  GpuWindow latest_;
+  std::optional<Finding> earlier_;  // of a process that has gone
+};
+
+}  // namespace
+
+std::unique_ptr<Detector> make_memory_leak_detector() { return std::make_unique<MemoryLeakDetector>(); }
+
+}  // namespace gpuwhy::diagnose

@@ -1,0 +1,201 @@
+#include "diagnose/resolve/current_findings.h"
+
+#include "base/text.h"
+#include "diagnose/thresholds.h"
+
+namespace gpuwhy::diagnose {
+namespace {
+
+constexpr Duration kShortestMemory = 30s;
+constexpr int kFewestTicks = 8;  // for logs with a row every minute
+constexpr Duration kConfirmedAfter = 3s;
+constexpr Duration kDroppedAfter = 10s;
+constexpr Duration kShortestVacancy = 3s;
+constexpr Duration kEnoughToJudge = 10s;
+
+bool needs_the_whole_run(const Finding& finding) {
+  return is_one_of(finding.id, {"hang", "idle-held", "checkpoint-stalls", "straggler", "memory-leak", "oversized",
+                                "sensor-stuck"}) ||
+         finding.cause == "hotter-than-peers";
+}
+
+// A recent engine may not have seen the event that began it.
+bool begins_with_an_event(const Finding& finding) {
+  return is_one_of(finding.id, {"driver-unresponsive", "gpu-lost", "gpu-fault"});
+}
+
+bool is_about_steady_gaps(const Finding& finding) {
+  return is_one_of(finding.id, {"input-starved", "host-bound", "underused"});
+}
+
+bool share_a_gpu(const Finding& one, const Finding& other) {
+  return (one.gpus.empty() && other.gpus.empty()) ||
+         std::ranges::any_of(one.gpus, [&](const EntityPtr& gpu) { return concerns(other, gpu->id); });
+}
+
+// Two explanations of the same thing, of which only one can be right.
+bool are_rivals(const Finding& one, const Finding& other) {
+  const auto is_about_load = [](const Finding& finding) {
+    return is_about_steady_gaps(finding) || is_one_of(finding.id, {"launch-bound", "memory-bound", "transfer-bound"});
+  };
+  return (one.id == other.id || (is_about_load(one) && is_about_load(other))) && share_a_gpu(one, other);
+}
+
+bool is_current(const Finding& finding, const Sample& sample) {
+  const auto runs_the_job = [&](const Observation& process) { return process.entity->job == finding.job; };
+  if (finding.severity < Severity::Critical && !finding.job.empty() &&
+      std::ranges::none_of(sample.observations, runs_the_job))
+    return false;
+  // The time between checkpoints is part of that pattern, and a fault stays a fault when the GPU falls silent.
+  if (finding.id == "gpu-fault") return true;
+  const Duration pattern = finding.id == "checkpoint-stalls" ? finding.end - finding.start : 0s;
+  return sample.time - finding.end <= std::max({kShortestMemory, 3 * sample.span, pattern});
+}
+
+}  // namespace
+
+bool is_same_trouble(const Finding& one, const Finding& other) {
+  return one.id == other.id && one.cause == other.cause && share_a_gpu(one, other);
+}
+
+bool CurrentFindings::add(const Sample& sample, Duration cadence) {
+  feed_whole_engines(sample);
+  feed_recent_engines(sample);
+  follow_gpus(sample);
+  watched_ = std::min(watched_ + sample.span, kEnoughToJudge);
+  if (judged_at_ && std::chrono::abs(sample.time - *judged_at_) < cadence) return false;
+  judged_at_ = sample.time;
+  judge(sample);
+  return true;
+}
+
+void CurrentFindings::feed_whole_engines(const Sample& sample) {
+  if (memory_ && since_handover_ >= *memory_) {
+    if (next_whole_) whole_ = std::move(*next_whole_);
+    next_whole_ = whole_.successor();
+    since_handover_ = {};
+  }
+  if (memory_) since_handover_ += sample.span;
+  whole_.add(sample);
+  if (next_whole_) next_whole_->add(sample);
+}
+
+void CurrentFindings::feed_recent_engines(const Sample& sample) {
+  const Recent* newest = younger_ ? younger_.get() : older_.get();
+  if (newest == nullptr || (newest->ticks >= kFewestTicks && sample.time - newest->start >= kShortestMemory)) {
+    if (younger_) older_ = std::move(younger_);
+    (older_ ? younger_ : older_) = std::make_unique<Recent>(Recent{Engine(time_base_), sample.time});
+  }
+  for (Recent* recent : {older_.get(), younger_.get()}) {
+    if (recent == nullptr) continue;
+    recent->engine.add(sample);
+    ++recent->ticks;
+  }
+}
+
+void CurrentFindings::follow_gpus(const Sample& sample) {
+  for (const Observation& observation : sample.observations) {
+    const Entity& entity = *observation.entity;
+    if (entity.kind == EntityKind::Client && !entity.graphics_only) {
+      GpuPast& past = gpus_[entity.gpu];
+      if (past.occupied_at < sample.time - sample.span - kShortestVacancy)
+        past.occupied_since = sample.time - sample.span;
+      past.occupied_at = sample.time;
+    }
+    for (const Reading& reading : observation.readings) {
+      if (reading.metric == Metric::Utilization && reading.present() && reading.value < threshold::kFullyBusy)
+        gpus_[entity.id].gap_at = sample.time;
+    }
+  }
+}
+
+// Gaps that have ceased, or were before the job came; and a job that is only loading.
+bool CurrentFindings::is_outdated(const Finding& finding, const Sample& sample) const {
+  if (finding.id == "idle-held")
+    return finding.suspected && to_seconds(finding.end - finding.start) < threshold::kStopped;
+  return is_about_steady_gaps(finding) && std::ranges::all_of(finding.gpus, [&](const EntityPtr& gpu) {
+           const auto past = gpus_.find(gpu->id);
+           return past == gpus_.end() ||
+                  sample.time - past->second.gap_at > std::max(kShortestMemory, 3 * sample.span) ||
+                  finding.start < past->second.occupied_since - kShortestVacancy;
+         });
+}
+
+Findings CurrentFindings::present_findings(const Sample& sample) const {
+  const auto is_past = [&](const Finding& finding) {
+    return !is_current(finding, sample) || is_outdated(finding, sample);
+  };
+  Findings whole = whole_.so_far().findings;
+  Findings present = older_->engine.so_far().findings;
+  std::erase_if(whole, is_past);
+  std::erase_if(present, is_past);
+  std::erase_if(present, begins_with_an_event);
+  for (const Finding& finding : whole) {
+    const auto rivals = [&](const Finding& other) { return are_rivals(finding, other); };
+    // Half a minute is too short to show the pattern in steps of twenty seconds: it sees no gaps, or not their cause.
+    const auto knows_no_cause = [&](const Finding& other) { return !rivals(other) || other.id == "underused"; };
+    const auto is_on_show = [&](const Entry& entry) { return entry.shown && is_same_trouble(entry.finding, finding); };
+    const bool explains_gaps =
+        is_one_of(finding.id, {"input-starved", "host-bound"}) && std::ranges::all_of(present, knows_no_cause);
+    const bool goes_on = std::ranges::any_of(entries_, is_on_show) && std::ranges::none_of(present, rivals);
+    if (!needs_the_whole_run(finding) && !begins_with_an_event(finding) && !explains_gaps && !goes_on) continue;
+    std::erase_if(present, rivals);
+    present.push_back(finding);
+  }
+  return present;
+}
+
+void CurrentFindings::judge(const Sample& sample) {
+  const Time now = sample.time;
+  std::vector<bool> renewed(entries_.size());
+  for (Finding& finding : present_findings(sample)) {
+    size_t known = 0;
+    while (known < renewed.size() && (renewed[known] || !is_same_trouble(entries_[known].finding, finding))) ++known;
+    if (known == renewed.size()) {
+      entries_.push_back({std::move(finding), now, now});
+      continue;
+    }
+    renewed[known] = true;
+    entries_[known].finding = std::move(finding);
+    entries_[known].last_seen = now;
+  }
+  for (Entry& entry : entries_) {
+    // Findings on two GPUs that have become one finding on both.
+    const auto took_it_in = [&](const Entry& other) {
+      return other.shown && other.last_seen > entry.last_seen && is_same_trouble(entry.finding, other.finding);
+    };
+    if (std::ranges::any_of(entries_, took_it_in)) entry.shown = false;
+  }
+  std::erase_if(entries_, [&](const Entry& entry) {
+    return std::chrono::abs(now - entry.last_seen) > (entry.shown ? kDroppedAfter : 0s);
+  });
+  show_the_confirmed(now);
+}
+
+void CurrentFindings::show_the_confirmed(Time now) {
+  for (Entry& entry : entries_) {
+    const bool has_a_rival = std::ranges::any_of(entries_, [&](const Entry& other) {
+      return other.shown && other.last_seen < now && are_rivals(entry.finding, other.finding);
+    });
+    entry.shown = entry.shown || entry.finding.severity == Severity::Critical ||
+                  (now - entry.first_seen >= kConfirmedAfter && !has_a_rival);
+  }
+}
+
+Findings CurrentFindings::shown() const {
+  Findings findings;
+  for (const Entry& entry : entries_) {
+    if (entry.shown) findings.push_back(entry.finding);
+  }
+  for (Finding& finding : findings) {
+    for (std::string& advice : finding.advice) {
+      if (contains_any(advice, {"--for ", "--for,"})) advice = "Keep watching: it is too soon to be sure.";
+    }
+  }
+  std::ranges::stable_sort(findings, std::greater{}, &Finding::severity);
+  return findings;
+}
+
+bool CurrentFindings::has_watched_enough() const { return watched_ >= kEnoughToJudge; }
+
+}  // namespace gpuwhy::diagnose

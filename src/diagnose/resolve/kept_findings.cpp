@@ -1,0 +1,106 @@
+#include "diagnose/resolve/kept_findings.h"
+
+#include <tuple>
+
+#include "base/units.h"
+
+namespace gpuwhy::diagnose {
+namespace {
+
+constexpr size_t kMostEntries = 128;
+constexpr double kNearlyAll = 0.9;
+
+std::vector<std::string> ids_of(const std::vector<EntityPtr>& gpus) {
+  std::vector<std::string> ids;
+  ids.reserve(gpus.size());
+  for (const EntityPtr& gpu : gpus) ids.push_back(gpu->id);
+  return ids;
+}
+
+// Without those that were not chosen.
+std::vector<EntityPtr> gpus_named(const std::vector<std::string>& ids, const Run& run) {
+  std::vector<EntityPtr> gpus;
+  for (const std::string& id : ids) {
+    if (const GpuRun* gpu = run.find(id)) gpus.push_back(gpu->whole.gpu);
+  }
+  return gpus;
+}
+
+}  // namespace
+
+KeptFinding keep(const Finding& finding, Time from, Time to, double share) {
+  return {.id = finding.id,
+          .cause = finding.cause,
+          .severity = static_cast<int>(finding.severity),
+          .confidence = static_cast<int>(finding.confidence),
+          .job = finding.job,
+          .waiting_gpus = ids_of(finding.waiting_gpus),
+          .odd_gpus = ids_of(finding.odd_gpus),
+          .start = std::max(finding.start, from),
+          .end = std::min(finding.end, to),
+          .seconds_lost = finding.seconds_lost * share,
+          .seconds_waited = finding.seconds_waited * share,
+          .speedup = finding.speedup,
+          .summary = finding.summary,
+          .evidence = finding.evidence,
+          .advice = finding.advice};
+}
+
+Finding restored(const KeptFinding& kept, const GpuRun& gpu, const Run& run) {
+  return {.id = kept.id,
+          .cause = kept.cause,
+          .severity = static_cast<Severity>(kept.severity),
+          .confidence = static_cast<Confidence>(kept.confidence),
+          .gpus = {gpu.whole.gpu},
+          .waiting_gpus = gpus_named(kept.waiting_gpus, run),
+          .odd_gpus = gpus_named(kept.odd_gpus, run),
+          .job = kept.job,
+          .start = kept.start,
+          .end = kept.end,
+          .seconds_lost = kept.seconds_lost,
+          .seconds_waited = kept.seconds_waited,
+          .speedup = kept.speedup,
+          .summary = kept.summary,
+          .evidence = kept.evidence,
+          .advice = kept.advice};
+}
+
+void FindingTally::add(const KeptFinding& finding, double seconds) {
+  const std::pair key(finding.id, finding.cause);
+  if (entries_.size() >= kMostEntries && !entries_.contains(key)) return;
+  const auto [slot, is_new] = entries_.try_emplace(key);
+  Entry& entry = slot->second;
+  const double loss_rate = ratio(finding.seconds_lost, to_seconds(finding.end - finding.start)).value_or(0);
+  if (is_new || std::tuple(finding.severity, finding.confidence, loss_rate) >
+                    std::tuple(entry.worst.severity, entry.worst.confidence, entry.worst_loss_rate)) {
+    entry.worst = finding;
+    entry.worst_loss_rate = loss_rate;
+  }
+  entry.start = std::min(entry.start, finding.start);
+  entry.end = std::max(entry.end, finding.end);
+  entry.seconds += seconds;
+  entry.seconds_lost += finding.seconds_lost;
+  entry.seconds_waited += finding.seconds_waited;
+}
+
+void FindingTally::report(const GpuRun& gpu, const Run& run, Findings& findings) const {
+  for (const auto& [key, entry] : entries_) {
+    const KeptFinding& worst = entry.worst;
+    Finding finding = restored(worst, gpu, run);
+    finding.start = entry.start;
+    finding.end = entry.end;
+    finding.seconds_lost = entry.seconds_lost;
+    finding.seconds_waited = entry.seconds_waited;
+    if (entry.seconds < kNearlyAll * gpu.active_seconds()) {
+      finding.summary +=
+          sprint(" That was within {} of the {}.", human_duration(entry.seconds), human_duration(gpu.whole.seconds));
+      finding.speedup.reset();
+    }
+    finding.evidence.push_back(
+        sprint("It was found in {} in all. The figures are of the worst stretch, which includes {}.",
+               human_duration(entry.seconds), run.when(worst.start)));
+    findings.push_back(std::move(finding));
+  }
+}
+
+}  // namespace gpuwhy::diagnose

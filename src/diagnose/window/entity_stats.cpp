@@ -1,0 +1,53 @@
+#include "diagnose/window/entity_stats.h"
+
+#include "diagnose/thresholds.h"
+#include "model/summary.h"
+
+namespace gpuwhy::diagnose {
+
+void EntityStats::add(const Observation& observation, const Sample& sample) {
+  if (window_.empty()) window_.start = sample.time - sample.span;
+  if (window_.gpu != observation.entity) window_.gpu = observation.entity;
+  window_.end = sample.time;
+  const double tick_seconds = to_seconds(sample.span);
+  window_.seconds += tick_seconds;
+  window_.health = std::max(window_.health, observation.health);
+  const Summary* counts = observation.summary.get();
+  const Summary* summary = counts != nullptr && counts->kind != Summary::Kind::Counts ? counts : nullptr;
+  window_.ticks += counts != nullptr ? counts->ticks : 1;
+  for (const Reading& reading : observation.readings) {
+    if (!reading.present()) [[unlikely]]
+      continue;
+    if (kind_of(reading.metric) == MetricKind::Counter) [[unlikely]] {
+      add_counter(reading);
+      continue;
+    }
+    const double seconds = reading.span > 0s ? to_seconds(reading.span) : tick_seconds;
+    window_.metrics.add(reading.metric, reading.value, seconds);
+    if (reading.metric != Metric::Utilization || summary != nullptr) [[likely]]
+      continue;
+    window_.rhythm.merge(reading.value < threshold::kActivity
+                             ? Rhythm::pause(seconds)
+                             : Rhythm::work(seconds, reading.value >= threshold::kFullyBusy));
+  }
+  if (counts != nullptr) window_.metrics.set_count(Metric::Utilization, counts->utilization_readings);
+  if (summary == nullptr) return;
+  window_.summarized = true;
+  window_.states = summary->states;
+  window_.rhythm.merge(summary->rhythm);
+}
+
+void EntityStats::add_counter(const Reading& reading) {
+  const auto last = std::ranges::find(counters_, reading.metric, &Reading::metric);
+  if (last == counters_.end()) {
+    counters_.push_back(reading);
+    return;
+  }
+  // A counter that fell was reset, and gives no rate. One with the same time is the same reading, repeated.
+  const double seconds = to_seconds(reading.time - last->time);
+  if (seconds > 0 && reading.value >= last->value)
+    window_.metrics.add(reading.metric, (reading.value - last->value) / seconds, seconds);
+  *last = reading;
+}
+
+}  // namespace gpuwhy::diagnose

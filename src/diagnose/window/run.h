@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include <map>
+#include "diagnose/window/event_log.h"
+#include "diagnose/window/gpu_run.h"
+#include "diagnose/window/job_run.h"
+#include "model/source.h"
+
+namespace gpuwhy::diagnose {
+
+// All that the engine keeps of a source, apart from what each detector keeps for itself.
+struct Run {
+  TimeBase time_base = TimeBase::Utc;
+  Time start;
+  Time end;
+  double seconds = 0;                        // covered by samples
+  std::vector<GpuRun> gpus;                  // by host and index, each followed by its MIG instances
+  std::map<std::string, GpuWindow> sensors;  // by id; the `gpu` of each is the sensor itself
+  EventLog events;
+  JobRun job;
+  bool judged_by_job = false;  // the findings came whole with the readings, as from a metrics server
+
+  const GpuRun* find(std::string_view gpu_id) const;
+
+  // None for an empty id.
+  std::vector<const GpuRun*> gpus_of(std::string_view job_id) const;
+
+  // "8 x NVIDIA H200"
+  std::string hardware() const;
+
+  std::string when(Time time) const { return describe_time(time, time_base); }
+};
+
+}  // namespace gpuwhy::diagnose

@@ -1,0 +1,139 @@
+#include "diagnose/window/state.h"
+
+#include "diagnose/thresholds.h"
+#include "model/gpu_models.h"
+
+namespace gpuwhy::diagnose {
+namespace {
+
+using namespace threshold;
+
+std::optional<double> busiest_pipe(const GpuWindow& w) {
+  return std::max({w.mean(Metric::TensorActive), w.mean(Metric::Fp16Active), w.mean(Metric::Fp32Active),
+                   w.mean(Metric::Fp64Active)});
+}
+
+bool moves_data(const GpuWindow& w) {
+  return at_least(pcie_rate(w), kSpinPcieRate) || at_least(nvlink_rate(w), kSpinNvlinkRate);
+}
+
+bool is_pinned_and_still(const GpuWindow& w) {
+  return at_least(w.mean(Metric::Utilization), kPinned) && !(w.mean(Metric::MemoryBusy) > kSpinMemoryBusy) &&
+         !moves_data(w);
+}
+
+State classify_with_counters(const GpuWindow& w, double utilization) {
+  const auto sm = w.mean(Metric::SmActive);
+  const auto dram = w.mean(Metric::DramActive);
+  const auto power = ratio(w.mean(Metric::Power), power_limit(w));
+  if (below(sm, kTransferSms) &&
+      (at_least(pcie_rate(w), kTransferPcieRate) || at_least(nvlink_rate(w), kTransferNvlinkRate)) &&
+      utilization >= kFullyBusy) {
+    return State::TransferBound;
+  }
+  if (is_pinned_and_still(w) && below(busiest_pipe(w), kSpinPipes) && below(dram, kSpinDram) &&
+      !at_least(power, kSpinPowerWithCounters) && !at_least(w.mean(Metric::SmOccupancy), kSpinOccupancy)) {
+    return State::Spinning;
+  }
+  // Tiny kernels leave gaps too, but far too short for any reading to show.
+  const Stat& readings = *w.metrics.find(Metric::Utilization);
+  const bool gapless = utilization >= kFullyBusy ||
+                       (utilization >= kLaunchBoundUtilization && readings.max - readings.min < kEvenUtilization);
+  if (gapless && below(sm, kFewSms * utilization) && below(dram, kLaunchBoundDram)) return State::LaunchBound;
+  if (utilization < kFullyBusy) return State::Waiting;
+  // A warp that waits for memory counts as active, so SM activity has no say here.
+  if (at_least(dram, kDramBound) && !at_least(w.mean(Metric::TensorActive), kDramBoundTensor) &&
+      !at_least(busiest_pipe(w), kPipeBound)) {
+    return State::MemoryBound;
+  }
+  return at_least(busiest_pipe(w), kPipeBound) ? State::ComputeBound : State::Busy;
+}
+
+bool draws_as_if_idle(const GpuWindow& w, std::optional<double> highest_watts) {
+  // A lowered limit does not lower what a spinning GPU draws.
+  const auto of_limit = ratio(w.mean(Metric::Power), larger(power_limit(w), w.mean(Metric::PowerDefaultLimit)));
+  return below(of_limit, kSpinPower) || (below(ratio(w.mean(Metric::Power), highest_watts), kSpinPowerAfterWork) &&
+                                         !at_least(of_limit, kSpinPowerAfterWork));
+}
+
+State classify_without_counters(const GpuWindow& w, double utilization, std::optional<double> highest_watts) {
+  if (utilization < kFullyBusy) return State::Waiting;
+  // Its power is the whole processor's, and says little of the GPU.
+  if (w.gpu && is_integrated(*w.gpu)) return State::Busy;
+  const auto memory_busy = w.mean(Metric::MemoryBusy);
+  const auto power = ratio(w.mean(Metric::Power), power_limit(w));
+  if (is_pinned_and_still(w) && memory_busy && draws_as_if_idle(w, highest_watts)) {
+    return State::Spinning;
+  }
+  // Low power says nothing about the kernels while something else holds the clocks down.
+  const bool slowed = larger(w.mean(Metric::ThrottleHardware), w.mean(Metric::ThrottleThermal)) > 0.0 ||
+                      below(ratio(w.mean(Metric::SmClock), w.mean(Metric::SmClockMax)), 0.6);
+  if (below(power, kLightPower) && below(memory_busy, kLightMemoryBusy) && !slowed) return State::LaunchBound;
+  // An Instinct measures its bandwidth, though none of its pipes.
+  if (at_least(w.mean(Metric::DramActive), kDramBound) && w.gpu && !is_nvidia(*w.gpu)) return State::MemoryBound;
+  if (below(power, kFullPower) && at_least(memory_busy, kSaturatedMemoryBusy)) return State::MemoryBound;
+  if (at_least(power, kFullPower) && below(memory_busy, kComputeMemoryBusy)) return State::ComputeBound;
+  return State::Busy;
+}
+
+// An Intel GPU has no utilization while processes that cannot be seen work on it. What is left is not the whole story.
+bool misses_hidden_work(const GpuWindow& w, double utilization) {
+  const Stat* awake = w.metrics.find(Metric::Awake);
+  return awake != nullptr && utilization < kFullyBusy && awake->mean() - utilization > kEvenUtilization &&
+         w.metrics.find(Metric::Utilization)->seconds < kFullyBusy * awake->seconds;
+}
+
+}  // namespace
+
+State classify(const GpuWindow& window, std::optional<double> highest_watts) {
+  const auto utilization = window.mean(Metric::Utilization);
+  if (window.health != Health::Ok || !utilization || misses_hidden_work(window, *utilization)) return State::Unknown;
+  const auto codec =
+      std::max({window.mean(Metric::Encoder), window.mean(Metric::Decoder), window.mean(Metric::VideoEngine)});
+  if (codec >= utilization && *codec >= kCodecInUse) return *codec >= kCodecBound ? State::CodecBound : State::Busy;
+  if (at_least(ratio(pcie_rate(window), pcie_capacity(window)), kLinkSaturated) &&
+      !at_least(window.mean(Metric::SmActive), 0.5)) {
+    return State::TransferBound;
+  }
+  if (*utilization < kNoWork && at_least(window.mean(Metric::CopyEngine), kCodecInUse)) return State::Busy;
+  if (*utilization < kNoWork) return at_least(window.mean(Metric::MemoryUsed), kHeldBytes) ? State::Held : State::Idle;
+  return has_activity_counters(window) ? classify_with_counters(window, *utilization)
+                                       : classify_without_counters(window, *utilization, highest_watts);
+}
+
+bool has_activity_counters(const GpuWindow& window) {
+  return window.metrics.has(Metric::TensorActive) && window.metrics.has(Metric::DramActive);
+}
+
+std::optional<double> power_limit(const GpuWindow& window) {
+  if (const auto limit = window.mean(Metric::PowerLimit); limit > 0.0) return limit;
+  const GpuModel* model = window.gpu ? find_gpu_model(window.gpu->name) : nullptr;
+  return model != nullptr ? model->watts : std::nullopt;
+}
+
+std::optional<double> pcie_rate(const GpuWindow& window) {
+  return larger(window.mean(Metric::PcieRx), window.mean(Metric::PcieTx));
+}
+
+std::optional<double> nvlink_rate(const GpuWindow& window) {
+  return larger(window.mean(Metric::NvlinkRx), window.mean(Metric::NvlinkTx));
+}
+
+std::optional<double> pcie_capacity(const GpuWindow& window) {
+  constexpr std::array kBytesPerLane{0.25e9, 0.5e9, 0.985e9, 1.969e9, 3.938e9, 7.563e9};
+  // The highest generation, not the current one: that drops at idle, and is read less often than the traffic.
+  const auto generation =
+      larger(window.metrics.max(Metric::PcieGenerationMax), window.metrics.max(Metric::PcieGeneration));
+  const auto lanes = window.metrics.max(Metric::PcieWidth);
+  if (!lanes || !at_least(generation, 1) || *generation > kBytesPerLane.size()) return std::nullopt;
+  return kBytesPerLane[static_cast<size_t>(*generation) - 1] * *lanes;
+}
+
+std::optional<double> free_memory(const GpuWindow& window) {
+  if (window.metrics.has(Metric::MemoryFree)) return window.metrics.min(Metric::MemoryFree);
+  const auto total = window.metrics.max(Metric::MemoryTotal);
+  const auto used = window.metrics.max(Metric::MemoryUsed);
+  return total && used ? std::optional(std::max(0.0, *total - *used)) : std::nullopt;
+}
+
+}  // namespace gpuwhy::diagnose

@@ -1,0 +1,73 @@
+#include "diagnose/window/windower.h"
+
+#include "diagnose/thresholds.h"
+#include "diagnose/window/host_evidence.h"
+#include "diagnose/window/job_run.h"
+#include "diagnose/window/state.h"
+#include "model/summary.h"
+
+namespace gpuwhy::diagnose {
+
+void Windower::add(const Sample& sample, const Sink& sink) {
+  // Nothing reaches across a gap, not even a counter's difference.
+  if (end_ && std::chrono::abs(sample.time - sample.span - *end_) > 1ms) {
+    flush(sink);
+    entities_.clear();
+    entity_lookup_.forget();
+  }
+  // A summary is a window by itself.
+  const bool stands_alone = is_summary(sample);
+  if (stands_alone && seconds_ > 0) flush(sink);
+  size_t position = 0;
+  for (const Observation& observation : sample.observations)
+    entity_lookup_.find(entities_, position++, observation.entity).add(observation, sample);
+  end_ = sample.time;
+  seconds_ += to_seconds(sample.span);
+  if (seconds_ >= threshold::kWindowSeconds || stands_alone) flush(sink);
+}
+
+void Windower::flush(const Sink& sink) {
+  // Processes come and go, so whatever a whole window has not seen is forgotten.
+  if (std::erase_if(entities_, [](const auto& entry) { return !entry.second.seen(); }) > 0) entity_lookup_.forget();
+  Window& window = window_;
+  window.sensors.clear();
+  window.across_gpus.clear();
+  window.job_reported_progress = false;
+  size_t devices = 0;
+  for (auto& [id, stats] : entities_) {
+    if (stats.entity()->kind == EntityKind::Job) {
+      for (const Metric metric : kMeasuresOfWork) window.job_reported_progress |= stats.metrics().sum(metric) > 0.0;
+    }
+    if (stats.entity()->kind == EntityKind::Sensor) {
+      window.sensors.push_back(stats.take());
+    } else if (is_device(*stats.entity())) {
+      stats.take_into(devices++ < window.gpus.size() ? window.gpus[devices - 1] : window.gpus.emplace_back());
+    }
+  }
+  window.gpus.resize(devices);
+  const bool has_host_side = devices + window.sensors.size() < entities_.size();
+  const Surroundings surroundings = has_host_side ? surroundings_in(entities_) : Surroundings();
+  size_t position = 0;
+  for (GpuWindow& gpu : window.gpus) {
+    if (has_host_side) add_host_evidence(gpu, entities_, surroundings);
+    GpuPast& past = past_lookup_.find(pasts_, position++, gpu.gpu);
+    if (gpu.summarized) {
+      gpu.host.clear();  // a job's child processes are not kept, and must not read as none
+    } else {
+      gpu.likely_state = classify(gpu, past.highest_watts);
+      gpu.states[static_cast<size_t>(gpu.likely_state)] = std::max(gpu.seconds, 1e-9);  // a snapshot has a state too
+    }
+    past.highest_watts = std::max(past.highest_watts, gpu.mean(Metric::Power).value_or(0));
+    if (gpu.rhythm.worked) past.last_work = gpu.end;
+    gpu.last_work = past.last_work;
+    for (const Metric metric : {Metric::SmClock, Metric::Temperature}) {
+      if (const auto mean = gpu.mean(metric)) window.across_gpus.add(metric, *mean, 1);
+    }
+  }
+  add_job_writes(window);
+  for (auto& [id, stats] : entities_) stats.restart();
+  seconds_ = 0;
+  if (!window.gpus.empty() || !window.sensors.empty()) sink(window);
+}
+
+}  // namespace gpuwhy::diagnose

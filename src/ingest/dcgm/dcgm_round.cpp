@@ -1,0 +1,106 @@
+#include "ingest/dcgm/dcgm_round.h"
+
+#include <algorithm>
+
+#include "ingest/round/logged_values.h"
+#include "model/dead_counters.h"
+#include "model/instance.h"
+#include "model/throttle.h"
+
+namespace gpuwhy::ingest {
+namespace {
+
+constexpr size_t kMostXidsRemembered = size_t{1} << 14;
+
+// Whether it is still wanted: there is no such reading yet, or only its absence, which is then removed.
+bool make_room(Observation& device, Metric metric) {
+  if (device.value(metric)) return false;
+  std::erase_if(device.readings, [&](const Reading& reading) { return reading.metric == metric; });
+  return true;
+}
+
+}  // namespace
+
+void add_memory_total(Observation& device, Time time) {
+  const auto used = device.value(Metric::MemoryUsed);
+  const auto free = device.value(Metric::MemoryFree);
+  const auto reserved = device.value(Metric::MemoryReserved);
+  if (used && free && reserved && make_room(device, Metric::MemoryTotal))
+    device.add(Metric::MemoryTotal, *used + *free + *reserved, time);
+}
+
+void DcgmRound::set(const std::string& device, const DcgmField& field, Value value, bool overrides) {
+  if (value.absence == Absence::None) value.absence = dcgm_blank(value.number).value_or(Absence::None);
+  // GPUs with no such sensor read 0.
+  const bool is_thermometer = field.metric == Metric::MemoryTemperature || field.metric == Metric::Temperature;
+  if (value.absence == Absence::None && is_thermometer && value.number == 0) value.absence = Absence::Unsupported;
+  if (value.absence == Absence::None && !field.metric && value.number < 0) value.absence = Absence::Failed;
+  const auto [entry, is_new] = fields_[device].emplace(field.id, value);
+  if (!is_new && overrides) entry->second = value;
+}
+
+void DcgmRound::close(std::deque<LogTick>& ticks) {
+  if (devices.empty()) return;
+  LogTick& tick = ticks.emplace_back();
+  tick.time = std::exchange(time, std::nullopt);
+  tick.observations = devices.close();
+  for (Observation& device : tick.observations) {
+    const auto fields = fields_.find(device.entity->id);
+    if (fields == fields_.end()) continue;
+    add_readings(device, fields->second);
+    const auto xid = fields->second.find(kDcgmLastXid);
+    if (xid != fields->second.end() && xid->second.absence == Absence::None)
+      notice_xid(*device.entity, static_cast<int64_t>(xid->second.number), tick);
+  }
+  fields_.clear();
+}
+
+void DcgmRound::add_readings(Observation& device, const Fields& fields) {
+  for (const DcgmField& field : dcgm_fields()) {
+    const auto found = fields.find(field.id);
+    if (found == fields.end()) continue;
+    const auto [number, absence] = found->second;
+    if (field.id == kDcgmThrottleReasons) {
+      absence == Absence::None ? add_throttle_reasons(device, static_cast<uint64_t>(number), {})
+                               : add_absent_throttle_reasons(device, absence, {});
+    }
+    // On a split GPU this is the instances' load by their size, and one full instance would read as a GPU with gaps.
+    if (field.id == kDcgmEngineActive && is_split(*device.entity)) continue;
+    if (!field.metric || !make_room(device, *field.metric)) continue;
+    if (absence != Absence::None) {
+      device.add_absent(*field.metric, absence, {});
+      continue;
+    }
+    add_logged(device, *field.metric, number * field.scale);
+    used_engine_activity_ = used_engine_activity_ || field.id == kDcgmEngineActive;
+  }
+  add_memory_total(device, {});
+  leave_out_dead_counters(device);
+  has_utilization_ = has_utilization_ || device.value(Metric::Utilization);
+  has_activity_ = has_activity_ || device.value(Metric::SmActive) || device.value(Metric::TensorActive);
+}
+
+// The field holds the latest Xid for ever, so only a change is news.
+void DcgmRound::notice_xid(const Entity& gpu, int64_t xid, LogTick& tick) {
+  if (last_xids_.size() >= kMostXidsRemembered) last_xids_.clear();
+  const auto [last, is_first] = last_xids_.emplace(gpu.id, xid);
+  const bool changed = std::exchange(last->second, xid) != xid;
+  if (xid == 0) return;
+  if (changed) tick.events.push_back({.kind = EventKind::Xid, .entity = gpu.id, .code = xid});
+  if (is_first) {
+    tick.events.push_back({.text = sprint("The last error on {} was Xid {}. DCGM does not say when, and it may be long "
+                                          "before this log.",
+                                          gpu_label(gpu), xid)});
+  }
+}
+
+std::vector<std::string> DcgmRound::notes() const {
+  if (used_engine_activity_)
+    return {"Where DCGM gives no utilization, its graphics engine activity (GRACT) stands in."};
+  if (has_utilization_ || !has_activity_) return {};
+  return {
+      "Activity counters need utilization beside them for a verdict. Log with: dcgmi dmon -e "
+      "203,204,252,155,164,150,100,112,1002,1003,1004,1005,1007,1008,1009,1010"};
+}
+
+}  // namespace gpuwhy::ingest

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "ingest/log_format.h"
+
+namespace gpuwhy::ingest {
+
+extern const LogFormat kSmiTable;
+extern const LogFormat kSmiDmon;
+extern const LogFormat kSmiPmon;
+extern const LogFormat kSmiQuery;
+extern const LogFormat kSmiXml;
+extern const LogFormat kSmiApps;
+extern const LogFormat kDcgmiDmon;
+extern const LogFormat kDcgmExporter;
+extern const LogFormat kWindowsCounters;
+extern const LogFormat kOwnExport;
+extern const LogFormat kRocmJson;
+extern const LogFormat kRocmCsv;
+extern const LogFormat kRocmTable;
+extern const LogFormat kIntelGpuTop;
+extern const LogFormat kXpuSmi;
+extern const LogFormat kGpustat;
+
+}  // namespace gpuwhy::ingest

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "model/source.h"
+#include "os/input.h"
+
+namespace gpuwhy::ingest {
+
+// A saved dmesg, journal or syslog. Its samples have events, and GPUs with no readings.
+Result<std::unique_ptr<Source>> open_saved_kernel_log(std::unique_ptr<os::Input> input);
+
+}  // namespace gpuwhy::ingest

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "ingest/nvidia_smi/smi_round.h"
+
+// The report of `nvidia-smi -q`, which is one tree whether it is written as text or as XML.
+namespace gpuwhy::ingest {
+
+// A field is named by its path below the GPU, in lower case with underscores: "fb_memory_usage/used".
+class ReportParser : public SmiRoundParser {
+ public:
+  std::vector<std::string> notes() const override;
+
+ protected:
+  // One that is outside any GPU. False if there is none of that name.
+  bool take_heading(std::string_view name, std::string_view value);
+
+  Result<> begin_gpu(std::string_view address);
+  Result<> take_field(std::string path, std::string_view value);
+
+  // With `may_be_cut`, a report that has less than the one before is left out.
+  void end_report(bool may_be_cut);
+
+ private:
+  void end_gpu();
+  Result<> take_process_field(std::string_view name, std::string_view value);
+  Result<> take_instance_field(std::string_view name, std::string_view value);
+
+  TimestampParser timestamps_;
+  std::string driver_;
+  std::optional<int> attached_;
+  std::map<std::string, std::string, std::less<>> fields_;  // of the last GPU, those that are read
+  SmiPart part_;                                            // of the next process
+  size_t previous_fields_ = 0;
+  std::string partial_note_;
+};
+
+}  // namespace gpuwhy::ingest

@@ -1,0 +1,199 @@
+// The table that nvidia-smi prints with no arguments, once or in a loop.
+#include <algorithm>
+
+#include "base/text.h"
+#include "ingest/formats.h"
+#include "ingest/nvidia_smi/smi_round.h"
+#include "ingest/nvidia_smi/smi_values.h"
+#include "ingest/round/logged_values.h"
+
+namespace gpuwhy::ingest {
+namespace {
+
+using Words = std::vector<std::string_view>;
+
+bool is_banner(std::string_view line) {
+  line = trim(line);
+  return line.starts_with('|') && trim(line.substr(1)).starts_with("NVIDIA-SMI ");
+}
+
+bool is_rule(std::string_view line) { return line.size() > 8 && line.find_first_not_of("+-=|") == std::string::npos; }
+
+// From the start of one word to the end of another.
+std::string_view spanning(std::string_view first, std::string_view last) { return {first.begin(), last.end()}; }
+
+// "432W / 700W", after whatever else is in the cell.
+void add_pair(Observation& values, const Words& words, Metric left, Metric right) {
+  const auto slash = std::ranges::find(words, "/");
+  const bool found = slash != words.end() && slash != words.begin() && slash + 1 != words.end();
+  add_smi_value(values, left, found ? slash[-1] : "");
+  add_smi_value(values, right, found ? slash[1] : "");
+}
+
+class TableParser final : public SmiRoundParser {
+  enum class Section : uint8_t { None, Gpus, Instances, ProcessHeading, Processes };
+
+  Result<bool> take_line(const Line& line) override {
+    const std::string_view text = trim(line.text);
+    if (is_banner(text)) {
+      begin_table(text);
+      return true;
+    }
+    if (is_rule(text)) {
+      if (section_ == Section::ProcessHeading && contains(text, "=")) section_ = Section::Processes;
+      if (section_ == Section::Processes && text.starts_with('+')) end_table(true);
+      return true;
+    }
+    if (!text.starts_with('|')) return take_date(text);
+    if (section_ == Section::None || text.size() < 2 || !text.ends_with('|')) return false;
+
+    const std::string_view inside = trim(text.substr(1, text.size() - 2));
+    if (inside.starts_with("MIG devices:")) {
+      section_ = Section::Instances;
+    } else if (inside.starts_with("Processes:") || inside.starts_with("Compute processes:")) {
+      section_ = Section::ProcessHeading;
+    } else if (section_ == Section::Processes) {
+      return take_process(split_words(inside));
+    } else if (section_ != Section::ProcessHeading) {
+      std::vector<Words> cells;
+      for (const std::string_view cell : split(text.substr(1, text.size() - 2), '|'))
+        cells.push_back(split_words(cell));
+      return section_ == Section::Gpus ? take_gpu(cells) : take_instance(cells);
+    }
+    return true;
+  }
+
+  void end_of_input() override { end_table(false); }
+
+  // "Tue Jul 14 09:00:43 2026", above the table.
+  bool take_date(std::string_view text) {
+    const bool fits = text.size() <= 24 && text.size() > 20 && is_letter(text[0]) && text[3] == ' ';
+    const auto date = fits ? timestamps_.parse(text) : std::nullopt;
+    if (date) date_ = date;
+    return date.has_value();
+  }
+
+  void begin_table(std::string_view banner) {
+    end_table(false);
+    section_ = Section::Gpus;
+    time_ = std::exchange(date_, std::nullopt);
+    lists_processes_ = false;
+    // The first is the driver's: "Driver Version:", or "KMD Version:" from 610 on.
+    const Words words = split_words(banner);
+    const auto label = std::ranges::find(words, "Version:");
+    driver_ = words.end() - label > 1 ? smi_text(label[1]) : "";
+  }
+
+  // People often keep only the top of the table, which is whole as far as it goes.
+  void end_table(bool closed) {
+    if (std::exchange(section_, Section::None) == Section::None) return;
+    std::erase_if(gpus_, [](const SmiGpu& gpu) { return !has_values(gpu); });
+    if (closed ? gpus_.empty() : is_short()) {
+      leave_out();
+      return;
+    }
+    for (SmiGpu& gpu : gpus_) {
+      gpu.lists_processes = gpu.lists_processes && closed && lists_processes_;
+      if (!closed) gpu.processes.clear();
+    }
+    emit();
+  }
+
+  static bool has_values(const SmiGpu& gpu) {
+    return std::ranges::find(gpu.values.readings, Metric::Utilization, &Reading::metric) != gpu.values.readings.end();
+  }
+
+  SmiGpu* find_gpu(std::string_view index) {
+    const auto number = parse_id(index);
+    const auto found = std::ranges::find_if(gpus_, [&](const SmiGpu& gpu) { return gpu.entity.index == number; });
+    return found == gpus_.end() ? nullptr : &*found;
+  }
+
+  // A GPU has two rows of three cells, and from driver 450 a third for MIG.
+  Result<bool> take_gpu(const std::vector<Words>& cells) {
+    if (cells.size() != 3) return false;
+    const Words& left = cells[0];
+    const Words& middle = cells[1];
+    const Words& right = cells[2];
+    if (left.size() >= 3 && parse_id(left[0]) && !middle.empty() && contains(middle[0], ":")) {
+      SmiGpu& gpu = gpus_.emplace_back();
+      gpu.entity.index = parse_id(left[0]);
+      gpu.entity.name = smi_text(spanning(left[1], left[left.size() - 2]));
+      gpu.entity.pci_address = normal_pci_address(smi_text(middle[0]));
+      gpu.entity.driver_version = driver_;
+      gpu.lists_processes = true;
+      if (is_one_of(left.back(), {"On", "Off"}))
+        gpu.entity.details.emplace_back("persistence_mode", left.back() == "On" ? "Enabled" : "Disabled");
+      // A star says that the mode will change at the next reset.
+      const std::string_view ecc = right.empty() ? "" : right[0].substr(0, right[0].find('*'));
+      add_smi_value(gpu.values, Metric::EccUncorrected, is_one_of(ecc, {"On", "Off"}) ? "" : ecc);
+      return count_entry().map([] { return true; });
+    }
+    if (gpus_.empty()) return true;  // the heading
+    SmiGpu& gpu = gpus_.back();
+    if (left.empty() && middle.empty() && right.size() == 1) {
+      const std::string_view mode = right[0].substr(0, right[0].find('*'));
+      if (is_one_of(mode, {"Enabled", "Disabled"}) && gpu.entity.detail("mig.mode.current").empty())
+        gpu.entity.details.emplace_back("mig.mode.current", mode);
+      return true;
+    }
+    if (left.size() < 3 || right.empty() || has_values(gpu)) return false;
+    add_smi_value(gpu.values, Metric::Fan, left[0]);
+    add_smi_value(gpu.values, Metric::Temperature, left[1]);
+    add_smi_value(gpu.values, Metric::PerformanceState, left[2]);
+    add_pair(gpu.values, left, Metric::Power, Metric::PowerLimit);
+    add_pair(gpu.values, middle, Metric::MemoryUsed, Metric::MemoryTotal);
+    add_smi_value(gpu.values, Metric::Utilization, right[0]);
+    return true;
+  }
+
+  // "0 2 0 0 | 11091MiB / 40448MiB | ...". The row under it has BAR1.
+  Result<bool> take_instance(const std::vector<Words>& cells) {
+    if (cells.size() < 2 || cells[0].size() != 4) return true;
+    SmiGpu* gpu = find_gpu(cells[0][0]);
+    const auto number = parse_id(cells[0][3]);
+    if (gpu == nullptr || !number) return true;
+    gpu->instances.push_back({*number, {parse_id(cells[0][1]), parse_id(cells[0][2])}});
+    add_pair(gpu->instances.back().values, cells[1], Metric::MemoryUsed, Metric::MemoryTotal);
+    return count_entry().map([] { return true; });
+  }
+
+  // GPU [GI CI] PID [type] name memory. In a container the list may have no rows at all, which says nothing.
+  Result<bool> take_process(const Words& words) {
+    if (words.size() < 3) return words.empty();
+    if (words[0] == "No" && words[1] == "running") return lists_processes_ = true;
+    SmiGpu* gpu = find_gpu(words[0]);
+    if (gpu == nullptr) return false;
+    if (words[1] == "Not" && words[2] == "Supported") {
+      gpu->lists_processes = false;
+      return true;
+    }
+    const bool has_part = words.size() > 4 && (words[2] == "N/A" || parse_id(words[2]));
+    size_t at = has_part ? 3 : 1;
+    const auto pid = parse_id(words[at++]);
+    if (!pid) return false;
+    SmiProcess process{.pid = *pid};
+    if (has_part) process.part = {parse_id(words[1]), parse_id(words[2])};
+    const size_t last = words.size() - 1;
+    if (at < last && words[at].find_first_not_of("CGMO+") == std::string::npos) process.type = smi_text(words[at++]);
+    if (at < last) process.program = smi_program(spanning(words[at], words[last - 1]));
+    add_smi_value(process.values, Metric::ClientMemory, words[last]);
+    gpu->processes.push_back(std::move(process));
+    lists_processes_ = true;
+    return count_entry().map([] { return true; });
+  }
+
+  Section section_ = Section::None;
+  TimestampParser timestamps_;
+  std::optional<Timestamp> date_;  // of the next table
+  std::string driver_;
+  bool lists_processes_ = false;
+};
+
+}  // namespace
+
+const LogFormat kSmiTable{
+    "nvidia-smi-table", "nvidia-smi", is_banner,
+    [](const LogOptions&) -> std::unique_ptr<LogParser> { return std::make_unique<TableParser>(); }};
+
+}  // namespace gpuwhy::ingest

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "model/faults/fault.h"
+
+namespace gpuwhy::inline model {
+
+// Where a fault lies. The names are the causes of `gpu-fault`, and a public contract.
+enum class FaultCause : uint8_t { Application, Timeout, Memory, Bus, Link, Firmware, Hardware, Unknown };
+
+std::string_view name_of(FaultCause cause);
+
+// What it takes to go on, the least first.
+enum class Remedy : uint8_t { None, Watch, RestartJob, Reset, Reboot, Replace };
+
+// Whether the GPU is unfit for work until someone acts.
+inline bool stands(Remedy remedy) { return remedy >= Remedy::Reset; }
+
+struct FaultMeaning {
+  FaultCause cause = FaultCause::Unknown;
+  Remedy remedy = Remedy::Watch;
+  std::string_view what;         // a clause: "the GPU fell off the bus"
+  std::string_view hint;         // advice of its own, or empty
+  bool usually_follows = false;  // from another fault, which is then the one to tell
+};
+
+FaultMeaning meaning_of(const Fault& fault);
+
+// "Xid 79" or "SXid 20034"; empty for a fault that has no number.
+std::string number_of(const Fault& fault);
+
+// Xid 45, which is logged whenever a process is killed with work queued.
+inline bool is_only_cleanup(const Fault& fault) { return fault.kind == FaultKind::Xid && fault.code == 45; }
+
+}  // namespace gpuwhy::inline model

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <thread>
+
+#include "base/time.h"
+#include "os/file.h"
+
+namespace gpuwhy::os {
+
+// Call it before any thread starts. Ours mostly sleep, and a heap for each would keep what the others could reuse.
+void share_one_heap();
+
+// Lets one thread wake another that is waiting on descriptors.
+class Doorbell {
+ public:
+  Doorbell();
+
+  // Readable from ring() until answer().
+  int fd() const { return fd_.get(); }
+  void ring() const;
+
+  // Whether it has rung, or does within `patience`.
+  bool answer(Duration patience = {}) const;
+
+ private:
+  UniqueFd fd_;
+};
+
+// Runs `work` on a thread that takes none of the process's signals. `work` must return once stop_requested() is true:
+// destruction requests that stop, interrupts its sleeps and reads, and waits for it.
+class BackgroundWork {
+ public:
+  explicit BackgroundWork(std::function<void()> work);
+  BackgroundWork(const BackgroundWork&) = delete;
+  BackgroundWork& operator=(const BackgroundWork&) = delete;
+  ~BackgroundWork();
+
+ private:
+  std::atomic<bool> done_ = false;
+  std::thread thread_;
+};
+
+// Calls `work` at once, and again after each pause that it returns, on a thread that takes none of the process's
+// signals. Destruction waits for a call under way, which should look at `stopping` often.
+class RepeatedWork {
+ public:
+  explicit RepeatedWork(std::function<Duration(const std::atomic<bool>& stopping)> work);
+  RepeatedWork(const RepeatedWork&) = delete;
+  RepeatedWork& operator=(const RepeatedWork&) = delete;
+  ~RepeatedWork();
+
+  // Cuts the present pause, or the next, short.
+  void hurry() const { bell_.ring(); }
+
+ private:
+  std::atomic<bool> stopping_ = false;
+  Doorbell bell_;
+  std::thread thread_;
+};
+
+}  // namespace gpuwhy::os

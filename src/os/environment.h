@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+
+namespace gpuwhy::os {
+
+// Empty if it is not set.
+std::string_view environment_variable(const char* name);
+void set_environment_variable(const char* name, const std::string& value);
+
+// GPUWHY_HOST, since a container's own name is not its machine's; or else the kernel's name for it. Printable.
+std::string host_name();
+
+// Our folder under the XDG ones. Empty if there is no home.
+std::string config_folder();
+std::string state_folder();
+
+// An empty file that only this user can open, removed with this object.
+class TemporaryFile {
+ public:
+  explicit TemporaryFile(std::string_view purpose);
+  TemporaryFile(const TemporaryFile&) = delete;
+  TemporaryFile& operator=(const TemporaryFile&) = delete;
+  ~TemporaryFile();
+
+  // Empty if it could not be made.
+  const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+};
+
+}  // namespace gpuwhy::os

@@ -1,0 +1,258 @@
+#include "os/job_supervisor.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <csignal>
+
+#include "os/clock.h"
+#include "os/console.h"
+#include "os/file.h"
+#include "os/signals.h"
+
+namespace gpuwhy::os {
+namespace {
+
+constexpr Duration kMonitorGrace = 15s;
+
+sigset_t only(int number) {
+  sigset_t set;
+  sigemptyset(&set);
+  sigaddset(&set, number);
+  return set;
+}
+
+sigset_t all_signals() {
+  sigset_t set;
+  sigfillset(&set);
+  return set;
+}
+
+// So that the other end of a pipe sees it close when the job closes it.
+void let_go_of(std::initializer_list<int> streams) {
+  const int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+  if (null < 0) return;
+  for (const int stream : streams) dup2(null, stream);
+  if (null > STDERR_FILENO) close(null);
+}
+
+// Tells a signal that was sent to the whole process group, as Ctrl-C is, from one that was sent to us alone. The job
+// has had the first kind already, and a second Ctrl-C would abort its checkpoint. The kernel does not say which it
+// was, so a process that does nothing else stays in the group, and is asked whether it got the signal too.
+class GroupWitness {
+ public:
+  GroupWitness() {
+    auto ends = socket_pair();
+    pid_ = ends ? fork() : -1;
+    if (pid_ < 0) return;
+    if (pid_ == 0) serve(ends->second.get());
+    socket_ = std::move(ends->first);
+  }
+  GroupWitness(const GroupWitness&) = delete;
+  GroupWitness& operator=(const GroupWitness&) = delete;
+
+  ~GroupWitness() {
+    if (pid_ <= 0) return;
+    kill(pid_, SIGKILL);
+    waitpid(pid_, nullptr, 0);
+  }
+
+  bool also_got(int number) const {
+    char byte = static_cast<char>(number);
+    pollfd answer{socket_.get(), POLLIN, 0};
+    return send(socket_.get(), &byte, 1, MSG_NOSIGNAL) == 1 && poll(&answer, 1, 2000) == 1 &&
+           read(socket_.get(), &byte, 1) == 1 && byte != 0;
+  }
+
+  void note_reaped(pid_t pid) {
+    if (pid == pid_) pid_ = 0;
+  }
+
+  int descriptor() const { return socket_.get(); }
+
+ private:
+  [[noreturn]] static void serve(int socket) {
+    dup2(socket, STDIN_FILENO);
+    close_from(STDOUT_FILENO);
+    char byte = 0;
+    while (read(STDIN_FILENO, &byte, 1) == 1) {
+      const sigset_t asked = only(byte);
+      const timespec patience{0, 30'000'000};  // a scheduler signals a job's processes one by one
+      byte = sigtimedwait(&asked, nullptr, &patience) > 0 ? 1 : 0;
+      send(STDIN_FILENO, &byte, 1, MSG_NOSIGNAL);
+    }
+    _exit(0);
+  }
+
+  pid_t pid_ = 0;
+  UniqueFd socket_;
+};
+
+// What the job would have inherited.
+struct SignalSettings {
+  sigset_t mask;
+  struct sigaction on_child;
+};
+
+[[noreturn]] void become_job(std::vector<std::string> command, const SignalSettings& original) {
+  sigaction(SIGCHLD, &original.on_child, nullptr);
+  sigprocmask(SIG_SETMASK, &original.mask, nullptr);
+  std::vector<char*> argv;
+  argv.reserve(command.size() + 1);
+  for (std::string& argument : command) argv.push_back(argument.data());
+  argv.push_back(nullptr);
+  execvp(argv[0], argv.data());
+  const int status = errno == ENOENT ? 127 : 126;  // as a shell has them
+  tell(sprint("cannot run {}: {}", command[0], system_error_text()));
+  _exit(status);
+}
+
+// How the job ended, in a page that the monitor shares.
+struct SharedEnd {
+  JobEnd end;
+  std::atomic<bool> ended;
+};
+
+[[noreturn]] void become_monitor(const std::function<void(const SupervisedJob&)>& monitor, pid_t supervisor,
+                                 const SharedEnd& shared) {
+  setpgid(0, 0);
+  let_go_of({STDIN_FILENO, STDOUT_FILENO});
+  close_from(STDERR_FILENO + 1);
+  for (const int number : {SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGTTOU, SIGTSTP}) std::signal(number, SIG_IGN);
+  // Still blocked, so this cannot end us. SIG_DFL keeps one that is pending, and undoes an inherited SIG_IGN.
+  std::signal(SIGTERM, SIG_DFL);
+  stop_gracefully_on_signals();
+  survive_write_failures();
+  prctl(PR_SET_PDEATHSIG, SIGTERM);
+  const sigset_t all = all_signals();
+  sigprocmask(SIG_UNBLOCK, &all, nullptr);
+  if (getppid() == supervisor)
+    monitor({supervisor, [&] { return shared.ended ? std::optional(shared.end) : std::nullopt; }});
+  _exit(0);
+}
+
+// Takes a signal's default action, although it is blocked.
+void suffer(int number) {
+  const sigset_t set = only(number);
+  std::signal(number, SIG_DFL);
+  raise(number);
+  sigprocmask(SIG_UNBLOCK, &set, nullptr);
+  sigprocmask(SIG_BLOCK, &set, nullptr);
+}
+
+class Supervisor {
+ public:
+  Supervisor(GroupWitness& witness, pid_t job, pid_t monitor) : witness_(witness), job_(job), monitor_(monitor) {}
+
+  // Returns the job's wait status.
+  int wait_for_job() {
+    const sigset_t all = all_signals();
+    while (job_ > 0) {
+      const int number = sigwaitinfo(&all, nullptr);
+      if (number == SIGCHLD) {
+        reap();
+      } else if (number > 0) {
+        suspending_ = number == SIGTSTP || (suspending_ && number != SIGCONT);
+        if (!witness_.also_got(number) || getpgid(job_) != getpgrp()) kill(job_, number);
+      }
+    }
+    return job_status_;
+  }
+
+  void wait_for_monitor() {
+    if (monitor_ > 0) kill(monitor_, SIGTERM);
+    const sigset_t child = only(SIGCHLD);
+    const Duration give_up = uptime() + kMonitorGrace;
+    while (monitor_ > 0 && uptime() < give_up) {
+      const timespec patience{0, 100'000'000};
+      sigtimedwait(&child, nullptr, &patience);
+      reap();
+    }
+    if (monitor_ > 0) kill(monitor_, SIGKILL);
+  }
+
+ private:
+  void reap() {
+    int status = 0;
+    for (pid_t pid = 0; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
+      if (WIFSTOPPED(status)) {
+        // The shell must see Ctrl-Z stop us too. Not so a plain SIGSTOP: whoever sent it will continue only the job.
+        if (pid == job_ && (WSTOPSIG(status) != SIGSTOP || suspending_)) suffer(WSTOPSIG(status));
+        continue;
+      }
+      witness_.note_reaped(pid);
+      if (pid == job_) {
+        job_ = 0;
+        job_status_ = status;
+      }
+      if (pid != monitor_) continue;
+      monitor_ = 0;
+      if (WIFSIGNALED(status))
+        tell(sprint("monitoring ended on signal {}. The job is not affected.", WTERMSIG(status)));
+    }
+  }
+
+  GroupWitness& witness_;
+  pid_t job_;
+  pid_t monitor_;
+  int job_status_ = 0;
+  bool suspending_ = false;
+};
+
+}  // namespace
+
+JobEnd supervise_job(const std::vector<std::string>& command,
+                     const std::function<void(const SupervisedJob&)>& monitor) {
+  SignalSettings original{};
+  const sigset_t all = all_signals();
+  sigprocmask(SIG_BLOCK, &all, &original.mask);
+  struct sigaction by_default{};
+  sigaction(SIGCHLD, &by_default, &original.on_child);
+
+  GroupWitness witness;
+  const pid_t self = getpid();
+  const Duration started = uptime();
+  const pid_t job = fork();
+  if (job <= 0) {
+    if (job < 0) tell(sprint("cannot start a process ({}), so the job runs unmonitored.", system_error_text()));
+    become_job(command, original);
+  }
+  prctl(PR_SET_CHILD_SUBREAPER, 1);  // ranks that detach from their launcher are still the job's
+  void* page = mmap(nullptr, sizeof(SharedEnd), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  SharedEnd* shared = page != MAP_FAILED ? new (page) SharedEnd{} : nullptr;
+  const pid_t monitor_pid = shared != nullptr ? fork() : -1;
+  if (monitor_pid == 0) become_monitor(monitor, self, *shared);
+  if (monitor_pid < 0) tell(sprint("cannot start the monitor ({}). The job is not affected.", system_error_text()));
+  let_go_of({STDIN_FILENO, STDOUT_FILENO});
+  close_from(STDERR_FILENO + 1, witness.descriptor());
+
+  Supervisor supervisor(witness, job, monitor_pid);
+  const int status = supervisor.wait_for_job();
+  const JobEnd end{WIFEXITED(status) ? WEXITSTATUS(status) : 0, WIFSIGNALED(status) ? WTERMSIG(status) : 0,
+                   uptime() - started};
+  if (shared != nullptr) {
+    shared->end = end;
+    shared->ended = true;
+  }
+  supervisor.wait_for_monitor();
+  return end;
+}
+
+int end_likewise(const JobEnd& end) {
+  if (end.signal == 0) return end.status;
+  const rlimit no_core{0, 0};  // ours would overwrite the job's
+  setrlimit(RLIMIT_CORE, &no_core);
+  prctl(PR_SET_DUMPABLE, 0);
+  suffer(end.signal);
+  return end.shell_status();
+}
+
+}  // namespace gpuwhy::os

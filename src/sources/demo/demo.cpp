@@ -1,0 +1,251 @@
+#include "sources/demo/demo.h"
+
+#include <array>
+
+#include <cmath>
+#include "base/text.h"
+
+namespace gpuwhy::sources {
+namespace {
+
+constexpr Kernels kSpin{.sm = 0.12, .tensor = 0, .fp32 = 0, .dram = 0, .memory_busy = 0, .watts = 122};
+
+void leave_gaps(SimulatedGpu& gpu) {
+  gpu.busy = 0.3;
+  gpu.memory_gib = 18.2;
+  gpu.celsius = 44;
+  gpu.main_cpu = 0.35;
+}
+
+void starve(SimulatedGpu& gpu) {
+  leave_gaps(gpu);
+  gpu.workers = 2;
+  gpu.worker_cpu = 1;
+}
+
+void hold_down(SimulatedGpu& gpu, uint64_t reasons, double clock_mhz, double watts) {
+  gpu.throttle_reasons = reasons;
+  gpu.clock_mhz = clock_mhz;
+  gpu.kernels.watts = watts;
+}
+
+// Four people's jobs, and a GPU to spare.
+void share_a_node(SimulatedGpu& gpu, int index, int second) {
+  gpu.is_a_rank = index < 4;
+  gpu.user = sprint("user{}", std::max(index - 2, 1));
+  gpu.job = sprint("job-{}", gpu.user);
+  gpu.belongs_to.slurm_job = std::to_string(4710 + std::max(index - 2, 1));
+  if (index < 4) {
+    gpu.command = "python pretrain.py --config configs/7b.yaml";
+    gpu.busy = 0.97 + 0.03 * std::sin(second * 0.9 + index);
+    gpu.memory_gib = 68.4;
+    gpu.celsius = 63 + index;
+    gpu.read_mb_per_second = 6;
+  } else if (index == 4) {
+    gpu.command = "python finetune.py --data images/ --workers 2";
+    if (second >= 20) starve(gpu);
+    gpu.step = 3.3;
+    gpu.workers = 2;
+    gpu.memory_gib = 18.2;
+  } else if (index == 5) {
+    gpu.command = "python sweep.py --lr 3e-4";
+    gpu.celsius = std::min(70 + second / 3, 88);
+    if (gpu.celsius == 88) hold_down(gpu, 0x20, 1395, 470);
+  } else {
+    gpu.command = index == 6 ? "python -m ipykernel_launcher" : "";
+    gpu.busy = gpu.main_cpu = 0;
+    gpu.memory_gib = index == 6 ? 23.5 : 0;
+    gpu.workers = 0;
+    gpu.celsius = 33;
+  }
+}
+
+// clang-format off
+constexpr auto kScenarios = std::to_array<DemoScenario>({
+    {"healthy", 1, 10, [](SimulatedGpu& gpu, int, int) { gpu.tokens_per_second = 10500; }},
+    {"input-starved", 1, 10, [](SimulatedGpu& gpu, int, int) {
+       starve(gpu);
+       gpu.tokens_per_second = 3150;
+     }},
+    {"starved-rank", 4, 10, [](SimulatedGpu& gpu, int index, int) {
+       if (index == 2) starve(gpu);
+       // The others do the same 0.3 s of work, and spin for the rest.
+       if (index != 2) gpu.kernels = {.sm = 0.36, .tensor = 0.17, .fp32 = 0.02, .dram = 0.1, .memory_busy = 0.14, .watts = 270};
+     }},
+    {"cpu-quota", 1, 10, [](SimulatedGpu& gpu, int, int) {
+       leave_gaps(gpu);
+       gpu.workers = 8;
+       gpu.worker_cpu = 0.21;
+       gpu.worker_run_queue = 0.75;
+       gpu.quota_cores = 2;
+       gpu.throttled = 1;
+     }},
+    {"cpu-affinity", 1, 10, [](SimulatedGpu& gpu, int, int) {
+       leave_gaps(gpu);
+       gpu.workers = 8;
+       gpu.worker_cpu = 0.21;
+       gpu.worker_run_queue = 0.78;
+       gpu.allowed_cpus = 2;
+     }},
+    {"storage", 1, 10, [](SimulatedGpu& gpu, int, int) {
+       leave_gaps(gpu);
+       gpu.worker_cpu = 0.15;
+       gpu.worker_blocked = 0.8;
+       gpu.read_mb_per_second = 30;
+       gpu.io_pressure = 0.7;
+     }},
+    {"host-memory", 1, 10, [](SimulatedGpu& gpu, int, int) {
+       leave_gaps(gpu);
+       gpu.worker_blocked = 0.4;
+       gpu.memory_pressure = 0.45;
+     }},
+    {"loader-latency", 1, 10, [](SimulatedGpu& gpu, int, int) {
+       leave_gaps(gpu);
+       gpu.worker_cpu = 0.08;
+     }},
+    {"host-bound", 1, 10, [](SimulatedGpu& gpu, int, int) {
+       leave_gaps(gpu);
+       gpu.workers = 0;
+       gpu.main_cpu = 1;
+     }},
+    {"cpu-offload", 1, 12, [](SimulatedGpu& gpu, int, int) {
+       leave_gaps(gpu);
+       gpu.step = 2;
+       gpu.workers = 0;
+       gpu.main_cpu = 9;
+     }},
+    {"underused", 1, 30, [](SimulatedGpu& gpu, int, int) {
+       leave_gaps(gpu);
+       gpu.command = "python serve.py";
+       gpu.busy = 0.15;
+       gpu.step = 2;
+       gpu.workers = 0;
+       gpu.main_cpu = 0.2;
+     }},
+    {"idle-held", 1, 1200, [](SimulatedGpu& gpu, int, int) {
+       gpu.command = "python -m ipykernel_launcher";
+       gpu.busy = gpu.main_cpu = 0;
+       gpu.workers = 0;
+       gpu.celsius = 34;
+     }},
+    {"memory-bound", 1, 10, [](SimulatedGpu& gpu, int, int) {
+       gpu.command = "python generate.py";
+       gpu.workers = 0;
+       gpu.kernels = {.sm = 0.85, .tensor = 0.07, .fp32 = 0.03, .dram = 0.74, .memory_busy = 0.92, .watts = 430};
+     }},
+    {"launch-bound", 1, 10, [](SimulatedGpu& gpu, int, int) {
+       gpu.busy = 0.92;
+       gpu.step = 0.01;
+       gpu.kernels = {.sm = 0.09, .tensor = 0.01, .fp32 = 0.02, .dram = 0.03, .memory_busy = 0.04, .watts = 150};
+     }},
+    {"hang", 4, 150, [](SimulatedGpu& gpu, int index, int second) {
+       if (second < 20) return;
+       gpu.kernels = kSpin;
+       gpu.worker_cpu = gpu.pcie_gb_per_second = 0;
+       if (index == 3) gpu.busy = gpu.main_cpu = 0;
+     }},
+    {"thermal-throttling", 1, 30, [](SimulatedGpu& gpu, int, int) {
+       hold_down(gpu, 0x20, 1395, 470);
+       gpu.celsius = 88;
+     }},
+    {"power-capped", 1, 30, [](SimulatedGpu& gpu, int, int) {
+       hold_down(gpu, 0x4, 1170, 399);
+       gpu.power_limit = 400;
+     }},
+    {"hardware-slowdown", 1, 30, [](SimulatedGpu& gpu, int, int) { hold_down(gpu, 0x88, 495, 205); }},
+    {"gpu-lost", 2, 30, [](SimulatedGpu& gpu, int index, int second) {
+       gpu.job = sprint("job-{}", index);
+       if (index == 1 && second >= 12) gpu.health = Health::Lost;
+     }},
+    {"gpu-fault", 2, 30, [](SimulatedGpu& gpu, int index, int second) {
+       gpu.job = sprint("job-{}", index);
+       if (index != 1 || second < 26) return;
+       if (second == 26) gpu.xid = 48;
+       if (second == 27) gpu.xid = 63;
+       gpu.busy = gpu.memory_gib = 0;
+       gpu.command.clear();
+     }},
+    {"driver-unresponsive", 2, 30, [](SimulatedGpu& gpu, int index, int second) {
+       gpu.job = sprint("job-{}", index);
+       if (index == 1 && second >= 12) gpu.health = Health::Unresponsive;
+     }},
+    {"sensor-stuck", 1, 120, [](SimulatedGpu& gpu, int, int second) {
+       gpu.stuck_watts = 71.4;
+       gpu.celsius = std::min(35 + second / 2, 66);
+     }},
+    {"unused-gpu", 4, 30, [](SimulatedGpu& gpu, int index, int) {
+       if (index == 0) return;
+       gpu.busy = 0;
+       gpu.memory_gib = 0.5;
+     }},
+    {"checkpoint-stalls", 2, 900, [](SimulatedGpu& gpu, int index, int second) {
+       if (second % 200 < 170) return;
+       if (index == 0) gpu.written_mb_per_second = 900;
+       if (index == 0) gpu.busy = 0;
+       if (index == 1) gpu.kernels = kSpin;  // at the barrier
+     }},
+    {"transfer-bound", 1, 10, [](SimulatedGpu& gpu, int, int) {
+       gpu.pcie_gb_per_second = 48;
+       gpu.kernels = {.sm = 0.14, .tensor = 0.05, .fp32 = 0.01, .dram = 0.06, .memory_busy = 0.09, .watts = 190};
+     }},
+    {"no-tensor-cores", 1, 10, [](SimulatedGpu& gpu, int, int) {
+       gpu.kernels = {.sm = 0.97, .tensor = 0, .fp32 = 0.72, .dram = 0.12, .memory_busy = 0.17, .watts = 590};
+     }},
+    {"straggler", 4, 180, [](SimulatedGpu& gpu, int index, int) {
+       if (index == 1) hold_down(gpu, 0x20, 1485, 480);
+       if (index == 1) gpu.celsius = 88;
+       if (index != 1) gpu.kernels.tensor *= 0.75;
+     }},
+    {"imbalance", 4, 180, [](SimulatedGpu& gpu, int index, int) {
+       if (index != 3) gpu.kernels = {.sm = 0.6, .tensor = 0.33, .fp32 = 0.04, .dram = 0.21, .memory_busy = 0.27, .watts = 420};
+     }},
+    {"contention", 1, 10, [](SimulatedGpu& gpu, int, int) { gpu.neighbour_share = 0.45; }},
+    {"clocks-limited", 1, 10, [](SimulatedGpu& gpu, int, int) { hold_down(gpu, 0x2, 1200, 390); }},
+    {"memory-leak", 1, 900, [](SimulatedGpu& gpu, int, int second) { gpu.memory_gib = 41 + second / 200.0; }},
+    {"memory-pressure", 1, 60, [](SimulatedGpu& gpu, int, int second) { gpu.memory_gib = second % 12 < 8 ? 78.9 : 68; }},
+    {"out-of-memory", 1, 20, [](SimulatedGpu& gpu, int, int second) { gpu.memory_gib = second < 16 ? 60 : 78.8; }, 1},
+    {"shared-memory", 1, 10, [](SimulatedGpu& gpu, int, int) { gpu.shared_memory_used = 0.98; }},
+    {"link-degraded", 1, 10, [](SimulatedGpu& gpu, int, int) { gpu.pcie_lanes = 4; }},
+    {"running-hot", 1, 30, [](SimulatedGpu& gpu, int, int) { gpu.celsius = 85; }},
+    {"cooling-degraded", 1, 30, [](SimulatedGpu& gpu, int, int) { gpu.celsius = 79; }, {}, 0,
+     [](SimulatedChassis& chassis, int) { chassis.fans[2] = {.rpm = 0, .health = 2}; }},
+    {"hotter-than-peers", 4, 180, [](SimulatedGpu& gpu, int index, int) { gpu.celsius = index == 2 ? 84 : 60 + index; }},
+    {"oversized", 1, 660, [](SimulatedGpu& gpu, int, int) {
+       gpu.memory_gib = 6;
+       gpu.kernels = {.sm = 0.28, .tensor = 0.09, .fp32 = 0.03, .dram = 0.12, .memory_busy = 0.16, .watts = 210};
+     }},
+    {"regression", 1, 60, [](SimulatedGpu& gpu, int, int) { gpu.tokens_per_second = 8900; }, 0, 10500},
+    {"shared-node", 8, 180, share_a_node},
+    {"long-run", 1, 3600, [](SimulatedGpu& gpu, int, int second) {
+       gpu.age = 0s;
+       if (second < 120) leave_gaps(gpu);
+       if (second < 120) gpu.main_cpu = 1;
+       if (second >= 2000 && second < 2600) starve(gpu);
+     }},
+});
+// clang-format on
+
+Simulation simulation_of(const DemoScenario& scenario) {
+  Simulation simulation{scenario.gpus, scenario.seconds, scenario.script, scenario.exit_status};
+  simulation.chassis = scenario.chassis;
+  for (const double wobble : {1.0, 0.99, 1.012, 0.995, 1.004, 0.982}) {
+    if (scenario.usual_tokens_per_second > 0)
+      simulation.earlier_tokens_per_second.push_back(scenario.usual_tokens_per_second * wobble);
+  }
+  return simulation;
+}
+
+}  // namespace
+
+std::span<const DemoScenario> demo_scenarios() { return kScenarios; }
+
+Result<std::unique_ptr<Source>> open_demo(std::string_view name) {
+  std::vector<std::string> names;
+  for (const DemoScenario& scenario : kScenarios) {
+    if (scenario.name == name) return simulate(sprint("{}{}", kDemoPrefix, name), simulation_of(scenario));
+    names.emplace_back(scenario.name);
+  }
+  return fail_usage("there is no demo scenario '{}'. The scenarios are: {}", name, join(names, ", "));
+}
+
+}  // namespace gpuwhy::sources

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <algorithm>
+#include <bitset>
+#include <map>
+#include <set>
+#include <vector>
+
+#include "model/summary.h"
+
+namespace gpuwhy::sources {
+
+// What may stand for a part in a tick that has no sample of its own. Events and means over a span would count twice.
+inline Sample stand_in_from(const Sample& sample, Time tick) {
+  Sample stand_in{tick, sample.span, sample.observations};
+  for (Observation& observation : stand_in.observations)
+    std::erase_if(observation.readings, [](const Reading& reading) { return reading.span > 0s; });
+  return stand_in;
+}
+
+// One tick, into which the parts are put in turn. Of two that give a GPU's metric or its processes, the first counts.
+class TickJoiner {
+ public:
+  explicit TickJoiner(Sample& tick) : tick_(tick) {}
+
+  void add(std::vector<Sample> samples) {
+    // What the earlier parts gave, of the entities that this one has too.
+    std::map<std::string, Metrics> had_metrics;
+    std::set<std::string> had_clients;
+    for (const Sample& sample : samples) {
+      for (const Observation& observation : sample.observations) {
+        if (const auto given = metrics_.find(observation.entity->id); given != metrics_.end())
+          had_metrics.insert(*given);
+        if (with_clients_.contains(observation.entity->gpu)) had_clients.insert(observation.entity->gpu);
+      }
+    }
+    for (Sample& sample : samples) {
+      std::ranges::move(sample.events, std::back_inserter(tick_.events));
+      for (Observation& observation : sample.observations) {
+        const Entity& entity = *observation.entity;
+        if (entity.kind == EntityKind::Client && had_clients.contains(entity.gpu)) continue;
+        if (entity.kind == EntityKind::Client) with_clients_.insert(entity.gpu);
+        const auto earlier = had_metrics.find(entity.id);
+        add(observation, samples.size() > 1 ? sample.span : 0s,
+            earlier == had_metrics.end() ? Metrics{} : earlier->second);
+      }
+    }
+  }
+
+ private:
+  using Metrics = std::bitset<static_cast<size_t>(Metric::Count)>;
+
+  void add(const Observation& observation, Duration span, const Metrics& given_already) {
+    const std::string& id = observation.entity->id;
+    const auto [position, is_new] = positions_.try_emplace(id, tick_.observations.size());
+    Observation& joined =
+        is_new ? tick_.observe(observation.entity, observation.health) : tick_.observations[position->second];
+    joined.entity = observation.entity;
+    joined.health = std::min(joined.health, observation.health);
+    if (observation.summary) {
+      Summary both = joined.summary ? *joined.summary : Summary{};
+      both.merge(*observation.summary);
+      joined.summary = std::make_shared<const Summary>(std::move(both));
+    }
+    Metrics& given = metrics_[id];
+    for (Reading reading : observation.readings) {
+      const auto metric = static_cast<size_t>(reading.metric);
+      if (given_already[metric]) continue;
+      if (reading.span == 0s && kind_of(reading.metric) == MetricKind::Gauge) reading.span = span;
+      given[metric] = given[metric] || reading.present();
+      joined.readings.push_back(reading);
+    }
+  }
+
+  Sample& tick_;
+  std::map<std::string, size_t> positions_;
+  std::map<std::string, Metrics> metrics_;
+  std::set<std::string> with_clients_;
+};
+
+}  // namespace gpuwhy::sources

@@ -1,0 +1,165 @@
+#include "sources/open_source.h"
+
+#include <algorithm>
+
+#include "base/safe_text.h"
+#include "base/text.h"
+#include "ingest/open_log.h"
+#include "net/url.h"
+#include "os/file.h"
+#include "os/input.h"
+#include "sources/demo/demo.h"
+#include "sources/history_source.h"
+#include "sources/merge/merged_source.h"
+#include "sources/remote/dcgm_exporter.h"
+#include "sources/remote/open_remote.h"
+#include "store/history/segments.h"
+#include "store/recording_source.h"
+#include "store/unpack.h"
+
+namespace gpuwhy::sources {
+namespace {
+
+// Enough to find a second frame behind a damaged first one.
+constexpr size_t kBytesToTellDamagedRecording = size_t{1} << 18;
+
+constexpr int kMostLayersOfPacking = 2;
+constexpr size_t kMostFiles = 512;  // each stays open
+
+// Adds what the bytes' own stream has to say, as of a compressed file that is cut short.
+class WithStreamNotes final : public WrappedSource {
+ public:
+  WithStreamNotes(std::unique_ptr<Source> source, std::shared_ptr<const os::ByteStream> stream)
+      : WrappedSource(std::move(source)), stream_(std::move(stream)) {}
+
+  std::vector<std::string> notes() const override {
+    std::vector<std::string> notes = stream_->notes();
+    std::ranges::move(WrappedSource::notes(), std::back_inserter(notes));
+    return notes;
+  }
+
+ private:
+  std::shared_ptr<const os::ByteStream> stream_;
+};
+
+Result<std::unique_ptr<Source>> open_by_content(std::unique_ptr<os::Input> input, const ingest::LogOptions& options,
+                                                int layers = 0) {
+  auto start = input->peek(16);
+  // Text is not waited for, since it may be trickling out of nvidia-smi.
+  const bool may_be_damaged = start && !store::looks_like_recording(*start) &&
+                              contains(*start, std::string_view("\0", 1)) && !store::is_packed(*start);
+  if (may_be_damaged && !input->is_dry()) start = input->peek(kBytesToTellDamagedRecording);
+  if (!start) return fail(start.error());
+  if (start->empty()) return fail("{} is empty", input->name());
+  // A recording that is packed may be stored as it is, signature and all.
+  if (store::is_packed(*start)) {
+    if (layers == kMostLayersOfPacking) return fail("{} is compressed more than twice over", input->name());
+    return store::unpack(std::move(input)).and_then([&](std::unique_ptr<os::Input> inner) {
+      return open_by_content(std::move(inner), options, layers + 1);
+    });
+  }
+  auto stream = input->stream();
+  auto source = store::looks_like_recording(*start) ? store::open_recording(std::move(input))
+                                                    : ingest::open_log(std::move(input), options);
+  if (!source) return source;
+  return std::make_unique<WithStreamNotes>(std::move(*source), std::move(stream));
+}
+
+// "node1=gpu.csv", unless a file has that very name.
+std::pair<std::string, std::string> machine_and_path(const std::string& name) {
+  const size_t equals = name.find('=');
+  const bool is_named = equals != std::string::npos && equals > 0 && equals < name.find('/') && !os::path_exists(name);
+  return is_named ? std::pair(shortened(name.substr(0, equals), 60), name.substr(equals + 1))
+                  : std::pair(std::string(), name);
+}
+
+Result<std::unique_ptr<Source>> open_file(const std::string& path, const SourceOptions& options) {
+  if (is_remote(path)) {
+    if (!options.selection.since)
+      return fail_usage("{} would be watched as it goes, and a file is past; to merge them, pass --since",
+                        net::url_to_show(path));
+    SourceOptions alone = options;
+    alone.source = path;
+    alone.more_sources.clear();
+    return open_remote(alone);
+  }
+  if (path.starts_with(kDemoPrefix)) return open_demo(path.substr(kDemoPrefix.size()));
+  if (path != "-" && os::is_folder(path)) return open_history_source(path, options);
+  auto input =
+      os::Input::open(path, options.log.follow ? std::optional(os::Follow{options.live.length}) : std::nullopt);
+  if (!input) return fail(input.error());
+  return open_by_content(std::move(*input), options.log);
+}
+
+Result<std::unique_ptr<Source>> open_files(const SourceOptions& options) {
+  const std::vector<std::string> paths = options.paths();
+  if (std::ranges::all_of(paths, is_remote)) return open_remote(options);
+  if (paths.size() == 1) return open_file(paths.front(), options);
+  if (paths.size() > kMostFiles) return fail_usage("at most {} files can be merged", kMostFiles);
+  if (std::ranges::count(paths, "-") > 1) return fail_usage("standard input can be read only once");
+  const std::vector<std::string> machines = options.machines();
+  std::vector<MergePart> parts;
+  for (size_t i = 0; i < paths.size(); ++i) {
+    auto source = open_file(paths[i], options);
+    if (!source) return source;
+    parts.push_back({std::move(*source), machines[i]});
+  }
+  return merge(std::move(parts));
+}
+
+Result<std::unique_ptr<Source>> open_whole(const SourceOptions& options) {
+  if (!options.is_live() && (!options.live.progress_file.empty() || !options.live.metrics_url.empty())) {
+    return fail_usage("--progress and --metrics-url follow a running job; for a file, pass --tokens-per-second");
+  }
+  if (!options.is_live() && !options.dcgm_exporter.empty())
+    return fail_usage("--dcgm-exporter adds to this machine's own readings; to read one alone, give its URL as SOURCE");
+  if (!options.is_live() && options.live.bmc.asked_for)
+    return fail_usage("--bmc reads this machine as it is now, and does not go with a file or a demo");
+  if (!options.is_live() && options.source.empty())
+    return this_machines_history().and_then([&](const std::string& folder) { return open_file(folder, options); });
+  if (!options.is_live()) return open_files(options);
+  if (options.log.follow) return fail_usage("--follow needs a file; this machine is always watched as it goes");
+  if (auto usable = check_sysroot(options.live.sysroot); !usable) return fail(usable.error());
+  auto live = collect::open_live(options.live);
+  if (!live || options.dcgm_exporter.empty()) return live;
+  return with_dcgm_counters(std::move(*live), options.dcgm_exporter, options);
+}
+
+}  // namespace
+
+std::vector<std::string> SourceOptions::paths() const {
+  std::vector<std::string> all{machine_and_path(source).second};
+  for (const std::string& name : more_sources) all.push_back(machine_and_path(name).second);
+  return all;
+}
+
+std::vector<std::string> SourceOptions::machines() const {
+  std::vector<std::string> all{machine_and_path(source).first};
+  for (const std::string& name : more_sources) all.push_back(machine_and_path(name).first);
+  return all;
+}
+
+bool SourceOptions::is_watched() const {
+  return is_live() || (!selection.since && std::ranges::all_of(paths(), is_remote));
+}
+
+Result<> check_sysroot(const std::string& sysroot) {
+  if (sysroot.empty() || os::path_exists(sysroot + "/proc") || os::path_exists(sysroot + "/sys")) return {};
+  return fail("--sysroot {} has neither proc/ nor sys/ in it", sysroot);
+}
+
+Result<> check_output_of(const SourceOptions& options, const std::string& path, bool replace) {
+  for (const std::string& being_read : options.paths()) {
+    if (auto free = os::check_output(path, true, being_read); !free) return free;
+  }
+  return os::check_output(path, replace);
+}
+
+Result<std::unique_ptr<Source>> open_source(const SourceOptions& options) {
+  auto source = open_whole(options);
+  if (!source) return source;
+  const bool has_chosen = (*source)->info().has_chosen;
+  return select(std::move(*source), has_chosen ? Selection{.gpus = options.selection.gpus} : options.selection);
+}
+
+}  // namespace gpuwhy::sources

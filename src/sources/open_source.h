@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "collect/live_source.h"
+#include "ingest/log_options.h"
+#include "net/remote.h"
+#include "sources/selection.h"
+#include "store/history/reader.h"
+
+namespace gpuwhy::sources {
+
+struct SourceOptions {
+  std::string source;                     // empty for this machine; a file; a history; "-"; a URL; or demo:SCENARIO
+  std::vector<std::string> more_sources;  // to be merged with it
+  collect::LiveOptions live;
+  ingest::LogOptions log;
+  net::RemoteOptions remote;
+  std::string dcgm_exporter;  // the URL of one whose counters are added to this machine's readings
+  Selection selection;
+  store::HistoryDetail detail = store::HistoryDetail::Finest;
+
+  // With a time range, this machine is read from its history.
+  bool is_live() const { return source.empty() && !selection.since && !selection.until; }
+  bool is_watched() const;  // as it happens, here or on other machines
+  bool is_arriving() const { return source == "-" || log.follow; }
+
+  // The files, without any MACHINE= in front.
+  std::vector<std::string> paths() const;
+  std::vector<std::string> machines() const;  // those names; empty where there is none
+};
+
+// A file's format is told from its content.
+Result<std::unique_ptr<Source>> open_source(const SourceOptions& options);
+
+// Fails if it is not empty and is plainly no machine's root.
+Result<> check_sysroot(const std::string& sysroot);
+
+// As check_output(), and it may be none of the sources.
+Result<> check_output_of(const SourceOptions& options, const std::string& path, bool replace);
+
+}  // namespace gpuwhy::sources

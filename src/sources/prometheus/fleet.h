@@ -1,0 +1,67 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "model/summary.h"
+#include "sources/prometheus/client.h"
+#include "sources/prometheus/dialect.h"
+
+// What a metrics server knows of a fleet, a step at a time.
+namespace gpuwhy::sources {
+
+// One step of one GPU under one owner.
+struct Tile {
+  SignalValues values;
+  double scrapes = 0;
+  double still_seconds = 0;  // in which it read busy and touched no memory
+
+  double covered = 0;  // seconds that it was scraped for
+  double seconds = 0;  // the owner's share of those
+
+  StateSeconds states{};
+  Rhythm rhythm;
+};
+
+// One owner's time on one GPU.
+struct Tenure {
+  EntityPtr allocation;  // null for the time with no owner
+  std::map<int, Tile> tiles;
+};
+
+// A finding's id, cause and severity, as a gpuwhy on the machine gave them.
+using ReportedKind = std::tuple<std::string, std::string, std::string>;
+
+struct FleetDevice {
+  EntityPtr entity;
+  EntityPtr board;  // for a MIG instance of dcgm-exporter's, whose GPU has no series of its own
+  const Dialect* dialect = nullptr;
+  std::string key;           // the value of the dialect's id label
+  std::string exporter_pod;  // that Prometheus has put on all its series
+  double scrapes_in_a_step = 0;
+  std::map<std::string, Tenure> tenures;                   // by allocation id; "" for no owner
+  std::map<ReportedKind, std::map<int, double>> reported;  // scrapes by step
+
+  std::map<int, std::vector<KeptFinding>> findings;  // by the step in which they began
+  std::map<int, std::vector<UsageShare>> usage;
+};
+
+struct Fleet {
+  Steps steps;
+  Duration scrape_interval{};
+  std::string matcher;  // the user's, for every selector
+  std::vector<Dialect> dialects;
+  std::map<std::string, FleetDevice> devices;       // by id
+  std::map<std::string, std::string> jobs_of_pods;  // by "NAMESPACE/POD", where Kubernetes has told
+  std::vector<std::string> notes;
+
+  // The device that a series is about, and its owner. Null if it is none of ours, or is known in another dialect.
+  std::pair<FleetDevice*, EntityPtr> place(const Dialect& dialect, const ingest::StoredSeries& series);
+};
+
+// Shows progress.
+using Reporter = std::function<void(std::string_view what, double fraction)>;
+
+}  // namespace gpuwhy::sources

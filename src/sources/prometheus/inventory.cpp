@@ -1,0 +1,134 @@
+#include "sources/prometheus/inventory.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "ingest/round/device_round.h"
+#include "ingest/round/logged_values.h"
+
+namespace gpuwhy::sources {
+namespace {
+
+// The steps are as fine as this many tiles allow, so memory hardly grows with the fleet.
+constexpr double kMostTiles = 150'000;
+constexpr double kFewestSteps = 24;
+constexpr double kMostSteps = 1440;
+constexpr int kScrapesForARate = 4;
+constexpr Duration kUsualInterval = 30s;
+
+void add_device(const Dialect& dialect, const ingest::StoredSeries& series, const Selection& selection, Fleet& fleet) {
+  auto labels = dialect.read_labels(series);
+  if (!labels || !is_selected_host(labels->gpu.host, selection)) return;
+  // Where both exporters run, ours tells more.
+  if (const auto known = fleet.devices.find(labels->gpu.id);
+      known != fleet.devices.end() && known->second.dialect != &dialect)
+    return;
+  FleetDevice device{.dialect = &dialect, .key = std::string(series.label(dialect.id_label))};
+  if (dialect.is_ours) device.exporter_pod = ingest::kept_text(series.label("pod"));
+  if (labels->instance) labels->gpu.details.emplace_back("mig.mode.current", "Enabled");
+  device.entity = share(std::move(labels->gpu));
+  if (labels->instance) device.board = std::exchange(device.entity, share(std::move(*labels->instance)));
+  const std::string id = device.entity->id;
+  fleet.devices.try_emplace(id, std::move(device));
+}
+
+// kube-state-metrics knows what the pods' names only suggest.
+void add_kubernetes_owners(PrometheusClient& client, Time from, Time to, Fleet& fleet) {
+  const auto listed =
+      client.series(R"(kube_pod_owner{owner_kind=~".*Job"})", from, to, [&](const ingest::StoredSeries& pod) {
+        const auto text = [&](std::string_view name) { return exporters_label(pod, name); };
+        fleet.jobs_of_pods[text("namespace") + '/' + text("pod")] =
+            sprint("job {}/{}", text("namespace"), text("owner_name"));
+      });
+  if (!listed)
+    fleet.notes.emplace_back("kube_pod_owner could not be read, so pods are joined into jobs by their names.");
+}
+
+void name_machines_in_labels(Fleet& fleet) {
+  std::set<std::string> hosts;
+  for (const auto& [id, device] : fleet.devices) hosts.insert(device.entity->host);
+  if (hosts.size() < 2) return;
+  for (auto& [id, device] : fleet.devices) {
+    for (EntityPtr* entity : {&device.entity, &device.board}) {
+      if (!*entity) continue;
+      Entity named = **entity;
+      named.details.emplace_back("machine", named.host);
+      *entity = share(std::move(named));
+    }
+  }
+}
+
+Result<Duration> scrape_interval(PrometheusClient& client, Time from, Time to, const Fleet& fleet) {
+  const FleetDevice& device = fleet.devices.begin()->second;
+  const Dialect& dialect = *device.dialect;
+  const auto selector = [&](auto gpus) { return dialect.selector(join(dialect.anchors, "|"), gpus, fleet.matcher); };
+  std::vector<double> pauses;
+  const auto take = [&](const ingest::StoredSeries& series) {
+    for (size_t i = 1; i < series.points.size(); ++i)
+      pauses.push_back(series.points[i].first - series.points[i - 1].first);
+  };
+  const int count = static_cast<int>(std::clamp<int64_t>((to - from) / 10min, 1, 24));
+  const Steps parts{from, (to - from) / count, count};
+  for (int part = count - 1; part >= 0 && pauses.size() < 3; --part) {
+    if (auto done = client.raw(selector, parts, {{&device.key, 1}, part, part + 1}, take); !done)
+      return fail(done.error());
+  }
+  return pauses.empty() ? kUsualInterval : from_seconds(std::clamp(std::round(*median(pauses)), 1.0, 3600.0));
+}
+
+Steps steps_for(Time from, Time to, const Fleet& fleet) {
+  const double whole = to_seconds(to - from);
+  const double wanted = std::clamp(kMostTiles / static_cast<double>(fleet.devices.size()), kFewestSteps, kMostSteps);
+  const double scrape = to_seconds(fleet.scrape_interval);
+  const double shortest = scrape * std::max<double>(kScrapesForARate, std::ceil(whole / wanted / scrape));
+  // Whole seconds, of which the last ends at `to`.
+  const int count = std::max(1, static_cast<int>(whole / shortest));
+  const Duration length = from_seconds(std::floor(whole / count));
+  return {to - count * length, length, count};
+}
+
+}  // namespace
+
+Result<> take_inventory(PrometheusClient& client, const Selection& selection, Time from, Time to, Fleet& fleet) {
+  const auto names = client.metric_names(from, to);
+  if (!names) return fail(names.error());
+  fleet.dialects = dialects_among(*names);
+  if (std::ranges::count(*names, "kube_pod_owner") > 0) add_kubernetes_owners(client, from, to, fleet);
+
+  std::set<std::string> with_chosen_owner;  // by key
+  const auto note_owner = [&](const Dialect& dialect, const ingest::StoredSeries& series) {
+    const auto [device, owner] = fleet.place(dialect, series);
+    if (owner && is_selected_owner(*owner, selection)) with_chosen_owner.insert(device->key);
+  };
+  for (const Dialect& dialect : fleet.dialects) {
+    auto done = client.series(dialect.selector(join(dialect.anchors, "|"), {}, fleet.matcher), from, to,
+                              [&](const ingest::StoredSeries& series) {
+                                add_device(dialect, series, selection, fleet);
+                                note_owner(dialect, series);
+                              });
+    if (done && dialect.is_ours && chooses_owners(selection)) {
+      done = client.series(dialect.selector("gpuwhy_owner_info", {}, fleet.matcher), from, to,
+                           [&](const ingest::StoredSeries& series) { note_owner(dialect, series); });
+    }
+    if (!done) return done;
+  }
+  if (fleet.devices.empty()) {
+    return fail("{} has no series of gpuwhy's or dcgm-exporter's {}in the {} up to {} UTC", client.name(),
+                selection.hosts.empty() && fleet.matcher.empty() ? "" : "that match --host and --match, ",
+                human_duration(to_seconds(to - from)), format_date_time(to));
+  }
+  if (chooses_owners(selection))
+    std::erase_if(fleet.devices, [&](const auto& entry) { return !with_chosen_owner.contains(entry.second.key); });
+  if (fleet.devices.empty())
+    return fail("no GPU in {} had an owner that matches --job, --namespace and --user in that time", client.name());
+  name_machines_in_labels(fleet);
+  return scrape_interval(client, from, to, fleet).map([&](Duration interval) {
+    fleet.scrape_interval = interval;
+    fleet.steps = steps_for(from, to, fleet);
+  });
+}
+
+}  // namespace gpuwhy::sources

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "sources/prometheus/fleet.h"
+#include "sources/selection.h"
+
+namespace gpuwhy::sources {
+
+// Fills in the dialects, the chosen devices and the steps, from the server's index. It reads one series' samples.
+Result<> take_inventory(PrometheusClient& client, const Selection& selection, Time from, Time to, Fleet& fleet);
+
+}  // namespace gpuwhy::sources

@@ -1,0 +1,201 @@
+#include "sources/prometheus/prometheus_source.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "base/units.h"
+#include "model/fields/dcgm_fields.h"
+#include "os/clock.h"
+#include "os/console.h"
+#include "sources/prometheus/inventory.h"
+#include "sources/prometheus/judge.h"
+#include "sources/prometheus/survey.h"
+
+namespace gpuwhy::sources {
+namespace {
+
+// A step of one device, under all its owners.
+struct DeviceStep {
+  double seconds = 0;
+  SignalValues values;
+  Summary summary{.kind = Summary::Kind::Judged};
+  std::vector<EntityPtr> allocations;
+};
+
+// Each tile's mean counts by its time. Of the other signals, the highest stands for the step.
+SignalValues joined_values(const Dialect& dialect, const std::vector<const Tile*>& tiles) {
+  using enum Signal::Role;
+  SignalValues values(dialect.signals.size(), NAN);
+  for (size_t i = 0; i < values.size(); ++i) {
+    Stat stat;
+    const Signal::Role role = dialect.signals[i].role;
+    for (const Tile* tile : tiles) {
+      if (i < tile->values.size() && !std::isnan(tile->values[i]))
+        stat.merge(Stat::of(tile->values[i] / (role == Energy ? tile->covered : 1), tile->seconds));
+    }
+    if (stat.count > 0) values[i] = role == Mean || role == Rate || role == Energy ? stat.mean() : stat.max;
+  }
+  return values;
+}
+
+DeviceStep step_of(FleetDevice& device, int step) {
+  DeviceStep joined;
+  std::vector<const Tile*> tiles;
+  for (const auto& [owner, tenure] : device.tenures) {
+    const auto found = tenure.tiles.find(step);
+    if (found == tenure.tiles.end()) continue;
+    const Tile& tile = *tiles.emplace_back(&found->second);
+    if (tenure.allocation) joined.allocations.push_back(tenure.allocation);
+    joined.seconds += tile.seconds;
+    const double judged = std::accumulate(tile.states.begin(), tile.states.end(), 0.0);
+    for (size_t i = 0; i < tile.states.size() && judged > 0; ++i)
+      joined.summary.states[i] += tile.states[i] / judged * tile.seconds;
+    joined.summary.rhythm.merge(tile.rhythm);
+  }
+  if (tiles.empty()) return joined;
+  joined.values = joined_values(*device.dialect, tiles);
+  joined.summary.ticks = joined.summary.utilization_readings = static_cast<uint64_t>(device.scrapes_in_a_step);
+  if (auto found = device.findings.extract(step)) joined.summary.findings = std::move(found.mapped());
+  if (auto found = device.usage.extract(step)) joined.summary.usage = std::move(found.mapped());
+  return joined;
+}
+
+class PrometheusSource final : public Source {
+ public:
+  explicit PrometheusSource(std::string name) : name_(std::move(name)) {}
+
+  Result<> read(PrometheusClient& client, const SourceOptions& options, Time from, Time to) {
+    os::ProgressLine line;
+    const auto report = [&](std::string_view what, double fraction) {
+      if (line.due()) line.show(sprint("Asking {} for {}: {}", name_, what, percent(fraction)));
+    };
+    fleet_.matcher = options.remote.matcher;
+    auto done = take_inventory(client, options.selection, from, to, fleet_)
+                    .and_then([&] { return survey(client, options.selection, report, fleet_); })
+                    .and_then([&] { return judge_jobs(client, report, fleet_); });
+    if (!done) return done;
+    server_notes_ = client.notes();
+    for (auto& [id, device] : fleet_.devices) {
+      const Entity& entity = *device.entity;
+      if (entity.parent.empty()) continue;
+      // MIG's profiles begin with their size, as in "MIG 3g.40gb".
+      const size_t at = entity.name.rfind("MIG ");
+      const char size = at == std::string::npos ? '1' : entity.name[at + 4];
+      slices_[id] = size >= '1' && size <= '9' ? size - '0' : 1;
+      slices_[entity.parent] += slices_[id];
+    }
+    return {};
+  }
+
+  SourceInfo info() const override { return {.kind = "prometheus", .name = name_, .has_chosen = true}; }
+  std::optional<double> fraction_read() const override { return static_cast<double>(step_) / fleet_.steps.count; }
+
+  Result<std::optional<Sample>> next() override {
+    while (step_ < fleet_.steps.count) {
+      Sample sample{fleet_.steps.end_of(step_), fleet_.steps.length};
+      boards_.clear();
+      for (auto& [id, device] : fleet_.devices) add_device(sample, device);
+      for (auto& [id, board] : boards_) {
+        board.first.summary = std::make_shared<const Summary>(std::move(board.second));
+        if (board.first.entity) sample.observations.push_back(std::move(board.first));
+      }
+      ++step_;
+      if (!sample.observations.empty()) return sample;
+    }
+    return std::nullopt;
+  }
+
+  std::vector<std::string> notes() const override {
+    std::vector<std::string> notes{
+        sprint("Scrapes are {} apart, which cannot show a job's steps or say why it waits. The figures are means over "
+               "{}; where those left a doubt, the samples themselves were read.",
+               human_duration(to_seconds(fleet_.scrape_interval)), human_duration(to_seconds(fleet_.steps.length)))};
+    notes.insert(notes.end(), fleet_.notes.begin(), fleet_.notes.end());
+    notes.insert(notes.end(), server_notes_.begin(), server_notes_.end());
+    return notes;
+  }
+
+ private:
+  // Usage is counted on whole GPUs.
+  void add_to_its_board(const FleetDevice& device, DeviceStep& joined, Time time) {
+    const Entity& entity = *device.entity;
+    const std::string& board_id = entity.parent.empty() ? entity.id : entity.parent;
+    auto& [observation, summary] = boards_[board_id];
+    summary.kind = Summary::Kind::Judged;
+    summary.ticks = joined.summary.ticks;
+    summary.states[static_cast<size_t>(State::Unknown)] = joined.seconds;
+    if (!observation.entity && (device.board || entity.parent.empty())) {
+      observation.entity = device.board ? device.board : device.entity;
+      device.dialect->add_readings(observation, joined.values, time, 1s, true);
+    }
+    std::vector<UsageShare> usage = std::exchange(joined.summary.usage, {});
+    if (entity.parent.empty()) {
+      summary.findings = std::move(joined.summary.findings);
+      return;
+    }
+    const double share = slices_[entity.id] / slices_[board_id];
+    for (UsageShare& part : usage) {
+      part.seconds *= share;
+      if (part.joules) *part.joules *= share;
+      summary.usage.push_back(std::move(part));
+    }
+  }
+
+  void add_device(Sample& sample, FleetDevice& device) {
+    DeviceStep joined = step_of(device, step_);
+    if (joined.seconds == 0) return;
+    const Entity& entity = *device.entity;
+    notice_xid(sample, device, joined.values);
+    if (slices_.contains(entity.id)) add_to_its_board(device, joined, sample.time);
+    if (slices_.contains(entity.id) && entity.parent.empty()) return;
+    Observation& observation = sample.observe(device.entity);
+    // The joined energy is that of one second.
+    device.dialect->add_readings(observation, joined.values, sample.time, 1s);
+    for (Reading& reading : observation.readings) {
+      if (reading.span == 0s && kind_of(reading.metric) == MetricKind::Gauge)
+        reading.span = from_seconds(joined.seconds);
+    }
+    observation.summary = std::make_shared<const Summary>(std::move(joined.summary));
+    for (EntityPtr& allocation : joined.allocations) sample.observe(std::move(allocation));
+  }
+
+  // The series holds the latest Xid for ever, so only a change is news.
+  void notice_xid(Sample& sample, const FleetDevice& device, const SignalValues& values) {
+    const auto xid = device.dialect->value(values, Signal::Role::LastXid);
+    if (!xid || dcgm_blank(*xid) || *xid < 0 || *xid > 1e6) return;
+    const std::string& id = device.board ? device.board->id : device.entity->id;
+    // Newer exporters have no such series until there is an error.
+    double& last = last_xids_.try_emplace(id, step_ == device.tenures.begin()->second.tiles.begin()->first ? *xid : 0)
+                       .first->second;
+    if (std::exchange(last, *xid) != *xid && *xid != 0)
+      sample.events.push_back({EventKind::Xid, sample.time, id, static_cast<int64_t>(*xid)});
+  }
+
+  std::string name_;
+  Fleet fleet_;
+  std::vector<std::string> server_notes_;
+  int step_ = 0;
+  std::map<std::string, double> slices_;  // of each MIG instance, and of all on each GPU that has any
+  std::map<std::string, std::pair<Observation, Summary>> boards_;  // of those GPUs, in this step
+  std::map<std::string, double> last_xids_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Source>> open_prometheus(PrometheusClient client, const SourceOptions& options) {
+  const auto& [since, until] = std::tie(options.selection.since, options.selection.until);
+  if ((since && since->from_start) || (until && until->from_start && !since))
+    return fail_usage("a metrics server has no start to count from; give --since as 24h or as a date");
+  if (!options.selection.pids.empty()) return fail_usage("a metrics server knows no PIDs; use --job");
+  const Time now = os::wall_time();
+  const Time end = !until ? now : Time{until->offset + (until->from_start ? since->offset : 0s)};
+  const Time to = std::chrono::floor<std::chrono::seconds>(std::min(end, now));
+  const Time from = since ? std::chrono::floor<std::chrono::seconds>(Time{since->offset}) : to - kUsualPrometheusReach;
+  if (to - from < 1s) return fail_usage("--since must be before --until, and before now");
+  auto source = std::make_unique<PrometheusSource>(client.name());
+  if (auto read = source->read(client, options, from, to); !read) return fail(read.error());
+  return source;
+}
+
+}  // namespace gpuwhy::sources

@@ -1,0 +1,250 @@
+#include "sources/prometheus/suspects.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "diagnose/thresholds.h"
+
+namespace gpuwhy::sources {
+namespace {
+
+constexpr double kStillnessWorthReading = 240;  // seconds
+// In scrapes of one GPU, each of about twenty samples.
+constexpr double kMostRead = 400'000;
+constexpr double kMostReadAtOnce = 30'000;
+constexpr size_t kMostGpusReadAtOnce = 128;
+
+struct Suspicion {
+  FleetJob* job;
+  int first;
+  int end;
+  double weight;  // GPU-seconds that may have been lost, for each step
+};
+
+void add_suspicions(FleetJob& job, std::vector<Suspicion>& all) {
+  std::map<int, double> still;
+  std::set<int> hot;
+  for (const auto& [device, tenure] : job.members) {
+    for (const auto& [step, tile] : tenure->tiles) {
+      if (tile.still_seconds > 0) still[step] = std::max(still[step], tile.still_seconds);
+      const auto celsius = [&, &values = tile.values, dialect = device->dialect](Signal::Role role) {
+        return dialect->value(values, role, Metric::Temperature);
+      };
+      if (at_least(celsius(Signal::Role::Peak), diagnose::threshold::kHotCore) &&
+          below(celsius(Signal::Role::Mean), diagnose::threshold::kHotCore))
+        hot.insert(step);
+    }
+  }
+  for (auto spell = still.begin(); spell != still.end();) {
+    const int first = spell->first;
+    int end = first;
+    double seconds = 0;
+    for (; spell != still.end() && spell->first == end; ++spell, ++end) seconds += spell->second;
+    if (seconds >= kStillnessWorthReading) all.push_back({&job, first, end, seconds / (end - first)});
+  }
+  for (const int step : hot) all.push_back({&job, step, step + 1, 0});
+}
+
+void observe(Sample& sample, const FleetJob::Member& member, const SignalValues& values, Duration covered) {
+  const FleetDevice& device = *member.device;
+  device.dialect->add_readings(sample.observe(device.entity), values, sample.time, covered);
+}
+
+void add_allocation(Sample& sample, const FleetJob::Member& member) {
+  if (member.tenure->allocation) sample.observe(member.tenure->allocation);
+}
+
+// Empty if the job has nothing in that step.
+Sample means_of(const FleetJob& job, const Steps& steps, int step) {
+  // A GPU that passes from one of the job's pods to the next has two tiles.
+  std::map<std::string_view, std::pair<const FleetJob::Member*, const Tile*>> longest;
+  std::map<std::string_view, double> covered;
+  double most = 0;
+  bool goes_on = false;
+  for (const FleetJob::Member& member : job.members) {
+    const auto found = member.tenure->tiles.find(step);
+    goes_on = goes_on || member.tenure->tiles.contains(step - 1);
+    if (found == member.tenure->tiles.end()) continue;
+    auto& best = longest[member.device->entity->id];
+    if (best.second == nullptr || found->second.covered > best.second->covered) best = {&member, &found->second};
+    most = std::max(most, covered[member.device->entity->id] += found->second.covered);
+  }
+  const Duration span = std::min(from_seconds(most), steps.length);
+  Sample sample{goes_on ? steps.start_of(step) + span : steps.end_of(step), span};
+  for (const auto& [id, best] : longest) {
+    const auto& [member, tile] = best;
+    observe(sample, *member, tile->values, from_seconds(tile->covered));
+    const auto scrapes = static_cast<uint64_t>(std::max(1.0, tile->scrapes));
+    sample.observations.back().summary = std::make_shared<const Summary>(
+        Summary{.ticks = scrapes, .utilization_readings = scrapes, .kind = Summary::Kind::Counts});
+    add_allocation(sample, *member);
+  }
+  return sample;
+}
+
+// The stored samples of a job over some steps. Machines are scraped at different moments, so they go on one grid.
+class RawStretch {
+ public:
+  RawStretch(Fleet& fleet, const FleetJob& job, int first, int end)
+      : fleet_(fleet), job_(job), first_(first), end_(end), start_(fleet.steps.start_of(first)) {
+    const int in_a_step = static_cast<int>(std::lround(job.members.front().device->scrapes_in_a_step));
+    pace_ = fleet.steps.length / in_a_step;
+    ticks_ = static_cast<size_t>(in_a_step) * (end - first);
+    in_a_step_ = in_a_step;
+  }
+
+  Result<> read(PrometheusClient& client, const Dialect& dialect) {
+    std::set<std::string> distinct;
+    for (const auto& [device, tenure] : job_.members) {
+      if (device->dialect == &dialect) distinct.insert(device->key);
+    }
+    std::vector<std::string> names;
+    for (const Signal& signal : dialect.signals) {
+      if (signal.has_raw_samples()) names.push_back(signal.name);
+    }
+    const std::vector<std::string> keys(distinct.begin(), distinct.end());
+    const auto selector = [&](auto gpus) { return dialect.selector(join(names, "|"), gpus, fleet_.matcher); };
+    for (size_t at = 0; at < keys.size(); at += kMostGpusReadAtOnce) {
+      const auto gpus = std::span(keys).subspan(at, std::min(kMostGpusReadAtOnce, keys.size() - at));
+      auto done = client.raw(selector, fleet_.steps, {gpus, first_, end_},
+                             [&](const ingest::StoredSeries& series) { take(dialect, series); });
+      if (!done) return done;
+    }
+    return {};
+  }
+
+  bool empty() const { return rows_.empty(); }
+
+  void replay(const std::function<void(const Sample&)>& take_sample) const {
+    for (size_t tick = 0; tick < ticks_; ++tick) {
+      const int step = first_ + static_cast<int>(tick) / in_a_step_;
+      Sample sample{fleet_.steps.end_of(step) - (in_a_step_ - 1 - static_cast<int>(tick) % in_a_step_) * pace_, pace_};
+      const FleetDevice* last = nullptr;
+      for (const FleetJob::Member& member : job_.members) {
+        const SignalValues* values = values_at(member, step, tick);
+        if (values == nullptr || std::exchange(last, member.device) == member.device) continue;
+        observe(sample, member, *values, pace_);
+        add_allocation(sample, member);
+      }
+      if (!sample.observations.empty()) take_sample(sample);
+    }
+  }
+
+ private:
+  static std::pair<const FleetDevice*, std::string> row_of(const FleetDevice* device, const EntityPtr& owner) {
+    return {device, owner && !device->dialect->is_ours ? owner->id : ""};
+  }
+
+  void take(const Dialect& dialect, const ingest::StoredSeries& series) {
+    const auto [device, owner] = fleet_.place(dialect, series);
+    const auto signal = std::ranges::find_if(dialect.signals, [&](const Signal& each) {
+      return each.has_raw_samples() && each.name == series.label("__name__");
+    });
+    if (device == nullptr || signal == dialect.signals.end()) return;
+    std::vector<SignalValues>& row = rows_[row_of(device, owner)];
+    row.resize(ticks_);
+    for (const auto& [time, value] : series.points) {
+      const double tick = std::ceil((time - to_seconds(start_)) / to_seconds(pace_)) - 1;
+      if (tick < 0 || tick >= static_cast<double>(ticks_)) continue;
+      SignalValues& values = row[static_cast<size_t>(tick)];
+      values.resize(dialect.signals.size(), NAN);
+      values[signal - dialect.signals.begin()] = value;
+    }
+  }
+
+  // Jitter can leave one tick empty, and the next then stands for it.
+  const SignalValues* values_at(const FleetJob::Member& member, int step, size_t tick) const {
+    const auto row = rows_.find(row_of(member.device, member.tenure->allocation));
+    if (row == rows_.end() || !member.tenure->tiles.contains(step)) return nullptr;
+    const std::vector<SignalValues>& all = row->second;
+    if (!all[tick].empty()) return &all[tick];
+    return tick > 0 && tick + 1 < ticks_ && !all[tick - 1].empty() && !all[tick + 1].empty() ? &all[tick + 1] : nullptr;
+  }
+
+  Fleet& fleet_;
+  const FleetJob& job_;
+  int first_;
+  int end_;
+  Time start_;
+  Duration pace_{};
+  int in_a_step_ = 1;
+  size_t ticks_ = 0;
+  std::map<std::pair<const FleetDevice*, std::string>, std::vector<SignalValues>> rows_;
+};
+
+double scrapes_in_a_step(const FleetJob& job) {
+  return static_cast<double>(job.members.size()) * job.members.front().device->scrapes_in_a_step;
+}
+
+}  // namespace
+
+std::vector<FleetJob> jobs_of(Fleet& fleet) {
+  std::map<std::pair<std::string, std::string>, FleetJob> by_name;
+  for (auto& [id, device] : fleet.devices) {
+    for (auto& [owner, tenure] : device.tenures) {
+      const auto name = tenure.allocation ? std::pair(tenure.allocation->job, std::string())
+                                          : std::pair(std::string(), device.entity->host);
+      by_name[name].members.push_back({&device, &tenure});
+    }
+  }
+  std::vector<FleetJob> jobs;
+  jobs.reserve(by_name.size());
+  for (auto& [name, job] : by_name) jobs.push_back(std::move(job));
+
+  std::vector<Suspicion> suspicions;
+  for (FleetJob& job : jobs) add_suspicions(job, suspicions);
+  std::ranges::stable_sort(suspicions, std::greater{}, &Suspicion::weight);
+  double room = kMostRead;
+  int left_out = 0;
+  for (const auto& [job, first, end, weight] : suspicions) {
+    // A mean that is still throughout is proof enough, so of a long spell the two ends matter most.
+    for (const int step : {first, end - 1}) {
+      if (job->raw_steps.contains(step)) continue;
+      left_out += scrapes_in_a_step(*job) > room ? 1 : 0;
+      if (scrapes_in_a_step(*job) > room) continue;
+      room -= scrapes_in_a_step(*job);
+      job->raw_steps.insert(step);
+    }
+  }
+  for (const auto& [job, first, end, weight] : suspicions) {
+    const double cost = scrapes_in_a_step(*job) * std::max(0, end - first - 2);
+    if (cost > room) continue;
+    room -= cost;
+    for (int step = first + 1; step < end - 1; ++step) job->raw_steps.insert(step);
+  }
+  if (left_out > 0) {
+    fleet.notes.push_back(sprint("To spare the server, {} judged only by their means. Narrow it with --job or --since.",
+                                 counted(left_out, "suspect step") + " were"));
+  }
+  return jobs;
+}
+
+Result<> replay_job(PrometheusClient& client, Fleet& fleet, const FleetJob& job,
+                    const std::function<void(const Sample&)>& take) {
+  const int at_once = std::max(1, static_cast<int>(kMostReadAtOnce / scrapes_in_a_step(job)));
+  int step = fleet.steps.count;
+  int last = 0;
+  for (const FleetJob::Member& member : job.members) {
+    step = std::min(step, member.tenure->tiles.begin()->first);
+    last = std::max(last, member.tenure->tiles.rbegin()->first);
+  }
+  while (step <= last) {
+    int end = step;
+    while (job.raw_steps.contains(end) && end - step < at_once) ++end;
+    RawStretch stretch(fleet, job, step, end);
+    for (const Dialect& dialect : fleet.dialects) {
+      if (auto done = end > step ? stretch.read(client, dialect) : Result<>(); !done) return done;
+    }
+    if (!stretch.empty()) {
+      stretch.replay(take);
+      step = end;
+    } else if (const Sample means = means_of(job, fleet.steps, step++); !means.observations.empty()) {
+      take(means);
+    }
+  }
+  return {};
+}
+
+}  // namespace gpuwhy::sources

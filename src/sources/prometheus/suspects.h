@@ -1,0 +1,27 @@
+#pragma once
+
+#include <set>
+
+#include "sources/prometheus/fleet.h"
+
+namespace gpuwhy::sources {
+
+// One job's GPUs, on all its machines; or one machine's GPUs while they have no owner.
+struct FleetJob {
+  struct Member {
+    FleetDevice* device;
+    Tenure* tenure;
+  };
+
+  std::vector<Member> members;
+  std::set<int> raw_steps;  // where means cannot settle it
+};
+
+// Groups the tenures, and chooses the steps whose samples are worth reading.
+std::vector<FleetJob> jobs_of(Fleet& fleet);
+
+// Hands over a job's samples in order: as stored in its raw steps, and elsewhere the means of each step.
+Result<> replay_job(PrometheusClient& client, Fleet& fleet, const FleetJob& job,
+                    const std::function<void(const Sample&)>& take);
+
+}  // namespace gpuwhy::sources

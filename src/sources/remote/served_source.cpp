@@ -1,0 +1,111 @@
+#include "sources/remote/served_source.h"
+
+#include "base/text.h"
+#include "os/clock.h"
+#include "os/signals.h"
+#include "store/frame.h"
+
+namespace gpuwhy::sources {
+namespace {
+
+constexpr Duration kLongestSilence = 20s;  // which lets the server restart
+constexpr Duration kTimeForAPage = 2min;
+
+// The document is flat, and ours.
+std::string_view member(std::string_view json, std::string_view key) {
+  const std::string lead = sprint("\"{}\":", key);
+  const size_t at = json.find(lead);
+  return at == std::string_view::npos ? "" : trim(json.substr(at + lead.size()));
+}
+
+std::optional<Duration> seconds_in(std::string_view json, std::string_view key) {
+  std::string_view rest = member(json, key);
+  const auto seconds = take_number(rest);
+  return seconds ? std::optional(from_seconds(*seconds)) : std::nullopt;
+}
+
+class ServedSource final : public Source {
+ public:
+  ServedSource(net::Remote remote, std::string_view info, const SourceOptions& options)
+      : remote_(std::move(remote)),
+        watching_(!options.selection.since),
+        length_(options.live.length),
+        simulated_(member(info, "simulated").starts_with("true")),
+        interval_(std::clamp<Duration>(seconds_in(info, "interval_seconds").value_or(1s), 100ms, 1h)),
+        now_(seconds_in(info, "time").value_or(os::wall_time().time_since_epoch())) {
+    const auto& [since, until] = std::tie(options.selection.since, options.selection.until);
+    after_ = watching_           ? now_ - options.live.lookback - interval_ * 3 / 2
+             : since->from_start ? Time{}
+                                 : Time{since->offset};
+    if (!watching_) until_ = until && !until->from_start ? Time{until->offset} : now_;
+  }
+
+  SourceInfo info() const override {
+    return {.kind = watching_ ? "live" : "history", .name = remote_.name(), .simulated = simulated_, .pace = interval_};
+  }
+  void wind_down() override { ended_ = true; }
+
+  Result<std::optional<Sample>> next() override {
+    while (position_ == block_.samples.size()) {
+      if (os::stop_requested() || remote_.is_stopping() || (page_.empty() && ended_)) return std::nullopt;
+      if (auto more = page_.empty() ? fetch() : unpack(); !more) return fail(more.error());
+    }
+    Sample sample = std::move(block_.samples[position_++]);
+    after_ = sample.time;
+    if (watching_ && length_ && after_ + interval_ > now_ + *length_) ended_ = true;
+    return sample;
+  }
+
+ private:
+  Result<> unpack() {
+    store::FrameScan scan = store::scan_frame(page_);
+    if (scan.outcome == store::FrameScan::Outcome::Newer)
+      return fail("{} runs a newer gpuwhy. Upgrade this one.", remote_.name());
+    if (scan.outcome != store::FrameScan::Outcome::Frame) return fail("{} sent damaged readings", remote_.name());
+    page_.erase(0, scan.size);
+    block_ = std::move(scan.block);
+    position_ = 0;
+    return {};
+  }
+
+  Result<> fetch() {
+    if (watching_ && fetched_) os::sleep_for(std::min<Duration>(interval_, 1s));
+    const std::string until = until_ ? sprint("&until={:.6f}", to_seconds(*until_)) : "";
+    auto response = remote_.get(sprint("/api/v1/samples?since={:.6f}{}", std::max(0.0, to_seconds(after_)), until),
+                                watching_ ? 5s : kTimeForAPage);
+    fetched_ = true;
+    if (response && response->status != 200) response = fail(remote_.refusal(*response));
+    if (response && !watching_) ended_ = net::header_of(*response, "gpuwhy-next").empty();
+    if (response) page_ = std::move(response->body);
+    if (!page_.empty()) heard_at_ = os::uptime();
+    if (!watching_) return response.map([](const net::HttpResponse&) {});
+    if (os::uptime() - heard_at_ <= kLongestSilence + 2 * interval_) return {};
+    return response ? fail("{} has stopped reading its GPUs", remote_.name()) : fail(response.error());
+  }
+
+  net::Remote remote_;
+  bool watching_;
+  std::optional<Duration> length_;
+  bool simulated_;
+  Duration interval_;
+  Time now_;  // by the server's clock, at the start
+  Time after_;
+  std::optional<Time> until_;
+  std::string page_;
+  store::Block block_;
+  size_t position_ = 0;
+  Duration heard_at_ = os::uptime();
+  bool fetched_ = false;
+  bool ended_ = false;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Source>> open_served(net::Remote remote, std::string_view info, const SourceOptions& options) {
+  if (!options.selection.since && member(info, "host").starts_with("null") &&
+      !member(info, "state").starts_with("\"reading\"") && !member(info, "state").starts_with("\"driver-"))
+    return fail("{} is not reading its GPUs; its /readyz says why", remote.name());
+  return std::make_unique<ServedSource>(std::move(remote), info, options);
+}
+
+}  // namespace gpuwhy::sources

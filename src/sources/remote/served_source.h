@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "net/remote.h"
+#include "sources/open_source.h"
+
+namespace gpuwhy::sources {
+
+// Another machine's `gpuwhy serve`: as it goes, or with --since its history. `info` is its answer to /api/v1/info.
+Result<std::unique_ptr<Source>> open_served(net::Remote remote, std::string_view info, const SourceOptions& options);
+
+}  // namespace gpuwhy::sources

@@ -1,0 +1,60 @@
+#include "sources/remote/ssh.h"
+
+#include "base/text.h"
+#include "os/command_output.h"
+#include "store/recording_source.h"
+
+namespace gpuwhy::sources {
+namespace {
+
+constexpr Duration kLongestQuiet = 40s;  // a driver has 30 s to attach
+
+std::string_view authority_of(std::string_view url) {
+  url.remove_prefix(kSshPrefix.size());
+  return url.substr(0, url.find('/'));
+}
+
+}  // namespace
+
+std::string ssh_host(std::string_view url) {
+  std::string_view host = authority_of(url);
+  host.remove_prefix(host.rfind('@') + 1);
+  return std::string(host.substr(0, host.find(':', host.starts_with('[') ? host.find(']') : 0)));
+}
+
+Result<std::vector<std::string>> record_arguments(const SourceOptions& options) {
+  std::vector<std::string> words{"record", "-o", "-", "--interval", sprint("{}", to_seconds(options.live.interval))};
+  for (const auto& [flag, moment] :
+       {std::pair{"--since", options.selection.since}, {"--until", options.selection.until}}) {
+    if (!moment) continue;
+    if (moment->from_start) return fail_usage("for another machine, give {} as 2h or as a date", flag);
+    words.insert(words.end(), {flag, format_date_time(Time{moment->offset})});
+  }
+  return words;
+}
+
+Result<std::unique_ptr<Source>> open_recorder(const std::string& name, std::vector<std::string> command,
+                                              const SourceOptions& options) {
+  return os::read_command(name, std::move(command), kLongestQuiet + options.live.interval, options.remote.stopping)
+      .and_then(store::open_recording);
+}
+
+Result<std::unique_ptr<Source>> open_ssh(const std::string& url, const SourceOptions& options) {
+  const std::string host = ssh_host(url);
+  if (host.empty() || host.starts_with('-'))
+    return fail_usage("'{}' names no machine; write ssh://HOST or ssh://USER@HOST:PORT/PATH/TO/gpuwhy", url);
+  const auto arguments = record_arguments(options);
+  if (!arguments) return fail(arguments.error());
+  const std::string destination = std::string(kSshPrefix).append(authority_of(url));
+  const std::string path = url.substr(destination.size());
+  // A command over ssh gets no login shell, and so not the folders that a profile adds.
+  std::string line = path.size() > 1 ? os::shell_word(path) : R"(env PATH="$PATH:$HOME/.local/bin:$HOME/bin" gpuwhy)";
+  for (const std::string& word : *arguments) line += ' ' + os::shell_word(word);
+  // Nobody could answer a prompt. The other two undo settings that are meant for an interactive login.
+  return open_recorder(
+      url,
+      {"ssh", "-T", "-oBatchMode=yes", "-oRemoteCommand=none", "-oClearAllForwardings=yes", "--", destination, line},
+      options);
+}
+
+}  // namespace gpuwhy::sources

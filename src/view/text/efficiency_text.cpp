@@ -1,0 +1,84 @@
+#include "view/text/efficiency_text.h"
+
+#include "base/text.h"
+#include "base/units.h"
+
+namespace gpuwhy::view {
+namespace {
+
+void add(Rows& rows, const char* label, const std::string& text) { rows.push_back({{label, Tone::Faint}, {text}}); }
+
+std::string fine_percent(double ratio) { return sprint("{:.1f}%", ratio * 100); }
+
+void add_model_rows(Rows& rows, const diagnose::ModelEfficiency& model) {
+  if (model.mfu)
+    add(rows, "MFU",
+        sprint("{} ({} of {} TFLOPS on each GPU)", fine_percent(*model.mfu), human_number(model.tflops_per_gpu),
+               human_number(*model.peak_tflops)));
+  if (model.hfu > model.mfu) add(rows, "HFU", fine_percent(*model.hfu) + " (with recomputation)");
+  if (model.mbu)
+    add(rows, "MBU",
+        sprint("{} ({:.0f} of {:.0f} GB/s on each GPU)", fine_percent(*model.mbu),
+               *model.mbu * *model.peak_gb_per_second, *model.peak_gb_per_second));
+}
+
+void add_money_rows(Rows& rows, const diagnose::Diagnosis& diagnosis, const diagnose::Cost& cost) {
+  const auto show = [&](double amount) { return diagnose::money(amount, cost.currency); };
+  std::string text = sprint("{} at {} an hour", show(cost.total), show(cost.per_hour));
+  if (cost.per_million_tokens) text += sprint("; {} for a million tokens", show(*cost.per_million_tokens));
+  add(rows, "Cost", text);
+  std::vector<std::pair<std::string_view, double>> by_id;
+  for (const Finding& finding : diagnosis.findings) {
+    if (!(finding.cost_lost > 0.0) || finding.suspected) continue;
+    const auto same = std::ranges::find_if(by_id, [&](const auto& entry) { return entry.first == finding.id; });
+    (same == by_id.end() ? by_id.emplace_back(finding.id, 0) : *same).second += *finding.cost_lost;
+  }
+  std::vector<std::string> causes;
+  causes.reserve(by_id.size());
+  for (const auto& [id, amount] : by_id) causes.push_back(sprint("{} {}", id, show(amount)));
+  if (!causes.empty())
+    add(rows, "Lost",
+        sprint("up to {} ({}): {}", show(cost.lost), percent(cost.lost / cost.total), join(causes, ", ")));
+}
+
+}  // namespace
+
+Rows efficiency_rows(const diagnose::Diagnosis& diagnosis) {
+  const diagnose::Efficiency& efficiency = diagnosis.efficiency;
+  const diagnose::Descent& descent = efficiency.descent;
+  Rows rows;
+  if (descent.busy && descent.sm && descent.tensor) {
+    add(rows, "Efficiency",
+        sprint("allocated 100% > busy {} > SMs active {} > tensor pipes active {}", percent(*descent.busy),
+               percent(*descent.sm), percent(*descent.tensor)));
+  }
+  if (descent.estimated_flops > 0.005)
+    add(rows, "FLOPs",
+        sprint("about {} of the tensor peak (an estimate, from counters)", percent(*descent.estimated_flops)));
+  if (const auto& rate = efficiency.throughput)
+    add(rows, "Throughput", sprint("{} {}/s", human_number(rate->per_second), rate->unit()));
+  if (efficiency.model) add_model_rows(rows, *efficiency.model);
+  if (const auto energy = diagnosis.kilowatt_hours; at_least(energy, 0.1) || (energy && diagnosis.cost))
+    add(rows, "Energy", human_energy(*energy));
+  if (diagnosis.cost) add_money_rows(rows, diagnosis, *diagnosis.cost);
+  return rows;
+}
+
+std::string mfu_text(const diagnose::ModelEfficiency& efficiency, const diagnose::Workload& workload,
+                     const os::Display& display) {
+  const LanguageModel& model = workload.model;
+  Rows rows;
+  add_model_rows(rows, efficiency);
+  add(rows, "Model",
+      sprint("{:.3g} billion parameters{}", *model.parameters / 1e9,
+             model.all_parameters ? sprint(" active, of {:.3g} billion", *model.all_parameters / 1e9) : ""));
+  add(rows, "Token",
+      sprint("{} GFLOP, by {} with no discount for the causal mask", human_number(efficiency.flops_per_token / 1e9),
+             workload.decode ? "2N + 4LdT" : "6N + 12LdT"));
+  Page page(display);
+  page.table(rows);
+  for (const std::string& note : efficiency.notes) page.paragraph({"Note   ", Tone::Faint}, {note});
+  return page.text();
+}
+
+}  // namespace gpuwhy::view

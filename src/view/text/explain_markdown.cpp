@@ -1,0 +1,89 @@
+#include "view/text/explain_markdown.h"
+
+#include <set>
+
+#include "base/safe_text.h"
+#include "base/text.h"
+#include "view/text/explanation.h"
+#include "view/text/figures_text.h"
+
+namespace gpuwhy::view {
+namespace {
+
+bool is_word_character(char c) { return is_letter(c) || is_digit(c); }
+
+// Only what could start markup is escaped, since the source is read too.
+bool needs_backslash(std::string_view before, char c, char next) {
+  if (c == '_') return before.empty() || !is_word_character(before.back()) || !is_word_character(next);
+  if (c == '>') return before.empty();
+  if (c == ':') return next == '/';
+  if (c == '.') return before.ends_with("www");
+  return contains("\\`*[]<|~&$#", {&c, 1});
+}
+
+std::string verdict_markdown(const Verdict& verdict) {
+  std::string text = sprint("\n**{}**", markdown_text(trim(verdict.headline.text)));
+  if (verdict.finding == nullptr) return text + "\n";
+  text += sprint(" (`{}`, {})\n\n", verdict.finding->id, verdict.grade);
+  const auto add = [&](const char* label, const std::string& words) {
+    if (!words.empty()) text += sprint("- **{}:** {}\n", label, markdown_text(words));
+  };
+  add("Why", verdict.why);
+  for (const std::string& advice : verdict.advice) add("Try", advice);
+  add("Worth", verdict.worth);
+  return text;
+}
+
+std::string table_markdown(const Table& whole) {
+  if (whole.rows.empty()) return "";
+  const Table table = without_empty_columns(whole);
+  std::string text = sprint("\n| {} |\n|", join(table.header, " | "));
+  for (size_t i = 0; i < table.header.size(); ++i) text += "---|";
+  for (const auto& row : table.rows) {
+    text += "\n|";
+    for (const Cell& cell : row) text += sprint(" {} |", markdown_text(cell.text));
+  }
+  return text + "\n";
+}
+
+std::string versions(const diagnose::Run& run, std::string_view version) {
+  std::set<std::string> drivers;
+  for (const diagnose::GpuRun& gpu : run.gpus) {
+    if (!gpu.gpu().driver_version.empty()) drivers.insert(markdown_text(gpu.gpu().driver_version));
+  }
+  return sprint("\ngpuwhy {}{}{}\n", version, drivers.empty() ? "" : ", driver ",
+                join({drivers.begin(), drivers.end()}, ", "));
+}
+
+}  // namespace
+
+std::string markdown_text(std::string_view text) {
+  const std::string clean = printable(text);
+  std::string escaped;
+  for (size_t i = 0; i < clean.size(); ++i) {
+    const char c = clean[i];
+    const char next = clean[i + 1];  // the terminator, at the end
+    if (needs_backslash(std::string_view(clean).substr(0, i), c, next)) escaped += '\\';
+    escaped += c;
+    // GitHub finds mentions and issue numbers after it has removed backslashes. A word joiner cannot be seen.
+    if ((c == '@' || c == '#') && is_word_character(next)) escaped += "&#8288;";
+  }
+  return escaped;
+}
+
+std::string explain_markdown(const diagnose::Diagnosis& diagnosis, const SourceInfo& source, std::string_view version) {
+  const Explanation explanation = explanation_of(diagnosis, source);
+  const Figures figures = figures_of(diagnosis, {.alone = 20, .in_table = 12});
+  std::string text = sprint("### {}\n", markdown_text(join(explanation.heading, " · ")));
+  text += table_markdown(explanation.ranking);
+  for (const Verdict& verdict : explanation.verdicts) text += verdict_markdown(verdict);
+  if (!figures.phases_of.empty()) text += sprint("\nPhases of {}:\n", markdown_text(figures.phases_of));
+  text += table_markdown(figures.phases);
+  text += table_markdown(figures.gpus);
+  text += table_markdown({{"Figure", "Value"}, figures.totals});
+  if (!diagnosis.notes.empty()) text += '\n';
+  for (const std::string& note : diagnosis.notes) text += sprint("- **Note:** {}\n", markdown_text(note));
+  return text + versions(diagnosis.run, version);
+}
+
+}  // namespace gpuwhy::view

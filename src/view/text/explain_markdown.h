@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "diagnose/resolve/summarize.h"
+
+namespace gpuwhy::view {
+
+// What explain_text() says, in GitHub's Markdown, and the versions that a bug report needs.
+std::string explain_markdown(const diagnose::Diagnosis& diagnosis, const SourceInfo& source, std::string_view version);
+
+// Text for within a line, which makes no markup, link or mention.
+std::string markdown_text(std::string_view text);
+
+}  // namespace gpuwhy::view

@@ -1,0 +1,56 @@
+#include "view/text/explain_text.h"
+
+#include "base/text.h"
+#include "view/text/explanation.h"
+#include "view/text/figures_text.h"
+
+namespace gpuwhy::view {
+namespace {
+
+Cell label(std::string_view word) { return {sprint("  {:<7}", word), Tone::Faint}; }
+
+void add_verdicts(Page& page, const std::vector<Verdict>& verdicts) {
+  bool after_plain = false;
+  for (const Verdict& verdict : verdicts) {
+    const bool plain = verdict.finding == nullptr;
+    if (!plain || !after_plain) page.blank_line();
+    after_plain = plain;
+    page.paragraph({"  "}, verdict.headline, {verdict.grade, Tone::Faint});
+    if (!verdict.why.empty()) page.paragraph(label("Why"), {verdict.why});
+    for (const std::string& advice : verdict.advice)
+      page.paragraph(label(&advice == &verdict.advice.front() ? "Try" : ""), {advice});
+    if (!verdict.worth.empty()) page.paragraph(label("Worth"), {verdict.worth});
+  }
+}
+
+void add_figures(Page& page, Figures figures) {
+  std::string title = figures.phases_of.empty() ? "Timeline   " : figures.phases_of;
+  for (auto& row : figures.phases.rows) row.insert(row.begin(), {std::exchange(title, {}), Tone::Faint});
+  for (const Table* table : {&figures.phases, &figures.gpus}) {
+    if (table->rows.empty()) continue;
+    page.blank_line();
+    page.table(table->rows, 2);
+  }
+  if (!figures.totals.empty()) page.blank_line();
+  for (const auto& row : figures.totals) page.paragraph({sprint("  {:<13}", row[0].text), row[0].tone}, row[1]);
+}
+
+}  // namespace
+
+std::string explain_text(const diagnose::Diagnosis& diagnosis, const SourceInfo& source, const os::Display& display) {
+  const Explanation explanation = explanation_of(diagnosis, source);
+  const size_t in_table = display.width.value_or(120) >= 110 ? 20 : 0;
+  Page page(display);
+  page.paragraph({}, {join(explanation.heading, "  ·  "), Tone::Strong});
+  if (!explanation.ranking.rows.empty()) {
+    page.blank_line();
+    page.table(with_header(explanation.ranking), 2);
+  }
+  add_verdicts(page, explanation.verdicts);
+  add_figures(page, figures_of(diagnosis, {.alone = 40, .in_table = in_table, .unicode = display.unicode}));
+  if (!diagnosis.notes.empty()) page.blank_line();
+  for (const std::string& note : diagnosis.notes) page.paragraph(label("Note"), {note, Tone::Faint});
+  return page.text();
+}
+
+}  // namespace gpuwhy::view

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "diagnose/resolve/summarize.h"
+#include "os/console.h"
+
+namespace gpuwhy::view {
+
+// The verdict first, then the figures, then the notes.
+std::string explain_text(const diagnose::Diagnosis& diagnosis, const SourceInfo& source, const os::Display& display);
+
+}  // namespace gpuwhy::view

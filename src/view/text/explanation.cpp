@@ -1,0 +1,189 @@
+#include "view/text/explanation.h"
+
+#include <set>
+
+#include "base/safe_text.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "diagnose/account/owners.h"
+#include "diagnose/faults/incident.h"
+#include "diagnose/notes.h"
+#include "diagnose/verdict.h"
+#include "view/text/fleet_text.h"
+
+namespace gpuwhy::view {
+namespace {
+
+// The container, pod or Slurm job of a GPU's main process, or else the pod that was given it.
+std::string main_owner(const GpuWindow& window) {
+  if (window.tenants.empty() && !window.job().empty()) return shortened(window.job(), 80);
+  const std::string label = window.tenants.empty() ? "" : window.tenants.front().described().belongs_to.label();
+  return shortened(label.empty() && window.job().empty() ? diagnose::owners_label(window.allocations) : label, 80);
+}
+
+std::vector<std::string> heading(const diagnose::Run& run, const SourceInfo& source) {
+  if (source.kind == "kernel-log" || diagnose::is_only_faults(run))
+    return {"Kernel log", shortened(base_name(source.name), 60)};
+  if (run.gpus.empty()) return {"No GPU could be read"};
+  std::set<std::string> names;
+  std::set<std::string_view> jobs;
+  const diagnose::GpuRun* with_process = nullptr;
+  size_t count = 0;
+  for (const diagnose::GpuRun& gpu : run.gpus) {
+    if (run.find(gpu.gpu().parent) == nullptr) {
+      ++count;
+      names.insert(gpu.gpu().name);
+    }
+    if (gpu.active.tenants.empty()) continue;
+    jobs.insert(gpu.active.job());
+    if (with_process == nullptr) with_process = &gpu;
+  }
+  std::vector<std::string> parts;
+  if (source.simulated) parts.emplace_back("SIMULATED");
+  parts.push_back(count == 1 ? gpu_label(run.gpus.front().gpu()) : sprint("{} GPUs", count));
+  if (names.size() == 1 && !names.begin()->empty()) parts.back() += "  " + shortened(*names.begin(), 50);
+  if (const size_t machines = machine_count(run); machines > 1) parts.push_back(sprint("{} machines", machines));
+  if (with_process != nullptr && jobs.size() == 1)
+    parts.push_back(process_label(with_process->active.tenants.front().described()));
+  std::set<std::string> owners;
+  for (const diagnose::GpuRun& gpu : run.gpus) {
+    if (!gpu.active.tenants.empty() || !gpu.active.allocations.empty()) owners.insert(main_owner(gpu.active));
+  }
+  if (owners.size() == 1 && !owners.begin()->empty()) parts.push_back(*owners.begin());
+  if (run.gpus.front().is_snapshot()) {
+    parts.emplace_back("snapshot");
+  } else if (source.kind == "live" || source.kind == "demo") {
+    if (run.seconds > 0) parts.push_back("watched " + human_duration(run.seconds));
+  } else {
+    parts.push_back(human_duration(run.seconds) +
+                    (run.time_base == TimeBase::Relative ? "" : " from " + run.when(run.start)));
+  }
+  return parts;
+}
+
+std::string worth(const Finding& finding, const diagnose::Diagnosis& diagnosis) {
+  if (finding.suspected || finding.seconds_lost < 1 || (finding.severity == Severity::Info && !finding.speedup))
+    return "";
+  std::string stake = sprint("{} of GPU time at stake.", human_duration(finding.seconds_lost));
+  if (const auto& cost = diagnosis.cost; cost && cost->total > 0) {
+    stake = sprint("{} of each {} hour is lost to this.",
+                   diagnose::money(*finding.cost_lost / cost->total * cost->per_hour, cost->currency),
+                   diagnose::money(cost->per_hour, cost->currency));
+  }
+  if (diagnosis.cost && is_fleet(diagnosis.run))
+    stake = sprint("{} of GPU time, or {}.", human_duration(finding.seconds_lost),
+                   diagnose::money(*finding.cost_lost, diagnosis.cost->currency));
+  return at_least(finding.speedup, 1.05) ? sprint("Up to {}x faster; {}", human_number(*finding.speedup), stake)
+                                         : stake;
+}
+
+// Names the GPUs, and their process where the heading cannot.
+std::string subject(const std::vector<EntityPtr>& gpus, const diagnose::Run& run) {
+  if (run.gpus.size() < 2 || gpus.empty()) return "";
+  const GpuWindow& first = run.find(gpus.front()->id)->active;
+  const bool other_jobs = std::ranges::any_of(run.gpus, [&](const diagnose::GpuRun& gpu) {
+    return !gpu.active.job().empty() && gpu.active.job() != first.job();
+  });
+  const bool names_process = other_jobs && !first.job().empty() && !first.tenants.empty();
+  std::string text = gpus_label(gpus);
+  if (names_process) text += ", " + process_label(first.tenants.front().described(), 30);
+  if (const std::string owner = main_owner(first); names_process && !owner.empty()) text += " in " + owner;
+  return text + ": ";
+}
+
+// A fault is the GPU's, or a process's that it names itself.
+std::string subject(const Finding& finding, const diagnose::Run& run) {
+  // A GPU may have had several jobs, and only the finding knows which it is about.
+  if ((run.judged_by_job || is_fleet(run)) && !finding.gpus.empty()) {
+    const std::string owner = contains(finding.summary, finding.job) ? "" : owner_of(finding, run);
+    const bool spans_machines = !owner.empty() && finding.gpus.front()->host != finding.gpus.back()->host;
+    return sprint("{}{}{}: ", spans_machines ? sprint("{} GPUs", finding.gpus.size()) : gpus_label(finding.gpus),
+                  owner.empty() ? "" : " of ", owner);
+  }
+  if (finding.id != "gpu-fault" || finding.gpus.empty()) return subject(finding.gpus, run);
+  if (diagnose::is_only_faults(run)) return diagnose::place_of(*finding.gpus.front()) + ": ";
+  return run.gpus.size() < 2 ? "" : gpus_label(finding.gpus) + ": ";
+}
+
+Verdict verdict_for(const Finding& finding, const diagnose::Diagnosis& diagnosis) {
+  constexpr std::array kTones{Tone::Strong, Tone::Warning, Tone::Critical};
+  return {
+      .headline = {subject(finding, diagnosis.run) + finding.summary, kTones[static_cast<size_t>(finding.severity)]},
+      .finding = &finding,
+      .grade = sprint("{}, {} confidence", name_of(finding.severity), name_of(finding.confidence)),
+      .why = join(finding.evidence, " "),
+      .advice = finding.advice,
+      .worth = worth(finding, diagnosis)};
+}
+
+bool needs_its_state_told(const diagnose::GpuRun& gpu, const Findings& findings) {
+  return std::ranges::none_of(findings, [&](const Finding& finding) {
+    const bool only_beside_the_state =
+        finding.id == "sensor-stuck" || (finding.id == "gpu-fault" && finding.severity < Severity::Critical) ||
+        (finding.severity == Severity::Info &&
+         is_one_of(finding.id, {"power-capped", "running-hot", "memory-pressure", "memory-leak", "link-degraded",
+                                "oversized", "checkpoint-stalls"}));
+    return concerns(finding, gpu.gpu().id) && !only_beside_the_state;
+  });
+}
+
+// One line for each group of GPUs that no finding speaks for.
+void add_plain_verdicts(std::vector<Verdict>& verdicts, const diagnose::Diagnosis& diagnosis) {
+  std::vector<std::vector<const diagnose::GpuRun*>> groups;
+  for (const diagnose::GpuRun& gpu : diagnosis.run.gpus) {
+    if (!needs_its_state_told(gpu, diagnosis.findings)) continue;
+    const auto group = std::ranges::find_if(groups, [&](const auto& members) {
+      const diagnose::GpuRun& first = *members.front();
+      const bool same_job = !gpu.active.job().empty() && gpu.active.job() == first.active.job();
+      return first.active.state() == gpu.active.state() &&
+             (same_job || (gpu.active.job() == first.active.job() &&
+                           diagnose::describe_state(first) == diagnose::describe_state(gpu)));
+    });
+    (group == groups.end() ? groups.emplace_back() : *group).push_back(&gpu);
+  }
+
+  for (const auto& members : groups) {
+    const diagnose::GpuRun& first = *members.front();
+    std::vector<EntityPtr> gpus;
+    gpus.reserve(members.size());
+    for (const diagnose::GpuRun* member : members) gpus.push_back(member->whole.gpu);
+    const bool troubled = std::ranges::any_of(diagnosis.findings, [&](const Finding& finding) {
+      return (finding.severity > Severity::Info || finding.suspected) &&
+             (finding.gpus.empty() || concerns(finding, first.gpu().id));
+    });
+    const bool healthy = diagnose::looks_healthy(first) && !troubled;
+    verdicts.push_back({.headline = {subject(gpus, diagnosis.run) + (healthy ? "No problem found. " : "") +
+                                         diagnose::describe_state(first),
+                                     healthy ? Tone::Good : Tone::Strong}});
+  }
+}
+
+}  // namespace
+
+Explanation explanation_of(const diagnose::Diagnosis& diagnosis, const SourceInfo& source) {
+  Explanation explanation{.heading = heading(diagnosis.run, source)};
+  if (is_fleet(diagnosis.run)) {
+    explanation.ranking = loss_ranking(diagnosis);
+    for (const Finding* finding : findings_to_tell(diagnosis.findings))
+      explanation.verdicts.push_back(verdict_for(*finding, diagnosis));
+    const std::string rest = diagnosis.findings.empty() ? "Nothing was found." : untold_sentence(diagnosis.findings);
+    if (!rest.empty()) explanation.verdicts.push_back({.headline = {rest}});
+    return explanation;
+  }
+  // What is wrong comes before what is well, and that before what is merely of interest.
+  const auto is_problem = [](const Finding& finding) { return finding.severity > Severity::Info; };
+  for (const Finding& finding : diagnosis.findings) {
+    if (is_problem(finding)) explanation.verdicts.push_back(verdict_for(finding, diagnosis));
+  }
+  if (source.kind != "kernel-log" && !diagnose::is_only_faults(diagnosis.run)) {
+    add_plain_verdicts(explanation.verdicts, diagnosis);
+  } else if (diagnosis.findings.empty()) {
+    explanation.verdicts.push_back({.headline = {"No GPU fault is in this log.", Tone::Good}});
+  }
+  for (const Finding& finding : diagnosis.findings) {
+    if (!is_problem(finding)) explanation.verdicts.push_back(verdict_for(finding, diagnosis));
+  }
+  return explanation;
+}
+
+}  // namespace gpuwhy::view

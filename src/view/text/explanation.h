@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "diagnose/resolve/summarize.h"
+#include "view/text/page.h"
+#include "view/text/table.h"
+
+// A diagnosis in words. Text, Markdown and HTML only lay these out, so all three say the same.
+namespace gpuwhy::view {
+
+struct Verdict {
+  Cell headline;
+  // In the diagnosis. Null for a GPU's plain state, which has none of what follows.
+  const Finding* finding = nullptr;
+  std::string grade;  // "warning, high confidence"
+  std::string why;
+  std::vector<std::string> advice;
+  std::string worth;
+};
+
+struct Explanation {
+  std::vector<std::string> heading;  // the GPUs, the process and the time
+  Table ranking;                     // of a fleet's losses, which comes first
+  std::vector<Verdict> verdicts;     // in the order to read them
+};
+
+Explanation explanation_of(const diagnose::Diagnosis& diagnosis, const SourceInfo& source);
+
+}  // namespace gpuwhy::view

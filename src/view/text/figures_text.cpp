@@ -1,0 +1,132 @@
+#include "view/text/figures_text.h"
+
+#include "base/text.h"
+#include "base/units.h"
+#include "diagnose/notes.h"
+#include "diagnose/phrases.h"
+#include "diagnose/window/state.h"
+#include "view/text/efficiency_text.h"
+#include "view/text/fleet_text.h"
+#include "view/text/owners_text.h"
+
+namespace gpuwhy::view {
+namespace {
+
+std::string sparkline(const diagnose::Trace& trace, size_t width, bool unicode) {
+  constexpr std::array kBlocks{"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+  constexpr std::array kAscii{"_", ".", "-", "-", "=", "=", "#", "#"};
+  std::string line;
+  for (const auto& mean : trace.cells(width)) {
+    line +=
+        mean ? (unicode ? kBlocks : kAscii)[static_cast<size_t>(std::lround(std::clamp(*mean, 0.0, 1.0) * 7))] : " ";
+  }
+  return line;
+}
+
+// The peak and the headroom at that peak.
+std::string memory_phrase(const GpuWindow& whole) {
+  const auto peak = whole.metrics.max(Metric::MemoryUsed);
+  const auto total = whole.metrics.max(Metric::MemoryTotal);
+  if (!peak) return "";
+  if (!total) return "peak " + human_bytes(*peak);
+  return sprint("peak {}, {} free", human_bytes_of(*peak, *total), human_bytes(*diagnose::free_memory(whole)));
+}
+
+std::string utilization_phrase(const diagnose::GpuRun& gpu) {
+  const auto mean = gpu.whole.mean(Metric::Utilization);
+  return mean ? percent(*mean) : "";
+}
+
+Rows one_gpus_figures(const diagnose::GpuRun& gpu, const Sparklines& sparklines) {
+  Rows rows;
+  const auto add = [&](const char* name, const std::string& text) {
+    if (!text.empty()) rows.push_back({{name, Tone::Faint}, {text}});
+  };
+  const std::string shape = gpu.is_snapshot() ? "" : sparkline(gpu.utilization, sparklines.alone, sparklines.unicode);
+  const bool trimmed = gpu.work && gpu.work->left_out_before + gpu.work->left_out_after >= 1;
+  add("Utilization", (shape.empty() ? "" : shape + "  ") + utilization_phrase(gpu) + (trimmed ? " overall" : ""));
+  add("States", states_phrase(gpu.whole));
+  add("Memory", memory_phrase(gpu.whole));
+  add("Power", diagnose::power_phrase(gpu.whole));
+  if (const auto peak = gpu.whole.metrics.max(Metric::Temperature)) add("Temperature", sprint("peak {:.0f} °C", *peak));
+  return rows;
+}
+
+Table many_gpus_figures(const diagnose::Run& run, const Sparklines& sparklines) {
+  Table table{.header = {"GPU", "Over time", "Utilization", "State", "Power", "Memory"}};
+  for (const diagnose::GpuRun& gpu : run.gpus) {
+    table.rows.push_back(
+        {{gpu_label(gpu.gpu()), Tone::Faint},
+         {gpu.is_snapshot() ? "" : sparkline(gpu.utilization, sparklines.in_table, sparklines.unicode)},
+         {utilization_phrase(gpu)},
+         {std::string(name_of(gpu.active.state()))},
+         {diagnose::power_phrase(gpu.whole)},
+         {memory_phrase(gpu.whole)}});
+  }
+  return table;
+}
+
+// Of the GPU that the first finding is about; ranks go through their phases together.
+void add_phases(Figures& figures, const diagnose::Diagnosis& diagnosis) {
+  constexpr double kShortestRunWithPhases = 60;
+  const diagnose::Run& run = diagnosis.run;
+  const bool has_subject = !diagnosis.findings.empty() && !diagnosis.findings.front().gpus.empty();
+  const diagnose::GpuRun& gpu = has_subject ? *run.find(diagnosis.findings.front().gpus.front()->id) : run.gpus.front();
+  const bool one_job = run.gpus.size() == 1 || run.gpus_of(gpu.active.job()).size() == run.gpus.size();
+  const auto eventful = std::ranges::count_if(
+      gpu.phases, [](const diagnose::Phase& phase) { return phase.kind != diagnose::PhaseKind::Idle; });
+  if (!one_job || eventful < 2 || run.seconds < kShortestRunWithPhases) return;
+  if (run.gpus.size() > 1) figures.phases_of = gpu_label(gpu.gpu());
+  figures.phases.header = {"From", "Phase", "Length", "Load", "State"};
+  for (const diagnose::Phase& phase : gpu.phases) {
+    const GpuWindow& window = phase.window;
+    const auto busy = window.mean(Metric::Utilization);
+    figures.phases.rows.push_back({{offset_phrase(window.start - run.start), Tone::Faint},
+                                   {std::string(name_of(phase.kind))},
+                                   {human_duration(window.seconds)},
+                                   {!busy || phase.kind == diagnose::PhaseKind::Idle ? "" : percent(*busy) + " busy"},
+                                   {window.state() != State::Busy && (phase.kind == diagnose::PhaseKind::Steady ||
+                                                                      phase.kind == diagnose::PhaseKind::Stall)
+                                        ? std::string(name_of(window.state()))
+                                        : ""}});
+  }
+}
+
+}  // namespace
+
+std::string offset_phrase(Duration offset) {
+  const int64_t seconds = std::llround(std::max(0.0, to_seconds(offset)));
+  return sprint("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
+}
+
+std::string states_phrase(const GpuWindow& whole) {
+  std::vector<std::pair<double, State>> shares;
+  for (size_t i = 0; i < whole.states.size(); ++i) {
+    if (const double share = whole.share(static_cast<State>(i)); share >= 0.005)
+      shares.emplace_back(share, static_cast<State>(i));
+  }
+  std::ranges::sort(shares, std::greater{});
+  std::vector<std::string> parts;
+  parts.reserve(shares.size());
+  for (const auto& [share, state] : shares) parts.push_back(sprint("{} {}", name_of(state), percent(share)));
+  return parts.size() > 1 ? join(parts, ", ") : "";
+}
+
+Figures figures_of(const diagnose::Diagnosis& diagnosis, const Sparklines& sparklines) {
+  const diagnose::Run& run = diagnosis.run;
+  Figures figures;
+  if (run.gpus.empty() || diagnose::is_only_faults(run)) return figures;
+  if (is_fleet(run)) {
+    figures.totals = fleet_totals(diagnosis);
+    std::ranges::move(efficiency_rows(diagnosis), std::back_inserter(figures.totals));
+    return figures;
+  }
+  add_phases(figures, diagnosis);
+  if (run.gpus.size() > 1) figures.gpus = many_gpus_figures(run, sparklines);
+  if (run.gpus.size() == 1) figures.totals = one_gpus_figures(run.gpus.front(), sparklines);
+  std::ranges::move(efficiency_rows(diagnosis), std::back_inserter(figures.totals));
+  std::ranges::move(owner_rows(diagnosis), std::back_inserter(figures.totals));
+  return figures;
+}
+
+}  // namespace gpuwhy::view

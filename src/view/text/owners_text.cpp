@@ -1,0 +1,74 @@
+#include "view/text/owners_text.h"
+
+#include "base/safe_text.h"
+#include "base/text.h"
+#include "base/units.h"
+
+namespace gpuwhy::view {
+namespace {
+
+constexpr size_t kMostShown = 10;
+
+std::string name_part(const diagnose::OwnerPart& part) {
+  if (part.kind == diagnose::PartKind::Others) return "other processes, not visible or not chosen";
+  if (part.kind == diagnose::PartKind::Nobody) return "nobody";
+  if (part.kind == diagnose::PartKind::Unknown) return "not known";
+  if (part.who->kind == EntityKind::Allocation && !part.who->job.empty()) return shortened(part.who->job, 100);
+  Owner owner = part.who->belongs_to;
+  owner.slurm_step.clear();
+  const std::string name = owner.label().empty() ? process_label(*part.who) : shortened(owner.label(), 100);
+  return part.who->user.empty() ? name : sprint("{} of {}", name, part.who->user);
+}
+
+std::string figures(const diagnose::OwnerPart& part, double all_seconds, const diagnose::Diagnosis& diagnosis) {
+  std::string text = sprint("{}, {} of GPU time", percent(part.seconds / all_seconds), human_duration(part.seconds));
+  if (const auto all = diagnosis.kilowatt_hours; at_least(all, 0.1) || (all && diagnosis.cost))
+    text += ", " + human_energy(part.joules / diagnose::kJoulesPerKilowattHour);
+  if (diagnosis.cost && part.cost) text += ", " + diagnose::money(*part.cost, diagnosis.cost->currency);
+  return text;
+}
+
+std::string basis_sentence(const std::vector<diagnose::OwnerPart>& parts) {
+  std::vector<std::string> ways;
+  for (const auto& [basis, words] :
+       {std::pair{diagnose::SplitBasis::Utilization, "by the driver's rough utilization of each process"},
+        {diagnose::SplitBasis::Memory, "by memory held where no process's work was measured"},
+        {diagnose::SplitBasis::Equal, "equally where neither work nor memory is known"},
+        {diagnose::SplitBasis::Allocation, "by allocation where no process was seen"}}) {
+    const auto index = static_cast<size_t>(basis);
+    if (std::ranges::any_of(parts, [&](const diagnose::OwnerPart& part) { return part.seconds_by_basis[index] > 0; }))
+      ways.emplace_back(words);
+  }
+  return ways.empty() ? "" : sprint("Time is split {}.", listed(ways));
+}
+
+}  // namespace
+
+Rows owner_rows(const diagnose::Diagnosis& diagnosis) {
+  const std::vector<diagnose::OwnerPart>& parts = diagnosis.owners;
+  if (std::ranges::count_if(
+          parts, [](const diagnose::OwnerPart& part) { return part.kind <= diagnose::PartKind::Others; }) < 2)
+    return {};
+  double all_seconds = 0;
+  for (const diagnose::OwnerPart& part : parts) all_seconds += part.seconds;
+  Rows rows;
+  const auto add = [&](const std::string& text, Tone tone = Tone::Plain) {
+    rows.push_back({{rows.empty() ? "Owners" : "", Tone::Faint}, {text, tone}});
+  };
+  diagnose::OwnerPart rest;
+  size_t left_out = 0;
+  for (const diagnose::OwnerPart& part : parts) {
+    if (rows.size() < kMostShown) {
+      add(sprint("{}: {}", name_part(part), figures(part, all_seconds, diagnosis)));
+      continue;
+    }
+    ++left_out;
+    rest.add(part);
+    rest.cost = rest.cost.value_or(0) + part.cost.value_or(0);
+  }
+  if (left_out > 0) add(sprint("{} more: {}", left_out, figures(rest, all_seconds, diagnosis)));
+  if (const std::string basis = basis_sentence(parts); !basis.empty()) add(basis, Tone::Faint);
+  return rows;
+}
+
+}  // namespace gpuwhy::view
