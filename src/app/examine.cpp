@@ -11,7 +11,7 @@ constexpr Duration kLongestWatch = 2min;
 
 bool suspects_a_hang(const diagnose::Engine& engine) {
   return std::ranges::any_of(engine.so_far().findings,
-                             [](const Finding& finding) { return finding.id == "hang" && finding.suspected; });
+                             [](const Finding& finding) { return finding.id == FindingId::Hang && finding.suspected; });
 }
 
 }  // namespace

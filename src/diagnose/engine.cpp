@@ -100,7 +100,7 @@ Diagnosis Engine::so_far() const {
   report_on_run(run, of_the_run);
   std::ranges::copy_if(of_the_run, std::back_inserter(findings), [&](const Finding& finding) {
     const auto gpu = finding.gpus.empty() ? gpus_.end() : gpus_.find(finding.gpus.front()->id);
-    return gpu == gpus_.end() || !gpu->second.judged || finding.id == "gpu-fault";
+    return gpu == gpus_.end() || !gpu->second.judged || finding.id == FindingId::GpuFault;
   });
   return summarize(std::move(run), std::move(findings), assumptions_);
 }

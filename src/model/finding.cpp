@@ -5,25 +5,8 @@
 
 namespace gpuwhy::inline model {
 
-std::string_view name_of(Severity severity) {
-  constexpr std::array kNames{"info", "warning", "critical"};
-  return kNames[static_cast<size_t>(severity)];
-}
-
-std::string_view name_of(Confidence confidence) {
-  constexpr std::array kNames{"low", "medium", "high"};
-  return kNames[static_cast<size_t>(confidence)];
-}
-
-std::optional<Severity> severity_named(std::string_view name) {
-  for (const Severity severity : kSeverities) {
-    if (name_of(severity) == name) return severity;
-  }
-  return std::nullopt;
-}
-
-Finding finding_about(const GpuWindow& episode, std::string id, Severity severity, Confidence confidence) {
-  return {.id = std::move(id),
+Finding finding_about(const GpuWindow& episode, FindingId id, Severity severity, Confidence confidence) {
+  return {.id = id,
           .severity = severity,
           .confidence = confidence,
           .gpus = {episode.gpu},
@@ -35,10 +18,6 @@ Finding finding_about(const GpuWindow& episode, std::string id, Severity severit
 void rank(Findings& findings) {
   std::ranges::stable_sort(findings, std::greater{},
                            [](const Finding& finding) { return std::pair(finding.severity, finding.seconds_lost); });
-}
-
-bool is_about_gaps(const Finding& finding) {
-  return is_one_of(finding.id, {"input-starved", "host-bound", "underused", "checkpoint-stalls"});
 }
 
 bool concerns(const Finding& finding, std::string_view gpu_id) {

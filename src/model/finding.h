@@ -1,31 +1,18 @@
 #pragma once
 
-#include <array>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "model/finding_id.h"
 #include "model/window.h"
 
 namespace gpuwhy::inline model {
 
-enum class Severity : uint8_t { Info, Warning, Critical };
-enum class Confidence : uint8_t { Low, Medium, High };
-
-inline constexpr std::array kSeverities{Severity::Info, Severity::Warning, Severity::Critical};
-
-std::string_view name_of(Severity severity);
-std::string_view name_of(Confidence confidence);
-std::optional<Severity> severity_named(std::string_view name);
-
-inline Confidence lowered(Confidence confidence) {
-  return confidence == Confidence::High ? Confidence::Medium : Confidence::Low;
-}
-
 struct Finding {
-  std::string id;  // ids and causes are a public contract
-  std::string cause;
+  FindingId id{};
+  Cause cause = Cause::None;
   Severity severity = Severity::Info;
   Confidence confidence = Confidence::Low;
   std::vector<EntityPtr> gpus;          // none if it is the driver's, or the GPU cannot be told
@@ -50,19 +37,20 @@ using Findings = std::vector<Finding>;
 // What one finding costs one GPU.
 struct Loss {
   std::string gpu;  // its id
-  std::string id;
-  std::string cause;
+  FindingId id{};
+  Cause cause = Cause::None;
   double seconds = 0;
 };
 
 // With the GPU, job and times of `episode`.
-Finding finding_about(const GpuWindow& episode, std::string id, Severity severity, Confidence confidence);
+Finding finding_about(const GpuWindow& episode, FindingId id, Severity severity, Confidence confidence);
 
 // The most severe first, and among equals the most time at stake.
 void rank(Findings& findings);
 
-// The GPU waits for its own job.
-bool is_about_gaps(const Finding& finding);
+inline bool is_in(FindingFamily family, const Finding& finding) { return info(finding.id).family == family; }
+
+inline Horizon horizon_of(const Finding& finding) { return horizon_of(finding.id, finding.cause); }
 
 bool concerns(const Finding& finding, std::string_view gpu_id);
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "model/finding_id.h"
 #include "model/window.h"
 
 // Long history keeps a sample a minute. Its readings are the means and peaks; what they cannot show is here.
@@ -14,10 +15,10 @@ inline constexpr Duration kPeakSpan = 1us;
 
 // A finding on one GPU, as it was made from the full detail. Its times and losses are those within its sample.
 struct KeptFinding {
-  std::string id;
-  std::string cause;
-  int severity = 0;  // from 0, the lowest, to 2
-  int confidence = 0;
+  FindingId id{};
+  Cause cause = Cause::None;
+  Severity severity = Severity::Info;
+  Confidence confidence = Confidence::Low;
   std::string job;
   std::vector<std::string> waiting_gpus;  // ids
   std::vector<std::string> odd_gpus;

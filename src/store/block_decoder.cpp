@@ -122,12 +122,14 @@ std::vector<std::string> texts(const Fields& fields, uint32_t field) {
   return all;
 }
 
-KeptFinding decode_finding(const Fields& fields) {
-  constexpr int kHighest = 2;
-  KeptFinding finding{.id = printable(fields.text(wire::kFindingId)),
-                      .cause = printable(fields.text(wire::kFindingCause)),
-                      .severity = enumerator(fields.number(wire::kSeverity), kHighest),
-                      .confidence = enumerator(fields.number(wire::kConfidence), kHighest),
+// Nothing if a later release wrote a finding that this one does not know.
+std::optional<KeptFinding> decode_finding(const Fields& fields) {
+  const auto id = finding_named(fields.text(wire::kFindingId));
+  if (!id) return std::nullopt;
+  KeptFinding finding{.id = *id,
+                      .cause = cause_named(*id, fields.text(wire::kFindingCause)),
+                      .severity = enumerator(fields.number(wire::kSeverity), Severity::Critical),
+                      .confidence = enumerator(fields.number(wire::kConfidence), Confidence::High),
                       .job = printable(fields.text(wire::kFindingJob)),
                       .waiting_gpus = texts(fields, wire::kWaitingGpu),
                       .odd_gpus = texts(fields, wire::kOddGpu),
@@ -219,8 +221,9 @@ class BlockDecoder {
     for (const std::string_view usage : fields.all(wire::kUsage)) summary.usage.push_back(decode_share(Fields(usage)));
     if (!only_usage_) {
       decode_states_and_rhythm(fields, summary);
-      for (const std::string_view finding : fields.all(wire::kFinding))
-        summary.findings.push_back(decode_finding(Fields(finding)));
+      for (const std::string_view bytes : fields.all(wire::kFinding)) {
+        if (auto finding = decode_finding(Fields(bytes))) summary.findings.push_back(std::move(*finding));
+      }
     }
     sample.observations.back().summary = std::make_shared<const Summary>(std::move(summary));
   }

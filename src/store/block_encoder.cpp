@@ -114,10 +114,10 @@ void add_finding(pbf_writer& summary, const KeptFinding& finding) {
   const auto add_each = [&](uint32_t field, const std::vector<std::string>& texts) {
     for (const std::string& text : texts) message.add_string(field, text);
   };
-  message.add_string(wire::kFindingId, finding.id);
-  message.add_string(wire::kFindingCause, finding.cause);
-  message.add_int32(wire::kSeverity, finding.severity);
-  message.add_int32(wire::kConfidence, finding.confidence);
+  message.add_string(wire::kFindingId, std::string(name_of(finding.id)));
+  message.add_string(wire::kFindingCause, std::string(name_of(finding.cause)));
+  message.add_int32(wire::kSeverity, static_cast<int>(finding.severity));
+  message.add_int32(wire::kConfidence, static_cast<int>(finding.confidence));
   message.add_string(wire::kFindingJob, finding.job);
   add_each(wire::kWaitingGpu, finding.waiting_gpus);
   add_each(wire::kOddGpu, finding.odd_gpus);

@@ -73,7 +73,7 @@ std::string flaw_in(const Opened& opened) {
   }
   source.notes();
   for (const Finding& finding : engine.finish().findings) {
-    if (!std::isfinite(finding.seconds_lost)) return finding.id + " has a loss that is not a number";
+    if (!std::isfinite(finding.seconds_lost)) return full_name(finding.id, finding.cause) + " has a loss that is not a number";
   }
   return "";
 }

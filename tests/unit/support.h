@@ -34,7 +34,7 @@ inline std::string verdict(const diagnose::Diagnosis& diagnosis) {
   words.reserve(diagnosis.findings.size());
   for (const Finding& finding : diagnosis.findings) {
     const char* mark = finding.suspected ? "?" : finding.severity == Severity::Info ? "(info)" : "";
-    words.push_back(finding.id + (finding.cause.empty() ? "" : "/" + finding.cause) + mark);
+    words.push_back(full_name(finding.id, finding.cause) + mark);
   }
   return join(words, " ");
 }

@@ -89,8 +89,10 @@ Result<> read_alert(const Setting& table, std::vector<publish::AlertRule>& rules
   publish::AlertRule& rule =
       is_new ? rules.emplace_back(publish::AlertRule{.name = name, .least = Severity::Info}) : *built_in;
   const bool has_threshold = read_threshold(reader, rule);
-  const bool has_finding = reader.text("finding", rule.finding);
-  reader.require(!has_finding || publish::is_finding_id(rule.finding), "finding", "is not the id of a finding");
+  std::string finding;
+  const bool has_finding = reader.text("finding", finding);
+  if (has_finding) rule.finding = finding_named(finding);
+  reader.require(!has_finding || rule.finding, "finding", "is not the id of a finding");
   reader.require(is_new || (!has_threshold && !has_finding), "name", "is a built-in alert's; choose another");
   reader.require(!is_new || has_threshold != has_finding, "name",
                  "is not a built-in alert's, so this needs either 'metric' or 'finding'");

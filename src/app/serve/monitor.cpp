@@ -66,14 +66,14 @@ Findings Monitor::findings() const {
   const Findings stopped = stopped_.findings();
   std::erase_if(findings, [&](const Finding& finding) {
     const auto says_more = [&](const Finding& other) { return concerns(other, finding.gpus.front()->id); };
-    if (finding.id == "idle-held") return std::ranges::any_of(stopped, says_more);
-    return finding.id == "gpu-fault" && finding.severity < Severity::Critical &&
+    if (finding.id == FindingId::IdleHeld) return std::ranges::any_of(stopped, says_more);
+    return finding.id == FindingId::GpuFault && finding.severity < Severity::Critical &&
            machine_.time - finding.end > kPassingFault;
   });
   // A rank that stops while the others spin is part of their hang.
   std::ranges::copy_if(stopped, std::back_inserter(findings), [&, all = findings](const Finding& finding) {
     return std::ranges::none_of(all, [&](const Finding& other) {
-      return other.id == "hang" && !other.suspected && concerns(other, finding.gpus.front()->id);
+      return other.id == FindingId::Hang && !other.suspected && concerns(other, finding.gpus.front()->id);
     });
   });
   if (baselines_) std::ranges::move(baselines_->findings(), std::back_inserter(findings));

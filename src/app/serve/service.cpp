@@ -30,7 +30,7 @@ std::string state_folder_for(const ServeOptions& options, const ServeConfig& con
 
 bool has_unresponsive_driver(const publish::Publication& publication) {
   return publication.gpus.empty()
-             ? std::ranges::count(publication.findings, "driver-unresponsive", &Finding::id) > 0
+             ? std::ranges::count(publication.findings, FindingId::DriverUnresponsive, &Finding::id) > 0
              : std::ranges::count(publication.gpus, Health::Unresponsive, &diagnose::GpuStatus::health) > 0;
 }
 

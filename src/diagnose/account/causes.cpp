@@ -13,11 +13,6 @@ struct Part {
   bool stopped = false;  // the GPU ran nothing in that time
 };
 
-bool is_time_with_no_work(const Loss& loss) {
-  return is_one_of(loss.id, {"input-starved", "host-bound", "underused", "checkpoint-stalls", "unused-gpu", "gpu-lost",
-                             "driver-unresponsive"});
-}
-
 double seconds_of(const std::vector<Part>& parts, bool stopped) {
   double seconds = 0;
   for (const Part& part : parts) seconds += part.stopped == stopped ? part.seconds : 0;
@@ -57,9 +52,8 @@ std::vector<CauseShare> split_by_cause(const GpuRun& gpu, const std::vector<Loss
   const GpuWindow& whole = gpu.whole;
   std::vector<Part> parts;
   for (const Loss& loss : losses) {
-    if (loss.gpu != gpu.gpu().id || loss.id == "idle-held") continue;
-    parts.push_back(
-        {loss.cause.empty() ? loss.id : loss.id + "/" + loss.cause, loss.seconds, is_time_with_no_work(loss)});
+    if (loss.gpu != gpu.gpu().id || loss.id == FindingId::IdleHeld) continue;
+    parts.push_back({full_name(loss.id, loss.cause), loss.seconds, info(loss.id).loses_idle_time});
   }
   add_quiet_time(whole, was_free, parts);
   const auto is_nothing = [](const Part& part) { return part.seconds < kLeastSeconds; };

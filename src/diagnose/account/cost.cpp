@@ -84,7 +84,8 @@ std::optional<Cost> assess_cost(const Run& run, const Prices& prices, std::optio
 }
 
 std::optional<double> kilowatt_hours(const Run& run, const Findings& findings) {
-  const bool stuck = std::ranges::any_of(findings, [](const Finding& finding) { return finding.id == "sensor-stuck"; });
+  const bool stuck =
+      std::ranges::any_of(findings, [](const Finding& finding) { return finding.id == FindingId::SensorStuck; });
   if (stuck || std::ranges::none_of(run.gpus, is_whole) || run.seconds <= 0) return std::nullopt;
   double joules = 0;
   for (const GpuRun& gpu : run.gpus) {

@@ -11,10 +11,6 @@ bool is_on_same_gpu(const Finding& a, const Finding& b) {
   return !a.gpus.empty() && !b.gpus.empty() && a.gpus.front()->id == b.gpus.front()->id;
 }
 
-bool counts_the_lost_clock(const Finding& finding) {
-  return is_one_of(finding.id, {"hardware-slowdown", "thermal-throttling", "power-capped", "clocks-limited"});
-}
-
 double share_within(const Finding& part, const Finding& whole) {
   const double shared = to_seconds(std::min(part.end, whole.end) - std::max(part.start, whole.start));
   return std::clamp(ratio(shared, to_seconds(part.end - part.start)).value_or(0), 0.0, 1.0);
@@ -23,8 +19,10 @@ double share_within(const Finding& part, const Finding& whole) {
 // What `finding` has counted that belongs to `other`.
 double counted_by_both(const Finding& finding, const Finding& other, bool other_comes_first) {
   if (!is_on_same_gpu(finding, other)) return 0;
-  const bool both_idle = finding.id == "underused" && is_one_of(other.id, {"idle-held", "checkpoint-stalls"});
-  const bool both_clock = counts_the_lost_clock(finding) && counts_the_lost_clock(other) && other_comes_first;
+  const bool both_idle = finding.id == FindingId::Underused &&
+                         (other.id == FindingId::IdleHeld || other.id == FindingId::CheckpointStalls);
+  const bool both_clock =
+      is_in(FindingFamily::Clocks, finding) && is_in(FindingFamily::Clocks, other) && other_comes_first;
   return both_idle || both_clock ? other.seconds_lost * share_within(other, finding) : 0;
 }
 

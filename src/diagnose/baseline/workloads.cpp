@@ -111,8 +111,8 @@ std::optional<Finding> slower_than_usual(const Stretch& stretch, std::span<const
   const double now = by_tensor ? *arithmetic(stretch.pace) : stretch.pace.utilization;
   if (usual - now <= std::max(baseline_tolerance(history), kLeastLoss * usual)) return std::nullopt;
   return Finding{
-      .id = "regression",
-      .cause = by_tensor ? "tensor-rate" : "utilization",
+      .id = FindingId::Regression,
+      .cause = by_tensor ? Cause::TensorRate : Cause::BusyTime,
       .severity = Severity::Warning,
       .confidence = by_tensor ? Confidence::Medium : Confidence::Low,
       .gpus = stretch.gpus,

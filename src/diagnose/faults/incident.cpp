@@ -16,7 +16,7 @@ namespace {
 auto weight_of(const FaultGroup& group) {
   const FaultMeaning& meaning = group.meaning;
   return std::tuple(stands(meaning.remedy), !meaning.usually_follows, meaning.remedy,
-                    meaning.cause != FaultCause::Application, -group.start().time_since_epoch());
+                    meaning.cause != Cause::ApplicationFault, -group.start().time_since_epoch());
 }
 
 bool is_near(const Burst& burst, const FaultGroup& group) {
@@ -48,13 +48,12 @@ std::string how_to_find_the_bug(std::string_view vendor) {
 
 }  // namespace
 
-FaultCause Incident::cause() const {
+Cause Incident::cause() const {
   const bool brought_on_by_program = std::ranges::any_of(companions, [&](const FaultGroup* group) {
-    return group->meaning.cause == FaultCause::Application && !group->meaning.usually_follows &&
+    return group->meaning.cause == Cause::ApplicationFault && !group->meaning.usually_follows &&
            group->start() <= main->start();
   });
-  return main->meaning.cause == FaultCause::Timeout && brought_on_by_program ? FaultCause::Application
-                                                                             : main->meaning.cause;
+  return main->meaning.cause == Cause::Timeout && brought_on_by_program ? Cause::ApplicationFault : main->meaning.cause;
 }
 
 Remedy Incident::remedy() const {
@@ -137,7 +136,7 @@ std::vector<std::string> advice_for(const Incident& incident, const Entity* gpu)
   const FaultGroup& main = *incident.main;
   const std::string vendor = vendor_of(main.first);
   const std::string hint(main.meaning.hint);
-  if (incident.cause() == FaultCause::Application) {
+  if (incident.cause() == Cause::ApplicationFault) {
     return {hint.empty() ? how_to_find_the_bug(vendor) : hint,
             "Suspect the GPU only if programs that work elsewhere fail on this one."};
   }
@@ -149,13 +148,13 @@ std::vector<std::string> advice_for(const Incident& incident, const Entity* gpu)
                                 gpu != nullptr ? *gpu : Entity{.pci_address = main.first.address, .vendor = vendor}));
   }
   if (!hint.empty()) advice.push_back(hint);
-  if (incident.cause() == FaultCause::Timeout) {
+  if (incident.cause() == Cause::Timeout) {
     advice.emplace_back(
         "If one program does it, look for a kernel or shader that never ends. If many do, try a newer driver, and "
         "undo any overclock.");
   } else if (stands(incident.remedy()) && main.relapses > 0) {
     advice.emplace_back("Starting afresh has not cured it, so have the vendor test the hardware.");
-  } else if (incident.cause() == FaultCause::Memory && incident.remedy() >= Remedy::RestartJob) {
+  } else if (incident.cause() == Cause::MemoryFault && incident.remedy() >= Remedy::RestartJob) {
     advice.emplace_back("Go back to a checkpoint from before it. If it recurs, have the vendor test the GPU.");
   }
   return advice;

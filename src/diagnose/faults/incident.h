@@ -12,7 +12,7 @@ struct Incident {
   const FaultGroup* main = nullptr;
   std::vector<const FaultGroup*> companions;
 
-  FaultCause cause() const;
+  Cause cause() const;
   Remedy remedy() const;  // the most that any of them needs
   std::vector<NamedProcess> processes() const;
 };

@@ -50,11 +50,11 @@ void report_memory_errors(const GpuRun& gpu, const Run& run, Findings& findings)
   const std::vector<Sign> signs = signs_on(gpu, run);
   if (signs.empty()) return;
   auto finding = std::ranges::find_if(findings, [&](const Finding& known) {
-    return known.id == "gpu-fault" && known.cause == name_of(FaultCause::Memory) && concerns(known, gpu.gpu().id);
+    return known.id == FindingId::GpuFault && known.cause == Cause::MemoryFault && concerns(known, gpu.gpu().id);
   });
   if (finding == findings.end()) {
-    finding = findings.insert(finding, finding_about(gpu.whole, "gpu-fault", Severity::Info, Confidence::High));
-    finding->cause = name_of(FaultCause::Memory);
+    finding = findings.insert(finding, finding_about(gpu.whole, FindingId::GpuFault, Severity::Info, Confidence::High));
+    finding->cause = Cause::MemoryFault;
     finding->job.clear();
   }
   // An Xid knows better than a count how far an error reached.

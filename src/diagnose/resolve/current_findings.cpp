@@ -13,19 +13,11 @@ constexpr Duration kDroppedAfter = 10s;
 constexpr Duration kShortestVacancy = 3s;
 constexpr Duration kEnoughToJudge = 10s;
 
-bool needs_the_whole_run(const Finding& finding) {
-  return is_one_of(finding.id, {"hang", "idle-held", "checkpoint-stalls", "straggler", "memory-leak", "oversized",
-                                "sensor-stuck"}) ||
-         finding.cause == "hotter-than-peers";
-}
-
-// A recent engine may not have seen the event that began it.
-bool begins_with_an_event(const Finding& finding) {
-  return is_one_of(finding.id, {"driver-unresponsive", "gpu-lost", "gpu-fault"});
-}
+// A recent engine may not have seen that event.
+bool begins_with_an_event(const Finding& finding) { return horizon_of(finding) == Horizon::SinceEvent; }
 
 bool is_about_steady_gaps(const Finding& finding) {
-  return is_one_of(finding.id, {"input-starved", "host-bound", "underused"});
+  return is_in(FindingFamily::Gaps, finding) && horizon_of(finding) == Horizon::Recent;
 }
 
 bool share_a_gpu(const Finding& one, const Finding& other) {
@@ -36,7 +28,7 @@ bool share_a_gpu(const Finding& one, const Finding& other) {
 // Two explanations of the same thing, of which only one can be right.
 bool are_rivals(const Finding& one, const Finding& other) {
   const auto is_about_load = [](const Finding& finding) {
-    return is_about_steady_gaps(finding) || is_one_of(finding.id, {"launch-bound", "memory-bound", "transfer-bound"});
+    return is_about_steady_gaps(finding) || is_in(FindingFamily::Kernels, finding);
   };
   return (one.id == other.id || (is_about_load(one) && is_about_load(other))) && share_a_gpu(one, other);
 }
@@ -47,8 +39,8 @@ bool is_current(const Finding& finding, const Sample& sample) {
       std::ranges::none_of(sample.observations, runs_the_job))
     return false;
   // The time between checkpoints is part of that pattern, and a fault stays a fault when the GPU falls silent.
-  if (finding.id == "gpu-fault") return true;
-  const Duration pattern = finding.id == "checkpoint-stalls" ? finding.end - finding.start : 0s;
+  if (finding.id == FindingId::GpuFault) return true;
+  const Duration pattern = finding.id == FindingId::CheckpointStalls ? finding.end - finding.start : 0s;
   return sample.time - finding.end <= std::max({kShortestMemory, 3 * sample.span, pattern});
 }
 
@@ -111,7 +103,7 @@ void CurrentFindings::follow_gpus(const Sample& sample) {
 
 // Gaps that have ceased, or were before the job came; and a job that is only loading.
 bool CurrentFindings::is_outdated(const Finding& finding, const Sample& sample) const {
-  if (finding.id == "idle-held")
+  if (finding.id == FindingId::IdleHeld)
     return finding.suspected && to_seconds(finding.end - finding.start) < threshold::kStopped;
   return is_about_steady_gaps(finding) && std::ranges::all_of(finding.gpus, [&](const EntityPtr& gpu) {
            const auto past = gpus_.find(gpu->id);
@@ -133,12 +125,14 @@ Findings CurrentFindings::present_findings(const Sample& sample) const {
   for (const Finding& finding : whole) {
     const auto rivals = [&](const Finding& other) { return are_rivals(finding, other); };
     // Half a minute is too short to show the pattern in steps of twenty seconds: it sees no gaps, or not their cause.
-    const auto knows_no_cause = [&](const Finding& other) { return !rivals(other) || other.id == "underused"; };
+    const auto knows_no_cause = [&](const Finding& other) {
+      return !rivals(other) || other.id == FindingId::Underused;
+    };
     const auto is_on_show = [&](const Entry& entry) { return entry.shown && is_same_trouble(entry.finding, finding); };
-    const bool explains_gaps =
-        is_one_of(finding.id, {"input-starved", "host-bound"}) && std::ranges::all_of(present, knows_no_cause);
+    const bool explains_gaps = is_about_steady_gaps(finding) && finding.id != FindingId::Underused &&
+                               std::ranges::all_of(present, knows_no_cause);
     const bool goes_on = std::ranges::any_of(entries_, is_on_show) && std::ranges::none_of(present, rivals);
-    if (!needs_the_whole_run(finding) && !begins_with_an_event(finding) && !explains_gaps && !goes_on) continue;
+    if (horizon_of(finding) == Horizon::Recent && !explains_gaps && !goes_on) continue;
     std::erase_if(present, rivals);
     present.push_back(finding);
   }

@@ -31,8 +31,8 @@ std::vector<EntityPtr> gpus_named(const std::vector<std::string>& ids, const Run
 KeptFinding keep(const Finding& finding, Time from, Time to, double share) {
   return {.id = finding.id,
           .cause = finding.cause,
-          .severity = static_cast<int>(finding.severity),
-          .confidence = static_cast<int>(finding.confidence),
+          .severity = finding.severity,
+          .confidence = finding.confidence,
           .job = finding.job,
           .waiting_gpus = ids_of(finding.waiting_gpus),
           .odd_gpus = ids_of(finding.odd_gpus),
@@ -49,8 +49,8 @@ KeptFinding keep(const Finding& finding, Time from, Time to, double share) {
 Finding restored(const KeptFinding& kept, const GpuRun& gpu, const Run& run) {
   return {.id = kept.id,
           .cause = kept.cause,
-          .severity = static_cast<Severity>(kept.severity),
-          .confidence = static_cast<Confidence>(kept.confidence),
+          .severity = kept.severity,
+          .confidence = kept.confidence,
           .gpus = {gpu.whole.gpu},
           .waiting_gpus = gpus_named(kept.waiting_gpus, run),
           .odd_gpus = gpus_named(kept.odd_gpus, run),
@@ -66,7 +66,7 @@ Finding restored(const KeptFinding& kept, const GpuRun& gpu, const Run& run) {
 }
 
 void FindingTally::add(const KeptFinding& finding, double seconds) {
-  const std::pair key(finding.id, finding.cause);
+  const std::pair key(name_of(finding.id), name_of(finding.cause));
   if (entries_.size() >= kMostEntries && !entries_.contains(key)) return;
   const auto [slot, is_new] = entries_.try_emplace(key);
   Entry& entry = slot->second;

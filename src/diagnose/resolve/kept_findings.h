@@ -32,7 +32,7 @@ class FindingTally {
     double seconds_waited = 0;
   };
 
-  std::map<std::pair<std::string, std::string>, Entry> entries_;
+  std::map<std::pair<std::string_view, std::string_view>, Entry> entries_;
 };
 
 }  // namespace gpuwhy::diagnose

@@ -7,62 +7,87 @@
 namespace gpuwhy::diagnose {
 namespace {
 
+using enum FindingId;
+
+// Where the overruled finding must be, from the GPU of the one that overrules it.
 enum class Reach : uint8_t { Gpu, Job, Peers };
 
+using Condition = bool (*)(const Finding& winner, const Finding& loser, const Run& run);
+
+bool is_sure(const Finding& winner, const Finding& /*loser*/, const Run& /*run*/) { return !winner.suspected; }
+
+bool is_only_information(const Finding& /*winner*/, const Finding& loser, const Run& /*run*/) {
+  return loser.severity == Severity::Info;
+}
+
+bool has_most_of_its_loss(const Finding& winner, const Finding& loser, const Run& /*run*/) {
+  constexpr double kMost = 0.8;
+  return winner.end < loser.end && winner.seconds_lost >= kMost * loser.seconds_lost;
+}
+
+// Tiny kernels keep the launching thread busy, and that is one cause, not two.
+bool keeps_the_thread_busy(const Finding& winner, const Finding& loser, const Run& /*run*/) {
+  return winner.severity > Severity::Info && loser.cause == Cause::SingleThread;
+}
+
+bool rests_on_power(const Finding& /*winner*/, const Finding& loser, const Run& run) {
+  return !has_activity_counters(run.find(loser.gpus.front()->id)->whole);
+}
+
+// Both findings must overlap in time.
 struct Rule {
-  std::string_view cause;
+  FindingId winner;
   Reach reach;
-  std::string_view overruled;  // space separated
+  std::vector<FindingId> losers;
+  Condition only_if = nullptr;
 };
 
 // A starved GPU looks small, and the peers that wait for it look launch-bound or unevenly loaded.
-constexpr auto kRules = std::to_array<Rule>({
-    {"hang", Reach::Job, "idle-held unused-gpu oversized straggler"},
-    {"input-starved", Reach::Job, "launch-bound oversized straggler"},
-    {"input-starved", Reach::Gpu, "idle-held unused-gpu"},
-    {"host-bound", Reach::Job, "oversized straggler"},
-    {"host-bound", Reach::Peers, "launch-bound"},
-    {"straggler", Reach::Peers, "launch-bound transfer-bound"},
-    {"unused-gpu", Reach::Gpu, "idle-held oversized"},
-    {"thermal-throttling", Reach::Gpu, "running-hot clocks-limited"},
-    {"hardware-slowdown", Reach::Gpu, "running-hot clocks-limited"},
-    {"memory-leak", Reach::Gpu, "oversized"},
-});
+const std::vector<Rule>& rules() {
+  static const std::vector<Rule> table{
+      {Hang, Reach::Job, {IdleHeld, UnusedGpu, Oversized, Straggler}},
+      {InputStarved, Reach::Job, {LaunchBound, Oversized, Straggler}},
+      {InputStarved, Reach::Gpu, {IdleHeld, UnusedGpu}},
+      {HostBound, Reach::Job, {Oversized, Straggler}},
+      {HostBound, Reach::Peers, {LaunchBound}},
+      {Straggler, Reach::Peers, {LaunchBound, TransferBound}},
+      {LaunchBound, Reach::Gpu, {HostBound}, keeps_the_thread_busy},
+      {UnusedGpu, Reach::Gpu, {IdleHeld, Oversized}},
+      {IdleHeld, Reach::Gpu, {Underused}, has_most_of_its_loss},
+      {ThermalThrottling, Reach::Gpu, {RunningHot, ClocksLimited}},
+      {ThermalThrottling, Reach::Gpu, {PowerCapped}, is_only_information},
+      {HardwareSlowdown, Reach::Gpu, {RunningHot, ClocksLimited}},
+      {HardwareSlowdown, Reach::Gpu, {PowerCapped}, is_only_information},
+      {CoolingDegraded, Reach::Gpu, {RunningHot}, is_sure},
+      {MemoryLeak, Reach::Gpu, {Oversized}},
+      {SensorStuck, Reach::Gpu, {PowerCapped}, is_only_information},
+      {SensorStuck, Reach::Gpu, {Hang, LaunchBound, MemoryBound}, rests_on_power},
+  };
+  return table;
+}
 
-bool overrules(const Finding& cause, const Finding& other, const Run& run) {
-  if (cause.gpus.empty() || other.gpus.empty() || cause.start > other.end || other.start > cause.end) return false;
-  const std::string& gpu = other.gpus.front()->id;
-  const bool same_gpu = cause.gpus.front()->id == gpu;
-  for (const Rule& rule : kRules) {
-    if (rule.cause != cause.id || !contains(rule.overruled, other.id)) continue;
-    const bool same_job = (!cause.job.empty() && cause.job == other.job) || concerns(cause, gpu);
+bool overrules(const Finding& winner, const Finding& loser, const Run& run) {
+  if (winner.gpus.empty() || loser.gpus.empty() || winner.start > loser.end || loser.start > winner.end) return false;
+  const std::string& gpu = loser.gpus.front()->id;
+  const bool same_gpu = winner.gpus.front()->id == gpu;
+  return std::ranges::any_of(rules(), [&](const Rule& rule) {
+    if (rule.winner != winner.id || std::ranges::count(rule.losers, loser.id) == 0) return false;
+    const bool same_job = (!winner.job.empty() && winner.job == loser.job) || concerns(winner, gpu);
     const bool within_reach = rule.reach == Reach::Gpu ? same_gpu : same_job && (rule.reach == Reach::Job || !same_gpu);
-    if (within_reach) return true;
-  }
-  if (!same_gpu) return false;
-  if (cause.id == "cooling-degraded" && other.id == "running-hot") return !cause.suspected;
-  if (cause.id == "idle-held" && other.id == "underused")
-    return cause.end < other.end && cause.seconds_lost >= 0.8 * other.seconds_lost;
-  // Tiny kernels keep the launching thread busy, and that is one cause, not two.
-  if (cause.id == "launch-bound" && other.id == "host-bound")
-    return cause.severity > Severity::Info && other.cause == "single-thread";
-  if (other.id == "power-capped" && other.severity == Severity::Info)
-    return is_one_of(cause.id, {"hardware-slowdown", "thermal-throttling", "sensor-stuck"});
-  const bool rests_on_power =
-      is_one_of(other.id, {"hang", "launch-bound", "memory-bound"}) && !has_activity_counters(run.find(gpu)->whole);
-  return cause.id == "sensor-stuck" && rests_on_power;
+    return within_reach && (rule.only_if == nullptr || rule.only_if(winner, loser, run));
+  });
 }
 
 // Loading and compiling leave gaps, and say nothing about the hours of work that follow.
 bool is_only_the_start_up(const Finding& finding, const Run& run) {
-  if (!is_about_gaps(finding)) return false;
+  if (!is_in(FindingFamily::Gaps, finding)) return false;
   const auto& phases = run.find(finding.gpus.front()->id)->phases;
   const auto start_up = std::ranges::find(phases, PhaseKind::StartUp, &Phase::kind);
   if (start_up == phases.end()) return false;
   GpuWindow rest;
   std::for_each(start_up + 1, phases.end(), [&](const Phase& phase) { rest.merge(phase.window); });
   const auto work = work_span(rest);
-  if (finding.id == "underused" && work &&
+  if (finding.id == Underused && work &&
       work->idle_seconds() < std::min(threshold::kLossWorthTelling * work->seconds, threshold::kLongLoss))
     return true;
   return finding.end <= start_up->window.end + from_seconds(threshold::kShortestPhase);

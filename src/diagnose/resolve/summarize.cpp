@@ -45,8 +45,8 @@ bool are_alike(const Finding& group, const Finding& other, const Run& run) {
   if (kind(group) != kind(other) || concerns(group, other.gpus.front()->id)) return false;
   const double loss_apart = std::abs(group.seconds_lost / static_cast<double>(group.gpus.size()) - other.seconds_lost);
   const bool same_model = group.gpus.front()->name == other.gpus.front()->name;
-  return !group.job.empty() || (group.id == "hang" && group.start <= other.end && other.start <= group.end) ||
-         (group.id != "hang" && same_model && loss_apart <= threshold::kAlikeLoss * run.seconds);
+  return !group.job.empty() || (group.id == FindingId::Hang && group.start <= other.end && other.start <= group.end) ||
+         (group.id != FindingId::Hang && same_model && loss_apart <= threshold::kAlikeLoss * run.seconds);
 }
 
 // The one with the most at stake speaks for its group.
@@ -86,10 +86,10 @@ Diagnosis summarize(Run run, Findings findings, const Assumptions& assumptions) 
   Findings ungrouped = findings;
   std::set<std::string> gpus_with_gaps;
   for (const Finding& finding : findings) {
-    if (is_about_gaps(finding)) gpus_with_gaps.insert(finding.gpus.front()->id);
+    if (is_in(FindingFamily::Gaps, finding)) gpus_with_gaps.insert(finding.gpus.front()->id);
   }
   for (Finding& finding : findings) {
-    if (is_about_gaps(finding)) add_waiting_peers(finding, gpus_with_gaps, run);
+    if (is_in(FindingFamily::Gaps, finding)) add_waiting_peers(finding, gpus_with_gaps, run);
   }
   std::vector<Loss> losses = apportion_losses(findings, run);
   findings = group_alike(std::move(findings), run);
@@ -97,7 +97,7 @@ Diagnosis summarize(Run run, Findings findings, const Assumptions& assumptions) 
     // A log's first row stands for a stretch before it, which is no time to send anyone to.
     finding.start = std::max(finding.start, run.start);
     finding.end = std::max(finding.end, finding.start);
-    if (is_about_gaps(finding) && !finding.waiting_gpus.empty()) tell_of_waiting_peers(finding, run);
+    if (is_in(FindingFamily::Gaps, finding) && !finding.waiting_gpus.empty()) tell_of_waiting_peers(finding, run);
   }
   rank(findings);
 

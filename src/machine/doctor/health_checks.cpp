@@ -52,7 +52,7 @@ std::string gpus_at(const std::vector<std::string>& addresses) {
 CheckResult judge_incident(const diagnose::Incident& incident, const Examination& examination) {
   const diagnose::FaultGroup& main = *incident.main;
   const diagnose::GpuStatus* gpu = listed_at(examination, main.first.address);
-  const bool is_programs = incident.cause() == FaultCause::Application || incident.cause() == FaultCause::Timeout;
+  const bool is_programs = incident.cause() == Cause::ApplicationFault || incident.cause() == Cause::Timeout;
   const Grade grade = stands(incident.remedy())                          ? Grade::Critical
                       : is_programs || incident.remedy() == Remedy::None ? Grade::Info
                                                                          : Grade::Warning;

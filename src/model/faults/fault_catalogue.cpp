@@ -10,12 +10,12 @@
 namespace gpuwhy::inline model {
 namespace {
 
-using enum FaultCause;
-using enum Remedy;
+using enum Cause;
+using Remedy::Reboot, Remedy::Replace, Remedy::Reset, Remedy::RestartJob, Remedy::Watch;
 
 constexpr bool kFollows = true;
 constexpr std::string_view kNewerDriver = "If it recurs, try a newer driver before suspecting the board.";
-constexpr FaultMeaning kOffBus{Bus, Reboot, "the GPU fell off the bus",
+constexpr FaultMeaning kOffBus{BusFault, Reboot, "the GPU fell off the bus",
                                "If it recurs, have its power cables, riser, seating and cooling checked."};
 
 struct Entry {
@@ -25,71 +25,74 @@ struct Entry {
 
 constexpr auto kXids = std::to_array<Entry>({
     {"8", {Timeout, RestartJob, "work on the GPU stopped advancing"}},
-    {"11 25 32", {Application, RestartJob, "the GPU was sent a corrupt stream of commands"}},
-    {"13", {Application, RestartJob, "a kernel raised an exception, such as a bad address or instruction"}},
-    {"31", {Application, RestartJob, "the GPU was made to touch memory that is not mapped"}},
-    {"37 38", {Firmware, Watch, "the driver's firmware met an error that it can outlive"}},
-    {"39-41 70-72 75-77 85 126-135", {Unknown, RestartJob, "a copy engine raised an exception"}},
-    {"43", {Application, RestartJob, "the driver stopped a program's work after its error", "", kFollows}},
-    {"44", {Unknown, Watch, "the graphics engine faulted while changing contexts"}},
-    {"45", {Application, None, "queued work was cleared away", "", kFollows}},
-    {"46 158", {Hardware, Reset, "the GPU timed out and stopped working"}},
-    {"48", {Memory, Reset, "the GPU's memory had an error that ECC could not correct"}},
-    {"54", {Hardware, Watch, "the board lacks auxiliary power", "Power the machine off, and reseat the GPU's cables."}},
+    {"11 25 32", {ApplicationFault, RestartJob, "the GPU was sent a corrupt stream of commands"}},
+    {"13", {ApplicationFault, RestartJob, "a kernel raised an exception, such as a bad address or instruction"}},
+    {"31", {ApplicationFault, RestartJob, "the GPU was made to touch memory that is not mapped"}},
+    {"37 38", {FirmwareFault, Watch, "the driver's firmware met an error that it can outlive"}},
+    {"39-41 70-72 75-77 85 126-135", {UnknownFault, RestartJob, "a copy engine raised an exception"}},
+    {"43", {ApplicationFault, RestartJob, "the driver stopped a program's work after its error", "", kFollows}},
+    {"44", {UnknownFault, Watch, "the graphics engine faulted while changing contexts"}},
+    {"45", {ApplicationFault, Remedy::None, "queued work was cleared away", "", kFollows}},
+    {"46 158", {HardwareFault, Reset, "the GPU timed out and stopped working"}},
+    {"48", {MemoryFault, Reset, "the GPU's memory had an error that ECC could not correct"}},
+    {"54",
+     {HardwareFault, Watch, "the board lacks auxiliary power", "Power the machine off, and reseat the GPU's cables."}},
     {"60 68 82-84 86 88 89 96-105 139 142",
-     {Application, RestartJob, "a video or image engine raised an exception",
+     {ApplicationFault, RestartJob, "a video or image engine raised an exception",
       "Look for a damaged or unsupported input file."}},
-    {"61", {Firmware, Watch, "a microcontroller in the GPU stopped at a breakpoint", kNewerDriver}},
-    {"62", {Firmware, Reset, "a microcontroller in the GPU halted"}},
-    {"63", {Memory, None, "a bad part of memory was marked, to be replaced at the next reset", "", kFollows}},
-    {"64", {Memory, Reset, "a bad part of memory could not be replaced", "Report it to the vendor."}},
-    {"66 67", {Firmware, Watch, "the driver made an access that the GPU refused", kNewerDriver}},
-    {"69", {Application, RestartJob, "the GPU was sent a command with illegal values"}},
-    {"74", {Link, Reset, "an NVLink failed"}},
-    {"78", {Firmware, Watch, "a virtual GPU could not start", "Match the guest's driver to the host's."}},
+    {"61", {FirmwareFault, Watch, "a microcontroller in the GPU stopped at a breakpoint", kNewerDriver}},
+    {"62", {FirmwareFault, Reset, "a microcontroller in the GPU halted"}},
+    {"63",
+     {MemoryFault, Remedy::None, "a bad part of memory was marked, to be replaced at the next reset", "", kFollows}},
+    {"64", {MemoryFault, Reset, "a bad part of memory could not be replaced", "Report it to the vendor."}},
+    {"66 67", {FirmwareFault, Watch, "the driver made an access that the GPU refused", kNewerDriver}},
+    {"69", {ApplicationFault, RestartJob, "the GPU was sent a command with illegal values"}},
+    {"74", {LinkFault, Reset, "an NVLink failed"}},
+    {"78", {FirmwareFault, Watch, "a virtual GPU could not start", "Match the guest's driver to the host's."}},
     {"79", kOffBus},
-    {"80", {Unknown, RestartJob, "commands reached the GPU with a wrong checksum"}},
-    {"92", {Memory, Watch, "ECC is correcting memory errors at a high rate"}},
-    {"93", {Hardware, Watch, "the board's InfoROM has been written more often than it is rated for"}},
-    {"94", {Memory, RestartJob, "an uncorrectable memory error was confined to one program"}},
-    {"95", {Memory, Reset, "an uncorrectable memory error reached every program on the GPU"}},
-    {"106 107", {Unknown, None, "the BMC sent a test message"}},
+    {"80", {UnknownFault, RestartJob, "commands reached the GPU with a wrong checksum"}},
+    {"92", {MemoryFault, Watch, "ECC is correcting memory errors at a high rate"}},
+    {"93", {HardwareFault, Watch, "the board's InfoROM has been written more often than it is rated for"}},
+    {"94", {MemoryFault, RestartJob, "an uncorrectable memory error was confined to one program"}},
+    {"95", {MemoryFault, Reset, "an uncorrectable memory error reached every program on the GPU"}},
+    {"106 107", {UnknownFault, Remedy::None, "the BMC sent a test message"}},
     {"109",
      {Timeout, RestartJob, "the GPU could not switch away from a program in time",
       "NVIDIA also advises a reset of the GPU. Do that if other programs fail on it too."}},
-    {"110", {Firmware, Reset, "the GPU's security check failed"}},
-    {"119", {Firmware, Reset, "the GPU's system processor (GSP) stopped answering", kNewerDriver}},
-    {"120", {Firmware, Reset, "the GPU's system processor (GSP) crashed", kNewerDriver}},
-    {"121", {Link, Watch, "the link between the GPU and its CPU corrected errors"}},
-    {"136", {Link, Reset, "an NVLink could not be brought up"}},
-    {"137", {Application, RestartJob, "a program made a forbidden access over NVLink"}},
-    {"140", {Memory, Reset, "the driver could not recover from a memory error"}},
-    {"141", {Unknown, Watch, "CUDA's fast path for launches met an error"}},
-    {"143", {Hardware, Reset, "the GPU failed to initialize"}},
-    {"144-150", {Link, Watch, "an NVLink reported an error"}},
-    {"154", {Unknown, Watch, "the driver changed the recovery that it asks for", "", kFollows}},
-    {"156", {Hardware, Reset, "a faulty part of the GPU was taken out of use"}},
-    {"157", {Hardware, Reset, "a faulty part of the GPU could not be taken out of use", "Report it to the vendor."}},
-    {"171", {Memory, Reset, "the GPU's DRAM had an uncorrectable error", "", kFollows}},
-    {"172", {Memory, Reset, "the GPU's SRAM had an uncorrectable error", "", kFollows}},
+    {"110", {FirmwareFault, Reset, "the GPU's security check failed"}},
+    {"119", {FirmwareFault, Reset, "the GPU's system processor (GSP) stopped answering", kNewerDriver}},
+    {"120", {FirmwareFault, Reset, "the GPU's system processor (GSP) crashed", kNewerDriver}},
+    {"121", {LinkFault, Watch, "the link between the GPU and its CPU corrected errors"}},
+    {"136", {LinkFault, Reset, "an NVLink could not be brought up"}},
+    {"137", {ApplicationFault, RestartJob, "a program made a forbidden access over NVLink"}},
+    {"140", {MemoryFault, Reset, "the driver could not recover from a memory error"}},
+    {"141", {UnknownFault, Watch, "CUDA's fast path for launches met an error"}},
+    {"143", {HardwareFault, Reset, "the GPU failed to initialize"}},
+    {"144-150", {LinkFault, Watch, "an NVLink reported an error"}},
+    {"154", {UnknownFault, Watch, "the driver changed the recovery that it asks for", "", kFollows}},
+    {"156", {HardwareFault, Reset, "a faulty part of the GPU was taken out of use"}},
+    {"157",
+     {HardwareFault, Reset, "a faulty part of the GPU could not be taken out of use", "Report it to the vendor."}},
+    {"171", {MemoryFault, Reset, "the GPU's DRAM had an uncorrectable error", "", kFollows}},
+    {"172", {MemoryFault, Reset, "the GPU's SRAM had an uncorrectable error", "", kFollows}},
 });
 
 // Whether one is fatal is in its line, and decides the remedy.
 constexpr auto kSxids = std::to_array<Entry>({
-    {"10004", {Hardware, Watch, "an NVSwitch is too hot", "Check the machine's fans and airflow."}},
-    {"10005", {Hardware, None, "an NVSwitch has cooled down again", "", kFollows}},
+    {"10004", {HardwareFault, Watch, "an NVSwitch is too hot", "Check the machine's fans and airflow."}},
+    {"10005", {HardwareFault, Remedy::None, "an NVSwitch has cooled down again", "", kFollows}},
     {"11012 11021-11023 12021 12023 15008 15011 19049 19055 19057 19059 19062 19065 19068 19071 24001-24003",
-     {Link, None, "an NVSwitch corrected an error in its own memory"}},
+     {LinkFault, Remedy::None, "an NVSwitch corrected an error in its own memory"}},
     {"11013 11018 11019 12022 12024 15009 15012 19047 19048 19054 19056 19058 19060 19061 19063 19064 19066 19067 "
      "19069 19070 24004-24006",
-     {Link, None, "an NVSwitch had an uncorrectable error in its own memory"}},
-    {"12028", {Link, None, "an NVSwitch port passed on an access that was refused"}},
-    {"19084", {Link, None, "an NVSwitch link missed its heartbeat"}},
-    {"20001", {Link, None, "an NVSwitch link had to send data again"}},
-    {"20009", {Link, Watch, "an NVSwitch link is receiving many errors"}},
-    {"20012", {Link, Watch, "an NVSwitch link has an unsteady connection"}},
-    {"20034", {Link, None, "an NVSwitch link went down"}},
-    {"22003", {Link, None, "an NVSwitch's link controller halted"}},
+     {LinkFault, Remedy::None, "an NVSwitch had an uncorrectable error in its own memory"}},
+    {"12028", {LinkFault, Remedy::None, "an NVSwitch port passed on an access that was refused"}},
+    {"19084", {LinkFault, Remedy::None, "an NVSwitch link missed its heartbeat"}},
+    {"20001", {LinkFault, Remedy::None, "an NVSwitch link had to send data again"}},
+    {"20009", {LinkFault, Watch, "an NVSwitch link is receiving many errors"}},
+    {"20012", {LinkFault, Watch, "an NVSwitch link has an unsteady connection"}},
+    {"20034", {LinkFault, Remedy::None, "an NVSwitch link went down"}},
+    {"22003", {LinkFault, Remedy::None, "an NVSwitch's link controller halted"}},
 });
 
 template <size_t N>
@@ -105,30 +108,25 @@ FaultMeaning look_up(const std::array<Entry, N>& table, int64_t code, FaultMeani
 
 FaultMeaning meaning_of_xid(const Fault& fault) {
   FaultMeaning meaning = look_up(kXids, fault.code,
-                                 {Unknown, Watch, "the driver reported an error that gpuwhy does not know",
+                                 {UnknownFault, Watch, "the driver reported an error that gpuwhy does not know",
                                   "Look its number up at docs.nvidia.com/deploy/xid-errors"});
   if (fault.code >= 144 && fault.code <= 150 && contains(fault.line, " Fatal "))
-    return {Link, Reset, "an NVLink had a fatal error"};
+    return {LinkFault, Reset, "an NVLink had a fatal error"};
   if (const size_t at = fault.line.find(") to "); fault.code == 154 && at != std::string::npos) {
     const std::string_view asked = std::string_view(fault.line).substr(at);
-    if (contains(asked, "Reboot")) return {Unknown, Reboot, "the driver asks for a reboot", "", kFollows};
-    if (contains(asked, "Reset")) return {Unknown, Reset, "the driver asks for a reset of the GPU", "", kFollows};
+    if (contains(asked, "Reboot")) return {UnknownFault, Reboot, "the driver asks for a reboot", "", kFollows};
+    if (contains(asked, "Reset")) return {UnknownFault, Reset, "the driver asks for a reset of the GPU", "", kFollows};
   }
   return meaning;
 }
 
 FaultMeaning meaning_of_sxid(const Fault& fault) {
-  FaultMeaning meaning = look_up(kSxids, fault.code, {Link, None, "an NVSwitch reported an error"});
+  FaultMeaning meaning = look_up(kSxids, fault.code, {LinkFault, Remedy::None, "an NVSwitch reported an error"});
   if (contains_any(fault.line, {", Fatal", "NVSwitch fatal", ", Severity 1 "})) meaning.remedy = Reset;
   return meaning;
 }
 
 }  // namespace
-
-std::string_view name_of(FaultCause cause) {
-  constexpr std::array kNames{"application", "timeout", "memory", "bus", "link", "firmware", "hardware", "unknown"};
-  return kNames[static_cast<size_t>(cause)];
-}
 
 FaultMeaning meaning_of(const Fault& fault) {
   switch (fault.kind) {
@@ -139,26 +137,26 @@ FaultMeaning meaning_of(const Fault& fault) {
     case FaultKind::OffBus:
       return {kOffBus.cause, kOffBus.remedy, kOffBus.what, kOffBus.hint, kFollows};
     case FaultKind::InitFailed:
-      return {Hardware, Reboot, "the driver could not start the GPU",
+      return {HardwareFault, Reboot, "the driver could not start the GPU",
               "If it stays, check that the driver supports this GPU, and then its power cables.", kFollows};
     case FaultKind::RingTimeout:
       return {Timeout, RestartJob, "work in one of the GPU's queues hung (a ring timeout)"};
     case FaultKind::EngineHang:
       return {Timeout, RestartJob, "work on one of the GPU's engines hung"};
     case FaultKind::PageFault:
-      return {Application, RestartJob, "the GPU was made to touch memory that is not mapped (a page fault)"};
+      return {ApplicationFault, RestartJob, "the GPU was made to touch memory that is not mapped (a page fault)"};
     case FaultKind::IllegalCommand:
-      return {Application, RestartJob, "the GPU was sent an illegal command"};
+      return {ApplicationFault, RestartJob, "the GPU was sent an illegal command"};
     case FaultKind::Uncorrectable:
-      return {Memory, Reset, "the GPU had an error that ECC could not correct"};
+      return {MemoryFault, Reset, "the GPU had an error that ECC could not correct"};
     case FaultKind::Reset:
-      return {Unknown, RestartJob, "the driver reset the GPU, which ends all work on it", "", kFollows};
+      return {UnknownFault, RestartJob, "the driver reset the GPU, which ends all work on it", "", kFollows};
     case FaultKind::ResetFailed:
-      return {Hardware, Reboot, "the driver tried to reset the GPU, and failed"};
+      return {HardwareFault, Reboot, "the driver tried to reset the GPU, and failed"};
     case FaultKind::FreshStart:
       break;
   }
-  return {Unknown, None, "the GPU started afresh"};
+  return {UnknownFault, Remedy::None, "the GPU started afresh"};
 }
 
 std::string number_of(const Fault& fault) {

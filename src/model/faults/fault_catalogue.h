@@ -4,13 +4,9 @@
 #include <string_view>
 
 #include "model/faults/fault.h"
+#include "model/finding_id.h"
 
 namespace gpuwhy::inline model {
-
-// Where a fault lies. The names are the causes of `gpu-fault`, and a public contract.
-enum class FaultCause : uint8_t { Application, Timeout, Memory, Bus, Link, Firmware, Hardware, Unknown };
-
-std::string_view name_of(FaultCause cause);
 
 // What it takes to go on, the least first.
 enum class Remedy : uint8_t { None, Watch, RestartJob, Reset, Reboot, Replace };
@@ -19,7 +15,7 @@ enum class Remedy : uint8_t { None, Watch, RestartJob, Reset, Reboot, Replace };
 inline bool stands(Remedy remedy) { return remedy >= Remedy::Reset; }
 
 struct FaultMeaning {
-  FaultCause cause = FaultCause::Unknown;
+  Cause cause = Cause::UnknownFault;  // one of those of `gpu-fault`
   Remedy remedy = Remedy::Watch;
   std::string_view what;         // a clause: "the GPU fell off the bus"
   std::string_view hint;         // advice of its own, or empty

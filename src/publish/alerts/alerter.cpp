@@ -43,7 +43,7 @@ std::vector<std::string> printable_all(std::vector<std::string> texts) {
 Alert alert_for(const AlertRule& rule, const Finding& finding, const std::vector<EntityPtr>& gpus,
                 const Publication& publication) {
   Alert alert{.name = rule.name,
-              .cause = finding.cause,
+              .cause = std::string(name_of(finding.cause)),
               .severity = rule.severity.value_or(std::max(finding.severity, Severity::Warning)),
               .host = printable(gpus.empty() || gpus.front()->host.empty() ? publication.host : gpus.front()->host),
               .gpus = gpus.empty() ? "" : gpus_label(gpus),
@@ -75,7 +75,7 @@ void Alerter::take(const AlertRule& rule, const Finding& finding, const Publicat
     const auto is_covered = [&](const EntityPtr& gpu) { return covers(entry.alert, gpu->id); };
     const bool same_place =
         finding.gpus.empty() ? entry.alert.gpu_ids.empty() : std::ranges::any_of(finding.gpus, is_covered);
-    if (entry.alert.name != rule.name || entry.alert.cause != finding.cause || !same_place) continue;
+    if (entry.alert.name != rule.name || entry.alert.cause != name_of(finding.cause) || !same_place) continue;
     if (entry.fired) {
       entry.last_seen = publication.time;
       std::erase_if(untold, is_covered);
@@ -99,7 +99,7 @@ bool Alerter::cannot_tell(const AlertRule& rule, const Entry& entry, const Publi
     if (status == nullptr || status->health == Health::Asleep) return false;
     if (status->health != Health::Ok) return true;
     // A new process has not seen this job work, and would never find that it has stopped.
-    if (from_before && rule.finding == "work-stopped") return status->state == State::Held;
+    if (from_before && rule.finding == FindingId::WorkStopped) return status->state == State::Held;
     return rule.threshold && status->missing.contains(rule.threshold->metric);
   });
 }

@@ -15,39 +15,18 @@ std::string Threshold::phrase() const {
   return sprint("{} {}", kWords[static_cast<size_t>(comparator)], value);
 }
 
-// Those with no time of their own are findings that have already waited, or that cannot wait.
 std::vector<AlertRule> default_rules() {
-  std::vector<AlertRule> rules{
-      {.name = "hang"},
-      {.name = "gpu-fault"},
-      {.name = "gpu-lost"},
-      {.name = "driver-unresponsive"},
-      {.name = "idle-held", .warm_up = 17min},
-      {.name = "memory-leak", .warm_up = 15min},
-      {.name = "regression", .warm_up = 25min},
-      {.name = "work-stopped", .lasting = 4min},
-      {.name = "unused-gpu", .lasting = 15min},
-      {.name = "thermal-throttling", .lasting = 1min},
-      {.name = "running-hot", .lasting = 5min},
-      {.name = "hardware-slowdown", .lasting = 1min},
-      {.name = "cooling-degraded", .lasting = 1min, .warm_up = 5min},
-      {.name = "power-capped", .lasting = 5min},
-      {.name = "memory-pressure", .lasting = 5min, .least = Severity::Info},
-      {.name = "link-degraded", .lasting = 5min},
-  };
-  for (AlertRule& rule : rules) {
-    rule.finding = rule.name;
-    // These show only under load, and must outlast a checkpoint or an evaluation.
-    if (rule.lasting > 0s && rule.name != "work-stopped") rule.clear_after = 3min;
+  std::vector<AlertRule> rules;
+  for (const FindingInfo& finding : all_findings()) {
+    if (!finding.alert) continue;
+    rules.push_back({.name = std::string(finding.name),
+                     .finding = finding.id,
+                     .lasting = finding.alert->lasting,
+                     .least = finding.alert->least,
+                     .warm_up = finding.alert->warm_up,
+                     .clear_after = finding.alert->clear_after});
   }
   return rules;
-}
-
-bool is_finding_id(std::string_view id) {
-  return std::ranges::count(default_rules(), id, &AlertRule::finding) > 0 ||
-         is_one_of(id, {"input-starved", "host-bound", "underused", "checkpoint-stalls", "launch-bound", "memory-bound",
-                        "transfer-bound", "no-tensor-cores", "straggler", "contention", "clocks-limited", "oversized",
-                        "sensor-stuck"});
 }
 
 }  // namespace gpuwhy::publish

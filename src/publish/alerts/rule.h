@@ -22,7 +22,7 @@ struct Threshold {
 // An alert is a finding that lasts, or a threshold that stays crossed.
 struct AlertRule {
   std::string name;
-  std::string finding;  // its id, unless there is a threshold
+  std::optional<FindingId> finding;  // unless there is a threshold
   Duration lasting{};
   Severity least = Severity::Warning;  // a finding below this does not count
   Duration warm_up = 2min;             // how long after a start the finding can take to show again
@@ -33,7 +33,5 @@ struct AlertRule {
 };
 
 std::vector<AlertRule> default_rules();
-
-bool is_finding_id(std::string_view id);
 
 }  // namespace gpuwhy::publish

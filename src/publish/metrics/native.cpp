@@ -89,8 +89,9 @@ void add_finding_families(FamilySet& families, const Publication& publication, c
   for (const Finding& finding : publication.findings) {
     if (finding.suspected) continue;
     const auto add = [&](const Labels& where) {
-      findings.insert(
-          with(where, {{"id", finding.id}, {"cause", finding.cause}, {"severity", name_of(finding.severity)}}));
+      findings.insert(with(
+          where,
+          {{"id", name_of(finding.id)}, {"cause", name_of(finding.cause)}, {"severity", name_of(finding.severity)}}));
     };
     if (finding.gpus.empty()) add(of_host);
     for (const EntityPtr& gpu : finding.gpus) add(labels_of(*gpu));

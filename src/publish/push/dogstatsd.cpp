@@ -88,8 +88,8 @@ class Encoder {
     constexpr size_t kMostGpuTags = 16;
     constexpr size_t kRoomForLengths = 16;  // "_e{100,8000}:", the bar and the line end
     const Finding& finding = change.finding;
-    Labels labels{{"id", finding.id},
-                  {"cause", finding.cause},
+    Labels labels{{"id", std::string(name_of(finding.id))},
+                  {"cause", std::string(name_of(finding.cause))},
                   {"severity", std::string(name_of(finding.severity))},
                   {"host", publication.host}};
     for (size_t i = 0; i < std::min(finding.gpus.size(), kMostGpuTags); ++i) {
@@ -97,9 +97,10 @@ class Encoder {
     }
     const std::string where = finding.gpus.empty() ? "" : " on " + gpus_label(finding.gpus);
     const std::string title = cut_to_bytes(
-        without("|", sprint("gpuwhy: {} {}{}", finding.id, change.began ? "began" : "ended", where)), kLongestTitle);
-    const std::string fields = sprint("|d:{}|k:gpuwhy-{}|t:{}{}", publication.time.time_since_epoch() / 1s, finding.id,
-                                      alert_type(change), tags_field(labels));
+        without("|", sprint("gpuwhy: {} {}{}", name_of(finding.id), change.began ? "began" : "ended", where)),
+        kLongestTitle);
+    const std::string fields = sprint("|d:{}|k:gpuwhy-{}|t:{}{}", publication.time.time_since_epoch() / 1s,
+                                      name_of(finding.id), alert_type(change), tags_field(labels));
     std::string text = without("|", finding.summary);
     for (const auto* lines : {&finding.evidence, &finding.advice}) {
       for (const std::string& line : *lines) text += "\\n" + without("|", line);

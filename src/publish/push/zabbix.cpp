@@ -67,7 +67,8 @@ std::string worst_finding(const Findings& findings, Chooses chooses) {
       worst = &finding;
   }
   if (worst == nullptr) return "none";
-  return shortened(sprint("{}: {}: {}", name_of(worst->severity), worst->id, worst->summary), kLongestCharacterValue);
+  return shortened(sprint("{}: {}: {}", name_of(worst->severity), name_of(worst->id), worst->summary),
+                   kLongestCharacterValue);
 }
 
 std::string discovery_of(const std::vector<diagnose::GpuStatus>& gpus) {

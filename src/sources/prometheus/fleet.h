@@ -32,7 +32,7 @@ struct Tenure {
 };
 
 // A finding's id, cause and severity, as a gpuwhy on the machine gave them.
-using ReportedKind = std::tuple<std::string, std::string, std::string>;
+using ReportedKind = std::tuple<FindingId, Cause, Severity>;
 
 struct FleetDevice {
   EntityPtr entity;

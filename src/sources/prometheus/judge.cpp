@@ -23,7 +23,7 @@ int step_ending(const Steps& steps, Time time) {
   return std::clamp(static_cast<int>((time - steps.start - 1ms) / steps.length), 0, steps.count - 1);
 }
 
-bool explains_gaps(std::string_view id) { return is_one_of(id, {"input-starved", "host-bound", "checkpoint-stalls"}); }
+bool explains_gaps(FindingId id) { return info(id).family == FindingFamily::Gaps && id != FindingId::Underused; }
 
 class JobJudge {
  public:
@@ -69,12 +69,12 @@ class JobJudge {
 
   void drop_what_cannot_be_told(diagnose::Diagnosis& diagnosis) {
     std::erase_if(diagnosis.ungrouped, [&](const Finding& finding) {
-      const bool is_short_hang = finding.id == "hang" && finding.end - finding.start < kShortestHang;
+      const bool is_short_hang = finding.id == FindingId::Hang && finding.end - finding.start < kShortestHang;
       spins_now_ = spins_now_ || (is_short_hang && finding.end >= fleet_.steps.end_of(fleet_.steps.count - 1) - 1min);
-      if (finding.id == "underused" && finding.seconds_lost < kLongestStartUp) return true;
+      if (finding.id == FindingId::Underused && finding.seconds_lost < kLongestStartUp) return true;
       // Any mean is flat. Faults are the GPU's and not the job's, so they are judged later.
-      return is_short_hang || finding.suspected || finding.gpus.empty() || finding.id == "gpu-fault" ||
-             (finding.id == "power-capped" && finding.severity == Severity::Info);
+      return is_short_hang || finding.suspected || finding.gpus.empty() || finding.id == FindingId::GpuFault ||
+             (finding.id == FindingId::PowerCapped && finding.severity == Severity::Info);
     });
     std::erase_if(diagnosis.losses, [&](const Loss& loss) {
       return std::ranges::none_of(diagnosis.ungrouped,
@@ -93,8 +93,9 @@ class JobJudge {
         continue;
       if (explains_gaps(finding->id)) {
         std::erase_if(diagnosis.ungrouped,
-                      [&](const Finding& own) { return own.id == "underused" && concerns(own, id); });
-        std::erase_if(diagnosis.losses, [&](const Loss& loss) { return loss.id == "underused" && loss.gpu == id; });
+                      [&](const Finding& own) { return own.id == FindingId::Underused && concerns(own, id); });
+        std::erase_if(diagnosis.losses,
+                      [&](const Loss& loss) { return loss.id == FindingId::Underused && loss.gpu == id; });
       }
       double unclaimed = gpu.whole.seconds;
       for (const Loss& loss : diagnosis.losses) unclaimed -= loss.gpu == id ? loss.seconds : 0;
@@ -109,7 +110,7 @@ class JobJudge {
     const auto& [id, cause, severity] = kind;
     Finding finding{.id = id,
                     .cause = cause,
-                    .severity = severity_named(severity).value_or(Severity::Warning),
+                    .severity = severity,
                     .confidence = Confidence::Medium,
                     .gpus = {gpu.whole.gpu},
                     .start = Time::max()};
@@ -123,16 +124,17 @@ class JobJudge {
         const double held = tile.seconds * std::min(1.0, count->second / device.scrapes_in_a_step);
         const double busy = device.dialect->value(tile.values, Signal::Role::Rate, Metric::Utilization).value_or(1);
         seconds += held;
-        finding.seconds_lost += id == "hang" ? held : explains_gaps(id) ? held * std::max(0.0, 1 - busy) : 0;
+        finding.seconds_lost += id == FindingId::Hang ? held : explains_gaps(id) ? held * std::max(0.0, 1 - busy) : 0;
         finding.start = std::min(finding.start, fleet_.steps.start_of(step));
         finding.end = std::max(finding.end, fleet_.steps.end_of(step));
       }
     }
     // Scrapes show these as well as the machine does, and over the whole time.
-    if (seconds == 0 || finding.severity == Severity::Info || is_one_of(id, {"underused", "idle-held", "work-stopped"}))
+    if (seconds == 0 || finding.severity == Severity::Info || id == FindingId::Underused || id == FindingId::IdleHeld ||
+        id == FindingId::WorkStopped)
       return std::nullopt;
-    finding.summary = sprint("gpuwhy on the machine found {}{} for {}.", id, cause.empty() ? "" : " (" + cause + ")",
-                             human_duration(seconds));
+    finding.summary = sprint("gpuwhy on the machine found {}{} for {}.", name_of(id),
+                             cause == Cause::None ? "" : sprint(" ({})", name_of(cause)), human_duration(seconds));
     finding.evidence = {
         "It reads the GPU and the job every second. Its metrics name the finding, but not the evidence."};
     finding.advice = {sprint("For the evidence and the cure: gpuwhy explain ssh://{} --since '{}' --until '{}'",

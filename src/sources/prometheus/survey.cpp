@@ -97,8 +97,10 @@ class Surveyor {
     return ask(over_time("count_over_time", "gpuwhy_finding"), [&](const ingest::StoredSeries& series) {
       FleetDevice* device = fleet_.place(dialect_, series).first;
       if (!is_ours(device)) return;
-      auto& counts = device->reported[{ingest::kept_text(series.label("id")), ingest::kept_text(series.label("cause")),
-                                       ingest::kept_text(series.label("severity"))}];
+      const auto id = finding_named(series.label("id"));
+      if (!id) return;  // of a later release
+      auto& counts = device->reported[{*id, cause_named(*id, series.label("cause")),
+                                       severity_named(series.label("severity")).value_or(Severity::Warning)}];
       each_step(series, [&](int step, double count) { counts[step] = count; });
     });
   }

@@ -146,8 +146,8 @@ Json gpu_json(const diagnose::GpuRun& run) {
 }
 
 Json finding_json(const Finding& finding) {
-  Json json{{"id", finding.id},
-            {"cause", text_or_null(finding.cause)},
+  Json json{{"id", name_of(finding.id)},
+            {"cause", text_or_null(std::string(name_of(finding.cause)))},
             {"severity", name_of(finding.severity)},
             {"confidence", name_of(finding.confidence)},
             {"suspected", finding.suspected},

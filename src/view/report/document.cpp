@@ -20,7 +20,7 @@ using json_text::number;
 using json_text::object;
 
 std::string finding_json(const Finding& finding, Time origin) {
-  return object({{"id", json_string(finding.id)},
+  return object({{"id", json_string(name_of(finding.id))},
                  {"from", number(to_seconds(finding.start - origin))},
                  {"to", number(to_seconds(finding.end - origin))}});
 }
@@ -76,7 +76,7 @@ std::string losses_json(const diagnose::Diagnosis& diagnosis, const Explanation&
         diagnosis.cost && finding.cost_lost ? diagnose::money(*finding.cost_lost, diagnosis.cost->currency) : "";
     losses.push_back(
         object({{"verdict", number(static_cast<double>(i))},
-                {"part", share_json(finding.id, finding.seconds_lost / total, finding.seconds_lost, cost)}}));
+                {"part", share_json(name_of(finding.id), finding.seconds_lost / total, finding.seconds_lost, cost)}}));
   }
   return array(losses);
 }

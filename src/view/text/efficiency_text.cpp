@@ -30,8 +30,9 @@ void add_money_rows(Rows& rows, const diagnose::Diagnosis& diagnosis, const diag
   std::vector<std::pair<std::string_view, double>> by_id;
   for (const Finding& finding : diagnosis.findings) {
     if (!(finding.cost_lost > 0.0) || finding.suspected) continue;
-    const auto same = std::ranges::find_if(by_id, [&](const auto& entry) { return entry.first == finding.id; });
-    (same == by_id.end() ? by_id.emplace_back(finding.id, 0) : *same).second += *finding.cost_lost;
+    const auto same =
+        std::ranges::find_if(by_id, [&](const auto& entry) { return entry.first == name_of(finding.id); });
+    (same == by_id.end() ? by_id.emplace_back(name_of(finding.id), 0) : *same).second += *finding.cost_lost;
   }
   std::vector<std::string> causes;
   causes.reserve(by_id.size());

@@ -24,7 +24,7 @@ bool needs_backslash(std::string_view before, char c, char next) {
 std::string verdict_markdown(const Verdict& verdict) {
   std::string text = sprint("\n**{}**", markdown_text(trim(verdict.headline.text)));
   if (verdict.finding == nullptr) return text + "\n";
-  text += sprint(" (`{}`, {})\n\n", verdict.finding->id, verdict.grade);
+  text += sprint(" (`{}`, {})\n\n", name_of(verdict.finding->id), verdict.grade);
   const auto add = [&](const char* label, const std::string& words) {
     if (!words.empty()) text += sprint("- **{}:** {}\n", label, markdown_text(words));
   };

@@ -100,7 +100,7 @@ std::string subject(const Finding& finding, const diagnose::Run& run) {
     return sprint("{}{}{}: ", spans_machines ? sprint("{} GPUs", finding.gpus.size()) : gpus_label(finding.gpus),
                   owner.empty() ? "" : " of ", owner);
   }
-  if (finding.id != "gpu-fault" || finding.gpus.empty()) return subject(finding.gpus, run);
+  if (finding.id != FindingId::GpuFault || finding.gpus.empty()) return subject(finding.gpus, run);
   if (diagnose::is_only_faults(run)) return diagnose::place_of(*finding.gpus.front()) + ": ";
   return run.gpus.size() < 2 ? "" : gpus_label(finding.gpus) + ": ";
 }
@@ -118,12 +118,8 @@ Verdict verdict_for(const Finding& finding, const diagnose::Diagnosis& diagnosis
 
 bool needs_its_state_told(const diagnose::GpuRun& gpu, const Findings& findings) {
   return std::ranges::none_of(findings, [&](const Finding& finding) {
-    const bool only_beside_the_state =
-        finding.id == "sensor-stuck" || (finding.id == "gpu-fault" && finding.severity < Severity::Critical) ||
-        (finding.severity == Severity::Info &&
-         is_one_of(finding.id, {"power-capped", "running-hot", "memory-pressure", "memory-leak", "link-degraded",
-                                "oversized", "checkpoint-stalls"}));
-    return concerns(finding, gpu.gpu().id) && !only_beside_the_state;
+    const auto from = info(finding.id).replaces_state_from;
+    return from && finding.severity >= *from && concerns(finding, gpu.gpu().id);
   });
 }
 

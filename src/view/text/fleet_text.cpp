@@ -75,8 +75,7 @@ Table loss_ranking(const diagnose::Diagnosis& diagnosis) {
     const auto& where = finding->odd_gpus.empty() ? finding->gpus : finding->odd_gpus;
     table.rows.push_back(
         ranking_row(diagnosis, finding->seconds_lost, finding->cost_lost.value_or(0),
-                    {{finding->id + (finding->cause.empty() ? "" : "/" + finding->cause),
-                      kSeverityTones[static_cast<size_t>(finding->severity)]},
+                    {{full_name(finding->id, finding->cause), kSeverityTones[static_cast<size_t>(finding->severity)]},
                      owner.empty() ? Cell{"(not known)", Tone::Faint} : Cell{owner},
                      {where.empty() ? "" : (finding->odd_gpus.empty() ? "" : "waits for ") + gpus_label(where)}}));
   }
@@ -88,7 +87,7 @@ Table loss_ranking(const diagnose::Diagnosis& diagnosis) {
 }
 
 std::vector<const Finding*> findings_to_tell(const Findings& findings) {
-  std::set<std::pair<std::string_view, std::string_view>> kinds;
+  std::set<std::pair<FindingId, Cause>> kinds;
   std::vector<const Finding*> told;
   for (const Finding& finding : findings) {
     const bool is_new_kind = kinds.emplace(finding.id, finding.cause).second;
@@ -99,9 +98,9 @@ std::vector<const Finding*> findings_to_tell(const Findings& findings) {
 
 std::string untold_sentence(const Findings& findings) {
   std::map<std::string_view, int> counts;
-  for (const Finding& finding : findings) ++counts[finding.id];
+  for (const Finding& finding : findings) ++counts[name_of(finding.id)];
   const auto told = findings_to_tell(findings);
-  for (const Finding* finding : told) --counts[finding->id];
+  for (const Finding* finding : told) --counts[name_of(finding->id)];
   std::vector<std::string> parts;
   for (const auto& [id, count] : counts) {
     if (count > 0) parts.push_back(sprint("{} {}", count, id));

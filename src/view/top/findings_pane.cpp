@@ -60,7 +60,7 @@ std::vector<Item> finding_items(const Board& board, const TopState& state) {
   items.reserve(board.verdicts.findings.size());
   for (const Finding* finding : findings_shown(board, state)) {
     const std::string gpu = finding->gpus.empty() ? "" : finding->gpus.front()->id;
-    items.push_back({Pane::FindingList, sprint("{}/{}/{}", finding->id, finding->cause, gpu)});
+    items.push_back({Pane::FindingList, sprint("{}/{}", full_name(finding->id, finding->cause), gpu)});
   }
   return items;
 }
@@ -110,7 +110,7 @@ void draw_finding_detail(Screen& screen, Area area, const Board& board, const To
     return;
   }
   const Finding& finding = *findings_shown(board, state)[position];
-  draw_heading(screen.grid, area.take_top(), finding.cause.empty() ? finding.id : finding.id + ": " + finding.cause,
+  draw_heading(screen.grid, area.take_top(), replaced(full_name(finding.id, finding.cause), "/", ": "),
                how_sure(finding, board));
   Document page(area);
   page.add(severity_words(finding), kSeverityWidth, {headline(finding, board), kBold});

@@ -272,7 +272,8 @@ TEST(CheckpointStalls, NeedBothTheStopAndTheBurst) {
 TEST(Kernels, WithoutCountersOnlyTheClearCasesAreToldAndAtLowConfidence) {
   for (const char* name : {"memory-bound", "launch-bound"}) {
     const Finding finding = demo_but(name, no_counters).findings.at(0);
-    EXPECT_TRUE(finding.id == name && finding.confidence == Confidence::Low && finding.severity == Severity::Info)
+    EXPECT_TRUE(name_of(finding.id) == name && finding.confidence == Confidence::Low &&
+                finding.severity == Severity::Info)
         << name;
   }
   // A GEMM keeps memory busy too, but at full power.

@@ -123,7 +123,7 @@ TEST(Workloads, RunsOfOneCommandShareAName) {
 TEST(Workloads, ARegressionIsALossBeyondTheUsualSpread) {
   const auto cause = [](const diagnose::Pace& now, const std::vector<diagnose::Pace>& earlier) {
     const auto finding = diagnose::slower_than_usual({.pace = now}, earlier);
-    return finding ? finding->cause : "";
+    return finding ? name_of(finding->cause) : "";
   };
   const diagnose::Pace usual{1, 0.5, 1.9e9};
   EXPECT_EQ(cause({1, 0.3, 1.9e9}, {usual, usual, usual}), "tensor-rate");

@@ -114,7 +114,8 @@ TEST(Dogstatsd, DatagramsHoldWholeLinesAndFitAFrame) {
 TEST(Dogstatsd, AFindingIsAnEventAtOnce) {
   auto encode = encoder_of(push::open_dogstatsd({.address = "h"}));
   Publication publication = at(2, {one("gpuwhy_m", 1)});
-  publication.changes = {{{.id = "hang", .severity = Severity::Critical, .summary = "é|", .advice = {"Try\n"}}}};
+  publication.changes = {
+      {{.id = FindingId::Hang, .severity = Severity::Critical, .summary = "é|", .advice = {"Try\n"}}}};
   EXPECT_EQ(encode(publication, Turn::Between),
             push::Messages{"_e{18,9}:gpuwhy: hang began|é_\\nTry |d:2|k:gpuwhy-hang|t:error"
                            "|#id:hang,severity:critical,hostname:node\n"});
@@ -134,7 +135,7 @@ TEST(Zabbix, KeysAndNamesCannotCarrySyntax) {
 
 TEST(Zabbix, NoGpusIsNoDiscovery) {
   Publication publication = at(2, {});
-  publication.findings = {{.id = "driver-unresponsive", .severity = Severity::Critical, .summary = "Stuck."}};
+  publication.findings = {{.id = FindingId::DriverUnresponsive, .severity = Severity::Critical, .summary = "Stuck."}};
   const std::string message = encoder_of(push::open_zabbix({.address = "h"}))(publication, Turn::Due).at(0);
   EXPECT_FALSE(contains(message, "gpuwhy.discovery"));
   EXPECT_TRUE(contains(message, R"("key":"gpuwhy.finding","ns":0,"value":"critical: driver-unresponsive: Stuck.")"));

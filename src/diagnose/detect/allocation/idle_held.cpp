@@ -109,7 +109,7 @@ class IdleHeldDetector final : public Detector {
       spells.add(since_work_);
     }
     const bool coarse = resolution(spells.total) >= kCoarseSampling;
-    Finding finding = finding_about(spells.total, "idle-held", suspected ? Severity::Info : Severity::Warning,
+    Finding finding = finding_about(spells.total, FindingId::IdleHeld, suspected ? Severity::Info : Severity::Warning,
                                     suspected ? Confidence::Low
                                     : coarse  ? Confidence::Medium
                                               : Confidence::High);
@@ -145,9 +145,9 @@ class IdleHeldDetector final : public Detector {
       spells.add(open);
     }
     const GpuWindow& longest = spells.longest;
-    Finding finding = finding_about(spells.total, "idle-held", suspected ? Severity::Info : Severity::Warning,
+    Finding finding = finding_about(spells.total, FindingId::IdleHeld, suspected ? Severity::Info : Severity::Warning,
                                     suspected ? Confidence::Low : Confidence::High);
-    finding.cause = "allocated";
+    finding.cause = Cause::Allocated;
     finding.job = owners_label(longest.allocations);
     finding.suspected = suspected;
     finding.seconds_lost = spells.total.seconds;

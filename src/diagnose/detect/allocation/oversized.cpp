@@ -64,7 +64,7 @@ void report_oversized(const Run& run, Findings& findings) {
     if (profile == family->profiles.end()) continue;
 
     const bool suspected = gpu.work->seconds < kOversized - 1;
-    Finding finding = finding_about(active, "oversized", Severity::Info,
+    Finding finding = finding_about(active, FindingId::Oversized, Severity::Info,
                                     counters && !suspected ? Confidence::Medium : Confidence::Low);
     finding.suspected = suspected;
     finding.summary = sprint("The GPU is larger than the job: it would fit a {}g.{}gb MIG slice.", profile->slices,

@@ -50,7 +50,7 @@ Findings StoppedWork::findings() const {
     }
     const Entity& process = pause.tenants.front().described();
     Finding& finding =
-        findings.emplace_back(finding_about(pause, "work-stopped", Severity::Warning, Confidence::Medium));
+        findings.emplace_back(finding_about(pause, FindingId::WorkStopped, Severity::Warning, Confidence::Medium));
     finding.seconds_lost = pause.seconds;
     finding.summary = sprint("The job is still there, but has done no work for {}.", human_duration(pause.seconds));
     finding.evidence = {

@@ -46,7 +46,8 @@ std::optional<Confidence> tie_between(const GpuRun& used, const GpuRun& spare) {
 
 Finding describe(const GpuRun& used, const GpuRun& spare, Confidence confidence) {
   const bool guess = confidence == Confidence::Low;
-  Finding finding = finding_about(spare.whole, "unused-gpu", guess ? Severity::Info : Severity::Warning, confidence);
+  Finding finding =
+      finding_about(spare.whole, FindingId::UnusedGpu, guess ? Severity::Info : Severity::Warning, confidence);
   finding.job = used.active.job();
   finding.summary =
       sprint("{} no work, while {} does.", guess ? "Does" : "Belongs to the job but does", gpu_label(used.gpu()));

@@ -34,8 +34,8 @@ class ClocksLimitedDetector final : public Detector {
     const Stat* clock = limited_.metrics.find(Metric::SmClock);
     if (!below(clock_share(limited_, gpu), kSlowClock) || (!flagged && (clock->min != clock->max || gpu.is_snapshot())))
       return;
-    Finding finding =
-        finding_about(limited_, "clocks-limited", Severity::Warning, flagged ? Confidence::High : Confidence::Medium);
+    Finding finding = finding_about(limited_, FindingId::ClocksLimited, Severity::Warning,
+                                    flagged ? Confidence::High : Confidence::Medium);
     finding.summary =
         sprint("The clock is {} at {}.", flagged ? "pinned by a setting" : "stuck", megahertz(clock->mean()));
     if (!flagged)

@@ -28,9 +28,10 @@ class HardwareSlowdownDetector final : public Detector {
     const bool brake = slowed_.metrics.max(Metric::ThrottlePowerBrake) > 0.0;
     if (slowed_.empty() || (windows_ < 2 && !thermal && !brake && !gpu.is_snapshot())) return;
     const bool lasting = seconds_ >= std::min(kThrottledShare * gpu.active_seconds(), kLongThrottle);
-    Finding finding = finding_about(slowed_, "hardware-slowdown", lasting ? Severity::Critical : Severity::Warning,
-                                    windows_ >= 2 ? Confidence::High : Confidence::Medium);
-    finding.cause = thermal ? "thermal" : brake ? "power-brake" : "";
+    Finding finding =
+        finding_about(slowed_, FindingId::HardwareSlowdown, lasting ? Severity::Critical : Severity::Warning,
+                      windows_ >= 2 ? Confidence::High : Confidence::Medium);
+    finding.cause = thermal ? Cause::Thermal : brake ? Cause::PowerBrake : Cause::None;
     finding.summary = sprint("The hardware is cutting its own clock{}.", for_how_long(seconds_, gpu));
     if (thermal) {
       const auto celsius = slowed_.metrics.max(Metric::Temperature);

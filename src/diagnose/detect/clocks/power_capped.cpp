@@ -34,7 +34,7 @@ class PowerCappedDetector final : public Detector {
     const auto default_limit = capped_.mean(Metric::PowerDefaultLimit);
     const bool lowered = below(ratio(limit, default_limit), kLimitLowered);
     const bool flagged = throttled_share(capped_, Metric::ThrottlePowerCap, Metric::PowerThrottled).has_value();
-    Finding finding = finding_about(capped_, "power-capped", lowered ? Severity::Warning : Severity::Info,
+    Finding finding = finding_about(capped_, FindingId::PowerCapped, lowered ? Severity::Warning : Severity::Info,
                                     flagged && !gpu.is_snapshot() ? Confidence::High : Confidence::Medium);
     if (working_seconds_ > 0) {
       finding.evidence.push_back(sprint("It is at its limit{} for {} of its working time.",
@@ -45,7 +45,7 @@ class PowerCappedDetector final : public Detector {
     }
     add_clock_loss(finding, capped_, gpu, lowered);
     if (lowered) {
-      finding.cause = "lowered-limit";
+      finding.cause = Cause::LoweredLimit;
       finding.summary =
           sprint("Power is capped at {:.0f} W, below this GPU's default of {:.0f} W.", *limit, *default_limit);
       finding.advice = {"If the cap is not deliberate, an administrator can lift it: " +
@@ -72,7 +72,7 @@ class PowerCappedDetector final : public Detector {
     if (power->deviation() > kFlatPower * power->mean() || clock->min == clock->max ||
         !below(clock_share(unlabelled_, gpu), kSaggingClock) || may_be_heat)
       return;
-    Finding finding = finding_about(unlabelled_, "power-capped", Severity::Info, Confidence::Medium);
+    Finding finding = finding_about(unlabelled_, FindingId::PowerCapped, Severity::Info, Confidence::Medium);
     finding.summary =
         sprint("Probably power-capped: the power is flat at {:.0f} W while the clock sags.", power->mean());
     add_clock_loss(finding, unlabelled_, gpu, false);

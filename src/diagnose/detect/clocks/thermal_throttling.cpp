@@ -26,7 +26,7 @@ class ThermalThrottlingDetector final : public Detector {
     if (by_flag_alone &&
         at_least(ratio(throttled_.mean(Metric::SmClock), throttled_.mean(Metric::SmClockMax)), kClockHeldDown))
       return;
-    Finding finding = finding_about(throttled_, "thermal-throttling", Severity::Warning,
+    Finding finding = finding_about(throttled_, FindingId::ThermalThrottling, Severity::Warning,
                                     gpu.is_snapshot() ? Confidence::Medium : Confidence::High);
     finding.summary = sprint("Too hot: the driver lowers the clock{}.", for_how_long(seconds_, gpu));
     const auto core = throttled_.metrics.max(Metric::Temperature);

@@ -8,8 +8,6 @@
 // Shared by the causes of `cooling-degraded`.
 namespace gpuwhy::diagnose {
 
-inline constexpr const char* kCoolingDegraded = "cooling-degraded";
-
 // Of a GPU, or of a BMC's sensor for one.
 bool is_under_load(const GpuWindow& gpu);
 bool is_hot_under_load(const GpuWindow& gpu);

@@ -51,9 +51,9 @@ bool is_critical(const GpuWindow* sensor) {
 }
 bool is_well(const GpuWindow& sensor) { return below(sensor.metrics.max(Metric::SensorHealth), kSensorWarning); }
 
-Finding finding_on(const Sensors& sensors, std::string cause, Severity severity, Confidence confidence) {
-  Finding finding{.id = kCoolingDegraded,
-                  .cause = std::move(cause),
+Finding finding_on(const Sensors& sensors, Cause cause, Severity severity, Confidence confidence) {
+  Finding finding{.id = FindingId::CoolingDegraded,
+                  .cause = cause,
                   .severity = severity,
                   .confidence = confidence,
                   .start = sensors.front()->start,
@@ -86,7 +86,7 @@ void report_failed_fans(const Run& run, Findings& findings) {
   const bool still_critical = std::ranges::any_of(
       fans, [](const GpuWindow* fan) { return at_least(fan->metrics.last(Metric::SensorHealth), kSensorCritical); });
   Finding finding =
-      finding_on(fans, "fan-failed", still_critical ? Severity::Critical : Severity::Warning, Confidence::High);
+      finding_on(fans, Cause::FanFailed, still_critical ? Severity::Critical : Severity::Warning, Confidence::High);
   const bool failed = std::ranges::all_of(fans, is_critical);
   finding.summary =
       fans.size() == 1
@@ -101,7 +101,7 @@ void report_failed_fans(const Run& run, Findings& findings) {
 void report_failed_supplies(const Run& run, Findings& findings) {
   const Sensors supplies = sensors_where(run, SensorRole::Supply, is_faulted);
   if (supplies.empty()) return;
-  Finding finding = finding_on(supplies, "supply-failed", Severity::Warning, Confidence::High);
+  Finding finding = finding_on(supplies, Cause::SupplyFailed, Severity::Warning, Confidence::High);
   finding.summary =
       supplies.size() == 1
           ? sprint("A power supply is faulty or has no input: {}.", sensor_name(*supplies[0]))
@@ -119,7 +119,7 @@ void report_leaks(const Run& run, Findings& findings) {
   if (detectors.empty()) return;
   const bool critical = std::ranges::any_of(detectors, is_critical);
   Finding finding =
-      finding_on(detectors, "coolant-leak", critical ? Severity::Critical : Severity::Warning, Confidence::Medium);
+      finding_on(detectors, Cause::CoolantLeak, critical ? Severity::Critical : Severity::Warning, Confidence::Medium);
   finding.summary = sprint("Coolant may be leaking: {}.", some_of(names_of(detectors)));
   add_ratings(finding, detectors, sensors_where(run, SensorRole::Leak, is_well).size());
   finding.advice = {"Have the tray looked at now. If it is dry, the detector or its cable is at fault."};
@@ -144,7 +144,7 @@ void report_hot_inlet(const Run& run, Findings& findings) {
   if (inlets.empty()) return;
   const auto peak = [](const GpuWindow* inlet) { return inlet->metrics.max(Metric::SensorTemperature).value_or(0); };
   const GpuWindow* hottest = std::ranges::max(inlets, {}, peak);
-  Finding finding = finding_on({hottest}, "hot-inlet", past_limit ? Severity::Warning : Severity::Info,
+  Finding finding = finding_on({hottest}, Cause::HotInlet, past_limit ? Severity::Warning : Severity::Info,
                                past_limit ? Confidence::High : Confidence::Medium);
   finding.summary = sprint("The air that enters the machine is hot: {:.0f} °C.", peak(hottest));
   const auto limit = hottest->metrics.min(Metric::SensorTemperatureLimit);
@@ -161,7 +161,7 @@ void report_stopped_fans_without_a_driver(const Run& run, Findings& findings) {
   const Sensors fans = sensors_where(run, SensorRole::Fan, stands_still);
   const Sensors gpus = sensors_where(run, SensorRole::Gpu, is_hot_under_load);
   if (fans.empty() || gpus.empty()) return;
-  Finding finding = finding_on(fans, "", Severity::Warning, Confidence::Medium);
+  Finding finding = finding_on(fans, Cause::FanStopped, Severity::Warning, Confidence::Medium);
   describe_stopped_fans(finding, names_of(fans), *gpus.front());
   findings.push_back(std::move(finding));
 }
@@ -194,7 +194,8 @@ class StoppedFanDetector final : public Detector {
       if (fan.seconds >= kFanSpinUp && !is_faulted(run.sensors.at(id))) fans.push_back(fan.name);
     }
     if (fans.empty()) return;
-    Finding finding = finding_about(without_chassis_fan_, kCoolingDegraded, Severity::Warning, Confidence::Medium);
+    Finding finding =
+        finding_about(without_chassis_fan_, FindingId::CoolingDegraded, Severity::Warning, Confidence::Medium);
     finding.job.clear();  // the fan is no job's, and is told once for them all
     describe_stopped_fans(finding, fans, without_chassis_fan_);
     findings.push_back(std::move(finding));
@@ -209,9 +210,9 @@ class StoppedFanDetector final : public Detector {
   Finding own_fan_finding() const {
     const auto commanded = without_own_fan_.mean(Metric::Fan);
     const bool surely_has_a_fan = own_fan_has_turned_ || commanded > 0.0;
-    Finding finding = finding_about(without_own_fan_, kCoolingDegraded, Severity::Warning,
+    Finding finding = finding_about(without_own_fan_, FindingId::CoolingDegraded, Severity::Warning,
                                     surely_has_a_fan ? Confidence::High : Confidence::Medium);
-    finding.cause = "gpu-fan-stopped";
+    finding.cause = Cause::GpuFanStopped;
     finding.summary = "The card's fan stands still while it is hot and under load.";
     finding.evidence = {sprint("It reads 0 RPM for {}{}, while {}.", human_duration(without_own_fan_.seconds),
                                commanded > 0.0 ? sprint(" though set to {}", percent(*commanded)) : "",
@@ -253,7 +254,7 @@ bool stands_still(const GpuWindow& sensor) {
 
 void describe_stopped_fans(Finding& finding, const std::vector<std::string>& fans, const GpuWindow& hot_gpu) {
   const bool one = fans.size() == 1;
-  finding.cause = "fan-stopped";
+  finding.cause = Cause::FanStopped;
   finding.summary = sprint("{} still under load: {}.", one ? "A fan stands" : "Fans stand", some_of(fans));
   finding.evidence = {sprint("{} no speed, while {}.", one ? "It reads" : "They read", heat_phrase(hot_gpu)),
                       "The BMC reports no fault, and some read the same for a header with no fan on it."};

@@ -64,9 +64,9 @@ class HotterThanPeersDetector final : public Detector {
     const GpuWindow hot = episodes_.sum().longest;
     const bool settled = hot.seconds >= kHeatSettles;
     if (!settled && hot.seconds < std::max(kSuspicion, kFullyBusy * gpu.whole.seconds)) return;
-    Finding finding = finding_about(hot, kCoolingDegraded, settled ? Severity::Warning : Severity::Info,
+    Finding finding = finding_about(hot, FindingId::CoolingDegraded, settled ? Severity::Warning : Severity::Info,
                                     settled ? Confidence::Medium : Confidence::Low);
-    finding.cause = "hotter-than-peers";
+    finding.cause = Cause::HotterThanPeers;
     finding.suspected = !settled;
     finding.summary = sprint("{} worse than its neighbours: it runs far hotter for its power.",
                              settled ? "Cooled" : "Perhaps cooled");

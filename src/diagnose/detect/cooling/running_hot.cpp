@@ -45,7 +45,7 @@ class RunningHotDetector final : public Detector {
     const bool core = core_is_hot(hot_) || !hot_.metrics.has(Metric::MemoryTemperature);
     const auto headroom = core ? hot_.metrics.min(Metric::TemperatureHeadroom) : std::nullopt;
     // Limits range from 83 to over 90 °C, so without the GPU's own this is only a hint.
-    Finding finding = finding_about(hot_, "running-hot", headroom ? Severity::Warning : Severity::Info,
+    Finding finding = finding_about(hot_, FindingId::RunningHot, headroom ? Severity::Warning : Severity::Info,
                                     headroom ? Confidence::High : Confidence::Low);
     const auto celsius = hot_.metrics.max(core ? Metric::Temperature : Metric::MemoryTemperature);
     finding.summary = sprint("Running hot{}{}.",

@@ -28,7 +28,7 @@ class CheckpointStallsDetector final : public Detector {
     // One stop at the very end is the model being saved.
     if (stops.count == 1 && stops.total.end >= gpu.active.end && stops_.open().empty()) return;
     const bool recurs = stops.count > 1;
-    Finding finding = finding_about(stops.total, "checkpoint-stalls",
+    Finding finding = finding_about(stops.total, FindingId::CheckpointStalls,
                                     recurs && lost >= kCheckpointShare * seconds ? Severity::Warning : Severity::Info,
                                     !recurs           ? Confidence::Low
                                     : stops.count > 2 ? Confidence::High

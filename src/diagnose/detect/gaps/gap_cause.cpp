@@ -37,12 +37,6 @@ bool waits_for_storage(const JobLoad& load) {
 
 }  // namespace
 
-std::string_view name_of(GapCause cause) {
-  constexpr std::array kNames{"loader-cpu",    "loader-latency", "cpu-quota", "cpu-affinity", "storage", "host-memory",
-                              "single-thread", "cpu-offload",    ""};
-  return kNames[static_cast<size_t>(cause)];
-}
-
 JobLoad::JobLoad(const GpuWindow& episode) : signals(episode.host) {
   main_cpu = signals.mean(MainCpu).value_or(0);
   workers = signals.mean(Workers).value_or(0);
@@ -78,19 +72,19 @@ bool gaps_are_checkpoints(const GpuWindow& window) {
 }
 
 // From the limits outside the job to the job's own code: under a quota the workers look busy too.
-GapCause gap_cause(const GpuWindow& episode) {
+Cause gap_cause(const GpuWindow& episode) {
   const JobLoad load(episode);
-  if (!load[MainCpu] || runs_a_model_server(episode)) return GapCause::Unseen;
+  if (!load[MainCpu] || runs_a_model_server(episode)) return Cause::None;
   const bool workers_busy = load.worker_demand >= kWorkerBusy;
   const bool main_busy = keeps_its_thread_busy(load, episode.mean(Metric::Utilization).value_or(0));
-  if (at_least(load[Throttled], kQuotaHit) && load.has_workers()) return GapCause::CpuQuota;
-  if (at_least(load[MemoryPressure], kMemoryPressure)) return GapCause::HostMemory;
-  if (!workers_busy && waits_for_storage(load)) return GapCause::Storage;
-  if (load.has_workers() && load.worker_demand >= kWorkerAsleep && is_confined(load)) return GapCause::CpuAffinity;
-  if (workers_busy) return GapCause::LoaderCpu;
-  if (main_busy) return load.main_cpu >= kManyThreads ? GapCause::CpuOffload : GapCause::SingleThread;
+  if (at_least(load[Throttled], kQuotaHit) && load.has_workers()) return Cause::CpuQuota;
+  if (at_least(load[MemoryPressure], kMemoryPressure)) return Cause::HostMemory;
+  if (!workers_busy && waits_for_storage(load)) return Cause::Storage;
+  if (load.has_workers() && load.worker_demand >= kWorkerAsleep && is_confined(load)) return Cause::CpuAffinity;
+  if (workers_busy) return Cause::LoaderCpu;
+  if (main_busy) return load.main_cpu >= kManyThreads ? Cause::CpuOffload : Cause::SingleThread;
   // Sleeping children that nothing marks as loaders are as likely a server's, with no requests to serve.
-  return load.workers_named ? GapCause::LoaderLatency : GapCause::Unseen;
+  return load.workers_named ? Cause::LoaderLatency : Cause::None;
 }
 
 }  // namespace gpuwhy::diagnose

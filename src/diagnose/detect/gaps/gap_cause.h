@@ -3,23 +3,10 @@
 #include <optional>
 #include <string_view>
 
+#include "model/finding_id.h"
 #include "model/window.h"
 
 namespace gpuwhy::diagnose {
-
-enum class GapCause : uint8_t {
-  LoaderCpu,
-  LoaderLatency,
-  CpuQuota,
-  CpuAffinity,
-  Storage,
-  HostMemory,
-  SingleThread,
-  CpuOffload,
-  Unseen,
-};
-
-std::string_view name_of(GapCause cause);
 
 // The host's side of an episode, as the rules and the advice both need it. CPU figures are in cores.
 struct JobLoad {
@@ -49,6 +36,6 @@ bool stalls_come_with_writes(const GpuWindow& window);
 bool gaps_are_checkpoints(const GpuWindow& window);
 
 // Why the GPU has gaps, going by the host.
-GapCause gap_cause(const GpuWindow& episode);
+Cause gap_cause(const GpuWindow& episode);
 
 }  // namespace gpuwhy::diagnose

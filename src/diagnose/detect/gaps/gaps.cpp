@@ -9,7 +9,7 @@ namespace gpuwhy::diagnose {
 namespace {
 
 using namespace threshold;
-using GapsByCause = std::map<GapCause, GapEpisodes>;
+using GapsByCause = std::map<Cause, GapEpisodes>;
 
 bool is_only_graphics(const GpuWindow& window) {
   return !window.tenants.empty() && window.tenants.front().client->graphics_only;
@@ -66,14 +66,14 @@ class GapsDetector final : public Detector {
     double explained = 0;
     for (const auto& [cause, gaps] : by_cause) {
       const bool worth_telling = gaps.idle_seconds >= std::min(kLossWorthTelling * gpu.active_seconds(), kLongLoss);
-      if (cause == GapCause::Unseen || !worth_telling) continue;
+      if (cause == Cause::None || !worth_telling) continue;
       explained += gaps.idle_seconds;
-      const bool own_thread = cause == GapCause::SingleThread || cause == GapCause::CpuOffload;
+      const bool own_thread = cause == Cause::SingleThread || cause == Cause::CpuOffload;
       findings.push_back(own_thread ? describe_host_bound(cause, gaps, gpu)
                                     : describe_input_starved(cause, gaps, gpu, run));
     }
     if (explained > 0 || gaps_are_checkpoints(gpu.active) || is_only_graphics(gpu.active)) return;
-    if (auto underused = describe_underused(by_cause[GapCause::Unseen], gpu)) findings.push_back(std::move(*underused));
+    if (auto underused = describe_underused(by_cause[Cause::None], gpu)) findings.push_back(std::move(*underused));
   }
 
  private:
@@ -86,9 +86,9 @@ class GapsDetector final : public Detector {
 
 std::unique_ptr<Detector> make_gaps_detector() { return std::make_unique<GapsDetector>(); }
 
-Finding gap_finding(std::string id, GapCause cause, const GapEpisodes& gaps, const GpuRun& gpu) {
-  Finding finding = finding_about(gaps.episodes.total, std::move(id), Severity::Warning, Confidence::High);
-  finding.cause = name_of(cause);
+Finding gap_finding(FindingId id, Cause cause, const GapEpisodes& gaps, const GpuRun& gpu) {
+  Finding finding = finding_about(gaps.episodes.total, id, Severity::Warning, Confidence::High);
+  finding.cause = cause;
   finding.seconds_lost = gaps.idle_seconds;
   const double remaining = gpu.active_seconds() - gaps.idle_seconds;
   if (remaining > 0) finding.speedup = gpu.active_seconds() / remaining;

@@ -16,13 +16,13 @@ struct GapEpisodes {
 };
 
 // The start of a finding: its times, what is at stake, and the rhythm of the gaps as evidence.
-Finding gap_finding(std::string id, GapCause cause, const GapEpisodes& gaps, const GpuRun& gpu);
+Finding gap_finding(FindingId id, Cause cause, const GapEpisodes& gaps, const GpuRun& gpu);
 
 // "the GPU sits idle 68% of the time", with the part of the run that this goes for.
 std::string idle_phrase(const GapEpisodes& gaps, const GpuRun& gpu);
 
-Finding describe_input_starved(GapCause cause, const GapEpisodes& gaps, const GpuRun& gpu, const Run& run);
-Finding describe_host_bound(GapCause cause, const GapEpisodes& gaps, const GpuRun& gpu);
+Finding describe_input_starved(Cause cause, const GapEpisodes& gaps, const GpuRun& gpu, const Run& run);
+Finding describe_host_bound(Cause cause, const GapEpisodes& gaps, const GpuRun& gpu);
 
 // `unexplained` may hold no episodes: a run can be underused without a pattern.
 std::optional<Finding> describe_underused(const GapEpisodes& unexplained, const GpuRun& gpu);

@@ -3,14 +3,14 @@
 
 namespace gpuwhy::diagnose {
 
-Finding describe_host_bound(GapCause cause, const GapEpisodes& gaps, const GpuRun& gpu) {
+Finding describe_host_bound(Cause cause, const GapEpisodes& gaps, const GpuRun& gpu) {
   const JobLoad load(gaps.episodes.total);
-  Finding finding = gap_finding("host-bound", cause, gaps, gpu);
+  Finding finding = gap_finding(FindingId::HostBound, cause, gaps, gpu);
   // A thread that spins while it waits looks just as busy, so only a profile can make this certain.
   finding.confidence = Confidence::Medium;
   const int pid = gaps.episodes.total.tenants.front().described().pid.value_or(0);
   const char* loaders = load.has_workers() ? "its workers have time to spare" : "it has no loader processes";
-  if (cause == GapCause::SingleThread) {
+  if (cause == Cause::SingleThread) {
     finding.summary = sprint("Held back by one CPU thread: {}.", idle_phrase(gaps, gpu));
     finding.evidence.push_back(
         sprint("The process is busy on one core meanwhile ({} CPU), and {}.", percent(load.main_cpu), loaders));

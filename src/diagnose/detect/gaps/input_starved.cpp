@@ -131,8 +131,8 @@ void loader_latency(const Facts& facts, Finding& finding) {
 
 }  // namespace
 
-Finding describe_input_starved(GapCause cause, const GapEpisodes& gaps, const GpuRun& gpu, const Run& run) {
-  Finding finding = gap_finding("input-starved", cause, gaps, gpu);
+Finding describe_input_starved(Cause cause, const GapEpisodes& gaps, const GpuRun& gpu, const Run& run) {
+  Finding finding = gap_finding(FindingId::InputStarved, cause, gaps, gpu);
   finding.summary = sprint("Starved for input: {}.", idle_phrase(gaps, gpu));
   const auto ranks = std::ranges::count_if(run.gpus_of(finding.job), [](const GpuRun* rank) {
     return below(rank->active.mean(Metric::Utilization), threshold::kFullyBusy);
@@ -140,19 +140,19 @@ Finding describe_input_starved(GapCause cause, const GapEpisodes& gaps, const Gp
   const Facts facts{JobLoad(gaps.episodes.total), std::max(1 - gaps.idle_share(), 0.01),
                     std::max(1.0, static_cast<double>(ranks))};
   switch (cause) {
-    case GapCause::LoaderCpu:
+    case Cause::LoaderCpu:
       loader_cpu(facts, finding);
       break;
-    case GapCause::CpuQuota:
+    case Cause::CpuQuota:
       cpu_quota(facts, finding);
       break;
-    case GapCause::CpuAffinity:
+    case Cause::CpuAffinity:
       cpu_affinity(facts, finding);
       break;
-    case GapCause::Storage:
+    case Cause::Storage:
       storage(facts, finding);
       break;
-    case GapCause::HostMemory:
+    case Cause::HostMemory:
       host_memory(facts, finding);
       break;
     default:

@@ -41,7 +41,8 @@ std::optional<Finding> describe_pauses(const GpuRun& gpu) {
       resolution(active) >= kCoarseSampling)
     return std::nullopt;
   const bool serious = share >= kLossWorthTelling && seconds >= kLongDip && !runs_a_model_server(active);
-  Finding finding = finding_about(active, "underused", serious ? Severity::Warning : Severity::Info, Confidence::Low);
+  Finding finding =
+      finding_about(active, FindingId::Underused, serious ? Severity::Warning : Severity::Info, Confidence::Low);
   finding.seconds_lost = seconds;
   finding.summary = sprint("Busy, but with long pauses: they take {} of the time.", percent(share));
   finding.evidence = {sprint("They add up to {}, and the longest is {}. The readings show no cause.",
@@ -71,7 +72,7 @@ std::optional<Finding> describe_underused(const GapEpisodes& unexplained, const 
   GapEpisodes gaps = unexplained;
   if (throughout)
     gaps = {.episodes = {gpu.active, gpu.active, 1}, .seconds = work.seconds, .idle_seconds = work.idle_seconds()};
-  Finding finding = gap_finding("underused", GapCause::Unseen, gaps, gpu);
+  Finding finding = gap_finding(FindingId::Underused, Cause::None, gaps, gpu);
   const Rhythm& rhythm = gpu.active.rhythm;
   const bool coarse = resolution(gpu.active) >= kCoarseSampling;
   // Steps leave many short gaps. A few long ones are separate jobs, requests or phases.

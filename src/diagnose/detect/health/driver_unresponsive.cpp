@@ -15,8 +15,8 @@ void report_driver_unresponsive(const Run& run, Findings& findings) {
             ? gpu->latest.health == Health::Ok
             : std::ranges::any_of(run.gpus, [](const GpuRun& any) { return any.latest.health == Health::Ok; });
     Finding finding{
-        .id = "driver-unresponsive",
-        .cause = event.kind == EventKind::DriverStalled ? "stalled" : "crashed",
+        .id = FindingId::DriverUnresponsive,
+        .cause = event.kind == EventKind::DriverStalled ? Cause::Stalled : Cause::Crashed,
         .severity = recovered ? Severity::Warning : Severity::Critical,
         .confidence = Confidence::High,
         .start = event.time,
@@ -44,7 +44,7 @@ void report_driver_unresponsive(const Run& run, Findings& findings) {
       return named == nullptr || named->gpu().host == gpu.gpu().host;
     };
     if (gpu.whole.health != Health::Unresponsive || std::ranges::any_of(told, covers_it)) continue;
-    Finding finding = finding_about(gpu.whole, "driver-unresponsive", Severity::Critical, Confidence::High);
+    Finding finding = finding_about(gpu.whole, FindingId::DriverUnresponsive, Severity::Critical, Confidence::High);
     finding.summary = "The driver stopped answering.";
     finding.evidence = {"This GPU could not be read for some or all of the time."};
     finding.advice = {"See what the kernel log says of it: sudo journalctl -k | gpuwhy explain -"};

@@ -9,10 +9,10 @@
 namespace gpuwhy::diagnose {
 namespace {
 
-std::string_view title_of(FaultCause cause) {
+std::string_view title_of(Cause cause) {
   constexpr std::array kTitles{"Application fault", "Timeout",        "Memory fault",   "Hardware fault",
                                "Link fault",        "Firmware fault", "Hardware fault", "GPU error"};
-  return kTitles[static_cast<size_t>(cause)];
+  return kTitles.at(static_cast<size_t>(cause) - static_cast<size_t>(Cause::ApplicationFault));
 }
 
 std::string when(const Fault& fault, const Run& run) {
@@ -43,7 +43,7 @@ void tell_what_happened(const Incident& incident, const Run& run, std::vector<st
   }
   if (!others.empty()) evidence.push_back(sprint("Along with it: {}.", join(others, "; ")));
   if (const auto processes = incident.processes(); !processes.empty()) {
-    const bool may_be_guilty = incident.cause() == FaultCause::Application || incident.cause() == FaultCause::Timeout;
+    const bool may_be_guilty = incident.cause() == Cause::ApplicationFault || incident.cause() == Cause::Timeout;
     evidence.push_back(sprint("It names {}{}.", processes_phrase(processes),
                               may_be_guilty ? "" : ", which is no sign of a fault in the program"));
   }
@@ -100,15 +100,15 @@ void clear_the_watched_job(const Incident& incident, const GpuRun& gpu, const Ru
 Finding finding_for(const Incident& incident, const std::vector<Incident>& all, const Run& run) {
   const FaultGroup& main = *incident.main;
   const GpuRun* gpu = run.find(main.gpu_id);
-  const FaultCause cause = incident.cause();
+  const Cause cause = incident.cause();
   const Remedy remedy = incident.remedy();
-  const bool is_programs = cause == FaultCause::Application || cause == FaultCause::Timeout;
-  Finding finding{.id = "gpu-fault",
-                  .cause = std::string(name_of(cause)),
+  const bool is_programs = cause == Cause::ApplicationFault || cause == Cause::Timeout;
+  Finding finding{.id = FindingId::GpuFault,
+                  .cause = cause,
                   .severity = stands(remedy)           ? Severity::Critical
                               : remedy == Remedy::None ? Severity::Info
                                                        : Severity::Warning,
-                  .confidence = is_programs || cause == FaultCause::Unknown ? Confidence::Medium : Confidence::High,
+                  .confidence = is_programs || cause == Cause::UnknownFault ? Confidence::Medium : Confidence::High,
                   .start = main.start(),
                   .end = main.end(),
                   .advice = advice_for(incident, gpu != nullptr ? &gpu->gpu() : nullptr)};

@@ -23,7 +23,7 @@ class GpuLostDetector final : public Detector {
     if (lost_.empty()) return;
     // A log only stops listing a GPU; the driver says that it is lost.
     const bool still_lost = gpu.latest.health == Health::Lost || gpu.latest.health == Health::Unresponsive;
-    Finding finding = finding_about(lost_, "gpu-lost", Severity::Critical, Confidence::High);
+    Finding finding = finding_about(lost_, FindingId::GpuLost, Severity::Critical, Confidence::High);
     finding.seconds_lost = lost_.seconds;
     finding.summary = still_lost
                           ? "This GPU is lost: the driver can no longer reach it."
@@ -57,7 +57,7 @@ void report_unnamed_lost_gpu(const Run& run, Findings& findings) {
   for (const EventGroup& group : run.events.groups()) {
     if (group.first.kind != EventKind::GpuCountFell || group.longest_run < kFewestTicks) continue;
     findings.push_back({
-        .id = "gpu-lost",
+        .id = FindingId::GpuLost,
         .severity = Severity::Critical,
         .confidence = Confidence::Medium,
         .start = group.first.time,
@@ -75,11 +75,11 @@ void report_unnamed_lost_gpu(const Run& run, Findings& findings) {
     if (group.first.kind != EventKind::GpuUnreachable) continue;
     const std::string evidence =
         sprint("After {}, nvidia-smi says: {}", run.when(group.first.time), as_sentence(group.first.text));
-    if (const auto known = std::ranges::find(findings, "gpu-lost", &Finding::id); known != findings.end()) {
+    if (const auto known = std::ranges::find(findings, FindingId::GpuLost, &Finding::id); known != findings.end()) {
       known->evidence.push_back(evidence);
       continue;
     }
-    findings.push_back({.id = "gpu-lost",
+    findings.push_back({.id = FindingId::GpuLost,
                         .severity = Severity::Critical,
                         .confidence = Confidence::High,
                         .start = group.first.time,

@@ -42,9 +42,9 @@ class LinkDegradedDetector final : public Detector {
     const bool by_design = contains_any(gpu.gpu().name, {"GeForce", "Radeon", "Arc"}) && speed >= 0.5 &&
                            !at_least(replays, kLinkErrorRate) &&
                            !at_least(ratio(pcie_rate(loaded_), pcie_capacity(loaded_)), 0.25);
-    Finding finding = finding_about(loaded_, "link-degraded", by_design ? Severity::Info : Severity::Warning,
+    Finding finding = finding_about(loaded_, FindingId::LinkDegraded, by_design ? Severity::Info : Severity::Warning,
                                     gpu.is_snapshot() ? Confidence::Medium : Confidence::High);
-    finding.cause = "pcie";
+    finding.cause = Cause::PcieLink;
     finding.summary = speed < 1
                           ? sprint("Under load, the PCIe link runs at {} of the speed it could have.", percent(speed))
                           : "The PCIe link keeps having to resend.";
@@ -71,8 +71,8 @@ class LinkDegradedDetector final : public Detector {
     const bool some_down = active > 0.0 && active < best(bridged ? Metric::NvlinkLinksActive : Metric::NvlinkLinks);
     const auto errors = loaded_.mean(Metric::NvlinkErrors);
     if (!some_down && !at_least(errors, kLinkErrorRate)) return;
-    Finding finding = finding_about(loaded_, "link-degraded", Severity::Warning, Confidence::Medium);
-    finding.cause = "nvlink";
+    Finding finding = finding_about(loaded_, FindingId::LinkDegraded, Severity::Warning, Confidence::Medium);
+    finding.cause = Cause::NvlinkLink;
     finding.summary =
         some_down ? sprint("Only {:.0f} of its {:.0f} NVLink links are up.", *active, *best(Metric::NvlinkLinks))
                   : "Its NVLink links keep having errors.";

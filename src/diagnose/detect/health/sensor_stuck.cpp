@@ -20,8 +20,8 @@ void report_sensor_stuck(const Run& run, Findings& findings) {
     } else {
       continue;
     }
-    Finding finding = finding_about(gpu.whole, "sensor-stuck", Severity::Warning, Confidence::High);
-    finding.cause = "power";
+    Finding finding = finding_about(gpu.whole, FindingId::SensorStuck, Severity::Warning, Confidence::High);
+    finding.cause = Cause::PowerSensor;
     finding.summary =
         sprint("The power reading is stuck at {:.2f} W, so no power or energy figure here can be trusted.", power->min);
     finding.evidence = {sprint("All {} readings over {} are the same, while {}.", power->count,

@@ -98,7 +98,7 @@ class HangDetector final : public Detector {
     const bool counters = has_activity_counters(episode);
     const auto peers = run.gpus_of(episode.job());
     Finding finding =
-        finding_about(episode, "hang", Severity::Critical, counters ? Confidence::High : Confidence::Medium);
+        finding_about(episode, FindingId::Hang, Severity::Critical, counters ? Confidence::High : Confidence::Medium);
     std::string why = sprint("Since {}, utilization is {}", run.when(episode.start),
                              percent(episode.mean(Metric::Utilization).value_or(1)));
     if (episode.metrics.has(Metric::Power)) why += sprint(" at a flat {}", power_phrase(episode));

@@ -100,12 +100,12 @@ class StragglerDetector final : public Detector {
     const bool known_job = is_surely_a_rank(windows) || by_allocation;
     const bool suspected = windows.seconds < kStraggler - 1;
     const bool firm = is_slow || has_activity_counters(windows);
-    Finding finding = finding_about(windows, "straggler", known_job ? Severity::Warning : Severity::Info,
+    Finding finding = finding_about(windows, FindingId::Straggler, known_job ? Severity::Warning : Severity::Info,
                                     suspected || !known_job || !firm ? Confidence::Low
                                     : is_slow && !by_allocation      ? Confidence::High
                                                                      : Confidence::Medium);
     finding.suspected = suspected;
-    finding.cause = is_slow ? "slow-gpu" : "imbalance";
+    finding.cause = is_slow ? Cause::SlowGpu : Cause::Imbalance;
     const double behind = lag.peers_wait / windows.seconds;
     if (known_job) {
       finding.waiting_gpus = lag.peers;

@@ -121,7 +121,7 @@ class MemoryLeakDetector final : public Detector {
                               : below(until_full, kUrgentLeak)                 ? Severity::Critical
                                                                                : Severity::Warning;
     // The driver cannot tell a leak from fragmentation, so this is never certain.
-    Finding finding = finding_about(latest_, "memory-leak", severity,
+    Finding finding = finding_about(latest_, FindingId::MemoryLeak, severity,
                                     suspected || holder_.empty() ? Confidence::Low : Confidence::Medium);
     finding.suspected = suspected;
     finding.start = growth.start;

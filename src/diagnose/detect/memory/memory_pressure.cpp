@@ -61,9 +61,9 @@ class MemoryPressureDetector final : public Detector {
   void report_fullness(const GpuRun& gpu, Findings& findings) const {
     const bool churning = flushes_ >= kFlushes && full_.seconds / flushes_ < kLongDip;
     if (!churning && !below(free_share(full_), kNoHeadroom)) return;
-    Finding finding =
-        finding_about(full_, "memory-pressure", churning ? Severity::Warning : Severity::Info, Confidence::Medium);
-    finding.cause = churning ? "allocator-retries" : "no-headroom";
+    Finding finding = finding_about(full_, FindingId::MemoryPressure, churning ? Severity::Warning : Severity::Info,
+                                    Confidence::Medium);
+    finding.cause = churning ? Cause::AllocatorRetries : Cause::NoHeadroom;
     finding.summary = churning ? "Close to out of memory: the allocator keeps running out and emptying its cache."
                                : sprint("No memory to spare: {}.", fullness(full_));
     if (churning) finding.evidence.push_back(sprint("It fell back {} times from {}.", flushes_, fullness(full_)));
@@ -77,8 +77,8 @@ class MemoryPressureDetector final : public Detector {
   }
 
   static Finding describe_failure(const GpuWindow& end, const GpuRun& gpu, const Run& run) {
-    Finding finding = finding_about(end, "memory-pressure", Severity::Critical, Confidence::Medium);
-    finding.cause = "failed-when-full";
+    Finding finding = finding_about(end, FindingId::MemoryPressure, Severity::Critical, Confidence::Medium);
+    finding.cause = Cause::FailedWhenFull;
     finding.summary =
         sprint("The job failed (exit status {:.0f}) with the GPU's memory nearly full, so it probably ran out.",
                *run.job.exit_status());
@@ -110,9 +110,9 @@ class MemoryPressureDetector final : public Detector {
   static void report_shared_memory(const GpuRun& gpu, const Run& run, Findings& findings) {
     const auto used = gpu.whole.host.max(HostSignal::SharedMemoryUsed);
     if (!at_least(used, kSharedMemoryFull)) return;
-    Finding finding = finding_about(gpu.whole, "memory-pressure",
+    Finding finding = finding_about(gpu.whole, FindingId::MemoryPressure,
                                     has_failed(run) ? Severity::Critical : Severity::Warning, Confidence::High);
-    finding.cause = "shared-memory";
+    finding.cause = Cause::SharedMemory;
     finding.summary = sprint("The job's /dev/shm is {} full.", percent(*used));
     finding.evidence = {
         sprint("It holds {}. Loader workers and NCCL pass data through it, and die with a bus error when it runs out.",

@@ -93,8 +93,7 @@ std::string_view unit_of(std::string_view name) {
 std::string_view hardware_state(const diagnose::GpuStatus& gpu, const Findings& findings) {
   if (gpu.health == Health::Lost || gpu.health == Health::Unresponsive) return "failed";
   const auto is_a_defect = [&](const Finding& finding) {
-    return finding.severity != Severity::Info && concerns(finding, gpu.gpu->id) &&
-           is_one_of(finding.id, {"gpu-fault", "link-degraded", "hardware-slowdown", "cooling-degraded"});
+    return finding.severity != Severity::Info && concerns(finding, gpu.gpu->id) && info(finding.id).is_hardware;
   };
   return std::ranges::any_of(findings, is_a_defect) ? "degraded" : "ok";
 }

@@ -10,7 +10,7 @@ namespace {
 Finding describe(const GpuWindow& window) {
   const double utilization = window.mean(Metric::Utilization).value_or(0);
   const auto sm = window.mean(Metric::SmActive);
-  Finding finding = finding_about(window, "launch-bound", Severity::Warning, Confidence::High);
+  Finding finding = finding_about(window, FindingId::LaunchBound, Severity::Warning, Confidence::High);
   if (has_activity_counters(window) && sm) {
     finding.summary = sprint("Kernels too small to fill the GPU: it reads {} busy, but only {} of its SMs are active.",
                              percent(utilization), percent(*sm));

@@ -10,7 +10,7 @@ namespace {
 
 // Always information: decoding is meant to be like this, and the readings do not tell it from training.
 Finding describe(const GpuWindow& window) {
-  Finding finding = finding_about(window, "memory-bound", Severity::Info, Confidence::High);
+  Finding finding = finding_about(window, FindingId::MemoryBound, Severity::Info, Confidence::High);
   if (has_activity_counters(window)) {
     finding.summary =
         sprint("Limited by memory bandwidth: it uses {} of the peak, which is about all there is to be had.",

@@ -37,7 +37,7 @@ class ContentionDetector final : public Detector {
   void report(const GpuRun& gpu, const Run& run, Findings& findings) const override {
     if (contended_.seconds < std::max(kShortestRun, std::min(kBurstPause * gpu.active_seconds(), kLongLoss))) return;
     // The driver credits each slot of time to one process, so the shares are rough.
-    Finding finding = finding_about(contended_, "contention", Severity::Warning, Confidence::Medium);
+    Finding finding = finding_about(contended_, FindingId::Contention, Severity::Warning, Confidence::Medium);
     finding.summary = "Jobs share this GPU and slow each other: it is full, and they take turns.";
     std::vector<std::string> shares;
     for (const Tenant& tenant : contended_.tenants) {

@@ -11,8 +11,8 @@ Finding describe(const GpuWindow& window) {
   const bool over_nvlink =
       at_least(nvlink_rate(window), threshold::kTransferNvlinkRate) && nvlink_rate(window) > pcie_rate(window);
   const auto sm = window.mean(Metric::SmActive);
-  Finding finding = finding_about(window, "transfer-bound", Severity::Warning, sm ? Confidence::High : Confidence::Low);
-  finding.cause = over_nvlink ? "nvlink" : "pcie";
+  Finding finding = finding_about(window, FindingId::TransferBound, Severity::Warning, sm ? Confidence::High : Confidence::Low);
+  finding.cause = over_nvlink ? Cause::NvlinkTraffic : Cause::PcieTraffic;
   const double rate = (over_nvlink ? nvlink_rate(window) : pcie_rate(window)).value_or(0);
   finding.summary =
       sprint("Busy moving data, not computing: {} over {}.", human_rate(rate), over_nvlink ? "NVLink" : "PCIe");

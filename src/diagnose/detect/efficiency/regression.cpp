@@ -42,8 +42,8 @@ void report_regression(const Run& run, Findings& findings) {
       return is_time ? human_duration(value) : sprint("{} {}/s", human_number(value), throughput->unit());
     };
     Finding finding{
-        .id = "regression",
-        .cause = is_time ? "wall-time" : "throughput",
+        .id = FindingId::Regression,
+        .cause = is_time ? Cause::WallTime : Cause::Throughput,
         .severity = Severity::Warning,
         .confidence =
             history.size() >= 2 * size_t{kFewestBaselineRuns} && !is_time ? Confidence::High : Confidence::Medium,

@@ -35,7 +35,7 @@ void report_no_tensor_cores(const Run& run, Findings& findings) {
     const auto learning = sign_of_machine_learning(active);
     if (!learning && !active.tenants.empty() && !active.job().empty()) continue;
 
-    Finding finding = finding_about(active, "no-tensor-cores", learning ? Severity::Warning : Severity::Info,
+    Finding finding = finding_about(active, FindingId::NoTensorCores, learning ? Severity::Warning : Severity::Info,
                                     learning.value_or(Confidence::Low));
     finding.summary = "The tensor cores are idle: the arithmetic runs in plain FP32.";
     finding.evidence = {sprint("Activity: {}.", activity_phrase(active))};
