@@ -1,0 +1,105 @@
+"""Files that gpuwhy 0.1 stored, and what it said of them. tests/recordings/README.md describes them."""
+
+import json
+import shutil
+
+import pytest
+from harness import GAPPED, ROOT, finding, wait_until
+from procfs import add_process, listed
+from receivers import HttpReceiver
+from served import serve
+
+STORED = ROOT / "tests/recordings/stored-1"
+SOURCES = sorted(path.name for pattern in ("*.gpuwhy", "history-*", "summaries-*") for path in STORED.glob(pattern))
+ALERT_RULES = """
+[[alert]]
+name = "warm"
+metric = "temperature_celsius"
+comparison = ">"
+value = 70
+
+[[alert]]
+name = "slow-link"
+finding = "link-degraded"
+"""
+
+
+def without_new_keys(now, then):
+    """Later releases may add keys to any object."""
+    if isinstance(now, dict) and isinstance(then, dict):
+        return {key: without_new_keys(now[key], then[key]) for key in then if key in now}
+    if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
+        return [without_new_keys(*pair) for pair in zip(now, then)]
+    return now
+
+
+def put_in_state_folder(machine, name):
+    """With the present time on it, since a baseline that has not changed for 90 days is deleted."""
+    stored, kept = STORED / name, machine.folder / "state/gpuwhy" / name
+    kept.parent.mkdir(parents=True)
+    if stored.is_dir():
+        return shutil.copytree(stored, kept, copy_function=shutil.copyfile)
+    return shutil.copyfile(stored, kept)
+
+
+def serve_stand_in(machine, config):
+    return serve(
+        machine, "--sysroot", "root", "--interval", "0.2", config=config, environment={"GPUWHY_HOST": "node-a"}
+    )
+
+
+@pytest.mark.parametrize("source", SOURCES)
+def test_recordings_and_histories_say_what_they_said(machine, source):
+    (machine.folder / source).symlink_to(STORED / source)
+    said = json.loads((STORED / "expected" / source).with_suffix(".json").read_text())
+    for command, then in said.items():
+        output = machine.text(*command.split(), source)
+        now = json.loads(output) if "--json" in command else output.splitlines()
+        assert without_new_keys(now, then) == then, command
+
+
+def faulty_machine(machine):
+    """The one on which the stored alerts fired. Returns those."""
+    add_process(machine, 7, cgroup="/system.slice/slurmstepd.scope/job_4711/step_0/user/task_0")
+    warm = {"load": "busy", "readings": {"temperature_c": 75, "pcie_width": 4}, "processes": [listed(7)]}
+    machine.driver(warm, {"xids": [{"at_s": 3, "xid": 48}]}, {"lost_from_s": 3})
+    return json.loads(put_in_state_folder(machine, "alerts.json").read_text())["alerts"]
+
+
+def test_stored_alerts_go_on_firing_and_are_not_sent_again(machine):
+    stored = faulty_machine(machine)
+    served = serve_stand_in(machine, ALERT_RULES)
+    causes = {"gpu-fault", "gpu-lost", "link-degraded"}
+    wait_until(lambda: causes <= {each["id"] for each in served.api("explain")["findings"]})
+    samples = served.value("gpuwhy_collector_samples_total")
+    wait_until(lambda: served.value("gpuwhy_collector_samples_total") > samples + 15)
+    assert without_new_keys(served.api("alerts")["alerts"], stored) == stored
+    assert "FIRING" not in served.log()
+
+
+def test_stored_alerts_resolve_with_the_words_that_they_fired_with(machine):
+    stored = faulty_machine(machine)
+    turned_off = "".join(f'[[alert]]\nname = "{name}"\nenabled = false\n' for name in ("gpu-fault", "gpu-lost"))
+    with HttpReceiver() as receiver:
+        serve_stand_in(machine, f'{turned_off}[[notify]]\nkind = "webhook"\nurl = "{receiver.url}/hook"\n')
+        wait_until(lambda: len(receiver.bodies("/hook")) == len(stored))
+    told = [json.loads(body) for body in receiver.bodies("/hook")]
+    assert {each["status"] for each in told} == {"resolved"}
+    assert without_new_keys([each | {"status": "firing", "end": None} for each in told], stored) == stored
+
+
+def test_a_workload_is_held_to_its_stored_baseline(machine):
+    (baseline,) = put_in_state_folder(machine, "workloads").iterdir()
+    add_process(machine, 7, "python train.py --config configs/7b.yaml --seed 2")
+    machine.driver({"load": GAPPED, "processes": [listed(7)]})
+    served = serve_stand_in(machine, '[baselines]\nstretch = "2s"')
+    wait_until(lambda: "FIRING warning regression" in served.log(), 60)
+    assert list(baseline.parent.iterdir()) == [baseline]
+
+
+def test_a_named_run_is_held_to_its_stored_runs(machine):
+    put_in_state_folder(machine, "baselines")
+    machine.driver({"load": "busy", "processes": [{"pid_file": "job.pid"}]})
+    job = "echo $$ > job.pid; for i in 1 2 3 4 5 6; do sleep 0.6; echo tokens=600 >> $GPUWHY_PROGRESS; done"
+    slow = json.loads(machine.run("run", "--json", "--name", "nightly/7b", "--", "sh", "-c", job).stderr)
+    assert finding(slow, "regression")["cause"] == "throughput" and "last 3 runs" in str(slow["notes"])
