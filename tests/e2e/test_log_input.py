@@ -47,13 +47,39 @@ def test_every_format_is_told_from_its_content_however_it_arrives(machine, log):
         machine.text(*command, log)
 
 
-def test_every_log_in_the_corpus_is_read_or_told_what_to_pass(machine):
-    not_logs = {"sysfs", "gpu-metrics", "redfish"}
-    logs = [path for path in corpus().glob("*/*") if path.parent.name not in not_logs]
-    assert len(logs) > 100
-    for log in logs:
-        result = machine.run("explain", log, status=None)
-        assert result.returncode == 0 or "pass " in result.stderr.lower(), f"{log.name}: {result.stderr}"
+LOG_FOLDERS = ["amd-smi", "dcgm-exporter", "dcgmi-dmon", "intel", "kernel"] + [
+    f"smi-{form}" for form in ("csv", "csv-snapshot", "dmon", "pmon", "q", "table", "xml")
+]
+COUNTER_LIST = ": this is dcgm-exporter's list of counters to collect, and has no readings. Pass a scrape instead"
+DASHBOARD = ": this is a Grafana dashboard for dcgm-exporter, and has no readings. Pass a scrape instead"
+NO_HEADER = " has no header, and its values do not show what every column is. Pass --columns"
+REFUSED = {
+    "dcgm-exporter/1.x-compatibility-metrics.csv": COUNTER_LIST,
+    "dcgm-exporter/dcp-metrics-included.csv": COUNTER_LIST,
+    "dcgm-exporter/default-counters.csv": COUNTER_LIST,
+    "dcgm-exporter/grafana-dashboard-12239.json": DASHBOARD,
+    "smi-csv/date-lines-tiny.txt": NO_HEADER,
+    "smi-csv/llm-decode-capped-300w.csv": NO_HEADER,
+    "smi-csv/llm-decode-uncapped-600w.csv": NO_HEADER,
+    "smi-csv/noheader-bare-na.txt": NO_HEADER,
+    "smi-csv/noheader-notime-gan.txt": NO_HEADER,
+    "smi-csv/noheader-notime-util-mem.log": NO_HEADER,
+    "smi-csv/noheader-nounits-date-lines.log": NO_HEADER,
+    "smi-csv/noheader-units-plato.csv": NO_HEADER,
+    "smi-csv/rtx3090-crlf-noheader-nounits.csv": NO_HEADER,
+}
+
+
+@pytest.mark.parametrize("folder", LOG_FOLDERS)
+def test_every_real_log_is_read_but_for_those_known_to_be_refused(machine, folder):
+    results = {
+        f"{folder}/{log.name}": machine.run("explain", log, status=None) for log in (corpus() / folder).iterdir()
+    }
+    refused = {name: result for name, result in results.items() if result.returncode != 0}
+    assert len(results) > len(refused)
+    assert set(refused) == {name for name in REFUSED if name.startswith(f"{folder}/")}
+    for name, result in refused.items():
+        assert result.returncode == 1 and result.stderr.startswith(f"gpuwhy: {corpus() / name}{REFUSED[name]}")
 
 
 def test_a_compressed_file_that_is_cut_or_joined(machine):
