@@ -1,7 +1,5 @@
 #include "diagnose/engine.h"
 
-#include <tuple>
-
 namespace gpuwhy::diagnose {
 
 void Engine::add(const Sample& sample) {
@@ -58,12 +56,13 @@ void Engine::observe(const Window& window) {
 Run Engine::build_run(bool only_detail) const {
   Run run = totals_;
   if (only_detail) run.seconds -= summarized_seconds_;
+  std::vector<GpuRun> gpus;
+  gpus.reserve(gpus_.size());
   for (const auto& [id, gpu] : gpus_) {
     if (only_detail ? gpu.has_detail : gpu.has_windows)
-      run.gpus.push_back((only_detail && gpu.in_detail ? *gpu.in_detail : gpu.run).build());
+      gpus.push_back((only_detail && gpu.in_detail ? *gpu.in_detail : gpu.run).build());
   }
-  std::ranges::stable_sort(
-      run.gpus, {}, [](const GpuRun& gpu) { return std::tie(gpu.gpu().host, gpu.gpu().index, gpu.gpu().instance); });
+  run.gpus = GpuRuns(std::move(gpus));
   return run;
 }
 

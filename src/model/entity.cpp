@@ -7,11 +7,12 @@
 
 namespace gpuwhy::inline model {
 
-std::string Owner::label() const {
-  if (!slurm_job.empty()) return sprint("slurm {}{}{}", slurm_job, slurm_step.empty() ? "" : ".", slurm_step);
-  if (!pod.empty()) return sprint("pod {}{}{}", pod_namespace, pod_namespace.empty() ? "" : "/", pod);
-  if (!pod_uid.empty()) return sprint("pod {}", pod_uid.substr(0, 8));
-  return container.empty() ? "" : sprint("{} {}", runtime.empty() ? "container" : runtime, container.substr(0, 12));
+JobKey Owner::key() const {
+  if (!slurm_job.empty()) return JobKey(JobKey::SlurmJob{slurm_job, slurm_step});
+  if (!pod.empty()) return JobKey(JobKey::Pod{pod_namespace, pod});
+  if (!pod_uid.empty()) return JobKey(JobKey::Pod{"", pod_uid.substr(0, 8)});
+  if (container.empty()) return {};
+  return JobKey(JobKey::Container{runtime.empty() ? "container" : runtime, container.substr(0, 12)});
 }
 
 std::string_view Entity::detail(std::string_view key) const {

@@ -4,11 +4,12 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <vector>
-
 #include <string_view>
 #include <utility>
+#include <vector>
+
 #include "base/time.h"
+#include "model/job_key.h"
 
 namespace gpuwhy::inline model {
 
@@ -36,7 +37,8 @@ struct Owner {
   std::string slurm_step;
 
   // "slurm 4711.0", "pod ml/train-0" or "docker 3f2a9c1b7d4e": the one that people know it by. May be empty.
-  std::string label() const;
+  JobKey key() const;
+  std::string label() const { return key().text(); }
 
   bool operator==(const Owner&) const = default;
 };
@@ -75,7 +77,7 @@ struct Entity {
   std::string user;
   std::string command;
   std::string owner;  // the GPU process that it is, or descends from
-  std::string job;    // the same for the ranks of one job
+  JobKey job;         // of an allocation too, where the scheduler's word is all there is
   std::optional<int> rank;
   std::string cgroup;
   std::string visible_gpus;  // its CUDA_VISIBLE_DEVICES

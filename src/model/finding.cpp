@@ -10,7 +10,7 @@ Finding finding_about(const GpuWindow& episode, FindingId id, Severity severity,
           .severity = severity,
           .confidence = confidence,
           .gpus = {episode.gpu},
-          .job = std::string(episode.job()),
+          .job = episode.job(),
           .start = episode.start,
           .end = episode.end};
 }

@@ -18,7 +18,7 @@ struct Finding {
   std::vector<EntityPtr> gpus;          // none if it is the driver's, or the GPU cannot be told
   std::vector<EntityPtr> waiting_gpus;  // of the same job, held up by those
   std::vector<EntityPtr> odd_gpus;      // in a hang, those that the spinning ones seem to wait for
-  std::string job;
+  JobKey job;
   Time start;
   Time end;
   double seconds_lost = 0;    // GPU-seconds at stake, over all its GPUs

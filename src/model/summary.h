@@ -19,7 +19,7 @@ struct KeptFinding {
   Cause cause = Cause::None;
   Severity severity = Severity::Info;
   Confidence confidence = Confidence::Low;
-  std::string job;
+  JobKey job;
   std::vector<std::string> waiting_gpus;  // ids
   std::vector<std::string> odd_gpus;
   Time start;

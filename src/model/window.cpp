@@ -78,10 +78,11 @@ double GpuWindow::share(State state) const {
   return total > 0 ? states[static_cast<size_t>(state)] / total : 0;
 }
 
-std::string_view GpuWindow::job() const {
+const JobKey& GpuWindow::job() const {
+  static const JobKey none;
   // Where no process can be seen, a scheduler may have told.
   if (tenants.empty() && allocations.size() == 1) return allocations.front()->job;
-  if (tenants.empty() || !tenants.front().process || tenants.front().client->graphics_only) return {};
+  if (tenants.empty() || !tenants.front().process || tenants.front().client->graphics_only) return none;
   return tenants.front().process->job;
 }
 

@@ -121,7 +121,7 @@ struct GpuWindow {
   std::optional<double> mean(Metric metric) const { return metrics.mean(metric); }
 
   // Empty if the processes cannot be seen.
-  std::string_view job() const;
+  const JobKey& job() const;
 };
 
 // All the GPUs over the same few seconds.

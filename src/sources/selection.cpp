@@ -10,7 +10,7 @@
 #include "diagnose/account/owners.h"
 #include "diagnose/thresholds.h"
 #include "ingest/text/timestamp.h"
-#include "model/job_label.h"
+#include "model/owner_job.h"
 #include "model/stats.h"
 
 namespace gpuwhy::sources {
@@ -39,14 +39,16 @@ bool is_named_by(const Owner& owner, const std::string& name) {
          (!owner.pod.empty() && (name == owner.pod || name == sprint("{}/{}", owner.pod_namespace, owner.pod)));
 }
 
-// `job` is its name on all its machines, as in "job ml/train".
-bool is_chosen_job(const Owner& owner, const Selection& selection, std::string job = "") {
+// `known` is its job, where a metrics server knows more than the owner's names tell.
+bool is_chosen_job(const Owner& owner, const Selection& selection, const JobKey& known = {}) {
   if (!selection.namespaces.empty() && !has(selection.namespaces, owner.pod_namespace)) return false;
-  if (!job.starts_with("job ")) job = job_label(owner);
-  return selection.jobs.empty() || std::ranges::any_of(selection.jobs, [&](const std::string& name) {
-           return is_named_by(owner, name) || job == "job " + name ||
-                  job == sprint("job {}/{}", owner.pod_namespace, name);
-         });
+  if (selection.jobs.empty()) return true;
+  const JobKey job = known.as<JobKey::KubernetesJob>() != nullptr ? known : job_of(owner);
+  const auto* pods = job.as<JobKey::KubernetesJob>();
+  return std::ranges::any_of(selection.jobs, [&](const std::string& name) {
+    return is_named_by(owner, name) ||
+           (pods != nullptr && (name == pods->name || name == sprint("{}/{}", pods->pod_namespace, pods->name)));
+  });
 }
 
 bool has_chosen_pid_and_user(const Entity& process, const Selection& selection) {

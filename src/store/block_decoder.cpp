@@ -102,6 +102,7 @@ Entity decode_entity(const Fields& fields) {
   for (const auto& [field, member] : wire::kEntityLists) {
     for (const int64_t number : fields.packed(field, true)) (entity.*member).push_back(static_cast<int>(number));
   }
+  entity.job = JobKey::parse(printable(fields.text(wire::kEntityJob)));
   entity.graphics_only = fields.number(wire::kGraphicsOnly) != 0;
   if (fields.has(wire::kStarted)) entity.started = Time{offset(fields.signed_number(wire::kStarted))};
   const Fields owner(fields.text(wire::kOwner));
@@ -130,7 +131,7 @@ std::optional<KeptFinding> decode_finding(const Fields& fields) {
                       .cause = cause_named(*id, fields.text(wire::kFindingCause)),
                       .severity = enumerator(fields.number(wire::kSeverity), Severity::Critical),
                       .confidence = enumerator(fields.number(wire::kConfidence), Confidence::High),
-                      .job = printable(fields.text(wire::kFindingJob)),
+                      .job = JobKey::parse(printable(fields.text(wire::kFindingJob))),
                       .waiting_gpus = texts(fields, wire::kWaitingGpu),
                       .odd_gpus = texts(fields, wire::kOddGpu),
                       .start = Time{offset(fields.signed_number(wire::kFindingStart))},

@@ -77,6 +77,7 @@ void add_entity(pbf_writer& parent, uint32_t entity_field, const Entity& entity)
   for (const auto& [field, member] : wire::kEntityTexts) {
     if (!(entity.*member).empty()) message.add_string(field, entity.*member);
   }
+  if (!entity.job.empty()) message.add_string(wire::kEntityJob, entity.job.text());
   for (const auto& [field, member] : wire::kEntityNumbers) {
     if (entity.*member) message.add_sint32(field, *(entity.*member));
   }
@@ -118,7 +119,7 @@ void add_finding(pbf_writer& summary, const KeptFinding& finding) {
   message.add_string(wire::kFindingCause, std::string(name_of(finding.cause)));
   message.add_int32(wire::kSeverity, static_cast<int>(finding.severity));
   message.add_int32(wire::kConfidence, static_cast<int>(finding.confidence));
-  message.add_string(wire::kFindingJob, finding.job);
+  message.add_string(wire::kFindingJob, finding.job.text());
   add_each(wire::kWaitingGpu, finding.waiting_gpus);
   add_each(wire::kOddGpu, finding.odd_gpus);
   message.add_sint64(wire::kFindingStart, finding.start.time_since_epoch().count());

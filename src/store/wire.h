@@ -60,6 +60,8 @@ struct EntityMember {
   T Entity::* member;
 };
 
+inline constexpr uint32_t kEntityJob = 20;
+
 inline constexpr auto kEntityTexts = std::to_array<EntityMember<std::string>>({
     {2, &Entity::id},
     {3, &Entity::host},
@@ -73,7 +75,6 @@ inline constexpr auto kEntityTexts = std::to_array<EntityMember<std::string>>({
     {17, &Entity::user},
     {18, &Entity::command},
     {19, &Entity::owner},
-    {20, &Entity::job},
     {22, &Entity::cgroup},
     {24, &Entity::visible_gpus},
     {27, &Entity::parent},

@@ -34,7 +34,7 @@ class BaselineKeeper {
   bool told_of_failure_ = false;
   mutable std::mutex mutex_;  // over the next two
   std::vector<diagnose::Stretch> waiting_;
-  std::map<std::string, Verdict> by_job_;
+  std::map<JobKey, Verdict> by_job_;
   os::RepeatedWork work_;  // last, since it uses the rest
 };
 

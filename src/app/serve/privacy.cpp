@@ -13,7 +13,7 @@ void make_anonymous(EntityPtr& entity) {
   Entity bare = *entity;
   if (is_a_users) {
     bare.id = sprint("{}/given-to/{}", bare.gpu, bare.belongs_to.label());
-    if (bare.belongs_to == Owner{}) bare.job = "a user on " + bare.host;
+    if (bare.belongs_to == Owner{}) bare.job = JobKey(JobKey::User{"a user", bare.host});
   }
   bare.user.clear();
   bare.command.clear();

@@ -1,7 +1,6 @@
 #include "collect/host/job_identity.h"
 
 #include "base/safe_text.h"
-#include "base/sprint.h"
 #include "base/text.h"
 #include "collect/host/cgroup_owner.h"
 #include "os/file.h"
@@ -39,7 +38,7 @@ void add_pod_name(Owner& owner, const std::string& sysroot) {
 
 // Where an address means the same to all. Containers with their own networks may each use the same address and port,
 // while the pods of one job reach their first by a name within their namespace.
-std::string reach_of(std::string_view address, const ProcFs& proc, int pid, const Owner& owner) {
+std::string network_of(std::string_view address, const ProcFs& proc, int pid, const Owner& owner) {
   const bool loopback = address.starts_with("127.") || is_one_of(address, {"", "localhost", "::1", "0.0.0.0"});
   if (!loopback && !owner.pod_namespace.empty()) return owner.pod_namespace;
   if (const auto network = os::read_link(proc.path(pid, "ns/net"))) return *network;
@@ -63,19 +62,19 @@ std::optional<int> declared_rank(std::string_view environment) {
 
 JobIdentity identify_job(const ProcFs& proc, int pid, const ProcStat& stat, std::string_view environment) {
   const Owner by_cgroup = owner_from_cgroups(proc.read(pid, "cgroup"));
-  JobIdentity identity{process_id(pid, stat), declared_rank(environment), by_cgroup};
+  JobIdentity identity{JobKey(JobKey::Process{process_id(pid, stat)}), declared_rank(environment), by_cgroup};
   Owner& owner = identity.belongs_to;
   add_slurm_job(owner, environment);
   add_pod_name(owner, proc.sysroot());
   if (const std::string_view port = variable_in(environment, "MASTER_PORT"); identity.rank && !port.empty()) {
     const std::string_view address = variable_in(environment, "MASTER_ADDR");
-    identity.job = sprint("rendezvous:{}:{}:{}:{}", shortened(address, 253), shortened(port, 8),
-                          reach_of(address, proc, pid, owner), owner.slurm_job);
+    identity.job = JobKey(JobKey::Rendezvous{shortened(address, 253), shortened(port, 8),
+                                             network_of(address, proc, pid, owner), owner.slurm_job});
     return identity;
   }
   // Each task may have a wrapper script of its own for a parent.
   if (identity.rank && identity.rank == slurm_task(environment) && !owner.slurm_step.empty()) {
-    identity.job = sprint("slurm:{}.{}", owner.slurm_job, owner.slurm_step);
+    identity.job = JobKey(JobKey::SlurmStep{owner.slurm_job, owner.slurm_step});
     return identity;
   }
   // Lightning's first rank starts the others itself, and gives them only this.
@@ -84,9 +83,9 @@ JobIdentity identify_job(const ProcFs& proc, int pid, const ProcStat& stat, std:
   const auto parent = proc.stat(stat.parent);
   if (parent && by_cgroup != Owner{} && owner_from_cgroups(proc.read(stat.parent, "cgroup")) != by_cgroup) {
     // A parent outside the container or the step, such as a runtime's shim, has other jobs' processes too.
-    if (identity.rank) identity.job = by_cgroup.label();
+    if (identity.rank) identity.job = by_cgroup.key();
   } else if (parent && (identity.rank || (parent->group == stat.group && !starts_separate_jobs(*parent)))) {
-    identity.job = process_id(stat.parent, *parent);
+    identity.job = JobKey(JobKey::Process{process_id(stat.parent, *parent)});
   }
   return identity;
 }

@@ -9,7 +9,7 @@
 namespace gpuwhy::collect {
 
 struct JobIdentity {
-  std::string job;  // the same for the ranks of one job, and for nothing else
+  JobKey job;
   std::optional<int> rank;
   Owner belongs_to;
 };

@@ -51,8 +51,8 @@ double share_of_energy_while_stopped(const GpuWindow& whole, double share_of_tim
 std::vector<CauseShare> split_by_cause(const GpuRun& gpu, const std::vector<Loss>& losses, bool was_free) {
   const GpuWindow& whole = gpu.whole;
   std::vector<Part> parts;
-  for (const Loss& loss : losses) {
-    if (loss.gpu != gpu.gpu().id || loss.id == FindingId::IdleHeld) continue;
+  for (const Loss& loss : std::ranges::equal_range(losses, gpu.gpu().id, {}, &Loss::gpu)) {
+    if (loss.id == FindingId::IdleHeld) continue;
     parts.push_back({full_name(loss.id, loss.cause), loss.seconds, info(loss.id).loses_idle_time});
   }
   add_quiet_time(whole, was_free, parts);

@@ -20,7 +20,8 @@ struct CauseShare {
   double of_energy = 0;
 };
 
-// Where one GPU's time went, given all the run's losses. The shares of time add up to 1, and so do those of energy.
+// Where one GPU's time went, given all the run's losses as the ledger sorts them. The shares of time add up to 1, and
+// so do those of energy.
 std::vector<CauseShare> split_by_cause(const GpuRun& gpu, const std::vector<Loss>& losses, bool was_free);
 
 }  // namespace gpuwhy::diagnose

@@ -41,9 +41,8 @@ double share_of_its_gpu(const GpuRun& device, const Run& run) {
   if (parent == nullptr) return 0;
   // The parent's memory may be denied to an ordinary user. Its instances then stand for all of it.
   double instances = 0;
-  for (const GpuRun& other : run.gpus) {
-    if (other.gpu().parent == parent->gpu().id) instances += other.whole.metrics.max(Metric::MemoryTotal).value_or(0);
-  }
+  for (const GpuRun* other : run.gpus.instances_of(parent->gpu().id))
+    instances += other->whole.metrics.max(Metric::MemoryTotal).value_or(0);
   const double whole = parent->whole.metrics.max(Metric::MemoryTotal).value_or(instances);
   return ratio(device.whole.metrics.max(Metric::MemoryTotal), whole).value_or(0);
 }

@@ -49,7 +49,7 @@ Descent descent_of(const Run& run) {
 Result<> complete(Workload& workload, const Run& run) {
   const auto gpus = gpus_in_use(run);
   std::set<std::string> names;
-  std::set<std::string_view> jobs;
+  std::set<JobKey> jobs;
   for (const GpuRun* gpu : gpus) {
     names.insert(gpu->gpu().name);
     if (!gpu->active.job().empty()) jobs.insert(gpu->active.job());

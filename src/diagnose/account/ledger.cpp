@@ -2,23 +2,16 @@
 
 #include <map>
 
-#include "base/text.h"
-
 namespace gpuwhy::diagnose {
 namespace {
-
-bool is_on_same_gpu(const Finding& a, const Finding& b) {
-  return !a.gpus.empty() && !b.gpus.empty() && a.gpus.front()->id == b.gpus.front()->id;
-}
 
 double share_within(const Finding& part, const Finding& whole) {
   const double shared = to_seconds(std::min(part.end, whole.end) - std::max(part.start, whole.start));
   return std::clamp(ratio(shared, to_seconds(part.end - part.start)).value_or(0), 0.0, 1.0);
 }
 
-// What `finding` has counted that belongs to `other`.
+// What `finding` has counted that belongs to `other`, which is about the same GPU.
 double counted_by_both(const Finding& finding, const Finding& other, bool other_comes_first) {
-  if (!is_on_same_gpu(finding, other)) return 0;
   const bool both_idle = finding.id == FindingId::Underused &&
                          (other.id == FindingId::IdleHeld || other.id == FindingId::CheckpointStalls);
   const bool both_clock =
@@ -26,15 +19,25 @@ double counted_by_both(const Finding& finding, const Finding& other, bool other_
   return both_idle || both_clock ? other.seconds_lost * share_within(other, finding) : 0;
 }
 
+void remove_double_counting(Findings& ranked) {
+  std::map<std::string_view, std::vector<Finding*>> by_gpu;
+  for (Finding& finding : ranked) {
+    if (!finding.gpus.empty()) by_gpu[finding.gpus.front()->id].push_back(&finding);
+  }
+  for (const auto& [gpu, findings] : by_gpu) {
+    for (Finding* finding : findings) {
+      for (const Finding* other : findings)
+        finding->seconds_lost =
+            std::max(0.0, finding->seconds_lost - counted_by_both(*finding, *other, other < finding));
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<Loss> apportion_losses(Findings& findings, const Run& run) {
   rank(findings);
-  for (Finding& finding : findings) {
-    for (const Finding& other : findings) {
-      finding.seconds_lost = std::max(0.0, finding.seconds_lost - counted_by_both(finding, other, &other < &finding));
-    }
-  }
+  remove_double_counting(findings);
   std::map<std::string, double> unclaimed;
   for (const GpuRun& gpu : run.gpus) unclaimed[gpu.gpu().id] = gpu.whole.seconds;
   std::vector<Loss> losses;
@@ -56,6 +59,7 @@ std::vector<Loss> apportion_losses(Findings& findings, const Run& run) {
       }
     }
   }
+  std::ranges::stable_sort(losses, {}, &Loss::gpu);
   return losses;
 }
 

@@ -19,10 +19,8 @@ void add_gpu(OwnerPart& part, const EntityPtr& gpu) {
 
 // The time of one GPU, or of its instances by their size, made up to the length of the run.
 OwnerParts time_of(const GpuRun& gpu, const Run& run) {
-  std::vector<const GpuRun*> devices;
-  for (const GpuRun& other : run.gpus) {
-    if (other.gpu().parent == gpu.gpu().id) devices.push_back(&other);
-  }
+  const GpuRuns::List instances = run.gpus.instances_of(gpu.gpu().id);
+  std::vector<const GpuRun*> devices(instances.begin(), instances.end());
   if (devices.empty()) devices.push_back(&gpu);
   OwnerParts parts;
   for (const GpuRun* device : devices) {

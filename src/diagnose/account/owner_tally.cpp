@@ -81,10 +81,10 @@ OwnerPart& part_of_kind(OwnerParts& parts, PartKind kind) {
 
 std::string owner_key(const Entity& who) {
   const Owner& owner = who.belongs_to;
-  if (who.kind == EntityKind::Allocation && !who.job.empty()) return who.job;
+  if (who.kind == EntityKind::Allocation && !who.job.empty()) return who.job.text();
   if (!owner.slurm_job.empty()) return "slurm " + owner.slurm_job;
   const std::string label = owner.label();
-  return label.empty() ? sprint("job {} {}", who.host, who.job.empty() ? who.id : who.job) : label;
+  return label.empty() ? sprint("job {} {}", who.host, who.job.empty() ? who.id : who.job.text()) : label;
 }
 
 std::vector<Portion> portions_of(const GpuWindow& window) {

@@ -17,7 +17,7 @@ std::string owners_label(const std::vector<EntityPtr>& allocations) {
   std::vector<std::string> labels;
   for (const EntityPtr& allocation : allocations) {
     if (labels.size() < kMostNamed)
-      labels.push_back(allocation->belongs_to == Owner{} ? allocation->job : allocation->belongs_to.label());
+      labels.push_back(allocation->belongs_to == Owner{} ? allocation->job.text() : allocation->belongs_to.label());
   }
   if (allocations.size() > kMostNamed) labels.push_back(sprint("{} more", allocations.size() - kMostNamed));
   return listed(labels);

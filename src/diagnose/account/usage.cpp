@@ -4,6 +4,7 @@
 
 #include "base/units.h"
 #include "diagnose/account/causes.h"
+#include "model/owner_job.h"
 
 namespace gpuwhy::diagnose {
 namespace {
@@ -14,10 +15,8 @@ constexpr Duration kLongestStretch = 1h;
 constexpr size_t kFewestSamples = 300;
 
 std::string job_name(const Entity& who) {
-  if (who.kind == EntityKind::Allocation && !who.job.empty()) return who.job;
-  Owner owner = who.belongs_to;
-  owner.slurm_step.clear();
-  return owner.label().empty() ? process_label(who, 60) : owner.label();
+  const JobKey job = scheduled_job_of(who);
+  return job.empty() ? process_label(who, 60) : job.text();
 }
 
 std::string name_on(UsageAxis axis, const Entity& gpu, const UsageShare& share) {
@@ -35,7 +34,8 @@ std::string name_on(UsageAxis axis, const Entity& gpu, const UsageShare& share) 
 // The ranks of a job have different names, and two GPUs may have had the same index.
 std::string key_on(UsageAxis axis, const Entity& gpu, const UsageShare& share) {
   if (axis == UsageAxis::Gpu) return gpu.id;
-  return axis == UsageAxis::Job && share.who ? owner_key(*share.who) : name_on(axis, gpu, share);
+  const bool is_named_by_a_process = axis == UsageAxis::Job && share.who && scheduled_job_of(*share.who).empty();
+  return is_named_by_a_process ? owner_key(*share.who) : name_on(axis, gpu, share);
 }
 
 }  // namespace

@@ -54,11 +54,11 @@ std::string workload_name(const Entity& process) {
 }
 
 std::vector<Stretch> WorkloadWatch::add(const Window& window, Duration length) {
-  std::map<std::string, std::vector<const GpuWindow*>> by_job;
+  std::map<JobKey, std::vector<const GpuWindow*>> by_job;
   for (const GpuWindow& gpu : window.gpus) {
     if (!gpu.job().empty() && !gpu.tenants.empty() && !works_on_request(gpu.tenants.front()) &&
         !gpu.tenants.front().client->graphics_only)
-      by_job[std::string(gpu.job())].push_back(&gpu);
+      by_job[gpu.job()].push_back(&gpu);
   }
   std::vector<Stretch> completed;
   for (auto& [id, gpus] : by_job) {

@@ -24,7 +24,7 @@ struct Pace {
 
 // One job over one stretch of time.
 struct Stretch {
-  std::string job;
+  JobKey job;
   std::string workload;
   std::string hardware;
   std::vector<EntityPtr> gpus;
@@ -39,7 +39,7 @@ class WorkloadWatch {
   // Returns the stretches that this window has completed.
   std::vector<Stretch> add(const Window& window, Duration length);
 
-  bool is_running(const std::string& job) const { return jobs_.contains(job); }
+  bool is_running(const JobKey& job) const { return jobs_.contains(job); }
 
  private:
   struct Job {
@@ -50,7 +50,7 @@ class WorkloadWatch {
     double seconds = 0;
   };
 
-  std::map<std::string, Job> jobs_;
+  std::map<JobKey, Job> jobs_;
 };
 
 // A `regression`, if the stretch is slower than `earlier` ones of its workload allow.

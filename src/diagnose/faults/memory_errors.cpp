@@ -55,7 +55,7 @@ void report_memory_errors(const GpuRun& gpu, const Run& run, Findings& findings)
   if (finding == findings.end()) {
     finding = findings.insert(finding, finding_about(gpu.whole, FindingId::GpuFault, Severity::Info, Confidence::High));
     finding->cause = Cause::MemoryFault;
-    finding->job.clear();
+    finding->job = {};
   }
   // An Xid knows better than a count how far an error reached.
   const Sign& worst = signs.front();

@@ -12,6 +12,27 @@ constexpr const char* kNote =
     "Some of this time was read from history's one-minute summaries, which keep means and peaks. Its states and "
     "findings are those that were made from the full detail, about ten minutes at a time.";
 
+// One GPU's summaries, each with the sample that holds it.
+using Minutes = std::vector<std::pair<const Sample*, std::shared_ptr<Summary>>>;
+
+// Each finding is spread over the minutes that it spans, so that any range of time finds its own part.
+void attach(const StretchVerdict& verdict, const Minutes& minutes) {
+  if (minutes.empty()) return;
+  for (const Finding& finding : verdict.findings) {
+    const auto overlap = [&](const Sample& sample) {
+      const Duration shared = std::min(finding.end, sample.time) - std::max(finding.start, sample.time - sample.span);
+      return to_seconds(finding.start == finding.end && shared == 0s ? 1us : std::max<Duration>(shared, 0s));
+    };
+    double all = 0;
+    for (const auto& [sample, summary] : minutes) all += overlap(*sample);
+    for (const auto& [sample, summary] : minutes) {
+      if (overlap(*sample) > 0)
+        summary->findings.push_back(keep(finding, sample->time - sample->span, sample->time, overlap(*sample) / all));
+    }
+  }
+  std::ranges::copy(verdict.usage, std::back_inserter(minutes.back().second->usage));
+}
+
 }  // namespace
 
 Condenser::Condenser(TimeBase time_base)
@@ -41,34 +62,17 @@ void Condenser::close_minute() {
   summaries_.back().note(kNote);
 }
 
-// Each finding is spread over the minutes that it spans, so that any range of time finds its own part.
-void Condenser::attach(const StretchVerdict& verdict) {
-  std::vector<std::pair<const Sample*, std::shared_ptr<Summary>>> minutes;
-  for (Sample& sample : summaries_) {
-    for (Observation& observation : sample.observations) {
-      if (observation.entity->id != verdict.gpu->id || !observation.summary) continue;
-      observation.summary = minutes.emplace_back(&sample, std::make_shared<Summary>(*observation.summary)).second;
-    }
-  }
-  if (minutes.empty()) return;
-  for (const Finding& finding : verdict.findings) {
-    const auto overlap = [&](const Sample& sample) {
-      const Duration shared = std::min(finding.end, sample.time) - std::max(finding.start, sample.time - sample.span);
-      return to_seconds(finding.start == finding.end && shared == 0s ? 1us : std::max<Duration>(shared, 0s));
-    };
-    double all = 0;
-    for (const auto& [sample, summary] : minutes) all += overlap(*sample);
-    for (const auto& [sample, summary] : minutes) {
-      if (overlap(*sample) > 0)
-        summary->findings.push_back(keep(finding, sample->time - sample->span, sample->time, overlap(*sample) / all));
-    }
-  }
-  std::ranges::copy(verdict.usage, std::back_inserter(minutes.back().second->usage));
-}
-
 std::vector<Sample> Condenser::finish() {
   close_minute();
-  for (const auto& [id, verdict] : judge_.finish()) attach(verdict);
+  std::map<std::string, Minutes> by_gpu;
+  for (Sample& sample : summaries_) {
+    for (Observation& observation : sample.observations) {
+      if (!observation.summary) continue;
+      const auto editable = std::make_shared<Summary>(*observation.summary);
+      observation.summary = by_gpu[observation.entity->id].emplace_back(&sample, editable).second;
+    }
+  }
+  for (const auto& [id, verdict] : judge_.finish()) attach(verdict, by_gpu[id]);
   return std::move(summaries_);
 }
 

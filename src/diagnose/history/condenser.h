@@ -20,7 +20,6 @@ class Condenser {
 
  private:
   void close_minute();
-  void attach(const StretchVerdict& verdict);
 
   StretchJudge judge_;
   Minute minute_;

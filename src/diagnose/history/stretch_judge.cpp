@@ -11,18 +11,34 @@ struct Size {
   double share = 1;
 };
 
-// A GPU that is split stands only for what its instances leave. They go by their memory.
-Size size_of(const GpuWindow& device, const Window& window) {
-  const std::string& whole_id = device.gpu->parent.empty() ? device.gpu->id : device.gpu->parent;
-  const GpuWindow* whole = nullptr;
-  double instances = 0;
-  for (const GpuWindow& other : window.gpus) {
-    if (other.gpu->id == whole_id) whole = &other;
-    if (other.gpu->parent == whole_id) instances += other.metrics.max(Metric::MemoryTotal).value_or(0);
+// A GPU in one window, with the memory of its MIG instances.
+struct Board {
+  const GpuWindow* window = nullptr;
+  double instance_bytes = 0;
+};
+
+using Boards = std::map<std::string_view, Board>;
+
+// Only the GPUs that have instances, which most windows have none of.
+Boards split_gpus_in(const Window& window) {
+  Boards boards;
+  for (const GpuWindow& device : window.gpus) {
+    if (!device.gpu->parent.empty())
+      boards[device.gpu->parent].instance_bytes += device.metrics.max(Metric::MemoryTotal).value_or(0);
   }
-  if (whole == nullptr) return {&device};
-  const double all = std::max(whole->metrics.max(Metric::MemoryTotal).value_or(0), instances);
-  if (whole == &device) return {whole, 1 - ratio(instances, all).value_or(0)};
+  for (const GpuWindow& device : window.gpus) {
+    if (const auto board = boards.find(device.gpu->id); board != boards.end()) board->second.window = &device;
+  }
+  return boards;
+}
+
+// A GPU that is split stands only for what its instances leave. They go by their memory.
+Size size_of(const GpuWindow& device, const Boards& split_gpus) {
+  const auto board = split_gpus.find(device.gpu->parent.empty() ? device.gpu->id : device.gpu->parent);
+  if (board == split_gpus.end() || board->second.window == nullptr) return {&device};
+  const auto& [whole, instance_bytes] = board->second;
+  const double all = std::max(whole->metrics.max(Metric::MemoryTotal).value_or(0), instance_bytes);
+  if (whole == &device) return {whole, 1 - ratio(instance_bytes, all).value_or(0)};
   return {whole, ratio(device.metrics.max(Metric::MemoryTotal), all).value_or(0)};
 }
 
@@ -40,6 +56,17 @@ EntityPtr in_brief(const EntityPtr& who) {
   return share(std::move(brief));
 }
 
+const std::string& gpu_id_of(const Finding& finding) { return finding.gpus.front()->id; }
+
+// Leaves in `ungrouped` only the findings that history keeps, sorted by GPU.
+Diagnosis with_findings_by_gpu(Diagnosis diagnosis) {
+  std::erase_if(diagnosis.ungrouped, [](const Finding& finding) {
+    return !finding.needs_detail || finding.suspected || finding.gpus.empty();
+  });
+  std::ranges::stable_sort(diagnosis.ungrouped, {}, gpu_id_of);
+  return diagnosis;
+}
+
 }  // namespace
 
 StretchJudge::StretchJudge(TimeBase time_base, Windower::Sink also) : engine_(time_base) {
@@ -50,6 +77,7 @@ StretchJudge::StretchJudge(TimeBase time_base, Windower::Sink also) : engine_(ti
 }
 
 void StretchJudge::observe(const Window& window) {
+  const Boards split_gpus = split_gpus_in(window);
   std::optional<Diagnosis> before;  // this window
   for (const GpuWindow& device : window.gpus) {
     const std::string& id = device.gpu->id;
@@ -60,14 +88,14 @@ void StretchJudge::observe(const Window& window) {
     Tenure& tenure = tenures_[id];
     if (std::ranges::none_of(keys, [&](const std::string& key) { return tenure.first_owners.contains(key); })) {
       if (tenure.whole_gpu) {
-        if (!before) before = engine_.so_far();
+        if (!before) before = with_findings_by_gpu(engine_.so_far());
         settle(id, *before);
         engine_.forget(id);
       }
       tenure = {.first_owners = {keys.begin(), keys.end()}};
     }
 
-    const Size size = size_of(device, window);
+    const Size size = size_of(device, split_gpus);
     tenure.whole_gpu = size.whole_gpu->gpu;
     const auto watts = watts_of(*size.whole_gpu);
     for (size_t i = 0; i < portions.size(); ++i) {
@@ -86,9 +114,8 @@ void StretchJudge::settle(const std::string& id, const Diagnosis& diagnosis) {
   if (gpu == nullptr) return;
   StretchVerdict& verdict = verdicts_[id];
   verdict.gpu = gpu->whole.gpu;
-  std::ranges::copy_if(diagnosis.ungrouped, std::back_inserter(verdict.findings), [&](const Finding& finding) {
-    return finding.needs_detail && !finding.suspected && !finding.gpus.empty() && finding.gpus.front()->id == id;
-  });
+  std::ranges::copy(std::ranges::equal_range(diagnosis.ungrouped, id, {}, gpu_id_of),
+                    std::back_inserter(verdict.findings));
 
   const Tenure& tenure = tenures_.at(id);
   StretchVerdict& of_whole_gpu = verdicts_[tenure.whole_gpu->id];
@@ -106,7 +133,7 @@ void StretchJudge::settle(const std::string& id, const Diagnosis& diagnosis) {
 }
 
 std::map<std::string, StretchVerdict> StretchJudge::finish() {
-  const Diagnosis diagnosis = engine_.finish();
+  const Diagnosis diagnosis = with_findings_by_gpu(engine_.finish());
   for (const auto& [id, tenure] : tenures_) settle(id, diagnosis);
   return std::move(verdicts_);
 }

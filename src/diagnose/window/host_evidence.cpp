@@ -163,8 +163,8 @@ void add_host_evidence(GpuWindow& gpu, const EntityStatsById& entities, const Su
 }
 
 void add_job_writes(Window& window) {
-  std::map<std::string_view, double> by_job;
-  std::set<std::pair<std::string_view, std::string_view>> counted;  // one process may drive several GPUs
+  std::map<JobKey, double> by_job;
+  std::set<std::pair<JobKey, std::string_view>> counted;  // one process may drive several GPUs
   for (const GpuWindow& gpu : window.gpus) {
     const auto rate = gpu.host.mean(HostSignal::WriteRate);
     if (rate && counted.emplace(gpu.job(), gpu.tenants.front().process->id).second) by_job[gpu.job()] += *rate;

@@ -4,20 +4,6 @@
 
 namespace gpuwhy::diagnose {
 
-const GpuRun* Run::find(std::string_view gpu_id) const {
-  if (gpu_id.empty()) return nullptr;
-  const auto found = std::ranges::find_if(gpus, [&](const GpuRun& run) { return run.gpu().id == gpu_id; });
-  return found == gpus.end() ? nullptr : &*found;
-}
-
-std::vector<const GpuRun*> Run::gpus_of(std::string_view job_id) const {
-  std::vector<const GpuRun*> members;
-  for (const GpuRun& run : gpus) {
-    if (!job_id.empty() && run.active.job() == job_id) members.push_back(&run);
-  }
-  return members;
-}
-
 std::string Run::hardware() const {
   std::map<std::string, int> counts;
   for (const GpuRun& run : gpus) {

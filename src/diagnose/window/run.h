@@ -1,11 +1,10 @@
 #pragma once
 
-#include <string_view>
-#include <vector>
-
 #include <map>
+#include <string_view>
+
 #include "diagnose/window/event_log.h"
-#include "diagnose/window/gpu_run.h"
+#include "diagnose/window/gpu_runs.h"
 #include "diagnose/window/job_run.h"
 #include "model/source.h"
 
@@ -16,17 +15,15 @@ struct Run {
   TimeBase time_base = TimeBase::Utc;
   Time start;
   Time end;
-  double seconds = 0;                        // covered by samples
-  std::vector<GpuRun> gpus;                  // by host and index, each followed by its MIG instances
+  double seconds = 0;  // covered by samples
+  GpuRuns gpus;
   std::map<std::string, GpuWindow> sensors;  // by id; the `gpu` of each is the sensor itself
   EventLog events;
   JobRun job;
   bool judged_by_job = false;  // the findings came whole with the readings, as from a metrics server
 
-  const GpuRun* find(std::string_view gpu_id) const;
-
-  // None for an empty id.
-  std::vector<const GpuRun*> gpus_of(std::string_view job_id) const;
+  const GpuRun* find(std::string_view gpu_id) const { return gpus.find(gpu_id); }
+  GpuRuns::List gpus_of(const JobKey& key) const { return gpus.of_job(key); }
 
   // "8 x NVIDIA H200"
   std::string hardware() const;

@@ -75,7 +75,7 @@ LogTick& SmiRoundParser::emit() {
                                                  .pid = pid,
                                                  .command = program.substr(program.rfind('\\') + 1),
                                                  .owner = id,
-                                                 .job = id})});
+                                                 .job = JobKey(JobKey::Process{id})})});
   }
   if (!complaint_.empty())
     tick.events.push_back({.kind = EventKind::GpuUnreachable, .text = std::exchange(complaint_, {})});

@@ -2,7 +2,7 @@
 
 #include "base/sprint.h"
 #include "model/instance.h"
-#include "model/job_label.h"
+#include "model/owner_job.h"
 
 namespace gpuwhy::ingest {
 namespace {
@@ -30,7 +30,7 @@ Result<> DeviceRound::add_allocation(const Entity& device, Owner owner) {
                           .id = std::move(id),
                           .host = device.host,
                           .gpu = device.id,
-                          .job = job_label(owner),
+                          .job = job_of(owner),
                           .belongs_to = std::move(owner)});
   return added ? Result<>() : fail(added.error());
 }

@@ -19,7 +19,8 @@ Observation& LoggedEntities::add_client(LogTick& tick, const Entity& gpu, Entity
   const std::string id = sprint("{}{}pid:{}:0", gpu.host, gpu.host.empty() ? "" : "/", pid);
   if (std::ranges::none_of(tick.observations, [&](const Observation& other) { return other.entity->id == id; })) {
     process.kind = EntityKind::Process;
-    process.id = process.owner = process.job = id;
+    process.id = process.owner = id;
+    process.job = JobKey(JobKey::Process{id});
     process.host = gpu.host;
     tick.observations.push_back({keep(std::move(process))});
     if (resident_bytes) add_logged(tick.observations.back(), Metric::ProcessResident, resident_bytes);

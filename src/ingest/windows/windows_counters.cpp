@@ -221,7 +221,12 @@ class CounterParser final : public LogParser {
                    .gpu = gpu.id,
                    .process = id,
                    .pid = pid}),
-            share({.kind = EntityKind::Process, .id = id, .host = gpu.host, .pid = pid, .owner = id, .job = id})};
+            share({.kind = EntityKind::Process,
+                   .id = id,
+                   .host = gpu.host,
+                   .pid = pid,
+                   .owner = id,
+                   .job = JobKey(JobKey::Process{id})})};
   }
 
   TimestampParser own_times_;

@@ -125,7 +125,7 @@ class SimulatedSource final : public Source {
                          .user = "demo2",
                          .command = "python sweep.py",
                          .owner = id,
-                         .job = id};
+                         .job = JobKey(JobKey::Process{id})};
     sample_.observe(share(process));
     add_client(device, process)
         .add(Metric::ClientUtilization, busy_in_last_second(gpu) * gpu.neighbour_share, sample_.time);
@@ -215,7 +215,7 @@ class SimulatedSource final : public Source {
                    .user = gpu.user,
                    .command = gpu.command,
                    .owner = id,
-                   .job = gpu.job,
+                   .job = JobKey(JobKey::Named{gpu.job}),
                    .cgroup = "cgroup:" + id,
                    .belongs_to = gpu.belongs_to};
     if (simulation_.gpus > 1 && gpu.is_a_rank) process.rank = device.index;

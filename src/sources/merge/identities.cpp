@@ -4,7 +4,7 @@
 
 #include "base/sprint.h"
 #include "base/text.h"
-#include "model/job_label.h"
+#include "model/owner_job.h"
 
 namespace gpuwhy::sources {
 namespace {
@@ -22,18 +22,22 @@ bool is_same_device(const Entity& one, const Entity& other) {
 constexpr std::array kDescriptions{&Entity::name, &Entity::uuid, &Entity::pci_address, &Entity::vendor,
                                    &Entity::driver_version};
 
-// What a job is called on all its machines; empty if it may be on only one.
-std::string name_across_machines(const Entity& entity) {
+bool is_loopback(const std::string& address) {
+  return address.starts_with("127.") || is_one_of(address, {"", "localhost", "0.0.0.0", "::1", "::"});
+}
+
+// Among several machines: the same key on each if the job may span them, and otherwise one with its machine in it.
+JobKey job_among_machines(const Entity& entity) {
+  if (entity.job.empty() || entity.kind == EntityKind::Allocation) return entity.job;
   const Owner& owner = entity.belongs_to;
-  if (entity.kind == EntityKind::Allocation) return entity.job;
   // A batch script may start several programs that have nothing to do with each other.
   const bool is_a_task = !owner.slurm_job.empty() && (entity.rank || parse_integer(owner.slurm_step));
-  if (is_a_task || !job_of_pod(owner.pod).empty()) return job_label(owner);
-  // "rendezvous:ADDRESS:PORT:...", which ends in a network namespace of that machine's.
-  const auto parts = split(entity.job, ':');
-  const bool meets_elsewhere = parts.size() > 2 && parts[0] == "rendezvous" && !parts[1].starts_with("127.") &&
-                               !is_one_of(parts[1], {"", "localhost", "0.0.0.0"});
-  return meets_elsewhere ? sprint("rendezvous:{}:{}:{}", parts[1], parts[2], owner.pod_namespace) : "";
+  if (is_a_task || !job_of_pod(owner.pod).empty()) return job_of(owner);
+  // A network namespace is its machine's own.
+  const auto* rendezvous = entity.job.as<JobKey::Rendezvous>();
+  if (rendezvous != nullptr && !is_loopback(rendezvous->address))
+    return JobKey(JobKey::Rendezvous{rendezvous->address, rendezvous->port, owner.pod_namespace});
+  return entity.job.on_machine(entity.host);
 }
 
 }  // namespace
@@ -93,11 +97,10 @@ void Identities::rename(Sample& sample, const std::string& machine) {
     Entity entity = *observation.entity;
     entity.host = host_of(entity);
     rename_device(entity.gpu);
-    std::string job = several_machines_ && !entity.job.empty() ? name_across_machines(entity) : "";
-    for (const auto member : {&Entity::id, &Entity::process, &Entity::owner, &Entity::job, &Entity::cgroup}) {
+    if (several_machines_) entity.job = job_among_machines(entity);
+    for (const auto member : {&Entity::id, &Entity::process, &Entity::owner, &Entity::cgroup}) {
       if (several_machines_ && !(entity.*member).empty()) entity.*member = sprint("{}/{}", entity.host, entity.*member);
     }
-    if (!job.empty()) entity.job = std::move(job);
     observation.entity = share(std::move(entity));
   }
 }

@@ -2,7 +2,7 @@
 
 #include "ingest/round/device_round.h"
 #include "ingest/round/logged_values.h"
-#include "model/job_label.h"
+#include "model/owner_job.h"
 
 namespace gpuwhy::sources {
 
@@ -18,9 +18,9 @@ std::pair<FleetDevice*, EntityPtr> Fleet::place(const Dialect& dialect, const in
 
   const Entity& gpu = *device.entity;
   const auto told = jobs_of_pods.find(owner.pod_namespace + '/' + owner.pod);
-  std::string job = owner == Owner{}                                        ? sprint("{} on {}", user, gpu.host)
-                    : told != jobs_of_pods.end() && owner.slurm_job.empty() ? told->second
-                                                                            : job_label(owner);
+  JobKey job = owner == Owner{}                                        ? JobKey(JobKey::User{user, gpu.host})
+               : told != jobs_of_pods.end() && owner.slurm_job.empty() ? told->second
+                                                                       : job_of(owner);
   return {&device, share({.kind = EntityKind::Allocation,
                           .id = sprint("{}/given-to/{}/{}", gpu.id, owner.label(), user),
                           .host = gpu.host,

@@ -53,8 +53,8 @@ struct Fleet {
   Duration scrape_interval{};
   std::string matcher;  // the user's, for every selector
   std::vector<Dialect> dialects;
-  std::map<std::string, FleetDevice> devices;       // by id
-  std::map<std::string, std::string> jobs_of_pods;  // by "NAMESPACE/POD", where Kubernetes has told
+  std::map<std::string, FleetDevice> devices;  // by id
+  std::map<std::string, JobKey> jobs_of_pods;  // by "NAMESPACE/POD", where Kubernetes has told
   std::vector<std::string> notes;
 
   // The device that a series is about, and its owner. Null if it is none of ours, or is known in another dialect.

@@ -41,7 +41,7 @@ void add_kubernetes_owners(PrometheusClient& client, Time from, Time to, Fleet& 
       client.series(R"(kube_pod_owner{owner_kind=~".*Job"})", from, to, [&](const ingest::StoredSeries& pod) {
         const auto text = [&](std::string_view name) { return exporters_label(pod, name); };
         fleet.jobs_of_pods[text("namespace") + '/' + text("pod")] =
-            sprint("job {}/{}", text("namespace"), text("owner_name"));
+            JobKey(JobKey::KubernetesJob{text("namespace"), text("owner_name")});
       });
   if (!listed)
     fleet.notes.emplace_back("kube_pod_owner could not be read, so pods are joined into jobs by their names.");

@@ -50,10 +50,9 @@ class JobJudge {
   bool spins_now() const { return spins_now_; }
 
  private:
-  const std::string& name() const {
-    static const std::string none;
+  JobKey name() const {
     const EntityPtr& allocation = job_.members.front().tenure->allocation;
-    return allocation ? allocation->job : none;
+    return allocation ? allocation->job : JobKey();
   }
 
   void keep_states(const Window& window) {
@@ -201,7 +200,7 @@ Result<> judge_jobs(PrometheusClient& client, const Reporter& report, Fleet& fle
     auto done = judge.run(own, mutex);
     const auto& [device, tenure] = jobs[turn].members.front();
     const std::scoped_lock lock(mutex);
-    if (judge.spins_now()) spinning.insert(tenure->allocation ? tenure->allocation->job : device->entity->host);
+    if (judge.spins_now()) spinning.insert(tenure->allocation ? tenure->allocation->job.text() : device->entity->host);
     return done;
   });
   if (!judged) return judged;

@@ -181,11 +181,11 @@ double scrapes_in_a_step(const FleetJob& job) {
 }  // namespace
 
 std::vector<FleetJob> jobs_of(Fleet& fleet) {
-  std::map<std::pair<std::string, std::string>, FleetJob> by_name;
+  std::map<std::pair<JobKey, std::string>, FleetJob> by_name;
   for (auto& [id, device] : fleet.devices) {
     for (auto& [owner, tenure] : device.tenures) {
       const auto name = tenure.allocation ? std::pair(tenure.allocation->job, std::string())
-                                          : std::pair(std::string(), device.entity->host);
+                                          : std::pair(JobKey(), device.entity->host);
       by_name[name].members.push_back({&device, &tenure});
     }
   }

@@ -16,7 +16,7 @@ namespace {
 
 // The container, pod or Slurm job of a GPU's main process, or else the pod that was given it.
 std::string main_owner(const GpuWindow& window) {
-  if (window.tenants.empty() && !window.job().empty()) return shortened(window.job(), 80);
+  if (window.tenants.empty() && !window.job().empty()) return shortened(window.job().text(), 80);
   const std::string label = window.tenants.empty() ? "" : window.tenants.front().described().belongs_to.label();
   return shortened(label.empty() && window.job().empty() ? diagnose::owners_label(window.allocations) : label, 80);
 }
@@ -26,7 +26,7 @@ std::vector<std::string> heading(const diagnose::Run& run, const SourceInfo& sou
     return {"Kernel log", shortened(base_name(source.name), 60)};
   if (run.gpus.empty()) return {"No GPU could be read"};
   std::set<std::string> names;
-  std::set<std::string_view> jobs;
+  std::set<JobKey> jobs;
   const diagnose::GpuRun* with_process = nullptr;
   size_t count = 0;
   for (const diagnose::GpuRun& gpu : run.gpus) {
@@ -95,7 +95,7 @@ std::string subject(const std::vector<EntityPtr>& gpus, const diagnose::Run& run
 std::string subject(const Finding& finding, const diagnose::Run& run) {
   // A GPU may have had several jobs, and only the finding knows which it is about.
   if ((run.judged_by_job || is_fleet(run)) && !finding.gpus.empty()) {
-    const std::string owner = contains(finding.summary, finding.job) ? "" : owner_of(finding, run);
+    const std::string owner = contains(finding.summary, finding.job.text()) ? "" : owner_of(finding, run);
     const bool spans_machines = !owner.empty() && finding.gpus.front()->host != finding.gpus.back()->host;
     return sprint("{}{}{}: ", spans_machines ? sprint("{} GPUs", finding.gpus.size()) : gpus_label(finding.gpus),
                   owner.empty() ? "" : " of ", owner);

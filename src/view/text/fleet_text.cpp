@@ -6,7 +6,7 @@
 #include "base/safe_text.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "model/job_label.h"
+#include "model/owner_job.h"
 #include "view/text/figures_text.h"
 
 namespace gpuwhy::view {
@@ -48,9 +48,9 @@ bool is_fleet(const diagnose::Run& run) {
 
 std::string owner_of(const Finding& finding, const diagnose::Run& run) {
   const diagnose::GpuRun* gpu = finding.gpus.empty() ? nullptr : run.find(finding.gpus.front()->id);
-  if (gpu == nullptr || finding.job.empty() || gpu->active.tenants.empty()) return shortened(finding.job, 80);
+  if (gpu == nullptr || finding.job.empty() || gpu->active.tenants.empty()) return shortened(finding.job.text(), 80);
   const Entity& process = gpu->active.tenants.front().described();
-  const std::string label = job_label(process.belongs_to);
+  const std::string label = job_of(process.belongs_to).text();
   return label.empty() ? process_label(process) : shortened(label, 80);
 }
 
@@ -135,9 +135,11 @@ diagnose::Run with_gpus_of_interest(const diagnose::Diagnosis& diagnosis) {
   }
   const diagnose::Run& whole = diagnosis.run;
   diagnose::Run run{.time_base = whole.time_base, .start = whole.start, .end = whole.end, .seconds = whole.seconds};
+  std::vector<diagnose::GpuRun> gpus;
   for (const diagnose::GpuRun& gpu : whole.gpus) {
-    if (chosen.empty() ? run.gpus.size() < kMostGpusListed : chosen.contains(gpu.gpu().id)) run.gpus.push_back(gpu);
+    if (chosen.empty() ? gpus.size() < kMostGpusListed : chosen.contains(gpu.gpu().id)) gpus.push_back(gpu);
   }
+  run.gpus = diagnose::GpuRuns(std::move(gpus));
   return run;
 }
 

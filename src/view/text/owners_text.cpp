@@ -13,7 +13,7 @@ std::string name_part(const diagnose::OwnerPart& part) {
   if (part.kind == diagnose::PartKind::Others) return "other processes, not visible or not chosen";
   if (part.kind == diagnose::PartKind::Nobody) return "nobody";
   if (part.kind == diagnose::PartKind::Unknown) return "not known";
-  if (part.who->kind == EntityKind::Allocation && !part.who->job.empty()) return shortened(part.who->job, 100);
+  if (part.who->kind == EntityKind::Allocation && !part.who->job.empty()) return shortened(part.who->job.text(), 100);
   Owner owner = part.who->belongs_to;
   owner.slurm_step.clear();
   const std::string name = owner.label().empty() ? process_label(*part.who) : shortened(owner.label(), 100);

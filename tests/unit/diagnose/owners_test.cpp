@@ -69,16 +69,17 @@ GpuWindow window_of(std::vector<Tenant> tenants, double watts, double gibibytes)
 }
 
 TEST(OwnerSplit, GoesByWorkThenByMemoryAndAddsUp) {
-  diagnose::Run run{.seconds = 50, .gpus = {diagnose::GpuRun{}}};
+  diagnose::GpuRun gpu;
   diagnose::OwnerTally tally;
   for (const GpuWindow& window :
        {window_of({tenant("1", "0", 0.3, 1), tenant("1", "1", 0.3, 1), tenant("2", "0", 0.2, 30)}, 600, 32),
         window_of({tenant("1", "0", 0, 10), tenant("2", "0", 0, 30)}, 100, 40),
         window_of({tenant("2", "0", std::nullopt, 30)}, 100, 60), window_of({}, 50, 0)}) {
     tally.add(window);
-    run.gpus[0].whole.merge(window);
+    gpu.whole.merge(window);
   }
-  run.gpus[0].owners = tally.parts();
+  gpu.owners = tally.parts();
+  const diagnose::Run run{.seconds = 50, .gpus = diagnose::GpuRuns({gpu})};
   const auto parts = diagnose::split_among_owners(run, {.every_gpu = 3600});
   std::vector<std::string> lines;
   lines.reserve(parts.size());

@@ -107,10 +107,10 @@ TEST(Urls, AreShownWithoutAPasswordWhateverItHolds) {
 TEST(Privacy, CoversTheUserWhomAGpuWasGivenTo) {
   std::vector<diagnose::GpuStatus> gpus(1);
   gpus[0].allocations.push_back(
-      share({.kind = EntityKind::Allocation, .id = "gpu/zelda", .user = "zelda", .job = "zelda's"}));
+      share({.kind = EntityKind::Allocation, .id = "gpu/zelda", .user = "zelda", .job = JobKey::parse("zelda's")}));
   app::make_anonymous(gpus);
   const Entity& given = *gpus[0].allocations[0];
-  EXPECT_FALSE(contains(given.id + given.user + given.job, "zelda"));
+  EXPECT_FALSE(contains(given.id + given.user + given.job.text(), "zelda"));
 }
 
 TEST(Workloads, RunsOfOneCommandShareAName) {

@@ -88,7 +88,7 @@ TEST(Block, KeepsEveryFieldOfAnEntityAndAnEvent) {
                       "user",
                       "command",
                       "owner",
-                      "job",
+                      JobKey::parse("job"),
                       2,
                       "cgroup",
                       "0,1",

@@ -1,5 +1,4 @@
 #include "ingest/prometheus/prometheus_reply.h"
-#include "model/job_label.h"
 #include "sources/merge/merged_source.h"
 #include "view/text/explain_text.h"
 #include "view/top/process_list.h"
@@ -99,12 +98,6 @@ TEST(Fleet, TopsTreeKeepsEachMachinesPidsApart) {
   ASSERT_EQ(lines.size(), 3);
   EXPECT_EQ(lines[2].process, &board.processes[2]);
   EXPECT_FALSE(lines[2].branch.empty());
-}
-
-TEST(Fleet, OnlyPodsThatAreNamedAsAJobsPartsAreJoined) {
-  for (const char* pod : {"train-worker-12", "train-master-0", "train-3-x7k2p"}) EXPECT_EQ(job_of_pod(pod), "train");
-  for (const char* pod : {"vllm-0", "api-5d8f7c9b6-x7k2p", "nightly-28391234-x7k2p", "llama-3-small", "worker-1"})
-    EXPECT_EQ(job_of_pod(pod), "") << pod;
 }
 
 TEST(PrometheusReply, ReadsTheSameHoweverItIsCutUp) {

@@ -148,11 +148,11 @@ class IdleHeldDetector final : public Detector {
     Finding finding = finding_about(spells.total, FindingId::IdleHeld, suspected ? Severity::Info : Severity::Warning,
                                     suspected ? Confidence::Low : Confidence::High);
     finding.cause = Cause::Allocated;
-    finding.job = owners_label(longest.allocations);
+    finding.job = JobKey::parse(owners_label(longest.allocations));
     finding.suspected = suspected;
     finding.seconds_lost = spells.total.seconds;
-    finding.summary =
-        sprint("Allocated to {}, with nothing running on it for {}.", finding.job, human_duration(longest.seconds));
+    finding.summary = sprint("Allocated to {}, with nothing running on it for {}.", finding.job.text(),
+                             human_duration(longest.seconds));
     finding.evidence = {longest.job().empty()
                             ? "The kubelet lists the GPU as taken, and the driver lists no process of a pod on it."
                             : "The scheduler lists the GPU as taken, and no memory is in use on it."};

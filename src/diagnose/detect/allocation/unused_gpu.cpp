@@ -28,7 +28,7 @@ bool are_one_pods(const GpuRun& used, const GpuRun& spare) {
 std::optional<Confidence> tie_between(const GpuRun& used, const GpuRun& spare) {
   if (used.gpu().vendor != spare.gpu().vendor || used.gpu().kind != spare.gpu().kind) return std::nullopt;
   if (are_one_pods(used, spare)) return Confidence::High;
-  const std::string_view job = used.active.job();
+  const JobKey& job = used.active.job();
   if (!job.empty()) {
     if (spare.active.job() == job) return Confidence::High;
     const bool given = !used.active.tenants.empty() && spare.active.job().empty() &&
@@ -59,7 +59,7 @@ Finding describe(const GpuRun& used, const GpuRun& spare, Confidence confidence)
         sprint("Both are allocated to {}, which has not opened this one.", owners_label(spare.whole.allocations))};
   } else if (used.active.tenants.empty()) {
     finding.seconds_lost = spare.whole.seconds;
-    finding.evidence = {sprint("Both are allocated to {}.", finding.job)};
+    finding.evidence = {sprint("Both are allocated to {}.", finding.job.text())};
   } else {
     finding.seconds_lost = spare.whole.seconds;
     const char* variable =

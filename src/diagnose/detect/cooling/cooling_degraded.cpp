@@ -196,7 +196,7 @@ class StoppedFanDetector final : public Detector {
     if (fans.empty()) return;
     Finding finding =
         finding_about(without_chassis_fan_, FindingId::CoolingDegraded, Severity::Warning, Confidence::Medium);
-    finding.job.clear();  // the fan is no job's, and is told once for them all
+    finding.job = {};  // the fan is no job's, and is told once for them all
     describe_stopped_fans(finding, fans, without_chassis_fan_);
     findings.push_back(std::move(finding));
   }

@@ -8,7 +8,7 @@ namespace {
 
 using namespace threshold;
 
-bool competes(const Tenant& tenant, std::string_view job) {
+bool competes(const Tenant& tenant, const JobKey& job) {
   return at_least(tenant.utilization, kCompetingShare) && !tenant.client->graphics_only &&
          (!tenant.process || tenant.process->job != job);
 }

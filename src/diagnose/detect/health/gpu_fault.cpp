@@ -139,7 +139,8 @@ Finding finding_for(const Incident& incident, const std::vector<Incident>& all, 
   if (is_programs) doubt_if_gpu_was_unfit(incident, all, finding);
   if (is_programs && gpu != nullptr) clear_the_watched_job(incident, *gpu, run, finding);
   // Findings of one job are told as one. Each broken GPU needs its own evidence, as does each GPU of a saved log.
-  if (gpu != nullptr && (finding.severity == Severity::Critical || is_only_faults(run))) finding.job = main.gpu_id;
+  if (gpu != nullptr && (finding.severity == Severity::Critical || is_only_faults(run)))
+    finding.job = JobKey::parse(main.gpu_id);
   return finding;
 }
 

@@ -130,7 +130,7 @@ Result<> JobTrace::send(const diagnose::Diagnosis& diagnosis, const os::JobEnd& 
   const auto exporter = Exporter::open(destination_, resource_, version);
   if (!exporter) return fail(exporter.error());
   const Span job{context_, parent_span_id_, trace_state_, name_, start_, start_ + end.wall_time};
-  const std::vector<diagnose::GpuRun>& gpus = diagnosis.run.gpus;
+  const diagnose::GpuRuns& gpus = diagnosis.run.gpus;
   const std::string request = exporter->request(gpus.empty() ? "" : gpus.front().gpu().host, [&](pbf_writer& scope) {
     add_job(scope, job, command_, diagnosis, end);
     for (const diagnose::GpuRun& gpu : gpus) {

@@ -1,8 +1,7 @@
-#include "model/job_label.h"
+#include "model/owner_job.h"
 
 #include <algorithm>
 
-#include "base/sprint.h"
 #include "base/text.h"
 
 namespace gpuwhy::inline model {
@@ -23,11 +22,15 @@ std::string job_of_pod(std::string_view pod) {
   return is_member ? std::string(pod.substr(0, pod.size() - role.size() - last.size() - 2)) : "";
 }
 
-std::string job_label(const Owner& owner) {
-  if (!owner.slurm_job.empty()) return "slurm " + owner.slurm_job;
-  const std::string job = job_of_pod(owner.pod);
-  return job.empty() ? owner.label()
-                     : sprint("job {}{}{}", owner.pod_namespace, owner.pod_namespace.empty() ? "" : "/", job);
+JobKey job_of(const Owner& owner) {
+  if (!owner.slurm_job.empty()) return JobKey(JobKey::SlurmJob{owner.slurm_job});
+  std::string name = job_of_pod(owner.pod);
+  return name.empty() ? owner.key() : JobKey(JobKey::KubernetesJob{owner.pod_namespace, std::move(name)});
+}
+
+JobKey scheduled_job_of(const Entity& who) {
+  // A metrics server may know more than the names tell.
+  return who.kind == EntityKind::Allocation && !who.job.empty() ? who.job : job_of(who.belongs_to);
 }
 
 }  // namespace gpuwhy::inline model

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "model/entity.h"
 
@@ -11,6 +12,9 @@ namespace gpuwhy::inline model {
 std::string job_of_pod(std::string_view pod);
 
 // "slurm 4711", "job ml/train" or "pod ml/notebook": the same for all of a job's GPUs, on whichever machine.
-std::string job_label(const Owner& owner);
+JobKey job_of(const Owner& owner);
+
+// The same for a process or an allocation. Empty for a process that no scheduler or container runtime started.
+JobKey scheduled_job_of(const Entity& who);
 
 }  // namespace gpuwhy::inline model
