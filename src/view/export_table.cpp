@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "model/sensor.h"
 #include "model/stats.h"
-#include "view/json/json.h"
 
 namespace gpuwhy::view {
 namespace {
@@ -16,8 +15,6 @@ bool belongs(EntityKind scope, ExportRows rows) {
   if (rows == ExportRows::Sensors) return scope == EntityKind::Sensor;
   return scope == (rows == ExportRows::Host ? EntityKind::Host : EntityKind::Job);
 }
-
-std::string number_or_empty(std::optional<int> number) { return number ? std::to_string(*number) : ""; }
 
 // "ml/a ml/b"
 std::string pods_given(const Entity& gpu, const Sample& sample) {
@@ -55,7 +52,7 @@ void ExportTable::add(const Sample& sample, std::string& out) {
     const Observation* process = entity.process.empty() ? nullptr : sample.find(entity.process);
     describe(observation, sample);
     add_metrics({&observation, process, process != nullptr ? sample.find(process->entity->cgroup) : nullptr});
-    if (source_.simulated) fields_.push_back({"simulated", "true"});
+    if (source_.simulated) fields_.push_back({"simulated", true});
     write_row(out);
   }
 }
@@ -65,41 +62,42 @@ void ExportTable::describe(const Observation& observation, const Sample& sample)
   const std::string time = source_.time_base == TimeBase::Relative
                                ? ""
                                : format_iso(sample.time) + (source_.time_base == TimeBase::Utc ? "Z" : "");
-  fields_ = {{"time", time, true},
-             {"elapsed_seconds", sprint("{}", to_seconds(sample.time - *start_))},
-             {"span_seconds", sprint("{}", to_seconds(sample.span))},
-             {"host", entity.host, true}};
+  fields_ = {{"time", time},
+             {"elapsed_seconds", std::optional(to_seconds(sample.time - *start_))},
+             {"span_seconds", std::optional(to_seconds(sample.span))},
+             {"host", entity.host}};
   if (rows_ == ExportRows::Gpus) {
-    fields_.insert(fields_.end(), {{"gpu", entity.id, true},
-                                   {"index", number_or_empty(entity.index)},
-                                   {"instance", number_or_empty(entity.instance)},
-                                   {"name", entity.name, true},
-                                   {"health", std::string(name_of(observation.health)), true},
-                                   {"parent", entity.parent, true},
-                                   {"allocated_to", pods_given(entity, sample), true}});
+    fields_.insert(fields_.end(), {{"gpu", entity.id},
+                                   {"index", std::optional<double>(entity.index)},
+                                   {"instance", std::optional<double>(entity.instance)},
+                                   {"name", entity.name},
+                                   {"health", std::string(name_of(observation.health))},
+                                   {"parent", entity.parent},
+                                   {"allocated_to", pods_given(entity, sample)}});
   } else if (rows_ == ExportRows::Sensors) {
-    fields_.insert(fields_.end(), {{"sensor", entity.id, true},
-                                   {"name", entity.name, true},
-                                   {"role", std::string(name_of(role_of(entity))), true},
-                                   {"gpu", entity.gpu, true}});
+    fields_.insert(fields_.end(), {{"sensor", entity.id},
+                                   {"name", entity.name},
+                                   {"role", std::string(name_of(role_of(entity)))},
+                                   {"gpu", entity.gpu}});
   } else if (rows_ == ExportRows::Processes) {
     const Observation* found = entity.process.empty() ? nullptr : sample.find(entity.process);
     const Entity& process = found != nullptr ? *found->entity : entity;
-    fields_.insert(fields_.end(),
-                   {{"gpu", entity.gpu, true},
-                    {"pid", number_or_empty(process.pid)},
-                    {"parent_pid", process.ancestors.empty() ? "" : std::to_string(process.ancestors.front())},
-                    {"user", process.user, true},
-                    {"name", process.name, true},
-                    {"command", process.command, true},
-                    {"rank", number_or_empty(process.rank)},
-                    {"container", process.belongs_to.container, true},
-                    {"runtime", process.belongs_to.runtime, true},
-                    {"pod", process.belongs_to.pod, true},
-                    {"pod_namespace", process.belongs_to.pod_namespace, true},
-                    {"pod_uid", process.belongs_to.pod_uid, true},
-                    {"slurm_job", process.belongs_to.slurm_job, true},
-                    {"slurm_step", process.belongs_to.slurm_step, true}});
+    fields_.insert(
+        fields_.end(),
+        {{"gpu", entity.gpu},
+         {"pid", std::optional<double>(process.pid)},
+         {"parent_pid", process.ancestors.empty() ? std::nullopt : std::optional<double>(process.ancestors.front())},
+         {"user", process.user},
+         {"name", process.name},
+         {"command", process.command},
+         {"rank", std::optional<double>(process.rank)},
+         {"container", process.belongs_to.container},
+         {"runtime", process.belongs_to.runtime},
+         {"pod", process.belongs_to.pod},
+         {"pod_namespace", process.belongs_to.pod_namespace},
+         {"pod_uid", process.belongs_to.pod_uid},
+         {"slurm_job", process.belongs_to.slurm_job},
+         {"slurm_step", process.belongs_to.slurm_step}});
   }
 }
 
@@ -115,8 +113,23 @@ void ExportTable::add_metrics(const std::vector<const Observation*>& observation
   for (const Metric metric : metrics_) {
     const auto mean = kind_of(metric) == MetricKind::Counter ? stats.last(metric) : stats.mean(metric);
     const int decimals = info(metric).decimals;
-    fields_.push_back({info(metric).name, mean ? sprint("{}", from_fixed(to_fixed(*mean, decimals), decimals)) : ""});
+    fields_.push_back(
+        {info(metric).name, mean ? std::optional(from_fixed(to_fixed(*mean, decimals), decimals)) : std::nullopt});
   }
+}
+
+std::string ExportTable::csv_text(const Field& field) {
+  if (const auto* text = std::get_if<std::string>(&field.value)) return csv_cell(*text);
+  if (const auto* flag = std::get_if<bool>(&field.value)) return *flag ? "true" : "false";
+  const auto& number = std::get<std::optional<double>>(field.value);
+  return number ? sprint("{}", *number) : "";
+}
+
+Json ExportTable::json_value(const Field& field) {
+  if (const auto* text = std::get_if<std::string>(&field.value)) return text->empty() ? Json::omitted() : Json(*text);
+  if (const auto* flag = std::get_if<bool>(&field.value)) return *flag;
+  const auto& number = std::get<std::optional<double>>(field.value);
+  return number ? Json(*number) : Json::omitted();
 }
 
 void ExportTable::write_row(std::string& out) {
@@ -124,17 +137,12 @@ void ExportTable::write_row(std::string& out) {
     if (!std::exchange(header_written_, true)) {
       for (const Field& field : fields_) out.append(field.name).push_back(&field == &fields_.back() ? '\n' : ',');
     }
-    for (const Field& field : fields_)
-      out.append(field.is_text ? csv_cell(field.value) : field.value).push_back(&field == &fields_.back() ? '\n' : ',');
+    for (const Field& field : fields_) out.append(csv_text(field)).push_back(&field == &fields_.back() ? '\n' : ',');
     return;
   }
-  char separator = '{';
-  for (const Field& field : fields_) {
-    if (field.value.empty()) continue;
-    out += sprint("{}\"{}\":{}", std::exchange(separator, ','), field.name,
-                  field.is_text ? json_string(field.value) : field.value);
-  }
-  out += "}\n";
+  Json row = Json::object();
+  for (const Field& field : fields_) row.set(field.name, json_value(field));
+  out += row.line();
 }
 
 }  // namespace gpuwhy::view

@@ -2,8 +2,10 @@
 
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
+#include "base/json_writer.h"
 #include "model/source.h"
 
 namespace gpuwhy::view {
@@ -23,9 +25,11 @@ class ExportTable {
  private:
   struct Field {
     std::string_view name;
-    std::string value;  // empty if missing
-    bool is_text = false;
+    std::variant<std::string, std::optional<double>, bool> value;  // an empty text is missing too
   };
+
+  static std::string csv_text(const Field& field);
+  static Json json_value(const Field& field);
 
   void describe(const Observation& observation, const Sample& sample);
   void add_metrics(const std::vector<const Observation*>& observations);

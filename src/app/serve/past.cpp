@@ -2,6 +2,7 @@
 
 #include "app/consume.h"
 #include "app/serve/privacy.h"
+#include "base/json_writer.h"
 #include "base/text.h"
 #include "os/clock.h"
 #include "sources/selection.h"
@@ -83,7 +84,7 @@ Time present_time(const Notice& notice) {
 }
 
 net::ServerResponse api_error(unsigned status, const std::string& message) {
-  return {status, "application/json", sprint("{{\"error\": {}}}\n", view::json_string(message))};
+  return {status, "application/json", Json::object({{"error", message}}).line()};
 }
 
 net::ServerResponse explain_the_past(const PastQuestion& question) {

@@ -1,13 +1,13 @@
 #include "app/serve/routes.h"
 
 #include "app/serve/past.h"
+#include "base/json_writer.h"
 #include "base/text.h"
 #include "os/clock.h"
 #include "publish/metrics/dcgm_names.h"
 #include "publish/metrics/family_set.h"
 #include "view/json/json.h"
 #include "view/report/html.h"
-#include "view/report/json_text.h"
 
 namespace gpuwhy::app {
 namespace {
@@ -84,21 +84,19 @@ net::ServerResponse Routes::metrics(const std::shared_ptr<const Notice>& notice,
 }
 
 std::string Routes::info_json(const Notice& notice, bool with_private) const {
-  const auto flag = [](bool value) { return std::string(value ? "true" : "false"); };
-  const auto text_or_null = [](const std::string& words) { return words.empty() ? "null" : view::json_string(words); };
-  return view::json_text::object({{"schema", "1"},
-                                  {"product", view::json_string("gpuwhy")},
-                                  {"version", view::json_string(version_)},
-                                  {"host", text_or_null(notice.publication ? notice.publication->host : "")},
-                                  {"time", sprint("{:.6f}", to_seconds(present_time(notice)))},
-                                  {"interval_seconds", view::json_text::number(to_seconds(notice.interval))},
-                                  {"state", view::json_string(name_of(notice.state))},
-                                  {"why", text_or_null(notice.why)},
-                                  {"simulated", flag(notice.source.simulated)},
-                                  {"history", flag(!notice.history_folder.empty())},
-                                  {"history_problem", text_or_null(notice.history_problem)},
-                                  {"shows_private", flag(with_private)}}) +
-         '\n';
+  return Json::object({{"schema", 1},
+                       {"product", "gpuwhy"},
+                       {"version", version_},
+                       {"host", Json::text_or_null(notice.publication ? notice.publication->host : "")},
+                       {"time", Json::rounded(to_seconds(present_time(notice)))},
+                       {"interval_seconds", Json::rounded(to_seconds(notice.interval))},
+                       {"state", name_of(notice.state)},
+                       {"why", Json::text_or_null(notice.why)},
+                       {"simulated", notice.source.simulated},
+                       {"history", !notice.history_folder.empty()},
+                       {"history_problem", Json::text_or_null(notice.history_problem)},
+                       {"shows_private", with_private}})
+      .line();
 }
 
 net::ServerReply Routes::answer(const net::ServerRequest& request) {

@@ -1,52 +1,64 @@
 #include "publish/alerts/alert.h"
 
-#include <nlohmann/json.hpp>
-
-#include "base/safe_text.h"
+#include "base/json_reader.h"
+#include "base/json_writer.h"
 #include "base/text.h"
 #include "base/units.h"
 
 namespace gpuwhy::publish {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
-Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
-
-double unix_time(Time time) { return std::round(to_seconds(time) * 1000) / 1000; }
-
-std::string dumped(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n'; }
+Json unix_time(Time time) { return Json::rounded(to_seconds(time), 3); }
 
 Json object_of(const Alert& alert) {
-  return {{"schema", 1},
-          {"status", alert.ended ? "resolved" : "firing"},
-          {"name", alert.name},
-          {"cause", text_or_null(alert.cause)},
-          {"severity", name_of(alert.severity)},
-          {"host", text_or_null(alert.host)},
-          {"gpus", alert.gpu_ids},
-          {"gpus_label", text_or_null(alert.gpus)},
-          {"owner", text_or_null(alert.owner)},
-          {"user", text_or_null(alert.user)},
-          {"summary", alert.summary},
-          {"evidence", alert.evidence},
-          {"advice", alert.advice},
-          {"start", unix_time(alert.started)},
-          {"end", alert.ended ? Json(unix_time(*alert.ended)) : Json()}};
+  return Json::object({{"schema", 1},
+                       {"status", alert.ended ? "resolved" : "firing"},
+                       {"name", alert.name},
+                       {"cause", Json::text_or_null(alert.cause)},
+                       {"severity", name_of(alert.severity)},
+                       {"host", Json::text_or_null(alert.host)},
+                       {"gpus", alert.gpu_ids},
+                       {"gpus_label", Json::text_or_null(alert.gpus)},
+                       {"owner", Json::text_or_null(alert.owner)},
+                       {"user", Json::text_or_null(alert.user)},
+                       {"summary", alert.summary},
+                       {"evidence", alert.evidence},
+                       {"advice", alert.advice},
+                       {"start", unix_time(alert.started)},
+                       {"end", alert.ended ? unix_time(*alert.ended) : Json(nullptr)}});
 }
 
-Alert alert_from(const Json& json) {
-  const auto text = [&](const char* key) { return json.at(key).is_null() ? "" : json.at(key).get<std::string>(); };
-  const auto texts = [&](const char* key) { return json.at(key).get<std::vector<std::string>>(); };
-  return {text("name"),      text("cause"),   severity_named(text("severity")).value_or(Severity::Warning),
-          text("host"),      texts("gpus"),   text("gpus_label"),
-          text("owner"),     text("user"),    text("summary"),
-          texts("evidence"), texts("advice"), Time{from_seconds(json.at("start").get<double>())}};
+std::optional<Alert> alert_from(const JsonItem& json) {
+  const auto text = [&](const char* key) { return json[key].as_string(); };
+  const auto texts = [&](const char* key) { return json[key].as_strings(); };
+  const auto start = json["start"].as_number();
+  if (!start || text("name").empty()) return std::nullopt;
+  return Alert{text("name"),      text("cause"),   severity_named(text("severity")).value_or(Severity::Warning),
+               text("host"),      texts("gpus"),   text("gpus_label"),
+               text("owner"),     text("user"),    text("summary"),
+               texts("evidence"), texts("advice"), Time{from_seconds(*start)}};
 }
 
 // With these three escaped, no text can mention a channel or make a link.
 std::string slack_text(const std::string& text) {
   return replaced(replaced(replaced(text, "&", "&amp;"), "<", "&lt;"), ">", "&gt;");
+}
+
+Json alertmanager_entry(const Alert& alert) {
+  const auto label = [](const std::string& text) { return text.empty() ? Json::omitted() : Json(text); };
+  return Json::object({{"labels", Json::object({{"alertname", alert.name},
+                                                {"severity", name_of(alert.severity)},
+                                                {"source", "gpuwhy"},
+                                                {"cause", label(alert.cause)},
+                                                {"host", label(alert.host)},
+                                                {"gpu", label(alert.gpus.substr(alert.gpus.find(' ') + 1))},
+                                                {"owner", label(alert.owner)},
+                                                {"user", label(alert.user)}})},
+                       {"annotations", Json::object({{"summary", alert.summary},
+                                                     {"description", join(alert.evidence, " ")},
+                                                     {"advice", join(alert.advice, " ")}})},
+                       {"startsAt", format_iso(alert.started) + "Z"},
+                       {"endsAt", alert.ended ? Json(format_iso(*alert.ended) + "Z") : Json::omitted()}});
 }
 
 }  // namespace
@@ -58,23 +70,19 @@ std::string Alert::title() const {
                 where.empty() ? "" : " on ", join(where, ", "));
 }
 
-std::string alert_json(const Alert& alert) { return dumped(object_of(alert)); }
+std::string alert_json(const Alert& alert) { return object_of(alert).line(); }
 
 std::string alerts_json(const std::vector<Alert>& alerts) {
-  Json root{{"schema", 1}, {"alerts", Json::array()}};
-  for (const Alert& alert : alerts) root["alerts"].push_back(object_of(alert));
-  return dumped(root);
+  return Json::object({{"schema", 1}, {"alerts", Json::array(alerts, object_of)}}).line();
 }
 
 std::vector<Alert> alerts_from_json(const std::string& text) {
   std::vector<Alert> alerts;
-  try {
-    const Json root = Json::parse(text);
-    for (const Json& json : root.at("alerts")) alerts.push_back(alert_from(json));
-    return alerts;
-  } catch (const Json::exception&) {
-    return alerts;
+  const JsonItem root = parse_json(text).value_or(JsonItem{});
+  for (const JsonItem& json : root["alerts"].as_array()) {
+    if (auto alert = alert_from(json)) alerts.push_back(std::move(*alert));
   }
+  return alerts;
 }
 
 std::string slack_message(const Alert& alert) {
@@ -82,30 +90,15 @@ std::string slack_message(const Alert& alert) {
                                  : sprint("{}\n{}", alert.summary, join(alert.evidence, " "));
   if (!alert.ended && !alert.advice.empty()) body += "\nTry: " + join(alert.advice, " ");
   const char* colour = alert.ended ? "good" : alert.severity == Severity::Critical ? "danger" : "warning";
-  const Json attachment{{"color", colour}, {"text", slack_text(body)}, {"mrkdwn_in", Json::array()}};
-  return dumped({{"text", slack_text(alert.title())}, {"mrkdwn", false}, {"attachments", Json::array({attachment})}});
+  Json attachments = Json::array();
+  attachments.push(
+      Json::object({{"color", colour}, {"text", Json::multiline(slack_text(body))}, {"mrkdwn_in", Json::array()}}));
+  return Json::object({{"text", slack_text(alert.title())}, {"mrkdwn", false}, {"attachments", std::move(attachments)}})
+      .line();
 }
 
 std::string alertmanager_message(const std::vector<Alert>& alerts) {
-  Json list = Json::array();
-  for (const Alert& alert : alerts) {
-    Json entry{
-        {"labels", {{"alertname", alert.name}, {"severity", name_of(alert.severity)}, {"source", "gpuwhy"}}},
-        {"annotations",
-         {{"summary", alert.summary}, {"description", join(alert.evidence, " ")}, {"advice", join(alert.advice, " ")}}},
-        {"startsAt", format_iso(alert.started) + "Z"}};
-    const std::string gpus = alert.gpus.substr(alert.gpus.find(' ') + 1);
-    for (const auto& [name, value] : {std::pair{"cause", &alert.cause},
-                                      {"host", &alert.host},
-                                      {"gpu", &gpus},
-                                      {"owner", &alert.owner},
-                                      {"user", &alert.user}}) {
-      if (!value->empty()) entry["labels"][name] = *value;
-    }
-    if (alert.ended) entry["endsAt"] = format_iso(*alert.ended) + "Z";
-    list.push_back(std::move(entry));
-  }
-  return dumped(list);
+  return Json::array(alerts, alertmanager_entry).line();
 }
 
 }  // namespace gpuwhy::publish

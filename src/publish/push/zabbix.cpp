@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <nlohmann/json.hpp>
 
+#include "base/json_reader.h"
+#include "base/json_writer.h"
 #include "base/safe_text.h"
 #include "base/text.h"
 #include "net/socket_client.h"
@@ -11,8 +12,6 @@
 
 namespace gpuwhy::publish::push {
 namespace {
-
-using nlohmann::json;
 
 // Then come the body's length and four unused bytes, which together are one little-endian number.
 constexpr std::string_view kSignature = "ZBXD\1";
@@ -72,13 +71,13 @@ std::string worst_finding(const Findings& findings, Chooses chooses) {
 }
 
 std::string discovery_of(const std::vector<diagnose::GpuStatus>& gpus) {
-  json rows = json::array();
+  Json rows = Json::array();
   for (const diagnose::GpuStatus& status : gpus) {
-    rows.push_back({{"{#ID}", key_parameter(status.gpu->id)},
-                    {"{#LABEL}", without_macros(gpu_label(*status.gpu))},
-                    {"{#MODEL}", without_macros(status.gpu->name)}});
+    rows.push(Json::object({{"{#ID}", key_parameter(status.gpu->id)},
+                            {"{#LABEL}", without_macros(gpu_label(*status.gpu))},
+                            {"{#MODEL}", without_macros(status.gpu->name)}}));
   }
-  return rows.dump();
+  return rows.compact();
 }
 
 Labels values_of(const diagnose::GpuStatus& gpu, const Publication& publication) {
@@ -106,9 +105,10 @@ std::string framed(const std::string& body) {
 
 std::string sender_data(const Publication& publication, const std::string& host) {
   const Duration time = publication.time.time_since_epoch();
-  json data = json::array();
+  Json data = Json::array();
   const auto add = [&](const std::string& key, const std::string& value) {
-    data.push_back({{"host", host}, {"key", key}, {"value", value}, {"clock", time / 1s}, {"ns", time % 1s / 1ns}});
+    data.push(
+        Json::object({{"clock", time / 1s}, {"host", host}, {"key", key}, {"ns", time % 1s / 1ns}, {"value", value}}));
   };
   // An empty list would have Zabbix retire every GPU's items while the driver is away.
   if (!publication.gpus.empty()) add("gpuwhy.discovery", discovery_of(publication.gpus));
@@ -124,7 +124,7 @@ std::string sender_data(const Publication& publication, const std::string& host)
     for (const auto& [key, value] : values_of(gpu, publication)) add(sprint("gpuwhy.gpu.{}[{}]", key, id), value);
   }
   // With a clock of its own, the request would have Zabbix shift the values' times by however long it was queued.
-  return framed(json{{"request", "sender data"}, {"data", std::move(data)}}.dump());
+  return framed(Json::object({{"data", std::move(data)}, {"request", "sender data"}}).compact());
 }
 
 // From "processed: 3; failed: 1; total: 4; ...".
@@ -140,9 +140,9 @@ Attempt judge(const Result<std::string>& answer) {
   if (!answer) return {Retry, answer.error().message};
   if (answer->empty()) return {Retry, "it closed the connection with no answer"};
   const std::string body = answer->substr(std::min(answer->size(), kSignature.size() + kLengthBytes));
-  const json reply = json::parse(body, nullptr, false);
-  if (!answer->starts_with(kSignature) || !reply.is_object()) return {Retry, "the answer is not Zabbix's"};
-  const std::string info = reply.contains("info") && reply["info"].is_string() ? reply["info"].get<std::string>() : "";
+  const auto reply = parse_json(body);
+  if (!answer->starts_with(kSignature) || !reply || !reply->is_object()) return {Retry, "the answer is not Zabbix's"};
+  const std::string info = (*reply)["info"].as_string();
   const auto failed = count_in(info, "failed: ");
   const auto total = count_in(info, "total: ");
   if (!failed || !total) return {Refused, "it answered " + shortened(body, 200)};
@@ -163,7 +163,7 @@ Result<Protocol> open_zabbix(const PushSettings& settings) {
     // A trigger need not wait for the interval.
     if (turn != Turn::Due && publication.changes.empty()) return {};
     if (std::exchange(sent_at, publication.time) == publication.time) return {};
-    return {sender_data(publication, printable(host.empty() ? publication.host : host))};
+    return {sender_data(publication, host.empty() ? publication.host : host)};
   };
   const auto send = [to = *address](const std::string& message, const std::atomic<bool>& stopping) {
     return judge(net::exchange_once(to, message, 10s, stopping));

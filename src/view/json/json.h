@@ -2,7 +2,6 @@
 
 #include <array>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "diagnose/baseline/compare.h"
@@ -21,8 +20,5 @@ std::string current_findings_json(const Findings& findings);
 
 std::string mfu_json(const diagnose::ModelEfficiency& efficiency, const diagnose::Workload& workload);
 std::string compare_json(const diagnose::Comparison& comparison, const std::array<SourceInfo, 2>& sources);
-
-// A JSON string, with its quotes.
-std::string json_string(std::string_view text);
 
 }  // namespace gpuwhy::view

@@ -5,66 +5,76 @@
 namespace gpuwhy::view {
 namespace {
 
-using namespace json_parts;
-
 Json link_json(const char* key, const std::string& peer, const Link& link) {
-  Json json{{key, printable(peer)}, {"route", link.route == Route::Unknown ? Json() : Json(link.code())}};
-  if (link.nvlinks > 0) json["nvlinks"] = link.nvlinks;
-  return json;
+  return Json::object({{key, peer},
+                       {"route", link.route == Route::Unknown ? Json(nullptr) : Json(link.code())},
+                       {"nvlinks", link.nvlinks > 0 ? Json(link.nvlinks) : Json::omitted()}});
 }
 
-void put_place(Json& device, const PciPlace& place) {
-  if (place.numa_node) device["numa_node"] = *place.numa_node;
-  device["cpus"] = text_or_null(place.cpus);
+Json with_place(Json device, const PciPlace& place) {
+  if (place.numa_node) device.set("numa_node", *place.numa_node);
+  device.set("cpus", Json::text_or_null(place.cpus));
+  return device;
+}
+
+Json placed_gpu_json(const PlacedGpu& placed, const Topology& topology) {
+  const auto nic_link = [&](const PlacedNic& nic) {
+    return link_json("nic", nic.name, pcie_link(placed.place, nic.place));
+  };
+  Json links = Json::array();
+  for (const PlacedGpu& other : topology.gpus) {
+    if (&other != &placed) links.push(link_json("gpu", other.gpu->id, best_link(placed, other)));
+  }
+  Json gpu = with_place(identity_json(*placed.gpu), placed.place);
+  gpu.set({{"nic_links", Json::array(topology.nics, nic_link)}, {"links", std::move(links)}});
+  return gpu;
+}
+
+Json nic_json(const PlacedNic& nic) {
+  return with_place(Json::object({{"name", nic.name}, {"pci_address", nic.pci_address}}), nic.place);
+}
+
+Json candidate_json(const machine::Candidate& candidate) {
+  Json gpu = identity_json(*candidate.status.gpu);
+  gpu.set({{"picked", candidate.picked},
+           {"fits", candidate.fitness.fits()},
+           {"reason", Json::text_or_null(candidate.fitness.refusal)},
+           {"memory_free_bytes", Json::rounded(diagnose::free_memory(candidate.status), 0)}});
+  return gpu;
+}
+
+Json check_json(const machine::CheckResult& result) {
+  return Json::object({{"id", result.check},
+                       {"status", name_of(result.grade)},
+                       {"cause", Json::text_or_null(result.cause)},
+                       {"gpus", ids_json(result.gpus)},
+                       {"summary", result.summary},
+                       {"cure", Json::text_or_null(result.cure)}});
 }
 
 }  // namespace
 
 std::string topology_json(const Topology& topology) {
-  Json root{{"schema", kSchema}, {"gpus", Json::array()}, {"nics", Json::array()}};
-  for (const PlacedGpu& placed : topology.gpus) {
-    Json gpu = identity(*placed.gpu);
-    put_place(gpu, placed.place);
-    gpu["links"] = gpu["nic_links"] = Json::array();
-    for (const PlacedGpu& other : topology.gpus) {
-      if (&other != &placed) gpu["links"].push_back(link_json("gpu", other.gpu->id, best_link(placed, other)));
-    }
-    for (const PlacedNic& nic : topology.nics)
-      gpu["nic_links"].push_back(link_json("nic", nic.name, pcie_link(placed.place, nic.place)));
-    root["gpus"].push_back(std::move(gpu));
-  }
-  for (const PlacedNic& nic : topology.nics) {
-    root["nics"].push_back({{"name", printable(nic.name)}, {"pci_address", printable(nic.pci_address)}});
-    put_place(root["nics"].back(), nic.place);
-  }
-  return root.dump(2) + '\n';
+  const auto one_gpu = [&](const PlacedGpu& placed) { return placed_gpu_json(placed, topology); };
+  return Json::object({{"schema", kJsonSchema},
+                       {"gpus", Json::array(topology.gpus, one_gpu)},
+                       {"nics", Json::array(topology.nics, nic_json)}})
+      .indented();
 }
 
 std::string pick_json(const machine::Pick& pick) {
-  Json root{
-      {"schema", kSchema}, {"variable", pick.variable}, {"value", text_or_null(pick.value)}, {"gpus", Json::array()}};
-  for (const machine::Candidate& candidate : pick.candidates) {
-    Json gpu = identity(*candidate.status.gpu);
-    gpu["picked"] = candidate.picked;
-    gpu["fits"] = candidate.fitness.fits();
-    gpu["reason"] = text_or_null(candidate.fitness.refusal);
-    put(gpu, "memory_free_bytes", diagnose::free_memory(candidate.status), 0);
-    root["gpus"].push_back(std::move(gpu));
-  }
-  return root.dump(2) + '\n';
+  return Json::object({{"schema", kJsonSchema},
+                       {"variable", pick.variable},
+                       {"value", Json::text_or_null(pick.value)},
+                       {"gpus", Json::array(pick.candidates, candidate_json)}})
+      .indented();
 }
 
 std::string doctor_json(const machine::CheckResults& results) {
-  Json root{{"schema", kSchema}, {"status", name_of(machine::worst_of(results))}, {"checks", Json::array()}};
-  for (const machine::CheckResult& result : results) {
-    root["checks"].push_back({{"id", result.check},
-                              {"status", name_of(result.grade)},
-                              {"cause", text_or_null(result.cause)},
-                              {"gpus", ids(result.gpus)},
-                              {"summary", printable(result.summary)},
-                              {"cure", text_or_null(result.cure)}});
-  }
-  return root.dump(2) + '\n';
+  return Json::object({{"schema", kJsonSchema},
+                       {"status", name_of(machine::worst_of(results))},
+                       {"checks", Json::array(results, check_json)}})
+      .indented();
 }
 
 }  // namespace gpuwhy::view

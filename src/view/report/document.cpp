@@ -1,11 +1,10 @@
 #include "view/report/document.h"
 
+#include "base/json_writer.h"
 #include "base/safe_text.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "view/json/json.h"
 #include "view/report/history_json.h"
-#include "view/report/json_text.h"
 #include "view/report/tables.h"
 #include "view/text/compare_text.h"
 #include "view/text/explanation.h"
@@ -15,40 +14,48 @@
 namespace gpuwhy::view {
 namespace {
 
-using json_text::array;
-using json_text::number;
-using json_text::object;
-
-std::string finding_json(const Finding& finding, Time origin) {
-  return object({{"id", json_string(name_of(finding.id))},
-                 {"from", number(to_seconds(finding.start - origin))},
-                 {"to", number(to_seconds(finding.end - origin))}});
+Json cell_json(const Cell& cell) {
+  constexpr std::array kTones{"plain", "strong", "faint", "good", "warning", "critical"};
+  return Json::object({{"text", cell.text}, {"tone", kTones[static_cast<size_t>(cell.tone)]}});
 }
 
-std::string verdicts_json(const Explanation& explanation, Time origin) {
-  std::vector<std::string> verdicts;
-  verdicts.reserve(explanation.verdicts.size());
-  for (const Verdict& verdict : explanation.verdicts) {
-    verdicts.push_back(object({{"headline", json_text::cell(verdict.headline)},
-                               {"finding", verdict.finding != nullptr ? finding_json(*verdict.finding, origin) : ""},
-                               {"grade", json_string(verdict.grade)},
-                               {"why", json_string(verdict.why)},
-                               {"advice", json_text::strings(verdict.advice)},
-                               {"worth", json_string(verdict.worth)}}));
-  }
-  return array(verdicts);
+Json rows_json(const Rows& rows) {
+  return Json::array(rows, [](const std::vector<Cell>& row) { return Json::array(row, cell_json); });
 }
 
-std::string share_json(std::string_view name, double share, double seconds, const std::string& cost = "") {
-  return object({{"name", json_string(name)},
-                 {"share", number(share)},
-                 {"percent", json_string(percent(share))},
-                 {"time", json_string(human_duration(seconds))},
-                 {"cost", json_string(cost)}});
+Json table_json(const Table& whole) {
+  const Table kept = without_empty_columns(whole);
+  return Json::object({{"header", kept.header}, {"rows", rows_json(kept.rows)}});
+}
+
+Json finding_span_json(const Finding& finding, Time origin) {
+  return Json::object({{"id", name_of(finding.id)},
+                       {"from", report_number(to_seconds(finding.start - origin))},
+                       {"to", report_number(to_seconds(finding.end - origin))}});
+}
+
+Json verdicts_json(const Explanation& explanation, Time origin) {
+  return Json::array(explanation.verdicts, [&](const Verdict& verdict) {
+    return Json::object(
+        {{"headline", cell_json(verdict.headline)},
+         {"finding", verdict.finding != nullptr ? finding_span_json(*verdict.finding, origin) : Json::omitted()},
+         {"grade", verdict.grade},
+         {"why", verdict.why},
+         {"advice", verdict.advice},
+         {"worth", verdict.worth}});
+  });
+}
+
+Json share_json(std::string_view name, double share, double seconds, const std::string& cost = "") {
+  return Json::object({{"name", name},
+                       {"share", report_number(share)},
+                       {"percent", percent(share)},
+                       {"time", human_duration(seconds)},
+                       {"cost", cost}});
 }
 
 // All the GPUs' time, by state.
-std::string states_json(const diagnose::Run& run) {
+Json states_json(const diagnose::Run& run) {
   StateSeconds seconds{};
   double total = 0;
   for (const diagnose::GpuRun& gpu : run.gpus) {
@@ -57,31 +64,31 @@ std::string states_json(const diagnose::Run& run) {
       total += gpu.whole.states[i];
     }
   }
-  std::vector<std::string> states;
+  Json states = Json::array();
   for (size_t i = 0; i < seconds.size(); ++i) {
-    if (seconds[i] > 1e-3) states.push_back(share_json(name_of(static_cast<State>(i)), seconds[i] / total, seconds[i]));
+    if (seconds[i] > 1e-3) states.push(share_json(name_of(static_cast<State>(i)), seconds[i] / total, seconds[i]));
   }
-  return array(states);
+  return states;
 }
 
 // The ledger has shared out the time, so these add up.
-std::string losses_json(const diagnose::Diagnosis& diagnosis, const Explanation& explanation) {
+Json losses_json(const diagnose::Diagnosis& diagnosis, const Explanation& explanation) {
   const double total = diagnosis.run.seconds * static_cast<double>(diagnosis.run.gpus.size());
-  std::vector<std::string> losses;
+  Json losses = Json::array();
   for (size_t i = 0; i < explanation.verdicts.size() && total > 0; ++i) {
     const Verdict& verdict = explanation.verdicts[i];
     if (verdict.worth.empty()) continue;
     const Finding& finding = *verdict.finding;
     const std::string cost =
         diagnosis.cost && finding.cost_lost ? diagnose::money(*finding.cost_lost, diagnosis.cost->currency) : "";
-    losses.push_back(
-        object({{"verdict", number(static_cast<double>(i))},
-                {"part", share_json(name_of(finding.id), finding.seconds_lost / total, finding.seconds_lost, cost)}}));
+    losses.push(Json::object(
+        {{"verdict", i},
+         {"part", share_json(name_of(finding.id), finding.seconds_lost / total, finding.seconds_lost, cost)}}));
   }
-  return array(losses);
+  return losses;
 }
 
-std::string run_json(const ReportedRun& reported) {
+Json run_json(const ReportedRun& reported) {
   const auto& [diagnosis, source, history] = reported;
   const std::optional<diagnose::Run> few =
       is_fleet(diagnosis.run) ? std::optional(with_gpus_of_interest(diagnosis)) : std::nullopt;
@@ -94,21 +101,22 @@ std::string run_json(const ReportedRun& reported) {
                            diagnosis.run.gpus.size()));
   if (!history.processes().is_complete())
     notes.push_back(sprint("Only the {} processes that were seen for longest are listed.", ProcessLog::kMostShown));
-  return object({{"name", json_string(report_name(reported))},
-                 {"simulated", source.simulated ? "true" : "false"},
-                 {"heading", json_text::strings(explanation.heading)},
-                 {"verdicts", verdicts_json(explanation, history.grid().start())},
-                 {"ranking", json_text::table(explanation.ranking)},
-                 {"states", states_json(diagnosis.run)},
-                 {"losses", losses_json(diagnosis, explanation)},
-                 {"totals", json_text::rows(figures.totals)},
-                 {"phases", json_text::table(figures.phases)},
-                 {"phases_of", json_string(figures.phases_of)},
-                 {"gpus", json_text::table(figures.gpus)},
-                 {"hardware", json_text::table(hardware_table(run))},
-                 {"processes", json_text::table(process_table(history, run))},
-                 {"notes", json_text::strings(notes)},
-                 {"history", run.seconds > 0 && !run.gpus.empty() ? history_json(history, run) : ""}});
+  return Json::object(
+      {{"name", report_name(reported)},
+       {"simulated", source.simulated},
+       {"heading", explanation.heading},
+       {"verdicts", verdicts_json(explanation, history.grid().start())},
+       {"ranking", table_json(explanation.ranking)},
+       {"states", states_json(diagnosis.run)},
+       {"losses", losses_json(diagnosis, explanation)},
+       {"totals", rows_json(figures.totals)},
+       {"phases", table_json(figures.phases)},
+       {"phases_of", figures.phases_of},
+       {"gpus", table_json(figures.gpus)},
+       {"hardware", table_json(hardware_table(run))},
+       {"processes", table_json(process_table(history, run))},
+       {"notes", notes},
+       {"history", run.seconds > 0 && !run.gpus.empty() ? history_json(history, run) : Json::omitted()}});
 }
 
 }  // namespace
@@ -121,19 +129,20 @@ std::string report_name(const ReportedRun& run) {
 }
 
 std::string report_document(const ReportedRun& run, std::string_view version) {
-  return object({{"version", json_string(version)}, {"runs", array({run_json(run)})}});
+  return Json::object({{"version", version}, {"runs", Json::array(std::array{run}, run_json)}}).compact();
 }
 
 std::string comparison_document(const diagnose::Comparison& comparison, const std::string& currency,
                                 const ReportedRun& before, const ReportedRun& after, std::string_view version) {
   const ComparisonWords words = words_for(comparison, currency);
   // With their folders, which may be all that tells the two apart.
-  return object({{"version", json_string(version)},
-                 {"comparison", object({{"sources", json_text::strings({before.source.name, after.source.name})},
-                                        {"headline", json_text::cell(words.headline)},
-                                        {"changes", json_text::table(words.changes)},
-                                        {"remarks", json_text::rows(words.remarks)}})},
-                 {"runs", array({run_json(before), run_json(after)})}});
+  return Json::object({{"version", version},
+                       {"comparison", Json::object({{"sources", std::vector{before.source.name, after.source.name}},
+                                                    {"headline", cell_json(words.headline)},
+                                                    {"changes", table_json(words.changes)},
+                                                    {"remarks", rows_json(words.remarks)}})},
+                       {"runs", Json::array(std::array{before, after}, run_json)}})
+      .compact();
 }
 
 }  // namespace gpuwhy::view

@@ -1,16 +1,11 @@
 #include "view/report/history_json.h"
 
-#include "view/json/json.h"
+#include "base/text.h"
 #include "view/report/charts.h"
-#include "view/report/json_text.h"
 #include "view/text/fleet_text.h"
 
 namespace gpuwhy::view {
 namespace {
-
-using json_text::array;
-using json_text::number;
-using json_text::object;
 
 struct ChartLine {
   std::string label;
@@ -19,24 +14,22 @@ struct ChartLine {
 };
 
 template <typename Value>
-std::string cells_json(const Series& series, double step, Value value) {
-  std::vector<std::string> numbers;
-  numbers.reserve(series.cells.size());
-  for (const Stat& cell : series.cells) {
-    const double steps = cell.count == 0 ? NAN : std::round(value(cell) / step);
-    numbers.push_back(std::isfinite(steps) ? sprint("{}", steps) : "null");
-  }
-  return array(numbers);
+Json cells_json(const Series& series, double step, Value value) {
+  return Json::array(series.cells, [&](const Stat& cell) {
+    return cell.count == 0 ? Json(nullptr) : Json(std::round(value(cell) / step));
+  });
 }
 
-std::string line_json(const ChartLine& line, double step) {
-  const std::string mean = cells_json(*line.series, step, [](const Stat& cell) { return cell.mean(); });
-  const auto unless_the_mean = [&](const std::string& cells) { return cells == mean ? "" : cells; };
-  return object({{"label", json_string(line.label)},
-                 {"gpu", number(line.gpu)},
-                 {"mean", mean},
-                 {"min", unless_the_mean(cells_json(*line.series, step, [](const Stat& cell) { return cell.min; }))},
-                 {"max", unless_the_mean(cells_json(*line.series, step, [](const Stat& cell) { return cell.max; }))}});
+Json line_json(const ChartLine& line, double step) {
+  Json mean = cells_json(*line.series, step, [](const Stat& cell) { return cell.mean(); });
+  const auto unless_the_mean = [&](Json cells) { return cells == mean ? Json::omitted() : std::move(cells); };
+  Json min = unless_the_mean(cells_json(*line.series, step, [](const Stat& cell) { return cell.min; }));
+  Json max = unless_the_mean(cells_json(*line.series, step, [](const Stat& cell) { return cell.max; }));
+  return Json::object({{"label", line.label},
+                       {"gpu", report_number(line.gpu)},
+                       {"mean", std::move(mean)},
+                       {"min", std::move(min)},
+                       {"max", std::move(max)}});
 }
 
 std::vector<ChartLine> lines_of(size_t chart, const History& history, const diagnose::Run& run) {
@@ -70,8 +63,8 @@ std::optional<double> common_limit(std::optional<Metric> limit, const diagnose::
   return common ? value : std::nullopt;
 }
 
-std::string charts_json(const History& history, const diagnose::Run& run) {
-  std::vector<std::string> charts;
+Json charts_json(const History& history, const diagnose::Run& run) {
+  Json charts = Json::array();
   for (size_t i = 0; i < all_charts().size(); ++i) {
     const ChartInfo& chart = all_charts()[i];
     const std::vector<ChartLine> lines = lines_of(i, history, run);
@@ -80,50 +73,50 @@ std::string charts_json(const History& history, const diagnose::Run& run) {
     if (lines.empty() || (peak == 0 && !chart.shown_when_zero)) continue;
     const double four_digits = peak > 0 ? std::pow(10.0, std::floor(std::log10(peak)) - 3) : 1;
     const double step = chart.unit.step > 0 ? chart.unit.step : four_digits;
-    std::vector<std::string> written;
-    written.reserve(lines.size());
-    for (const ChartLine& line : lines) written.push_back(line_json(line, step));
     const auto* metric = std::get_if<Metric>(&chart.quantity);
-    charts.push_back(object(
-        {{"title", json_string(chart.title)},
-         {"meaning", json_string(chart.meaning.empty() && metric != nullptr ? info(*metric).meaning : chart.meaning)},
-         {"unit", json_string(chart.unit.name)},
-         {"step", number(step)},
-         {"limit", number(common_limit(chart.limit, run))},
-         {"lines", array(written)}}));
+    charts.push(
+        Json::object({{"title", chart.title},
+                      {"meaning", chart.meaning.empty() && metric != nullptr ? info(*metric).meaning : chart.meaning},
+                      {"unit", chart.unit.name},
+                      {"step", report_number(step)},
+                      {"limit", report_number(common_limit(chart.limit, run))},
+                      {"lines", Json::array(lines, [&](const ChartLine& line) { return line_json(line, step); })}}));
   }
-  return array(charts);
+  return charts;
 }
 
-std::string lane_json(const diagnose::GpuRun& gpu, const History& history, const diagnose::Run& run) {
+Json lane_json(const diagnose::GpuRun& gpu, const History& history, const diagnose::Run& run) {
   const double width = to_seconds(history.grid().cell_width());
-  std::vector<std::string> states;
+  Json states = Json::array();
   for (const auto& [state, series] : history.subjects().at(gpu.gpu().id).states) {
     // At least 1, so that a short spell in a long cell is not rounded away.
     const auto hundredths = [&](const Stat& cell) { return std::max(1.0, cell.seconds / width * 100); };
-    states.push_back(object({{"state", json_string(name_of(state))}, {"percent", cells_json(*series, 1, hundredths)}}));
+    states.push(Json::object({{"state", name_of(state)}, {"percent", cells_json(*series, 1, hundredths)}}));
   }
-  return object({{"label", json_string(report_gpu_label(gpu.gpu(), run))}, {"states", array(states)}});
+  return Json::object({{"label", report_gpu_label(gpu.gpu(), run)}, {"states", std::move(states)}});
 }
 
 }  // namespace
+
+Json report_number(std::optional<double> value) {
+  const auto rounded = value ? parse_number(sprint("{:.15g}", *value)) : std::nullopt;
+  return rounded ? Json(*rounded) : Json::omitted();
+}
 
 std::string report_gpu_label(const Entity& gpu, const diagnose::Run& run) {
   const bool one_host = run.gpus.empty() || run.gpus.front().gpu().host == run.gpus.back().gpu().host;
   return one_host || !gpu.detail("machine").empty() ? gpu_label(gpu) : sprint("{} {}", gpu.host, gpu_label(gpu));
 }
 
-std::string history_json(const History& history, const diagnose::Run& run) {
+Json history_json(const History& history, const diagnose::Run& run) {
   constexpr std::array kClocks{"utc", "local", "elapsed"};
-  std::vector<std::string> lanes;
-  lanes.reserve(run.gpus.size());
-  for (const diagnose::GpuRun& gpu : run.gpus) lanes.push_back(lane_json(gpu, history, run));
-  return object({{"clock", json_string(kClocks[static_cast<size_t>(run.time_base)])},
-                 {"start", number(to_seconds(history.grid().start()))},
-                 {"seconds", number(to_seconds(history.grid().length()))},
-                 {"cell_seconds", number(to_seconds(history.grid().cell_width()))},
-                 {"lanes", array(lanes)},
-                 {"charts", charts_json(history, run)}});
+  const auto lane = [&](const diagnose::GpuRun& gpu) { return lane_json(gpu, history, run); };
+  return Json::object({{"clock", kClocks[static_cast<size_t>(run.time_base)]},
+                       {"start", report_number(to_seconds(history.grid().start()))},
+                       {"seconds", report_number(to_seconds(history.grid().length()))},
+                       {"cell_seconds", report_number(to_seconds(history.grid().cell_width()))},
+                       {"lanes", Json::array(run.gpus, lane)},
+                       {"charts", charts_json(history, run)}});
 }
 
 }  // namespace gpuwhy::view

@@ -1,14 +1,19 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
+#include "base/json_writer.h"
 #include "diagnose/window/run.h"
 #include "view/report/history.h"
 
 namespace gpuwhy::view {
 
+// To 15 digits, which drops the noise of floating point at any magnitude. Omitted unless it is finite.
+Json report_number(std::optional<double> value);
+
 // The `History` of web/types.d.ts. A GPU's number there is its position in `run.gpus`.
-std::string history_json(const History& history, const diagnose::Run& run);
+Json history_json(const History& history, const diagnose::Run& run);
 
 // "GPU 3", with its host where the run has several.
 std::string report_gpu_label(const Entity& gpu, const diagnose::Run& run);
