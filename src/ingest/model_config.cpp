@@ -1,7 +1,9 @@
 #include "ingest/model_config.h"
 
-#include <nlohmann/json.hpp>
+#include <algorithm>
+#include <cmath>
 
+#include "base/json_reader.h"
 #include "base/text.h"
 #include "ingest/text/line_reader.h"
 #include "os/file.h"
@@ -9,43 +11,28 @@
 namespace gpuwhy::ingest {
 namespace {
 
-using Json = nlohmann::json;
-
 class Config {
  public:
   // A model with several kinds of input keeps its language part apart.
-  explicit Config(const Json& root) : root_(root), text_(root.contains("text_config") ? root["text_config"] : root) {}
+  explicit Config(const JsonItem& root) : root_(root), text_(root["text_config"]) {}
 
   // Under the first of its names that the file has.
   std::optional<double> number(std::initializer_list<const char*> names) const {
     for (const char* name : names) {
-      const Json* value = find(name);
-      const auto found = value == nullptr     ? std::nullopt
-                         : value->is_number() ? value->get<double>()
-                         : value->is_string() ? parse_number(value->get<std::string>())
-                                              : std::nullopt;
-      if (found > 0.0) return found;
+      if (const auto found = find(name).number(); found > 0.0) return found;
     }
     return std::nullopt;
   }
 
-  std::optional<bool> flag(const char* name) const {
-    const Json* value = find(name);
-    return value != nullptr && value->is_boolean() ? std::optional(value->get<bool>()) : std::nullopt;
-  }
-
-  std::string type() const {
-    const Json* value = find("model_type");
-    return value != nullptr && value->is_string() ? value->get<std::string>() : "";
-  }
+  std::optional<bool> flag(const char* name) const { return find(name).as_bool(); }
+  std::string type() const { return find("model_type").as_string(); }
 
  private:
-  const Json* find(const char* name) const {
-    return text_.contains(name) ? &text_[name] : root_.contains(name) ? &root_[name] : nullptr;
-  }
+  // A null in the language part hides the value outside it.
+  const JsonItem& find(const char* name) const { return text_[name].key.empty() ? root_[name] : text_[name]; }
 
-  const Json& root_;
-  const Json& text_;
+  const JsonItem& root_;
+  const JsonItem& text_;
 };
 
 // The older families have two matrices in a feed-forward block; Llama and nearly all since have a third, the gate.
@@ -128,12 +115,9 @@ Result<LanguageModel> describe(const Config& config) {
 }  // namespace
 
 Result<LanguageModel> parse_model_config(std::string_view json) {
-  try {
-    return describe(Config(Json::parse(json, nullptr, true, true)));
-  } catch (const Json::exception& problem) {
-    const std::string_view message = problem.what();
-    return fail("it is not valid JSON: {}", message.substr(message.find("] ") + 2));
-  }
+  const auto root = parse_json(json, JsonComments::Allowed);
+  if (!root) return fail("it is not valid JSON: {}", root.error().message);
+  return describe(Config(*root));
 }
 
 Result<LanguageModel> read_model_config(const std::string& path) {

@@ -73,7 +73,8 @@ std::string flaw_in(const Opened& opened) {
   }
   source.notes();
   for (const Finding& finding : engine.finish().findings) {
-    if (!std::isfinite(finding.seconds_lost)) return full_name(finding.id, finding.cause) + " has a loss that is not a number";
+    if (!std::isfinite(finding.seconds_lost))
+      return full_name(finding.id, finding.cause) + " has a loss that is not a number";
   }
   return "";
 }
@@ -139,9 +140,9 @@ void parse_as_typed_text(std::string_view bytes) {
 
 void parse_as_redfish(std::string_view json) {
   using Kind = collect::redfish::Resource::Kind;
-  const auto document = collect::redfish::Document::parse(json);
+  const auto document = parse_json(json);
   for (int kind = 0; document && kind <= static_cast<int>(Kind::MetricReport); ++kind)
-    sensors_in({static_cast<Kind>(kind), "/redfish/v1/Chassis/1", "1"}, *document);
+    collect::redfish::sensors_in({static_cast<Kind>(kind), "/redfish/v1/Chassis/1", "1"}, *document);
 }
 
 std::string flaw_in_messages(std::string_view input) {

@@ -38,15 +38,16 @@ class Discovery {
         gpu_chassis.push_back(link);
         continue;
       }
-      const Document chassis = session_.get(link);
+      const JsonItem chassis = session_.get(link);
       read_cooling(id_in(link), chassis);
       read_power(id_in(link), chassis);
-      sensor_lists.emplace_back(id_in(link), chassis["Sensors"].link());
+      sensor_lists.emplace_back(id_in(link), link_of(chassis["Sensors"]));
     }
     read_reports();
     for (const auto& [chassis, link] : sensor_lists) read_lone_sensors(chassis, link);
     for (const std::string& system : session_.members(kSystems)) {
-      for (const std::string& link : session_.members(session_.get(system)["Processors"].link())) read_processor(link);
+      for (const std::string& link : session_.members(link_of(session_.get(system)["Processors"])))
+        read_processor(link);
     }
     for (const std::string& link : gpu_chassis) read_gpu_chassis(link);
     return std::move(resources_);
@@ -54,8 +55,8 @@ class Discovery {
 
  private:
   // Keeps the resource if it has anything to say, and returns all that it lists.
-  SensorParts keep(Resource resource, const Document& document) {
-    if (!document) return {};
+  SensorParts keep(Resource resource, const JsonItem& document) {
+    if (document.is_null()) return {};
     SensorParts parts = sensors_in(resource, document);
     bool useful = false;
     for (const SensorPart& part : parts) {
@@ -78,29 +79,29 @@ class Discovery {
   }
 
   // The old schema comes first, since it gives in one answer what takes the new a request for each fan.
-  void read_cooling(const std::string& id, const Document& chassis) {
-    visit({Kind::Thermal, chassis["Thermal"].link(), id});
+  void read_cooling(const std::string& id, const JsonItem& chassis) {
+    visit({Kind::Thermal, link_of(chassis["Thermal"]), id});
     if (has(id, SensorRole::Fan) && has_temperatures(id)) fully_read_.insert(id);
-    const Document subsystem = session_.get(chassis["ThermalSubsystem"].link());
+    const JsonItem subsystem = session_.get(link_of(chassis["ThermalSubsystem"]));
     if (!has(id, SensorRole::Fan)) {
-      for (const std::string& link : session_.members(subsystem["Fans"].link())) visit({Kind::Fan, link, id});
+      for (const std::string& link : session_.members(link_of(subsystem["Fans"]))) visit({Kind::Fan, link, id});
     }
-    if (!has_temperatures(id)) visit({Kind::ThermalMetrics, subsystem["ThermalMetrics"].link(), id});
-    const Document leaks = session_.get(subsystem["LeakDetection"].link());
-    for (const std::string& link : session_.members(leaks["LeakDetectors"].link()))
+    if (!has_temperatures(id)) visit({Kind::ThermalMetrics, link_of(subsystem["ThermalMetrics"]), id});
+    const JsonItem leaks = session_.get(link_of(subsystem["LeakDetection"]));
+    for (const std::string& link : session_.members(link_of(leaks["LeakDetectors"])))
       visit({Kind::LeakDetector, link, id});
   }
 
-  void read_power(const std::string& id, const Document& chassis) {
-    visit({Kind::Power, chassis["Power"].link(), id});
-    if (!has(id, SensorRole::Chassis)) visit({Kind::Environment, chassis["EnvironmentMetrics"].link(), id});
+  void read_power(const std::string& id, const JsonItem& chassis) {
+    visit({Kind::Power, link_of(chassis["Power"]), id});
+    if (!has(id, SensorRole::Chassis)) visit({Kind::Environment, link_of(chassis["EnvironmentMetrics"]), id});
     if (has(id, SensorRole::Supply)) return;
-    const Document subsystem = session_.get(chassis["PowerSubsystem"].link());
-    for (const std::string& link : session_.members(subsystem["PowerSupplies"].link())) {
-      const Document supply = session_.get(link);
+    const JsonItem subsystem = session_.get(link_of(chassis["PowerSubsystem"]));
+    for (const std::string& link : session_.members(link_of(subsystem["PowerSupplies"]))) {
+      const JsonItem supply = session_.get(link);
       for (SensorPart& part : keep({Kind::Supply, link, id}, supply)) {
         part.values.clear();
-        visit({Kind::SupplyMetrics, supply["Metrics"].link(), id, part});
+        visit({Kind::SupplyMetrics, link_of(supply["Metrics"]), id, part});
       }
     }
   }
@@ -134,13 +135,13 @@ class Discovery {
     const SensorPart gpu = gpu_named(id_in(link));
     // A GB300 lists each GPU under two systems.
     if (lowercase(id_in(link)).starts_with("cpu") || gpus_.contains(gpu.key)) return;
-    const Document processor = session_.get(link);
-    const std::string type = processor["ProcessorType"].text();
+    const JsonItem processor = session_.get(link);
+    const std::string type = processor["ProcessorType"].as_string();
     if (type != "GPU" && (type != "Accelerator" || !gpu_number(id_in(link)))) return;
     if (keep({Kind::Processor, link, "", gpu}, processor).empty()) return;
     gpus_.insert(gpu.key);
-    visit({Kind::ProcessorEnvironment, processor["EnvironmentMetrics"].link(), "", gpu});
-    visit({Kind::ProcessorMetrics, processor["Metrics"].link(), "", gpu});
+    visit({Kind::ProcessorEnvironment, link_of(processor["EnvironmentMetrics"]), "", gpu});
+    visit({Kind::ProcessorMetrics, link_of(processor["Metrics"]), "", gpu});
   }
 
   void read_gpu_chassis(const std::string& link) {
@@ -148,10 +149,10 @@ class Discovery {
     const auto lacks = [&](Metric metric) { return !metrics_.contains({gpu_named(id).key, metric}); };
     const auto is_known = [&] { return !lacks(Metric::SensorTemperature) && !lacks(Metric::SensorPower); };
     if (is_known()) return;
-    const Document chassis = session_.get(link);
-    visit({Kind::ThermalMetrics, session_.get(chassis["ThermalSubsystem"].link())["ThermalMetrics"].link(), id});
+    const JsonItem chassis = session_.get(link);
+    visit({Kind::ThermalMetrics, link_of(session_.get(link_of(chassis["ThermalSubsystem"]))["ThermalMetrics"]), id});
     if (is_known()) return;
-    for (const std::string& sensor : session_.members(chassis["Sensors"].link())) {
+    for (const std::string& sensor : session_.members(link_of(chassis["Sensors"]))) {
       if (const auto metric = gpu_metric_named(id_in(sensor)); metric && lacks(*metric))
         visit({Kind::Sensor, sensor, id});
     }

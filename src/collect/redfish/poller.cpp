@@ -58,7 +58,8 @@ Duration Poller::round(const std::atomic<bool>& stopping) {
 void Poller::ask(Session& session) {
   if (!resources_.empty() && os::uptime() < discover_at_) {
     for (const Resource& resource : resources_) {
-      if (const Document document = session.get(resource.link)) store(resource, sensors_in(resource, document));
+      if (const JsonItem document = session.get(resource.link); !document.is_null())
+        store(resource, sensors_in(resource, document));
     }
     return;
   }

@@ -13,9 +13,9 @@ namespace {
 using enum Metric;
 
 // A resource of its own. A name such as "Fan" gets the id that tells it from the others.
-SensorPart part_for(const Resource& resource, const Document& document, SensorRole role) {
+SensorPart part_for(const Resource& resource, const JsonItem& document, SensorRole role) {
   const std::string id(base_name(resource.link));
-  const std::string name = document["Name"].text();
+  const std::string name = document["Name"].as_string();
   const bool is_enough = std::ranges::any_of(name, is_digit) || !std::ranges::any_of(id, is_digit);
   const std::string key = resource.kind == Resource::Kind::Sensor ? id : sprint("{}:{}", name_of(role), id);
   return part_of(resource.chassis, role, key, name.empty() ? id : is_enough ? name : sprint("{} {}", name, id));
@@ -34,17 +34,17 @@ void add_named_reading(SensorParts& parts, const std::string& chassis, const std
   }
 }
 
-void read_sensor(SensorParts& parts, const Resource& resource, const Document& sensor) {
+void read_sensor(SensorParts& parts, const Resource& resource, const JsonItem& sensor) {
   const std::string id(base_name(resource.link));
-  const std::string units = sensor["ReadingUnits"].text();
-  const auto reading = sensor["Reading"].number();
+  const std::string units = sensor["ReadingUnits"].as_string();
+  const auto reading = sensor["Reading"].as_number();
   SensorPart part = part_for(resource, sensor, SensorRole::Fan);
   if (gpu_number(resource.chassis) || units == "W") {
     add_named_reading(parts, resource.chassis, id, reading, false);
     return;
   }
   if (units == "Cel") {
-    const Document limits = sensor["Thresholds"];
+    const JsonItem& limits = sensor["Thresholds"];
     part = thermometer(resource.chassis, id, part.name, reading,
                        lowest_limit({limits["UpperCaution"]["Reading"], limits["UpperCritical"]["Reading"],
                                      limits["UpperFatal"]["Reading"]}));
@@ -52,29 +52,29 @@ void read_sensor(SensorParts& parts, const Resource& resource, const Document& s
     part.set(SensorFanRpm, reading);
   } else if (units == "%" && names_a_fan(id)) {
     set_fan_percent(part, reading);
-    part.set(SensorFanRpm, sensor["SpeedRPM"].number());
+    part.set(SensorFanRpm, sensor["SpeedRPM"].as_number());
   } else {
     return;
   }
   add_with_status(parts, std::move(part), sensor);
 }
 
-void read_thermal_metrics(SensorParts& parts, const std::string& chassis, const Document& metrics) {
-  for (const Document& item : metrics["TemperatureReadingsCelsius"].items()) {
-    const std::string source = item[item["DataSourceUri"] ? "DataSourceUri" : "DeviceName"].text();
+void read_thermal_metrics(SensorParts& parts, const std::string& chassis, const JsonItem& metrics) {
+  for (const JsonItem& item : metrics["TemperatureReadingsCelsius"].as_array()) {
+    const std::string source = item[item["DataSourceUri"].is_null() ? "DeviceName" : "DataSourceUri"].as_string();
     if (!source.empty())
-      add_named_reading(parts, chassis, std::string(base_name(source)), item["Reading"].number(), true);
+      add_named_reading(parts, chassis, std::string(base_name(source)), item["Reading"].as_number(), true);
   }
 }
 
 // Each value is named by a path: /redfish/v1/Chassis/ID for its health, or that and /Sensors/ID[/Reading].
-void read_metric_report(SensorParts& parts, const Document& report) {
-  for (const Document& item : report["MetricValues"].items()) {
-    const std::string property = replaced(item["MetricProperty"].text(), "#", "");
+void read_metric_report(SensorParts& parts, const JsonItem& report) {
+  for (const JsonItem& item : report["MetricValues"].as_array()) {
+    const std::string property = replaced(item["MetricProperty"].as_string(), "#", "");
     const auto steps = split(property, '/');
     if (steps.size() < 5 || steps[3] != "Chassis") continue;
     const std::string chassis(steps[4]);
-    const std::string value = item["MetricValue"].text();
+    const std::string value = item["MetricValue"].as_string();
     if (steps.size() == 5 && gpu_number(chassis))
       parts.emplace_back(gpu_named(chassis)).set(SensorHealth, health_named(value));
     if ((steps.size() == 7 || (steps.size() == 8 && steps[7] == "Reading")) && steps[5] == "Sensors")
@@ -83,20 +83,20 @@ void read_metric_report(SensorParts& parts, const Document& report) {
   }
 }
 
-void read_processor(SensorParts& parts, const Resource& resource, const Document& processor) {
+void read_processor(SensorParts& parts, const Resource& resource, const JsonItem& processor) {
   SensorPart gpu = resource.subject;
   for (const auto& [detail, key] : {std::pair{"model", "Model"}, {"serial", "SerialNumber"}, {"uuid", "UUID"}}) {
-    if (std::string text = clean(processor[key].text()); !text.empty()) gpu.details[detail] = std::move(text);
+    if (std::string text = clean(processor[key].as_string()); !text.empty()) gpu.details[detail] = std::move(text);
   }
   add_with_status(parts, std::move(gpu), processor);
 }
 
-void set_throttle_reasons(SensorPart& gpu, const Document& list) {
-  if (!list.is_list()) return;
+void set_throttle_reasons(SensorPart& gpu, const JsonItem& list) {
+  if (!list.is_array()) return;
   std::vector<std::string> reasons;
-  for (const Document& item : list.items()) {
-    const std::string reason = lowercase(item.text());
-    if (!is_one_of(reason, {"", "na", "none"}) && !contains(reason, "idle")) reasons.push_back(clean(item.text()));
+  for (const JsonItem& item : list.as_array()) {
+    const std::string reason = lowercase(item.as_string());
+    if (!is_one_of(reason, {"", "na", "none"}) && !contains(reason, "idle")) reasons.push_back(clean(item.as_string()));
   }
   gpu.set(SensorThrottled, reasons.empty() ? 0 : 1);
   if (!reasons.empty()) gpu.details["throttle_reasons"] = shortened(join(reasons, ", "), 200);
@@ -104,7 +104,7 @@ void set_throttle_reasons(SensorPart& gpu, const Document& list) {
 
 }  // namespace
 
-SensorParts sensors_in(const Resource& resource, const Document& document) {
+SensorParts sensors_in(const Resource& resource, const JsonItem& document) {
   using enum Resource::Kind;
   SensorParts parts;
   SensorPart part = resource.subject;
@@ -117,9 +117,9 @@ SensorParts sensors_in(const Resource& resource, const Document& document) {
       break;
     case Resource::Kind::Fan:
       part = part_for(resource, document, SensorRole::Fan);
-      part.set(SensorFanRpm, document["SpeedPercent"]["SpeedRPM"].number());
-      if (document["SpeedPercent"]["Reading"].number() != document["SpeedPercent"]["SpeedRPM"].number())
-        set_fan_percent(part, document["SpeedPercent"]["Reading"].number());
+      part.set(SensorFanRpm, document["SpeedPercent"]["SpeedRPM"].as_number());
+      if (document["SpeedPercent"]["Reading"].as_number() != document["SpeedPercent"]["SpeedRPM"].as_number())
+        set_fan_percent(part, document["SpeedPercent"]["Reading"].as_number());
       add_with_status(parts, part, document);
       break;
     case ThermalMetrics:
@@ -128,7 +128,7 @@ SensorParts sensors_in(const Resource& resource, const Document& document) {
     case LeakDetector:
       // Its Status is the health of the detector, and its state whether it is wet.
       parts.emplace_back(part_for(resource, document, SensorRole::Leak))
-          .set(SensorHealth, health_named(document["DetectorState"].text()));
+          .set(SensorHealth, health_named(document["DetectorState"].as_string()));
       break;
     case Supply:
       part = part_for(resource, document, SensorRole::Supply);
@@ -138,11 +138,11 @@ SensorParts sensors_in(const Resource& resource, const Document& document) {
     case SupplyMetrics:
       part.set(SensorPower,
                first_of({document["InputPowerWatts"]["Reading"], document["OutputPowerWatts"]["Reading"]}));
-      part.set(SensorTemperature, document["TemperatureCelsius"]["Reading"].number());
+      part.set(SensorTemperature, document["TemperatureCelsius"]["Reading"].as_number());
       parts.push_back(part);
       break;
     case Environment:
-      parts.push_back(whole_chassis(resource.chassis, document["PowerWatts"]["Reading"].number()));
+      parts.push_back(whole_chassis(resource.chassis, document["PowerWatts"]["Reading"].as_number()));
       break;
     case Sensor:
       read_sensor(parts, resource, document);
@@ -151,11 +151,12 @@ SensorParts sensors_in(const Resource& resource, const Document& document) {
       read_processor(parts, resource, document);
       break;
     case ProcessorEnvironment:
-      part.set(SensorPower, document["PowerWatts"]["Reading"].number());
+      part.set(SensorPower, document["PowerWatts"]["Reading"].as_number());
       part.set(SensorPowerLimit, lowest_limit({document["PowerLimitWatts"]["SetPoint"]}));
-      part.set(names_a_headroom(base_name(document["TemperatureCelsius"]["DataSourceUri"].text())) ? SensorHeadroom
-                                                                                                   : SensorTemperature,
-               document["TemperatureCelsius"]["Reading"].number());
+      part.set(names_a_headroom(base_name(document["TemperatureCelsius"]["DataSourceUri"].as_string()))
+                   ? SensorHeadroom
+                   : SensorTemperature,
+               document["TemperatureCelsius"]["Reading"].as_number());
       parts.push_back(part);
       break;
     case ProcessorMetrics:

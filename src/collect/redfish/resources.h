@@ -29,6 +29,6 @@ struct Resource {
 };
 
 // Absent parts are left out, and so are null readings.
-SensorParts sensors_in(const Resource& resource, const Document& document);
+SensorParts sensors_in(const Resource& resource, const JsonItem& document);
 
 }  // namespace gpuwhy::collect::redfish

@@ -14,17 +14,17 @@ constexpr size_t kLongestName = 80;
 
 std::string clean(const std::string& text) { return shortened(trim(text), kLongestName); }
 
-std::optional<double> first_of(std::initializer_list<Document> places) {
-  for (const Document& place : places) {
-    if (place.number()) return place.number();
+std::optional<double> first_of(std::initializer_list<JsonItem> places) {
+  for (const JsonItem& place : places) {
+    if (place.as_number()) return place.as_number();
   }
   return std::nullopt;
 }
 
-std::optional<double> lowest_limit(std::initializer_list<Document> places) {
+std::optional<double> lowest_limit(std::initializer_list<JsonItem> places) {
   std::optional<double> lowest;
-  for (const Document& place : places) {
-    if (place.number() > 0.0 && (!lowest || place.number() < lowest)) lowest = place.number();
+  for (const JsonItem& place : places) {
+    if (place.as_number() > 0.0 && (!lowest || place.as_number() < lowest)) lowest = place.as_number();
   }
   return lowest;
 }
@@ -39,10 +39,10 @@ SensorPart part_of(const std::string& chassis, SensorRole role, const std::strin
   return {sprint("{}/{}", clean(chassis), clean(id)), clean(name), role};
 }
 
-void add_with_status(SensorParts& parts, SensorPart part, const Document& item) {
-  const std::string state = item["Status"]["State"].text();
+void add_with_status(SensorParts& parts, SensorPart part, const JsonItem& item) {
+  const std::string state = item["Status"]["State"].as_string();
   if (state == "Absent") return;
-  const auto health = health_named(item["Status"]["Health"].text());
+  const auto health = health_named(item["Status"]["Health"].as_string());
   // What is switched off reads zero, which is no measurement.
   if (is_one_of(state, {"Disabled", "StandbyOffline", "StandbySpare", "UnavailableOffline"}) && !(health > 0.0))
     part.values.clear();

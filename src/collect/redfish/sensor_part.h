@@ -37,15 +37,15 @@ SensorPart gpu_named(const std::string& name);
 void set_fan_percent(SensorPart& fan, std::optional<double> percent);
 
 // Adds `part` with the health in `item`, unless the bay is empty: HPE rates an empty supply bay "Warning".
-void add_with_status(SensorParts& parts, SensorPart part, const Document& item);
+void add_with_status(SensorParts& parts, SensorPart part, const JsonItem& item);
 
 // A BMC's text, printable and short.
 std::string clean(const std::string& text);
 
 std::optional<double> health_named(std::string_view word);
-std::optional<double> first_of(std::initializer_list<Document> places);
+std::optional<double> first_of(std::initializer_list<JsonItem> places);
 
 // Some BMCs write 0 for a limit that is not set.
-std::optional<double> lowest_limit(std::initializer_list<Document> places);
+std::optional<double> lowest_limit(std::initializer_list<JsonItem> places);
 
 }  // namespace gpuwhy::collect::redfish

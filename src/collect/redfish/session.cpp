@@ -10,6 +10,7 @@ constexpr Duration kPatience = 15s;
 constexpr int kMostRequests = 400;  // the dumps of a DGX and a GB200 take under 100
 constexpr int kMostFailuresInARow = 3;
 constexpr int kMostPages = 8;
+constexpr size_t kLargestDocument = size_t{4} << 20;
 constexpr size_t kMostMembers = 1000;
 
 }  // namespace
@@ -46,7 +47,7 @@ std::optional<net::HttpResponse> Session::send(const std::string& path) {
   return std::nullopt;
 }
 
-Document Session::get(const std::string& link) {
+JsonItem Session::get(const std::string& link) {
   const auto path = path_on(access_.origin, link);
   auto response = path ? send(*path) : std::nullopt;
   // Once, as some BMCs do to add a slash.
@@ -67,29 +68,29 @@ Document Session::get(const std::string& link) {
   }
   if (response->status >= 500 || response->status == 429) falter(sprint("it answered {}", response->status));
   if (response->status != 200) return {};
-  const auto document = Document::parse(response->body);
-  if (!document) {
+  auto document = parse_json(response->body.size() <= kLargestDocument ? response->body : std::string_view());
+  if (!document || !document->is_object()) {
     falter("its answer is not Redfish JSON");
     return {};
   }
   answered_ = true;
   failures_in_a_row_ = 0;
-  return *document;
+  return std::move(*document);
 }
 
 std::vector<std::string> Session::members(const std::string& link) {
   std::vector<std::string> links;
   std::string next = link;
   for (int page = 0; page < kMostPages && !next.empty(); ++page) {
-    const Document collection = get(next);
-    for (const Document& member : collection["Members"].items()) {
-      std::string found = member.link();
+    const JsonItem collection = get(next);
+    for (const JsonItem& member : collection["Members"].as_array()) {
+      std::string found = link_of(member);
       while (found.ends_with('/')) found.pop_back();
       if (path_on(access_.origin, found) && links.size() < kMostMembers &&
           std::ranges::find(links, found) == links.end())
         links.push_back(std::move(found));
     }
-    next = collection["Members@odata.nextLink"].text();
+    next = collection["Members@odata.nextLink"].as_string();
   }
   return links;
 }

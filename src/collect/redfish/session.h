@@ -18,7 +18,7 @@ class Session {
       : client_(client), access_(access), stopping_(stopping) {}
 
   // Empty if the link is empty or leads elsewhere, the resource is not there, or the round is over.
-  Document get(const std::string& link);
+  JsonItem get(const std::string& link);
 
   // The links to a collection's members, from all its pages.
   std::vector<std::string> members(const std::string& link);

@@ -1,17 +1,27 @@
 #include <algorithm>
 
+#include "base/json_reader.h"
 #include "base/text.h"
 #include "ingest/formats.h"
 #include "ingest/round/device_round.h"
 #include "ingest/round/logged_values.h"
 #include "ingest/text/csv_cells.h"
-#include "ingest/text/flat_json.h"
 
 // What view/export_table.cpp writes, as CSV or JSON Lines. Columns go by name, so they may be reordered or removed.
 namespace gpuwhy::ingest {
 namespace {
 
 constexpr size_t kMostColumns = 1024;
+
+// Of an object on one line. Its nulls, arrays and objects are no columns.
+std::optional<std::vector<JsonItem>> scalar_members(std::string_view line) {
+  constexpr size_t kLongestJsonRow = size_t{1} << 16;
+  if (line.size() > kLongestJsonRow) return std::nullopt;
+  auto row = parse_json(line);
+  if (!row || !row->is_object()) return std::nullopt;
+  std::erase_if(row->items, [](const JsonItem& item) { return item.is_null() || item.is_array() || item.is_object(); });
+  return std::move(row->items);
+}
 
 bool marks(std::string_view line) {
   if (!contains_any(line, {"_seconds", "_SECONDS", "_Seconds"})) return false;
@@ -93,15 +103,15 @@ class ExportParser final : public LogParser {
   }
 
   Result<bool> take_json(const Line& line) {
-    const auto fields = parse_flat_json(line.text);
+    const auto fields = scalar_members(line.text);
     cut_ = !fields && !line.terminated;
     if (!fields || !marks(line.text)) return cut_;
     delimiter_.reset();
     columns_.resize(fields->size());
     cells_.clear();
-    for (const auto& [name, value] : *fields) {
-      if (Column& column = columns_[cells_.size()]; column.name != name) column = column_named(name);
-      cells_.emplace_back(value);
+    for (const JsonItem& field : *fields) {
+      if (Column& column = columns_[cells_.size()]; column.name != field.key) column = column_named(field.key);
+      cells_.emplace_back(field.text);
     }
     return take_row();
   }

@@ -1,7 +1,9 @@
 #include "ingest/kernel/kernel_line.h"
 
 #include <algorithm>
+#include <tuple>
 
+#include "base/json_reader.h"
 #include "base/text.h"
 #include "model/faults/fault_scanner.h"
 
@@ -122,23 +124,35 @@ void take_plain_date(std::string_view& text, KernelLine& line) {
 }
 
 // journalctl -o json has an object a line, and each value that matters here is a string.
-std::string_view json_field(std::string_view text, std::string_view name) {
-  const size_t key = text.find(sprint("\"{}\"", name));
-  const size_t start = key == kNowhere ? kNowhere : text.find_first_not_of(" :", key + name.size() + 2);
-  if (start == kNowhere || text[start] != '"') return {};
-  size_t end = start + 1;
-  while (end < text.size() && text[end] != '"') end += text[end] == '\\' ? 2 : 1;
-  return text.substr(start + 1, end - start - 1);
-}
+struct JournalEntry final : JsonHandler {
+  void key(std::string& name, size_t /*depth*/) override { field = name; }
+  void string(std::string& text, size_t depth) override {
+    if (depth != 1) return;
+    if (field == "_TRANSPORT" || field == "SYSLOG_IDENTIFIER") from_kernel = from_kernel || text == "kernel";
+    if (field == "__REALTIME_TIMESTAMP") date = text;
+    if (field == "_HOSTNAME") host = text;
+    if (field == "MESSAGE") message = replaced(text, "\n", " ");
+  }
+
+  std::string field;
+  bool from_kernel = false;
+  std::string date;
+  std::string host;
+  std::string message;
+};
 
 KernelLine split_journal_entry(std::string_view text, std::string& storage) {
-  storage = replaced(replaced(std::string(json_field(text, "MESSAGE")), "\\n", " "), "\\\"", "\"");
-  const bool from_kernel =
-      json_field(text, "_TRANSPORT") == "kernel" || json_field(text, "SYSLOG_IDENTIFIER") == "kernel";
-  return {.speaker = from_kernel ? Speaker::Kernel : Speaker::Other,
-          .date = json_field(text, "__REALTIME_TIMESTAMP"),
-          .host = json_field(text, "_HOSTNAME"),
-          .message = storage};
+  // Most of a journal is other programs', which need not be parsed.
+  if (!contains(text, "\"kernel\"")) return {.speaker = Speaker::Other};
+  JournalEntry entry;
+  // An entry that is cut short still has its earlier fields.
+  std::ignore = stream_json(text, entry);
+  storage = entry.date + entry.host + entry.message;
+  const std::string_view stored = storage;
+  return {.speaker = entry.from_kernel ? Speaker::Kernel : Speaker::Other,
+          .date = stored.substr(0, entry.date.size()),
+          .host = stored.substr(entry.date.size(), entry.host.size()),
+          .message = stored.substr(entry.date.size() + entry.host.size())};
 }
 
 }  // namespace

@@ -1,68 +1,36 @@
 #include "ingest/prometheus/prometheus_reply.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
+#include "base/json_reader.h"
 #include "base/text.h"
 
 namespace gpuwhy::ingest {
 namespace {
 
-using Json = nlohmann::json;
-
 constexpr size_t kLargestPart = size_t{64} << 20;
 constexpr size_t kDeepestNesting = 16;
 
 // Takes {"metric": {labels}, "values": [[time, "value"], ...]}, the same with one "value", or the bare labels.
-class SeriesBuilder final : public nlohmann::json_sax<Json> {
+class SeriesBuilder final : public JsonHandler {
  public:
   StoredSeries series;
 
-  bool key(std::string& name) override {
-    (depth_ == 1 ? part_ : label_) = std::move(name);
-    return true;
-  }
-  bool string(std::string& text) override {
-    if (depth_ == 1 || part_ == "metric") {
-      series.labels.emplace_back(depth_ == 1 ? part_ : label_, std::move(text));
+  void key(std::string& name, size_t depth) override { (depth == 1 ? part_ : label_) = std::move(name); }
+  void string(std::string& text, size_t depth) override {
+    if (depth == 1 || part_ == "metric") {
+      series.labels.emplace_back(depth == 1 ? part_ : label_, std::move(text));
     } else if (const auto value = parse_number(text); value && part_.starts_with("value")) {
       series.points.emplace_back(time_, *value);
     }
-    return true;
   }
-  bool number_float(double number, const std::string& /*text*/) override {
-    time_ = number;
-    return true;
-  }
-  bool number_integer(int64_t number) override { return number_float(static_cast<double>(number), {}); }
-  bool number_unsigned(uint64_t number) override { return number_float(static_cast<double>(number), {}); }
-  bool start_object(size_t /*size*/) override { return ++depth_ > 0; }
-  bool start_array(size_t /*size*/) override { return ++depth_ > 0; }
-  bool end_object() override { return --depth_ >= 0; }
-  bool end_array() override { return --depth_ >= 0; }
-  bool null() override { return true; }
-  bool boolean(bool /*value*/) override { return true; }
-  bool binary(Json::binary_t& /*value*/) override { return false; }
-  bool parse_error(size_t /*at*/, const std::string& /*token*/, const Json::exception& /*problem*/) override {
-    return false;
-  }
+  void number(double value, std::string_view /*as_written*/) override { time_ = value; }
 
  private:
-  int depth_ = 0;
   std::string part_;
   std::string label_;
   double time_ = 0;
 };
-
-std::vector<std::string> texts_in(const Json& root, const char* key) {
-  std::vector<std::string> texts;
-  const auto list = root.find(key);
-  if (list == root.end() || !list->is_array()) return texts;
-  for (const Json& item : *list) {
-    if (item.is_string()) texts.push_back(item.get<std::string>());
-  }
-  return texts;
-}
 
 }  // namespace
 
@@ -96,22 +64,26 @@ bool ReplyReader::add(std::string_view bytes) {
 
 bool ReplyReader::take_series() {
   SeriesBuilder builder;
-  if (!Json::sax_parse(series_, &builder)) return false;
+  if (!stream_json(series_, builder)) return false;
   sink_(builder.series);
   series_.clear();
   series_depth_ = 0;
-  envelope_ += '0';
+  envelope_.resize(envelope_.find_last_not_of(" \t\r\n") + 1);
+  if (envelope_.ends_with(',')) {
+    envelope_.pop_back();
+  } else {
+    envelope_ += '0';
+  }
   return true;
 }
 
 Result<ReplyEnvelope> ReplyReader::finish() const {
-  const Json root = broken_ ? Json() : Json::parse(envelope_, nullptr, false);
-  if (!root.is_object() || !root.contains("status")) return fail("its answer is cut short, or is not Prometheus's");
-  ReplyEnvelope envelope{.warnings = texts_in(root, "warnings"), .names = texts_in(root, "data")};
-  if (root.contains("isPartial") && root["isPartial"] == true)
-    envelope.warnings.emplace_back("some of its storage nodes did not answer");
-  if (root["status"] != "success")
-    envelope.error = root.contains("error") && root["error"].is_string() ? root["error"].get<std::string>() : "failed";
+  const JsonItem root = broken_ ? JsonItem{} : parse_json(envelope_).value_or(JsonItem{});
+  if (root["status"].is_null()) return fail("its answer is cut short, or is not Prometheus's");
+  ReplyEnvelope envelope{.warnings = root["warnings"].as_strings(), .names = root["data"].as_strings()};
+  if (root["isPartial"].as_bool() == true) envelope.warnings.emplace_back("some of its storage nodes did not answer");
+  if (root["status"].text != "success")
+    envelope.error = root["error"].as_string().empty() ? "failed" : root["error"].text;
   return envelope;
 }
 

@@ -43,7 +43,7 @@ class ReplyReader {
   bool take_series();
 
   Sink sink_;
-  std::string envelope_;  // with a 0 in the place of each series
+  std::string envelope_;  // with a 0 in the place of each list of series
   std::string series_;
   std::string nesting_;  // the brackets that are open
   size_t series_depth_ = 0;

@@ -1,7 +1,5 @@
 #include "ingest/text/json_log_parser.h"
 
-#include <algorithm>
-#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "base/safe_text.h"
@@ -10,53 +8,6 @@
 
 namespace gpuwhy::ingest {
 namespace {
-
-// nlohmann-json's SAX interface.
-class TreeBuilder {
- public:
-  using Json = nlohmann::json;
-
-  bool null() { return add(JsonItem::Kind::Null, ""); }
-  bool boolean(bool value) { return add(JsonItem::Kind::Scalar, value ? "true" : "false"); }
-  bool number_integer(int64_t value) { return add(JsonItem::Kind::Scalar, std::to_string(value)); }
-  bool number_unsigned(uint64_t value) { return add(JsonItem::Kind::Scalar, std::to_string(value)); }
-  bool number_float(double /*value*/, const std::string& text) { return add(JsonItem::Kind::Scalar, text); }
-  bool string(std::string& text) { return add(JsonItem::Kind::Scalar, text); }
-  static bool binary(Json::binary_t& /*bytes*/) { return false; }
-  bool start_object(size_t /*size*/) { return open(); }
-  bool start_array(size_t /*size*/) { return open(); }
-  bool end_object() { return close(); }
-  bool end_array() { return close(); }
-  static bool parse_error(size_t /*at*/, const std::string& /*token*/, const Json::exception& /*why*/) { return false; }
-
-  bool key(std::string& name) {
-    key_ = name;
-    return true;
-  }
-
-  const JsonItem& document() const { return open_.front().items.front(); }
-
- private:
-  bool add(JsonItem::Kind kind, std::string text) {
-    open_.back().items.push_back({kind, std::exchange(key_, {}), std::move(text)});
-    return true;
-  }
-
-  bool open() {
-    open_.push_back({JsonItem::Kind::Group, std::exchange(key_, {})});
-    return true;
-  }
-
-  bool close() {
-    JsonItem group = std::move(open_.back());
-    open_.pop_back();
-    open_.back().items.push_back(std::move(group));
-    return true;
-  }
-
-  std::vector<JsonItem> open_{1};
-  std::string key_;
-};
 
 // In these tools' output, nothing but punctuation comes before a line's first key or string.
 bool could_be_json(std::string_view line) {
@@ -73,17 +24,6 @@ size_t end_of_string(std::string_view text, size_t at) {
 }
 
 }  // namespace
-
-const JsonItem& JsonItem::operator[](std::string_view name) const {
-  static const JsonItem missing;
-  const auto found = std::ranges::find(items, name, &JsonItem::key);
-  return found == items.end() ? missing : *found;
-}
-
-std::optional<double> JsonItem::number(double scale) const {
-  const auto value = parse_number(text);
-  return value ? std::optional(*value * scale) : std::nullopt;
-}
 
 std::string_view leading_json_key(std::string_view line) {
   line = trim(line);
@@ -140,10 +80,9 @@ Result<bool> JsonLogParser::scan(std::string_view text, size_t number) {
 
 Result<bool> JsonLogParser::close(size_t number) {
   const Partial document = std::exchange(open_, {});
-  TreeBuilder tree;
   // A process's name need not be UTF-8.
-  const bool is_valid = nlohmann::json::sax_parse(printable(document.text), &tree);
-  auto taken = is_valid ? take_document(tree.document()) : Result<bool>(false);
+  const auto tree = parse_json(printable(document.text));
+  auto taken = tree ? take_document(*tree) : Result<bool>(false);
   // One on a single line is counted as a skipped line.
   if (taken && !*taken && document.first_line != number) leave_out(document);
   return taken;

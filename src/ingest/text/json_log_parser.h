@@ -1,28 +1,13 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "base/json_reader.h"
 #include "ingest/log_format.h"
 
 namespace gpuwhy::ingest {
-
-struct JsonItem {
-  enum class Kind : uint8_t { Null, Scalar, Group };
-
-  Kind kind = Kind::Null;
-  std::string key;              // if it is a member of an object
-  std::string text;             // of a string or a number: tools write numbers as either
-  std::vector<JsonItem> items;  // of an object or an array
-
-  // Null if there is no such member.
-  const JsonItem& operator[](std::string_view name) const;
-
-  bool is_null() const { return kind == Kind::Null; }
-  std::optional<double> number(double scale = 1) const;
-};
 
 // The key that an indented line starts with, if any.
 std::string_view leading_json_key(std::string_view line);

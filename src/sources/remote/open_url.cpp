@@ -1,6 +1,6 @@
 #include "sources/remote/open_url.h"
 
-#include "base/text.h"
+#include "base/json_reader.h"
 #include "net/url.h"
 #include "os/clock.h"
 #include "sources/prometheus/prometheus_source.h"
@@ -14,8 +14,8 @@ Result<std::unique_ptr<Source>> open_url(const std::string& url, const SourceOpt
   if (!remote) return fail(remote.error());
   const auto info = remote->get("/api/v1/info");
   if (!info) return fail(info.error());
-  if (info->status == 200 && contains(info->body, R"("product":"gpuwhy")"))
-    return open_served(*remote, info->body, options);
+  if (const auto json = parse_json(info->body); info->status == 200 && json && (*json)["product"].text == "gpuwhy")
+    return open_served(*remote, *json, options);
   if (PrometheusClient client(*remote); client.answers()) return open_prometheus(std::move(client), options);
   if (auto exporter = open_dcgm_exporter(*remote, options); !exporter || *exporter) return exporter;
   if (info->status == 403) return fail(remote->refusal(*info));

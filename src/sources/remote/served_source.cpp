@@ -11,26 +11,18 @@ namespace {
 constexpr Duration kLongestSilence = 20s;  // which lets the server restart
 constexpr Duration kTimeForAPage = 2min;
 
-// The document is flat, and ours.
-std::string_view member(std::string_view json, std::string_view key) {
-  const std::string lead = sprint("\"{}\":", key);
-  const size_t at = json.find(lead);
-  return at == std::string_view::npos ? "" : trim(json.substr(at + lead.size()));
-}
-
-std::optional<Duration> seconds_in(std::string_view json, std::string_view key) {
-  std::string_view rest = member(json, key);
-  const auto seconds = take_number(rest);
+std::optional<Duration> seconds_in(const JsonItem& info, std::string_view key) {
+  const auto seconds = info[key].as_number();
   return seconds ? std::optional(from_seconds(*seconds)) : std::nullopt;
 }
 
 class ServedSource final : public Source {
  public:
-  ServedSource(net::Remote remote, std::string_view info, const SourceOptions& options)
+  ServedSource(net::Remote remote, const JsonItem& info, const SourceOptions& options)
       : remote_(std::move(remote)),
         watching_(!options.selection.since),
         length_(options.live.length),
-        simulated_(member(info, "simulated").starts_with("true")),
+        simulated_(info["simulated"].as_bool() == true),
         interval_(std::clamp<Duration>(seconds_in(info, "interval_seconds").value_or(1s), 100ms, 1h)),
         now_(seconds_in(info, "time").value_or(os::wall_time().time_since_epoch())) {
     const auto& [since, until] = std::tie(options.selection.since, options.selection.until);
@@ -101,9 +93,9 @@ class ServedSource final : public Source {
 
 }  // namespace
 
-Result<std::unique_ptr<Source>> open_served(net::Remote remote, std::string_view info, const SourceOptions& options) {
-  if (!options.selection.since && member(info, "host").starts_with("null") &&
-      !member(info, "state").starts_with("\"reading\"") && !member(info, "state").starts_with("\"driver-"))
+Result<std::unique_ptr<Source>> open_served(net::Remote remote, const JsonItem& info, const SourceOptions& options) {
+  const std::string& state = info["state"].text;
+  if (!options.selection.since && info["host"].is_null() && state != "reading" && !state.starts_with("driver-"))
     return fail("{} is not reading its GPUs; its /readyz says why", remote.name());
   return std::make_unique<ServedSource>(std::move(remote), info, options);
 }
