@@ -1,24 +1,9 @@
 #include "base/grid.h"
 
-#include <clocale>
-#include <cwchar>
-
 #include "base/safe_text.h"
-#include "base/text.h"
 
 namespace gpuwhy::inline base {
 namespace {
-
-// From the C library's table, which the terminal library uses too. -1 for a character that it does not know.
-int width_of(char32_t code) {
-  // Lines and blocks are most of what is drawn.
-  if (code < 0x7F || (code >= U'─' && code <= U'▟')) return 1;
-  static const auto utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
-  const auto previous = uselocale(utf8);
-  const int width = wcwidth(static_cast<wchar_t>(code));
-  uselocale(previous);
-  return width;
-}
 
 char32_t as_ascii(char32_t code) {
   constexpr std::u32string_view kOurs = U"▁▂▃▄▅▆▇█━─│└├┌┐┘…·°×▲▼▶●←→↑↓";
@@ -30,37 +15,6 @@ char32_t as_ascii(char32_t code) {
 }
 
 }  // namespace
-
-int columns_of(std::string_view text) {
-  if (is_plain_ascii(text)) return static_cast<int>(text.size());
-  int columns = 0;
-  for (const char32_t code : printable_characters(text)) columns += std::abs(width_of(code));
-  return columns;
-}
-
-std::vector<std::string> wrap_to_columns(std::string_view text, int width) {
-  std::vector<std::string> lines;
-  int used = 0;
-  for (const std::string_view word : split_words(text)) {
-    if (lines.empty() || used + 1 + columns_of(word) > width) {
-      lines.emplace_back();
-      used = 0;
-    } else {
-      lines.back() += ' ';
-      ++used;
-    }
-    for (const char32_t code : printable_characters(word)) {
-      const int cells = std::abs(width_of(code));
-      if (used > 0 && used + cells > width) {
-        lines.emplace_back();
-        used = 0;
-      }
-      append_utf8(lines.back(), code);
-      used += cells;
-    }
-  }
-  return lines;
-}
 
 Grid::Grid(int width, int height, bool unicode)
     : width_(width), height_(height), unicode_(unicode), glyphs_(static_cast<size_t>(width) * height) {}
@@ -79,12 +33,12 @@ Area Grid::put(Area line, std::string_view text, Style style) {
   int x = line.x;
   int previous = -1;
   for (const char32_t code : printable_characters(text)) {
-    const int width = width_of(code);
+    const int width = columns_of(code);
     if (width == 0 && previous >= 0 && unicode_) glyphs_[index(previous, line.y)].accent = code;
     if (width == 0) continue;
-    if (x + std::abs(width) > end) break;
+    if (x + width > end) break;
     previous = x;
-    set(x++, line.y, width > 0 ? code : U'?', style);
+    set(x++, line.y, code, style);
     if (width < 2) continue;
     set(x++, line.y, U'?', style);
     if (unicode_) glyphs_[index(x - 1, line.y)].code = 0;

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/text_width.h"
+
 namespace gpuwhy::inline base {
 
 enum class Ink : uint8_t { Plain, Faint, Good, Warning, Critical, Accent };
@@ -87,11 +89,5 @@ class Grid {
   bool unicode_;
   std::vector<Glyph> glyphs_;
 };
-
-// The cells that Grid::put() would take.
-int columns_of(std::string_view text);
-
-// At spaces, and within a word only if it is longer than a line.
-std::vector<std::string> wrap_to_columns(std::string_view text, int width);
 
 }  // namespace gpuwhy::inline base

@@ -1,6 +1,9 @@
 #include "base/safe_text.h"
 
+#include <utf8proc.h>
+
 #include <algorithm>
+#include <array>
 
 #include "base/text.h"
 
@@ -11,20 +14,19 @@ constexpr char32_t kReplacement = 0xFFFD;
 
 bool is_continuation(char byte) { return (static_cast<unsigned char>(byte) & 0xC0) == 0x80; }
 
-// Removes one character, or one broken byte, from the front of `text`.
+// Removes one character, or one broken one, from the front of `text`.
 char32_t take_character(std::string_view& text) {
-  const auto lead = static_cast<unsigned char>(text.front());
-  text.remove_prefix(1);
-  if (lead < 0x80) return lead;
-  if (lead < 0xC2 || lead > 0xF4) return kReplacement;
-  const size_t extra = lead >= 0xF0 ? 3 : lead >= 0xE0 ? 2 : 1;
-  if (text.size() < extra || !std::ranges::all_of(text.substr(0, extra), is_continuation)) return kReplacement;
-  char32_t code = lead & (0x3FU >> extra);
-  for (const char byte : text.substr(0, extra)) code = code << 6 | (static_cast<unsigned char>(byte) & 0x3FU);
-  text.remove_prefix(extra);
-  const bool overlong = (extra == 2 && code < 0x800) || (extra == 3 && code < 0x10000);
-  const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
-  return overlong || surrogate || code > 0x10FFFF ? kReplacement : code;
+  const auto* bytes = reinterpret_cast<const utf8proc_uint8_t*>(text.data());
+  utf8proc_int32_t code = 0;
+  if (const auto size = utf8proc_iterate(bytes, std::ssize(text), &code); size > 0) {
+    text.remove_prefix(static_cast<size_t>(size));
+    return static_cast<char32_t>(code);
+  }
+  // A surrogate, or a character in too many bytes, is one flaw. Other broken bytes are a flaw each.
+  const size_t size = bytes[0] >= 0xE0 && bytes[0] <= 0xF4 ? static_cast<size_t>(utf8proc_utf8class[bytes[0]]) : 1;
+  const bool is_whole = size <= text.size() && std::ranges::all_of(text.substr(1, size - 1), is_continuation);
+  text.remove_prefix(is_whole ? size : 1);
+  return kReplacement;
 }
 
 bool steers_the_display(char32_t code) {
@@ -45,9 +47,8 @@ void append_utf8(std::string& out, char32_t code) {
     out += static_cast<char>(code);
     return;
   }
-  const int extra = code >= 0x10000 ? 3 : code >= 0x800 ? 2 : 1;
-  out += static_cast<char>((0xFF80U >> extra) | (code >> (6 * extra)));
-  for (int i = extra - 1; i >= 0; --i) out += static_cast<char>(0x80U | ((code >> (6 * i)) & 0x3FU));
+  std::array<utf8proc_uint8_t, 4> bytes{};
+  out.append(bytes.begin(), bytes.begin() + utf8proc_encode_char(static_cast<utf8proc_int32_t>(code), bytes.data()));
 }
 
 bool is_plain_ascii(std::string_view text) {
@@ -71,13 +72,21 @@ std::u32string printable_characters(std::string_view text) {
 
 size_t character_count(std::string_view text) { return text.size() - std::ranges::count_if(text, is_continuation); }
 
+std::string_view first_characters(std::string_view text, size_t count) {
+  std::string_view rest = text;
+  for (; count > 0 && !rest.empty(); --count) take_character(rest);
+  return text.substr(0, text.size() - rest.size());
+}
+
+std::string_view first_bytes(std::string_view text, size_t bytes) {
+  while (bytes > 0 && bytes < text.size() && is_continuation(text[bytes])) --bytes;
+  return text.substr(0, bytes);
+}
+
 std::string shortened(std::string_view text, size_t width) {
   std::string result = printable(text);
   if (result.size() <= width || character_count(result) <= width) return result;
-  std::string_view rest = result;
-  for (size_t kept = 0; kept + 3 < width; ++kept) take_character(rest);
-  result.resize(result.size() - rest.size());
-  return result + "...";
+  return std::string(first_characters(result, std::max<size_t>(width, 3) - 3)) + "...";
 }
 
 std::string csv_cell(std::string_view text) {

@@ -25,6 +25,10 @@ std::string csv_cell(std::string_view text);
 // Characters in valid UTF-8.
 size_t character_count(std::string_view text);
 
+// The start of valid UTF-8, which never ends in the middle of a character.
+std::string_view first_characters(std::string_view text, size_t count);
+std::string_view first_bytes(std::string_view text, size_t bytes);
+
 void append_utf8(std::string& out, char32_t code);
 
 }  // namespace gpuwhy::inline base

@@ -9,6 +9,7 @@
 #include <clocale>
 #include <csignal>
 #include <cstdio>
+#include <cwchar>
 
 #include "os/console.h"
 #include "os/environment.h"
@@ -147,7 +148,7 @@ class CursesTerminal final : public Terminal {
       }
       row_.clear();
       for (int x = from; x < to; ++x) {
-        if (grid.at(x, y).code != 0) row_.push_back(to_curses(grid.at(x, y)));
+        if (grid.at(x, y).code != 0) add_to_row(grid.at(x, y));
       }
       mvadd_wchnstr(y, from, row_.data(), static_cast<int>(row_.size()));
     }
@@ -180,6 +181,15 @@ class CursesTerminal final : public Terminal {
       if (kind == ERR) return std::nullopt;
       if (kind == KEY_CODE_YES && code == KEY_RESIZE) shown_.reset();
       if (const auto key = translate(code, kind == KEY_CODE_YES)) return key;
+    }
+  }
+
+  // ncurses goes by the C library's widths. Where these are older than the grid's, the rest of the row would shift.
+  void add_to_row(const Glyph& glyph) {
+    if (glyph.code < 0x7F || wcwidth(static_cast<wchar_t>(glyph.code)) == columns_of(glyph.code)) {
+      row_.push_back(to_curses(glyph));
+    } else {
+      row_.insert(row_.end(), columns_of(glyph.code), to_curses({U'?', 0, glyph.style}));
     }
   }
 

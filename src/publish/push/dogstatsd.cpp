@@ -18,14 +18,6 @@ constexpr size_t kLargestOverUnix = 8192;
 constexpr size_t kLongestTag = 200;
 constexpr size_t kLongestTitle = 100;
 
-// Of valid UTF-8, and never in the middle of a character.
-std::string cut_to_bytes(std::string text, size_t bytes) {
-  if (text.size() <= bytes) return text;
-  while (bytes > 0 && (static_cast<uint8_t>(text[bytes]) & 0xc0) == 0x80) --bytes;
-  text.resize(bytes);
-  return text;
-}
-
 // The format has no escapes, so its separators have to go.
 std::string without(std::string_view separators, std::string_view text) {
   std::string safe = printable(text);
@@ -34,7 +26,7 @@ std::string without(std::string_view separators, std::string_view text) {
 }
 
 std::string tag(std::string_view name, std::string_view value) {
-  return cut_to_bytes(without("|,:", name) + ":" + without("|,", value), kLongestTag);
+  return std::string(first_bytes(without("|,:", name) + ":" + without("|,", value), kLongestTag));
 }
 
 std::string_view alert_type(const FindingChange& change) {
@@ -96,16 +88,17 @@ class Encoder {
       if (const auto index = finding.gpus[i]->index) labels.emplace_back("gpu", std::to_string(*index));
     }
     const std::string where = finding.gpus.empty() ? "" : " on " + gpus_label(finding.gpus);
-    const std::string title = cut_to_bytes(
+    const std::string title(first_bytes(
         without("|", sprint("gpuwhy: {} {}{}", name_of(finding.id), change.began ? "began" : "ended", where)),
-        kLongestTitle);
+        kLongestTitle));
     const std::string fields = sprint("|d:{}|k:gpuwhy-{}|t:{}{}", publication.time.time_since_epoch() / 1s,
                                       name_of(finding.id), alert_type(change), tags_field(labels));
     std::string text = without("|", finding.summary);
     for (const auto* lines : {&finding.evidence, &finding.advice}) {
       for (const std::string& line : *lines) text += "\\n" + without("|", line);
     }
-    text = cut_to_bytes(text, largest_ - std::min(largest_, kRoomForLengths + title.size() + fields.size()));
+    text.resize(
+        first_bytes(text, largest_ - std::min(largest_, kRoomForLengths + title.size() + fields.size())).size());
     return sprint("_e{{{},{}}}:{}|{}{}", title.size(), text.size(), title, text, fields);
   }
 

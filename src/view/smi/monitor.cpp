@@ -65,12 +65,8 @@ std::string cell(const Column& column, const std::optional<double>& value) {
 }
 
 std::string command_cell(std::string_view program) {
-  std::string name = program.empty() ? "-" : printable(base_name(program));
-  while (character_count(name) > kLongestCommand) {
-    while ((static_cast<unsigned char>(name.back()) & 0xC0U) == 0x80U) name.pop_back();
-    name.pop_back();
-  }
-  return sprint("    {:<15}", name);
+  const std::string name = program.empty() ? "-" : printable(base_name(program));
+  return sprint("    {:<15}", first_characters(name, kLongestCommand));
 }
 
 }  // namespace

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <climits>
 
 #include "base/safe_text.h"
 #include "base/text.h"
+#include "base/text_width.h"
 
 namespace gpuwhy::view {
 namespace {
@@ -12,18 +14,7 @@ namespace {
 constexpr size_t kLongestLine = 120;  // of prose
 constexpr size_t kAsideColumn = 96;   // where it ends, unless the terminal is narrower
 
-// At spaces only, so that a long option stays whole.
-std::vector<std::string> wrap(std::string_view text, size_t width) {
-  std::vector<std::string> lines;
-  for (const std::string_view word : split(text, ' ')) {
-    if (lines.empty() || character_count(lines.back()) + 1 + character_count(word) > width) {
-      lines.emplace_back(word);
-    } else {
-      lines.back().append(" ").append(word);
-    }
-  }
-  return lines;
-}
+size_t width_of(std::string_view text) { return static_cast<size_t>(columns_of(text)); }
 
 }  // namespace
 
@@ -40,16 +31,18 @@ void Page::put(std::string_view clean_text, Tone tone) {
 }
 
 void Page::paragraph(const Cell& lead, const Cell& body, const Cell& aside) {
-  const size_t indent = character_count(lead.text);
-  const size_t width = display_.width ? std::min(*display_.width, kLongestLine) : SIZE_MAX;
-  const std::vector<std::string> lines = wrap(clean(body.text), width > indent + 20 ? width - indent - 1 : 20);
+  const size_t indent = width_of(lead.text);
+  const size_t width = display_.width ? std::min(*display_.width, kLongestLine) : INT_MAX;
+  const int room = static_cast<int>(width > indent + 20 ? width - indent - 1 : 20);
+  // A long option stays whole, so that it can be copied.
+  const std::vector<std::string> lines = wrap_words(split(clean(body.text), ' '), room, LongWords::Overflow);
   put(clean(lead.text), lead.tone);
   for (const std::string& line : lines) {
     if (&line != &lines.front()) text_.append("\n").append(indent, ' ');
     put(line, body.tone);
   }
   if (!aside.text.empty()) {
-    size_t column = indent + character_count(lines.back());
+    size_t column = indent + width_of(lines.back());
     if (column + 2 + aside.text.size() >= width) {
       text_ += '\n';
       column = 0;
@@ -65,7 +58,7 @@ void Page::table(const std::vector<std::vector<Cell>>& rows, size_t indent) {
   std::vector<size_t> widths;
   for (const auto& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));
-    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], character_count(clean(row[i].text)));
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], width_of(clean(row[i].text)));
   }
   for (const auto& row : rows) {
     size_t column = indent;
@@ -77,7 +70,7 @@ void Page::table(const std::vector<std::vector<Cell>>& rows, size_t indent) {
       if (!text.empty()) text_.append(std::exchange(padding, 0), ' ');
       put(text, row[i].tone);
       if (widths[i] == 0) continue;
-      padding += widths[i] + 2 - character_count(text);
+      padding += widths[i] + 2 - width_of(text);
       column += widths[i] + 2;
     }
     text_ += '\n';

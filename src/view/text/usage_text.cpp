@@ -2,6 +2,7 @@
 
 #include "base/safe_text.h"
 #include "base/text.h"
+#include "base/text_width.h"
 #include "base/units.h"
 #include "view/text/table.h"
 
@@ -39,8 +40,8 @@ std::vector<Cell> figures(const diagnose::UsageAmount& amount, const diagnose::U
 void align_right(Rows& rows, size_t first_column) {
   for (size_t column = first_column; column < rows.front().size(); ++column) {
     size_t width = 0;
-    for (const auto& row : rows) width = std::max(width, character_count(row[column].text));
-    for (auto& row : rows) row[column].text.insert(0, width - character_count(row[column].text), ' ');
+    for (const auto& row : rows) width = std::max(width, static_cast<size_t>(columns_of(row[column].text)));
+    for (auto& row : rows) row[column].text.insert(0, width - static_cast<size_t>(columns_of(row[column].text)), ' ');
   }
 }
 

@@ -160,7 +160,7 @@ Area draw_frame(Screen& screen, const Board& board, const TopState& state) {
   const auto host =
       state.machine.empty() && board.hosts.size() == 1 ? board.hosts.begin() : board.hosts.find(state.machine);
   if (host != board.hosts.end()) draw_host_strip(screen.grid, area.take_top(), board, *host->second);
-  const auto message = wrap_to_columns(state.message, area.width);
+  const auto message = wrap_words(split_words(state.message), area.width, LongWords::Split);
   if (message.empty()) draw_keys(screen, area.take_bottom(), board, state);
   Area lines = area.take_bottom(std::min(static_cast<int>(message.size()), 3));
   for (const std::string& text : message) screen.grid.put(lines.take_top(), text, kBold);

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/sprint.h"
+#include "base/text.h"
 
 namespace gpuwhy::view {
 namespace {
@@ -98,7 +99,8 @@ int draw_table(Screen& screen, Area area, std::vector<TableColumn> columns, cons
 void Document::add(const Words& label, int label_width, const Words& text) {
   constexpr int kLongestLine = 130;
   bool first = true;
-  for (std::string& part : wrap_to_columns(text.text, std::min(area_.width, kLongestLine) - label_width))
+  for (std::string& part :
+       wrap_words(split_words(text.text), std::min(area_.width, kLongestLine) - label_width, LongWords::Split))
     lines_.push_back({std::exchange(first, false) ? label : Words{}, label_width, {std::move(part), text.style}});
 }
 

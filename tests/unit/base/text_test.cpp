@@ -1,6 +1,8 @@
 #include <gtest/gtest.h>
 
 #include "base/safe_text.h"
+#include "base/text.h"
+#include "base/text_width.h"
 #include "base/time.h"
 #include "base/units.h"
 
@@ -43,6 +45,26 @@ TEST(Units, ReadAsPeopleSayThem) {
   EXPECT_EQ(percent(0.002), "<1%");
   EXPECT_EQ(counted(1.04, "core"), "1 core");
   EXPECT_EQ(listed({"a", "b", "c"}), "a, b and c");
+}
+
+TEST(SafeText, IsCutBetweenCharacters) {
+  EXPECT_EQ(first_characters("a訓練", 2), "a訓");
+  EXPECT_EQ(first_bytes("a訓練", 6), "a訓");
+  EXPECT_EQ(first_bytes("a訓練", 99), "a訓練");
+}
+
+TEST(TextWidth, CountsATerminalsColumns) {
+  EXPECT_EQ(columns_of("山田🚀"), 6);
+  EXPECT_EQ(columns_of("e\u0301"), 1);
+  EXPECT_EQ(columns_of("\u0915\u093E"), 2);  // a consonant and a spacing vowel sign
+  EXPECT_EQ(columns_of("▁█…°\xFF"), 5);
+}
+
+TEST(TextWidth, WordsWrapByColumns) {
+  using Lines = std::vector<std::string>;
+  const auto words = split_words("ab 山田 --long-option");
+  EXPECT_EQ(wrap_words(words, 7, LongWords::Overflow), (Lines{"ab 山田", "--long-option"}));
+  EXPECT_EQ(wrap_words(words, 6, LongWords::Split), (Lines{"ab", "山田", "--long", "-optio", "n"}));
 }
 
 }  // namespace
