@@ -45,10 +45,6 @@ bool is_loopback(const asio::ip::address& ip) {
   return mapped ? asio::ip::make_address_v4(asio::ip::v4_mapped, ip.to_v6()).is_loopback() : ip.is_loopback();
 }
 
-std::string without_brackets(const std::string& host) {
-  return host.starts_with('[') && host.ends_with(']') ? host.substr(1, host.size() - 2) : host;
-}
-
 ServerResponse refusal(unsigned status, std::string_view why) {
   return {status, "text/plain; charset=utf-8", sprint("{}\n", why)};
 }
@@ -134,12 +130,12 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   ServerRequest request() {
     const auto& head = parser_->get();
-    const std::string_view target = head.target();
-    const size_t mark = std::min(target.find('?'), target.size());
+    // What does not parse stays as it came, and so matches no route and no allowed host.
+    const Url target = parse_url(head.target()).value_or(Url{.path = std::string(head.target())});
     const std::string host = lowercase(head[http::field::host]);
-    return {.path = std::string(target.substr(0, mark)),
-            .query = parse_query(target.substr(std::min(mark + 1, target.size()))),
-            .host = host.substr(0, host.find(':', host.starts_with('[') ? host.find(']') : 0)),
+    return {.path = target.path,
+            .query = parse_query(target.query),
+            .host = parse_host_and_port(host).value_or(Url{.host = host}).host,
             .authorization = std::string(head[http::field::authorization]),
             .over_loopback = is_loopback(socket_.local_endpoint(ignored_).address())};
   }
@@ -263,9 +259,7 @@ class Server final : public HttpServer {
 
 }  // namespace
 
-std::string ListenAddress::url() const {
-  return contains(ip, ":") ? sprint("http://[{}]:{}", ip, port) : sprint("http://{}:{}", ip, port);
-}
+std::string ListenAddress::url() const { return sprint("http://{}:{}", with_brackets(ip), port); }
 
 Result<ListenAddress> parse_listen_address(const std::string& text) {
   const size_t colon = text.rfind(':');

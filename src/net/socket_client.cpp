@@ -14,6 +14,7 @@
 
 #include "base/safe_text.h"
 #include "base/text.h"
+#include "net/url.h"
 #include "os/clock.h"
 
 namespace gpuwhy::net {
@@ -144,7 +145,7 @@ Result<> send_datagram(const os::UniqueFd& socket, std::string_view datagram, co
 
 std::string SocketAddress::text() const {
   if (is_unix()) return "unix://" + host;
-  return contains(host, ":") ? sprint("[{}]:{}", host, port) : sprint("{}:{}", host, port);
+  return sprint("{}:{}", with_brackets(host), port);
 }
 
 Result<SocketAddress> parse_socket_address(std::string_view text, uint16_t usual_port) {
@@ -154,16 +155,9 @@ Result<SocketAddress> parse_socket_address(std::string_view text, uint16_t usual
     if (path.size() >= sizeof(sockaddr_un::sun_path) || printable(path) != path) return wrong;
     return SocketAddress{path};
   }
-  const bool bracketed = text.starts_with('[');
-  const size_t host_end = std::min(text.find(bracketed ? ']' : ':'), text.size());
-  if (bracketed && host_end == text.size()) return wrong;
-  const std::string_view host = bracketed ? text.substr(1, host_end - 1) : text.substr(0, host_end);
-  const std::string_view rest = text.substr(host_end + (bracketed ? 1 : 0));
-  const auto fits = [](char c) { return is_letter(c) || is_digit(c) || contains(".-_:%", {&c, 1}); };
-  if (host.empty() || !std::ranges::all_of(host, fits)) return wrong;
-  const int64_t port = rest.empty() ? usual_port : rest[0] == ':' ? parse_integer(rest.substr(1)).value_or(0) : 0;
-  if (port < 1 || port > UINT16_MAX) return wrong;
-  return SocketAddress{std::string(host), static_cast<uint16_t>(port)};
+  const auto parts = parse_host_and_port(text);
+  if (!parts || parts->port.value_or(usual_port) == 0) return wrong;
+  return SocketAddress{without_brackets(parts->host), parts->port.value_or(usual_port)};
 }
 
 Result<std::string> exchange_once(const SocketAddress& address, std::string_view request, Duration patience,

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/text.h"
+#include "net/url.h"
 
 namespace gpuwhy::collect {
 namespace {
@@ -23,7 +24,8 @@ constexpr auto kNames = std::to_array<std::pair<std::string_view, Metric>>({
 // "http://host:8000" and "http://host:8000/" mean its /metrics.
 std::string with_path(std::string url) {
   if (url.ends_with('/')) url.pop_back();
-  return split(url, '/').size() <= 3 ? url + "/metrics" : url;
+  const auto parts = net::parse_url(url);
+  return parts && parts->path.empty() ? url + "/metrics" : url;
 }
 
 }  // namespace

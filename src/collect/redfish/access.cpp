@@ -1,12 +1,13 @@
 #include "collect/redfish/access.h"
 
-#include <arpa/inet.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 #include <cstdlib>
 
 #include "base/text.h"
+#include "net/http_server.h"
+#include "net/url.h"
 #include "os/environment.h"
 #include "os/file.h"
 
@@ -23,12 +24,8 @@ bool is_made_of(std::string_view text, std::string_view punctuation) {
 }
 
 bool is_loopback(std::string_view origin) {
-  std::string_view host = origin.substr(origin.find("://") + 3);
-  if (host.starts_with('[')) return host.starts_with("[::1]");
-  host = host.substr(0, host.find(':'));
-  in_addr address{};
-  return host == "localhost" ||
-         (inet_pton(AF_INET, std::string(host).c_str(), &address) == 1 && ntohl(address.s_addr) >> 24 == 127);
+  const auto url = net::parse_url(origin);
+  return url && net::names_loopback(url->host);
 }
 
 // The file's name is left out too, since a password given in its place is an easy mistake.
@@ -64,15 +61,11 @@ Result<std::string> origin_of(std::string_view url) {
   if (contains(url, "@"))
     return fail_usage("the BMC's URL must hold no user or password; put them in the file that --bmc-credentials names");
   const std::string whole = contains(url, "://") ? lowercase(url) : sprint("https://{}", lowercase(url));
-  const size_t host_at = whole.find("://") + 3;
-  const size_t path_at = std::min(whole.find('/', host_at), whole.size());
-  const std::string_view host = std::string_view(whole).substr(host_at, path_at - host_at);
-  const size_t colon = host.find(':', host.starts_with('[') ? host.find(']') : 0);
-  const bool has_good_port = colon == std::string_view::npos || parse_integer(host.substr(colon + 1)) > 0;
-  if (!is_one_of(whole.substr(0, host_at), {"http://", "https://"}) || host.empty() || !is_made_of(host, ".-_:[]%") ||
-      !has_good_port || !is_one_of(whole.substr(path_at), {"", "/", "/redfish/v1", "/redfish/v1/"}))
+  const auto parts = net::parse_url(whole);
+  if (!parts || !net::is_http_url(whole) || parts->port == 0 || contains_any(whole, {"?", "#"}) ||
+      !is_one_of(parts->path, {"", "/", "/redfish/v1", "/redfish/v1/"}))
     return fail_usage("the BMC's URL must be as https://HOST or https://HOST:PORT");
-  return whole.substr(0, path_at);
+  return parts->origin();
 }
 
 Result<Access> access_for(const BmcOptions& options) {

@@ -10,15 +10,6 @@
 namespace gpuwhy::publish::push {
 namespace {
 
-// Empty if it is no URL of ours.
-std::string_view host_and_port(std::string_view url) {
-  if (!net::is_http_url(url) || contains(url, " ") || printable(url) != url) return {};
-  url.remove_prefix(url.find("//") + 2);
-  url = url.substr(0, url.find_first_of("/?#"));
-  if (const size_t user_end = url.rfind('@'); user_end != std::string_view::npos) url.remove_prefix(user_end + 1);
-  return url.starts_with(':') ? "" : url;
-}
-
 // A line end in a value would start another header.
 bool is_header(std::string_view header) {
   const std::string_view name = header.substr(0, header.find(':'));
@@ -29,9 +20,11 @@ bool is_header(std::string_view header) {
 }  // namespace
 
 Result<HttpReceiver> HttpReceiver::open(net::HttpRequest request, std::string_view version) {
+  const auto url = net::parse_url(request.url);
+  if (!url || !net::is_http_url(request.url) || printable(request.url) != request.url)
+    return fail("the address is not an http:// or https:// URL");
   HttpReceiver receiver;
-  receiver.name_ = host_and_port(request.url);
-  if (receiver.name_.empty()) return fail("the address is not an http:// or https:// URL");
+  receiver.name_ = url->host_and_port();
   if (!std::ranges::all_of(request.headers, is_header))
     return fail("a header has a malformed name, or a control character in its value");
   for (const std::string* file : {&request.ca_file, &request.certificate_file, &request.key_file}) {

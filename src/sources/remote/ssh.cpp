@@ -1,6 +1,7 @@
 #include "sources/remote/ssh.h"
 
 #include "base/text.h"
+#include "net/url.h"
 #include "os/command_output.h"
 #include "store/recording_source.h"
 
@@ -9,17 +10,14 @@ namespace {
 
 constexpr Duration kLongestQuiet = 40s;  // a driver has 30 s to attach
 
-std::string_view authority_of(std::string_view url) {
-  url.remove_prefix(kSshPrefix.size());
-  return url.substr(0, url.find('/'));
-}
+// The rest is a file's name, taken as it is written, with any spaces.
+std::string_view destination_of(std::string_view url) { return url.substr(0, url.find('/', kSshPrefix.size())); }
 
 }  // namespace
 
 std::string ssh_host(std::string_view url) {
-  std::string_view host = authority_of(url);
-  host.remove_prefix(host.rfind('@') + 1);
-  return std::string(host.substr(0, host.find(':', host.starts_with('[') ? host.find(']') : 0)));
+  const auto parts = net::parse_url(destination_of(url));
+  return parts ? parts->host : "";
 }
 
 Result<std::vector<std::string>> record_arguments(const SourceOptions& options) {
@@ -45,7 +43,7 @@ Result<std::unique_ptr<Source>> open_ssh(const std::string& url, const SourceOpt
     return fail_usage("'{}' names no machine; write ssh://HOST or ssh://USER@HOST:PORT/PATH/TO/gpuwhy", url);
   const auto arguments = record_arguments(options);
   if (!arguments) return fail(arguments.error());
-  const std::string destination = std::string(kSshPrefix).append(authority_of(url));
+  const std::string destination(destination_of(url));
   const std::string path = url.substr(destination.size());
   // A command over ssh gets no login shell, and so not the folders that a profile adds.
   std::string line = path.size() > 1 ? os::shell_word(path) : R"(env PATH="$PATH:$HOME/.local/bin:$HOME/bin" gpuwhy)";

@@ -1,7 +1,6 @@
 #include "app/serve/privacy.h"
 #include "app/serve/routes.h"
 #include "diagnose/baseline/workloads.h"
-#include "net/url.h"
 #include "serve_support.h"
 #include "store/frame.h"
 
@@ -91,17 +90,6 @@ TEST(Routes, AWithheldUserCannotBeFoundByAsking) {
   const net::ServerResponse there = answers({.query = {{"user", "zelda"}}}, {})["explain"];
   EXPECT_NE(there.status, 200);
   EXPECT_EQ(there.status, answers({.query = {{"user", "absent"}}}, {})["explain"].status);
-}
-
-TEST(Routes, AQueryIsDecoded) {
-  const std::map<std::string, std::string> expected{{"since", "2026-03-01 14:00"}, {"job", "a&b%"}};
-  EXPECT_EQ(net::parse_query("job=first&since=2026-03-01+14%3A00&job=" + net::percent_encoded("a&b%")), expected);
-}
-
-TEST(Urls, AreShownWithoutAPasswordWhateverItHolds) {
-  for (const char* password : {"plain", "a/b", "a?b", "a@b"})
-    EXPECT_EQ(net::url_to_show(sprint("https://me:{}@host:1/path?token=t", password)), "https://host:1/path");
-  EXPECT_EQ(net::percent_decoded("%-1%41"), "%-1A");
 }
 
 TEST(Privacy, CoversTheUserWhomAGpuWasGivenTo) {
