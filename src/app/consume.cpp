@@ -29,7 +29,7 @@ std::string progress_text(const Source& source, const Progress& progress, Durati
 }  // namespace
 
 Result<> consume(Source& source, const Progress& progress, const std::function<Result<>(Sample&)>& take) {
-  const bool live = source.info().kind == "live";
+  const bool live = source.info().kind == SourceKind::Live;
   os::ProgressLine line;
   Duration covered{};
   while (true) {

@@ -24,7 +24,7 @@ Result<Examined> examine(sources::SourceOptions options, const diagnose::Assumpt
   if (!source) return fail(source.error());
 
   diagnose::Engine engine((*source)->info().time_base, assumptions);
-  const bool is_live = (*source)->info().kind == "live";
+  const bool is_live = (*source)->info().kind == SourceKind::Live;
   Duration watched{};
   bool extended = false;
   const Progress progress{options.is_watched() || options.log.follow ? "Watching" : "Reading",
@@ -47,7 +47,7 @@ Result<Examined> examine(sources::SourceOptions options, const diagnose::Assumpt
 
   Examined examined{conclude(engine, **source), (*source)->info()};
   if (examined.diagnosis.run.gpus.empty() && examined.diagnosis.run.sensors.empty() &&
-      examined.diagnosis.findings.empty() && examined.source.kind != "kernel-log")
+      examined.diagnosis.findings.empty() && examined.source.kind != SourceKind::KernelLog)
     return fail("{} has no GPU readings", examined.source.name);
   return examined;
 }

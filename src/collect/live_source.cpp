@@ -60,7 +60,7 @@ class LiveSource final : public Source {
     return notes;
   }
 
-  SourceInfo info() const override { return {.kind = "live", .name = "this machine"}; }
+  SourceInfo info() const override { return {.kind = SourceKind::Live, .name = "this machine"}; }
 
   void wind_down() override { winding_down_ = true; }
 

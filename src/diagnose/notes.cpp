@@ -45,14 +45,6 @@ void note_ends_left_out(const Run& run, Notes& notes) {
                          human_duration(work.seconds), listed(ends)));
 }
 
-// As against the collector's readings, or a log that has about as much.
-bool is_a_log(const Run& run) {
-  return std::ranges::none_of(run.gpus, [](const GpuRun& gpu) {
-    return gpu.whole.host.has(HostSignal::HostCores) ||
-           (gpu.whole.metrics.has(Metric::ProcessCount) && gpu.whole.metrics.has(Metric::ThrottleThermal));
-  });
-}
-
 // dcgm-exporter's default list of counters lacks them.
 void note_counters_worth_enabling(const Run& run, Notes& notes) {
   std::vector<std::string> names;
@@ -70,9 +62,11 @@ void note_counters_worth_enabling(const Run& run, Notes& notes) {
 }
 
 void note_missing_signals(const Run& run, Notes& notes) {
-  if (run.gpus.front().gpu().detail("read_by") == "dcgm-exporter") return note_counters_worth_enabling(run, notes);
+  if (is_read_by_dcgm_exporter(run.gpus.front().gpu())) return note_counters_worth_enabling(run, notes);
   if (run.judged_by_job) return;
-  if (!is_a_log(run)) {
+  // A log with processes and throttle reasons has about as much as the collector reads.
+  if (const Coverage coverage = run.coverage();
+      !coverage.is_gpu_only() || coverage.has(Evidence::Processes | Evidence::Throttling)) {
     const auto plain = gpus_where(run, [](const GpuRun& gpu) { return gpu.work && !has_activity_counters(gpu.whole); });
     if (plain.empty()) return;
     notes.push_back(

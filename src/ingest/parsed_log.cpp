@@ -34,10 +34,10 @@ class ParsedLog final : public Source {
   }
 
   SourceInfo info() const override {
-    return {.kind = std::string(format_.kind),
-            .name = lines_.input().name(),
+    return {.name = lines_.input().name(),
             .simulated = parser_->simulated(),
-            .time_base = time_base_};
+            .time_base = time_base_,
+            .format = std::string(format_.kind)};
   }
 
   Result<std::optional<Sample>> next() override {

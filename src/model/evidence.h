@@ -11,9 +11,11 @@ enum class Evidence : uint16_t {
   Memory = 1 << 1,  // how much is in use
   Power = 1 << 2,
   Clocks = 1 << 3,
-  Counters = 1 << 4,   // SM, pipe and DRAM activity
-  Processes = 1 << 5,  // those on the GPU
-  Host = 1 << 6,       // the job's use of CPU and storage
+  Counters = 1 << 4,    // SM, pipe and DRAM activity
+  Processes = 1 << 5,   // those on the GPU
+  Host = 1 << 6,        // the job's use of CPU and storage
+  Machine = 1 << 7,     // the whole machine's, which is known even where the job's processes cannot be seen
+  Throttling = 1 << 8,  // the reasons for a lowered clock
 };
 
 constexpr Evidence operator|(Evidence one, Evidence other) {

@@ -29,6 +29,12 @@ bool is_same_model(std::string_view name, std::string_view other);
 // Part of the processor: it works from the host's memory, and its power reading includes the CPU.
 inline bool is_integrated(const Entity& gpu) { return gpu.detail("integrated") == "yes"; }
 
+// The kernel manages its memory, and may cache files there.
+inline bool has_coherent_memory(const Entity& gpu) { return gpu.detail("memory") == "coherent"; }
+
+// Which readings it has is then up to that exporter's list of counters.
+inline bool is_read_by_dcgm_exporter(const Entity& gpu) { return gpu.detail("read_by") == "dcgm-exporter"; }
+
 // Logs of nvidia-smi name no vendor.
 inline bool is_nvidia(const Entity& gpu) { return gpu.vendor.empty() || gpu.vendor == "nvidia"; }
 

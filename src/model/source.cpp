@@ -1,8 +1,15 @@
 #include "model/source.h"
 
+#include <array>
+
 #include "base/units.h"
 
 namespace gpuwhy::inline model {
+
+std::string kind_name(const SourceInfo& source) {
+  constexpr std::array kNames{"", "live", "recording", "history", "demo", "kernel-log", "prometheus", "merged"};
+  return source.kind == SourceKind::Log ? source.format : kNames[static_cast<size_t>(source.kind)];
+}
 
 std::string describe_time(Time time, TimeBase base) {
   if (base == TimeBase::Relative) return human_duration(to_seconds(time)) + " in";

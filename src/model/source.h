@@ -17,14 +17,21 @@ enum class TimeBase : uint8_t {
   Relative = 2,  // counted from the start of a log that has no times
 };
 
+// For how a source is read and described. What its readings can show is in their Coverage.
+enum class SourceKind : uint8_t { Log, Live, Recording, History, Demo, KernelLog, Prometheus, Merged };
+
 struct SourceInfo {
-  std::string kind;  // such as "live", "recording", "history", "demo", or a log's format
+  SourceKind kind = SourceKind::Log;
   std::string name;
   bool simulated = false;
   TimeBase time_base = TimeBase::Utc;
   Duration pace{};          // the longest between two live samples, where the other end sets that; otherwise zero
   bool has_chosen = false;  // it has kept to the chosen owners, hosts and times itself
+  std::string format;       // of a log
 };
+
+// "live", "recording", or a log's format.
+std::string kind_name(const SourceInfo& source);
 
 // A stream of samples in time order. Consumers never know which kind they have.
 class Source {

@@ -74,6 +74,8 @@ class StatSet {
       entries_[slot - 1].stat.count = count;
   }
 
+  void reserve(size_t count) { entries_.reserve(count); }
+
   // Empties it, and keeps its memory.
   void clear() {
     slots_.fill(0);
@@ -87,6 +89,7 @@ class StatSet {
 
   bool has(Key key) const { return find(key) != nullptr; }
   bool empty() const { return entries_.empty(); }
+  size_t size() const { return entries_.size(); }
   std::optional<double> mean(Key key) const {
     const Stat* stat = find(key);
     return stat != nullptr ? std::optional(stat->mean()) : std::nullopt;

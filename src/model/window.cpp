@@ -37,6 +37,7 @@ void GpuWindow::merge(const GpuWindow& later) {
   ticks += later.ticks;
   health = std::max(health, later.health);
   summarized = summarized || later.summarized;
+  averaged = averaged || later.averaged;
   metrics.merge(later.metrics);
   if (!later.host.empty()) host.merge(later.host);
   rhythm.merge(later.rhythm);
@@ -52,6 +53,7 @@ void GpuWindow::clear() {
   ticks = 0;
   health = Health::Ok;
   summarized = false;
+  averaged = false;
   metrics.clear();
   if (!host.empty()) host.clear();
   rhythm = {};

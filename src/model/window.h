@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "model/coverage.h"
 #include "model/sample.h"
 #include "model/stats.h"
 
@@ -97,6 +98,7 @@ struct GpuWindow {
   uint64_t ticks = 0;
   Health health = Health::Ok;  // the worst
   bool summarized = false;     // it comes from long history, and may span several states
+  bool averaged = false;       // as in Coverage
   StatSet<Metric> metrics;
   StatSet<HostSignal> host;
   Rhythm rhythm;
@@ -122,7 +124,28 @@ struct GpuWindow {
 
   // Empty if the processes cannot be seen.
   const JobKey& job() const;
+
+  // It follows from the readings, so it stays true when windows are merged.
+  Coverage coverage() const;
 };
+
+// Inline, so that a caller pays only for the part that it asks about.
+inline Coverage GpuWindow::coverage() const {
+  const auto when = [](bool present, Evidence evidence) { return present ? evidence : Evidence::None; };
+  const Stat* utilization = metrics.find(Metric::Utilization);
+  return {
+      .evidence = when(utilization != nullptr, Evidence::Utilization) |
+                  when(metrics.has(Metric::MemoryUsed), Evidence::Memory) |
+                  when(metrics.has(Metric::Power), Evidence::Power) |
+                  when(metrics.has(Metric::SmClock), Evidence::Clocks) |
+                  when(metrics.has(Metric::TensorActive) && metrics.has(Metric::DramActive), Evidence::Counters) |
+                  when(metrics.has(Metric::ProcessCount) || !tenants.empty(), Evidence::Processes) |
+                  when(host.has(HostSignal::MainCpu), Evidence::Host) |
+                  when(host.has(HostSignal::HostCores), Evidence::Machine) |
+                  when(metrics.has(Metric::ThrottleThermal), Evidence::Throttling),
+      .resolution = utilization != nullptr ? utilization->seconds / static_cast<double>(utilization->count) : seconds,
+      .averaged = averaged};
+}
 
 // All the GPUs over the same few seconds.
 struct Window {

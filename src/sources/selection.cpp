@@ -124,7 +124,7 @@ class SelectedSource final : public WrappedSource {
       in_range_ = true;
       narrow(**sample);
       // A live machine's GPUs are all known at the first tick, so there is no use in waiting.
-      if (!gpu_named_ && !all_gpus_.empty() && info().kind == "live") return end();
+      if (!gpu_named_ && !all_gpus_.empty() && info().kind == SourceKind::Live) return end();
       return sample;
     }
   }

@@ -20,7 +20,7 @@ Result<Recorder> Recorder::create(const std::string& path, bool replace, const S
   if (!file) return fail(file.error());
   Recorder recorder;
   recorder.path_ = path;
-  recorder.streams_ = path == "-" && source.kind != "history";
+  recorder.streams_ = path == "-" && source.kind != SourceKind::History;
   recorder.file_ = std::move(*file);
   recorder.pending_.simulated = source.simulated;
   recorder.pending_.time_base = source.time_base;

@@ -20,7 +20,9 @@ class RecordingSource final : public Source {
     return fail("{} is a recording, but holds no whole, undamaged frame", input_->name());
   }
 
-  SourceInfo info() const override { return {"recording", input_->name(), block_.simulated, block_.time_base}; }
+  SourceInfo info() const override {
+    return {SourceKind::Recording, input_->name(), block_.simulated, block_.time_base};
+  }
 
   Result<std::optional<Sample>> next() override {
     while (position_ == block_.samples.size()) {

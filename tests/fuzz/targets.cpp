@@ -67,7 +67,7 @@ std::string flaw_in(const Opened& opened) {
   std::optional<Time> previous;
   for (auto sample = source.next(); sample && *sample; sample = source.next()) {
     if (std::string flaw = flaw_in(**sample); !flaw.empty()) return flaw;
-    if (std::exchange(previous, (*sample)->time) > (*sample)->time && source.info().kind != "recording")
+    if (std::exchange(previous, (*sample)->time) > (*sample)->time && source.info().kind != SourceKind::Recording)
       return "time runs backwards";
     engine.add(**sample);
   }

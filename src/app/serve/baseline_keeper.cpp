@@ -45,54 +45,46 @@ store::RunSummary summary_of(const diagnose::Stretch& stretch) {
 
 BaselineKeeper::BaselineKeeper(std::string folder)
     : folder_(std::move(folder)),
-      work_([this](const std::atomic<bool>& /*stopping*/) { return judge_the_waiting(); }) {}
+      work_([this](const std::atomic<bool>& /*stopping*/) { return answer_the_waiting(); }) {}
 
-void BaselineKeeper::add(const Window& window, Duration stretch_length) {
-  std::vector<diagnose::Stretch> completed = watch_.add(window, stretch_length);
+void BaselineKeeper::submit(diagnose::Stretch stretch) {
   const std::scoped_lock lock(mutex_);
-  std::erase_if(by_job_, [&](const auto& entry) { return !watch_.is_running(entry.first); });
-  if (completed.empty() || waiting_.size() >= kMostWaiting) return;
-  std::ranges::move(completed, std::back_inserter(waiting_));
+  if (waiting_.size() >= kMostWaiting) return;
+  waiting_.push_back(std::move(stretch));
   work_.hurry();
 }
 
-Duration BaselineKeeper::judge_the_waiting() {
+std::vector<diagnose::StretchWithBaseline> BaselineKeeper::take_answers() {
+  const std::scoped_lock lock(mutex_);
+  return std::exchange(answers_, {});
+}
+
+Duration BaselineKeeper::answer_the_waiting() {
   std::unique_lock lock(mutex_);
   const std::vector<diagnose::Stretch> stretches = std::exchange(waiting_, {});
   lock.unlock();
   for (const diagnose::Stretch& stretch : stretches) {
-    auto finding = judge_and_learn(stretch);
+    std::vector<diagnose::Pace> earlier = read_and_learn(stretch);
     const std::scoped_lock again(mutex_);
-    Verdict& verdict = by_job_[stretch.job];
-    if (finding && verdict.slow_in_a_row > 0) finding->start = verdict.finding.start;
-    verdict = finding ? Verdict{verdict.slow_in_a_row + 1, std::move(*finding)} : Verdict{};
+    answers_.push_back({stretch, std::move(earlier)});
   }
   store::remove_older_files(folder_, ".tsv", os::wall_time() - kForgetAfter);
   return 24h;
 }
 
-std::optional<Finding> BaselineKeeper::judge_and_learn(const diagnose::Stretch& stretch) {
+std::vector<diagnose::Pace> BaselineKeeper::read_and_learn(const diagnose::Stretch& stretch) {
   const store::Baselines file(folder_, digest(stretch.workload + '\n' + stretch.hardware));
   const std::vector<store::RunSummary> stored = file.read();
   std::vector<diagnose::Pace> earlier;
   for (const store::RunSummary& summary : std::span(stored).last(std::min(stored.size(), kStretchesRemembered)))
     earlier.push_back(pace_of(summary));
-  auto finding = diagnose::slower_than_usual(stretch, earlier);
-  const bool is_due = stored.empty() || (stored.size() < kLearnedAtOnce && !finding) ||
+  const bool is_slow = diagnose::slowdown_of(stretch.pace, earlier).has_value();
+  const bool is_due = stored.empty() || (stored.size() < kLearnedAtOnce && !is_slow) ||
                       std::chrono::abs(stretch.end - stored.back().time) >= kLearnOneIn * (stretch.end - stretch.start);
   const auto learned = is_due ? file.append(summary_of(stretch)) : Result<>();
   if (!learned && !std::exchange(told_of_failure_, true))
     os::tell("a baseline was not learned: " + as_sentence(learned.error().message));
-  return finding;
-}
-
-Findings BaselineKeeper::findings() const {
-  const std::scoped_lock lock(mutex_);
-  Findings findings;
-  for (const auto& [job, verdict] : by_job_) {
-    if (verdict.slow_in_a_row >= 2) findings.push_back(verdict.finding);
-  }
-  return findings;
+  return earlier;
 }
 
 }  // namespace gpuwhy::app

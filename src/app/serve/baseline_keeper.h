@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <mutex>
 #include <string>
 #include <vector>
@@ -10,31 +9,27 @@
 
 namespace gpuwhy::app {
 
-// Learns each workload's usual pace, and holds its jobs against that. The disk is used only on a thread of its own.
-class BaselineKeeper {
+// Keeps each workload's usual pace in a folder. The disk is used only on a thread of its own.
+class BaselineKeeper final : public diagnose::BaselineStore {
  public:
   explicit BaselineKeeper(std::string folder);
 
-  void add(const Window& window, Duration stretch_length);
+  void set_stretch_length(Duration length) { stretch_length_ = length; }
 
-  // For each running job whose last two stretches were both slow. One may be an evaluation.
-  Findings findings() const;
+  Duration stretch_length() const override { return stretch_length_; }
+  void submit(diagnose::Stretch stretch) override;
+  std::vector<diagnose::StretchWithBaseline> take_answers() override;
 
  private:
-  struct Verdict {
-    int slow_in_a_row = 0;
-    Finding finding;
-  };
-
-  Duration judge_the_waiting();
-  std::optional<Finding> judge_and_learn(const diagnose::Stretch& stretch);
+  Duration answer_the_waiting();
+  std::vector<diagnose::Pace> read_and_learn(const diagnose::Stretch& stretch);
 
   std::string folder_;
-  diagnose::WorkloadWatch watch_;
+  Duration stretch_length_{};
   bool told_of_failure_ = false;
-  mutable std::mutex mutex_;  // over the next two
+  std::mutex mutex_;  // over the next two
   std::vector<diagnose::Stretch> waiting_;
-  std::map<JobKey, Verdict> by_job_;
+  std::vector<diagnose::StretchWithBaseline> answers_;
   os::RepeatedWork work_;  // last, since it uses the rest
 };
 

@@ -5,10 +5,6 @@
 namespace gpuwhy::app {
 namespace {
 
-constexpr Duration kMemory = 1h;
-constexpr Duration kJudgeEvery = 3900ms;   // half as often as for a person at a terminal: it is a quarter of our CPU
-constexpr Duration kPassingFault = 10min;  // for which a fault that leaves the GPU fit stays a finding
-
 // Until a stall is certain, the tracker still has the seconds before it.
 void drop_stale_values(diagnose::GpuStatus& gpu) {
   const auto why = gpu.missing.find(Metric::MemoryUsed);
@@ -33,15 +29,22 @@ std::vector<publish::FindingChange> changes_between(const Findings& before, cons
 
 }  // namespace
 
+Monitor::Monitor(Time started)
+    : started_(started), findings_([this](const Window& window) {
+        totals_.add(window);
+        owners_.add(window);
+      }) {}
+
 void Monitor::keep_baselines(const std::string& folder, Duration stretch) {
-  stretch_ = stretch;
   if (folder.empty()) baselines_.reset();
   if (!folder.empty() && !baselines_) baselines_ = std::make_unique<BaselineKeeper>(folder);
+  if (baselines_) baselines_->set_stretch_length(stretch);
+  findings_.use_baselines(baselines_.get());
 }
 
 void Monitor::start_afresh() {
   status_ = {};
-  current_.emplace(TimeBase::Utc, kMemory);
+  findings_.restart();
 }
 
 void Monitor::add(const Sample& sample) {
@@ -51,34 +54,8 @@ void Monitor::add(const Sample& sample) {
     return kind == EntityKind::Host || kind == EntityKind::Sensor || kind == EntityKind::Job;
   });
   status_.add(sample);
-  current_->add(sample, kJudgeEvery);
   totals_.add(sample);
-  windower_.add(sample, [this](const Window& window) {
-    totals_.add(window);
-    owners_.add(window);
-    stopped_.add(window);
-    if (baselines_) baselines_->add(window, stretch_);
-  });
-}
-
-Findings Monitor::findings() const {
-  Findings findings = current_->shown();
-  const Findings stopped = stopped_.findings();
-  std::erase_if(findings, [&](const Finding& finding) {
-    const auto says_more = [&](const Finding& other) { return concerns(other, finding.gpus.front()->id); };
-    if (finding.id == FindingId::IdleHeld) return std::ranges::any_of(stopped, says_more);
-    return finding.id == FindingId::GpuFault && finding.severity < Severity::Critical &&
-           machine_.time - finding.end > kPassingFault;
-  });
-  // A rank that stops while the others spin is part of their hang.
-  std::ranges::copy_if(stopped, std::back_inserter(findings), [&, all = findings](const Finding& finding) {
-    return std::ranges::none_of(all, [&](const Finding& other) {
-      return other.id == FindingId::Hang && !other.suspected && concerns(other, finding.gpus.front()->id);
-    });
-  });
-  if (baselines_) std::ranges::move(baselines_->findings(), std::back_inserter(findings));
-  std::ranges::stable_sort(findings, std::greater{}, &Finding::severity);
-  return findings;
+  findings_.add(sample);
 }
 
 publish::Publication Monitor::publication(Duration clock_step) {
@@ -86,7 +63,7 @@ publish::Publication Monitor::publication(Duration clock_step) {
                                    .started = started_,
                                    .gpus = diagnose::with_instances(status_.gpus()),
                                    .totals = totals_.totals(),
-                                   .findings = findings()};
+                                   .findings = findings_.shown()};
   for (diagnose::GpuStatus& gpu : publication.gpus) drop_stale_values(gpu);
   for (Finding& finding : publication.findings) {
     finding.start += clock_step;

@@ -1,11 +1,9 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 
 #include "app/serve/baseline_keeper.h"
-#include "diagnose/detect/allocation/stopped_work.h"
-#include "diagnose/resolve/current_findings.h"
+#include "diagnose/resolve/watch_findings.h"
 #include "publish/alerts/alert.h"
 #include "publish/metrics/owner_series.h"
 #include "publish/metrics/totals.h"
@@ -15,7 +13,7 @@ namespace gpuwhy::app {
 // From samples to what `serve` publishes. Its memory does not grow with time.
 class Monitor {
  public:
-  explicit Monitor(Time started) : started_(started) { start_afresh(); }
+  explicit Monitor(Time started);
 
   // An empty folder turns baselines off.
   void keep_baselines(const std::string& folder, Duration stretch);
@@ -31,18 +29,13 @@ class Monitor {
                     const std::vector<publish::Alert>& firing) const;
 
  private:
-  Findings findings() const;
-
   Time started_;
   Sample machine_;  // the latest of the host, the sensors and the job
   diagnose::StatusTracker status_;
-  std::optional<diagnose::CurrentFindings> current_;
-  diagnose::Windower windower_;
   publish::TotalsKeeper totals_;
   publish::OwnerSeries owners_;
-  diagnose::StoppedWork stopped_;
   std::unique_ptr<BaselineKeeper> baselines_;
-  Duration stretch_{};
+  diagnose::WatchFindings findings_;
   Findings published_;
 };
 

@@ -46,7 +46,7 @@ Result<std::unique_ptr<Source>> open_past(const PastQuestion& question, Duration
   if (!since || !until) return fail(since ? until.error() : since.error());
   const Notice& notice = *question.notice;
   SourceInfo info = notice.source;
-  info.kind = "history";
+  info.kind = SourceKind::History;
   if (notice.publication && !notice.publication->host.empty()) info.name = notice.publication->host;
   const Time end = until->value_or(present_time(notice));
   const Time start = since->value_or(end - usual_reach);
@@ -80,7 +80,7 @@ net::ServerResponse diagnosed(const PastQuestion& question, view::History* histo
 }  // namespace
 
 Time present_time(const Notice& notice) {
-  return notice.publication && notice.source.kind != "live" ? notice.publication->time : os::wall_time();
+  return notice.publication && notice.source.kind != SourceKind::Live ? notice.publication->time : os::wall_time();
 }
 
 net::ServerResponse api_error(unsigned status, const std::string& message) {

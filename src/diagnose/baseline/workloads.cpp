@@ -1,7 +1,6 @@
 #include "diagnose/baseline/workloads.h"
 
 #include "base/text.h"
-#include "base/units.h"
 #include "diagnose/baseline/baseline_spread.h"
 #include "diagnose/thresholds.h"
 #include "diagnose/window/process_kinds.h"
@@ -92,42 +91,29 @@ std::vector<Stretch> WorkloadWatch::add(const Window& window, Duration length) {
   return completed;
 }
 
-std::optional<Finding> slower_than_usual(const Stretch& stretch, std::span<const Pace> earlier) {
+std::optional<Slowdown> slowdown_of(const Pace& pace, std::span<const Pace> earlier) {
   std::vector<double> busy;
   std::vector<double> tensor;
   std::vector<double> rates;
-  for (const Pace& pace : earlier) {
-    busy.push_back(pace.utilization);
-    if (!arithmetic(pace)) continue;
-    tensor.push_back(*pace.tensor_active);
-    rates.push_back(*arithmetic(pace));
+  for (const Pace& past : earlier) {
+    busy.push_back(past.utilization);
+    if (!arithmetic(past)) continue;
+    tensor.push_back(*past.tensor_active);
+    rates.push_back(*arithmetic(past));
   }
   // Tensor activity times the clock is in proportion to the arithmetic done. It also sees ranks that spin.
-  const bool by_tensor = arithmetic(stretch.pace) && rates.size() >= threshold::kFewestBaselineRuns &&
-                         at_least(median(tensor), kTensorInUse);
+  const bool by_tensor =
+      arithmetic(pace) && rates.size() >= threshold::kFewestBaselineRuns && at_least(median(tensor), kTensorInUse);
   const std::vector<double>& history = by_tensor ? rates : busy;
   if (history.size() < threshold::kFewestBaselineRuns) return std::nullopt;
   const double usual = *median(history);
-  const double now = by_tensor ? *arithmetic(stretch.pace) : stretch.pace.utilization;
+  const double now = by_tensor ? *arithmetic(pace) : pace.utilization;
   if (usual - now <= std::max(baseline_tolerance(history), kLeastLoss * usual)) return std::nullopt;
-  return Finding{
-      .id = FindingId::Regression,
-      .cause = by_tensor ? Cause::TensorRate : Cause::BusyTime,
-      .severity = Severity::Warning,
-      .confidence = by_tensor ? Confidence::Medium : Confidence::Low,
-      .gpus = stretch.gpus,
-      .job = stretch.job,
-      .start = stretch.start,
-      .end = stretch.end,
-      .summary = sprint("Below this workload's baseline: {} is {} of the usual.",
-                        by_tensor ? "its tensor arithmetic" : "its busy time", percent(now / usual)),
-      .evidence = {sprint("Over {}, {} {}. In {} earlier stretches of the same command on {}, the median was {}.",
-                          human_duration(to_seconds(stretch.end - stretch.start)),
-                          by_tensor ? "the tensor pipes were active" : "it was busy",
-                          percent(by_tensor ? *stretch.pace.tensor_active : now), history.size(), stretch.hardware,
-                          percent(by_tensor ? *median(tensor) : usual))},
-      .advice = {"Look at what changed: the code, the data, the machine, or its neighbours. 'gpuwhy explain' may name "
-                 "the cause."}};
+  return Slowdown{.by_tensor_rate = by_tensor,
+                  .speed_ratio = now / usual,
+                  .activity = by_tensor ? *pace.tensor_active : now,
+                  .usual_activity = by_tensor ? *median(tensor) : usual,
+                  .earlier_stretches = history.size()};
 }
 
 }  // namespace gpuwhy::diagnose

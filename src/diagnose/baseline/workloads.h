@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "model/finding.h"
+#include "model/window.h"
 
 // Baselines for jobs that nobody has named, and that report no throughput.
 namespace gpuwhy::diagnose {
@@ -53,7 +53,34 @@ class WorkloadWatch {
   std::map<JobKey, Job> jobs_;
 };
 
-// A `regression`, if the stretch is slower than `earlier` ones of its workload allow.
-std::optional<Finding> slower_than_usual(const Stretch& stretch, std::span<const Pace> earlier);
+struct Slowdown {
+  bool by_tensor_rate = false;  // otherwise by busy time
+  double speed_ratio = 1;       // against the usual
+  double activity = 0;          // of the tensor pipes, or else the utilization
+  double usual_activity = 0;
+  size_t earlier_stretches = 0;
+};
+
+// Nothing unless `pace` is slower than `earlier` ones of its workload allow.
+std::optional<Slowdown> slowdown_of(const Pace& pace, std::span<const Pace> earlier);
+
+struct StretchWithBaseline {
+  Stretch stretch;
+  std::vector<Pace> earlier;
+};
+
+// Where each workload's usual pace is kept. No call waits for a disk, so the answers come later.
+class BaselineStore {
+ public:
+  virtual ~BaselineStore() = default;
+
+  virtual Duration stretch_length() const = 0;
+
+  // Asks for the earlier stretches of its workload. The store may then learn this one.
+  virtual void submit(Stretch stretch) = 0;
+
+  // In the order of asking.
+  virtual std::vector<StretchWithBaseline> take_answers() = 0;
+};
 
 }  // namespace gpuwhy::diagnose

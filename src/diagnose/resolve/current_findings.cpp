@@ -13,7 +13,7 @@ constexpr Duration kDroppedAfter = 10s;
 constexpr Duration kShortestVacancy = 3s;
 constexpr Duration kEnoughToJudge = 10s;
 
-// A recent engine may not have seen that event.
+// A recent analyzer may not have seen that event.
 bool begins_with_an_event(const Finding& finding) { return horizon_of(finding) == Horizon::SinceEvent; }
 
 bool is_about_steady_gaps(const Finding& finding) {
@@ -50,9 +50,26 @@ bool is_same_trouble(const Finding& one, const Finding& other) {
   return one.id == other.id && one.cause == other.cause && share_a_gpu(one, other);
 }
 
-bool CurrentFindings::add(const Sample& sample, Duration cadence) {
-  feed_whole_engines(sample);
-  feed_recent_engines(sample);
+template <typename Input>
+void CurrentFindings::feed_analyzers(const Input& input) {
+  whole_.add(input);
+  if (next_whole_) next_whole_->add(input);
+  if (older_) older_->analyzer.add(input);
+  if (younger_) younger_->analyzer.add(input);
+}
+
+bool CurrentFindings::add(const Sample& sample, Duration cadence, const Windower::Sink& also) {
+  if (windower_.is_between_windows()) {
+    rotate_whole_analyzers();
+    rotate_recent_analyzers(sample.time);
+  }
+  if (memory_) since_handover_ += sample.span;
+  ++(younger_ ? younger_ : older_)->ticks;
+  feed_analyzers(sample);
+  windower_.add(sample, [this, &also](const Window& window) {
+    feed_analyzers(window);
+    if (also) also(window);
+  });
   follow_gpus(sample);
   watched_ = std::min(watched_ + sample.span, kEnoughToJudge);
   if (judged_at_ && std::chrono::abs(sample.time - *judged_at_) < cadence) return false;
@@ -61,28 +78,26 @@ bool CurrentFindings::add(const Sample& sample, Duration cadence) {
   return true;
 }
 
-void CurrentFindings::feed_whole_engines(const Sample& sample) {
-  if (memory_ && since_handover_ >= *memory_) {
-    if (next_whole_) whole_ = std::move(*next_whole_);
-    next_whole_ = whole_.successor();
-    since_handover_ = {};
-  }
-  if (memory_) since_handover_ += sample.span;
-  whole_.add(sample);
-  if (next_whole_) next_whole_->add(sample);
+void CurrentFindings::end_window(const Windower::Sink& also) {
+  windower_.flush([this, &also](const Window& window) {
+    feed_analyzers(window);
+    if (also) also(window);
+  });
 }
 
-void CurrentFindings::feed_recent_engines(const Sample& sample) {
+void CurrentFindings::rotate_whole_analyzers() {
+  if (!memory_ || since_handover_ < *memory_) return;
+  if (next_whole_) whole_ = std::move(*next_whole_);
+  next_whole_ = whole_.successor();
+  windower_.age_peaks();
+  since_handover_ = {};
+}
+
+void CurrentFindings::rotate_recent_analyzers(Time now) {
   const Recent* newest = younger_ ? younger_.get() : older_.get();
-  if (newest == nullptr || (newest->ticks >= kFewestTicks && sample.time - newest->start >= kShortestMemory)) {
-    if (younger_) older_ = std::move(younger_);
-    (older_ ? younger_ : older_) = std::make_unique<Recent>(Recent{Engine(time_base_), sample.time});
-  }
-  for (Recent* recent : {older_.get(), younger_.get()}) {
-    if (recent == nullptr) continue;
-    recent->engine.add(sample);
-    ++recent->ticks;
-  }
+  if (newest != nullptr && (newest->ticks < kFewestTicks || now - newest->start < kShortestMemory)) return;
+  if (younger_) older_ = std::move(younger_);
+  (older_ ? younger_ : older_) = std::make_unique<Recent>(Recent{Analyzer(time_base_, Analyzer::Goal::Findings), now});
 }
 
 void CurrentFindings::follow_gpus(const Sample& sample) {
@@ -117,8 +132,8 @@ Findings CurrentFindings::present_findings(const Sample& sample) const {
   const auto is_past = [&](const Finding& finding) {
     return !is_current(finding, sample) || is_outdated(finding, sample);
   };
-  Findings whole = whole_.so_far().findings;
-  Findings present = older_->engine.so_far().findings;
+  Findings whole = whole_.findings();
+  Findings present = older_->analyzer.findings();
   std::erase_if(whole, is_past);
   std::erase_if(present, is_past);
   std::erase_if(present, begins_with_an_event);
@@ -155,10 +170,10 @@ void CurrentFindings::judge(const Sample& sample) {
   }
   for (Entry& entry : entries_) {
     // Findings on two GPUs that have become one finding on both.
-    const auto took_it_in = [&](const Entry& other) {
+    const auto has_replaced_it = [&](const Entry& other) {
       return other.shown && other.last_seen > entry.last_seen && is_same_trouble(entry.finding, other.finding);
     };
-    if (std::ranges::any_of(entries_, took_it_in)) entry.shown = false;
+    if (std::ranges::any_of(entries_, has_replaced_it)) entry.shown = false;
   }
   std::erase_if(entries_, [&](const Entry& entry) {
     return std::chrono::abs(now - entry.last_seen) > (entry.shown ? kDroppedAfter : 0s);
@@ -188,6 +203,11 @@ Findings CurrentFindings::shown() const {
   }
   std::ranges::stable_sort(findings, std::greater{}, &Finding::severity);
   return findings;
+}
+
+Findings CurrentFindings::of_the_whole_run() {
+  end_window();
+  return whole_.findings();
 }
 
 bool CurrentFindings::has_watched_enough() const { return watched_ >= kEnoughToJudge; }

@@ -1,14 +1,16 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <vector>
 
-#include "diagnose/engine.h"
+#include "diagnose/analyzer.h"
+#include "diagnose/window/windower.h"
 
 namespace gpuwhy::diagnose {
 
-// What is wrong now, for a display that stays open for days. The engine judges a whole run, so this asks one that has
+// What is wrong now, for a display that stays open for days. An analyzer judges a whole run, so this asks one that has
 // seen only the last minute, and takes from the whole run the findings that need longer. A finding must last to be
 // shown, and be gone for a while to be dropped, so that the list does not flicker.
 class CurrentFindings {
@@ -16,10 +18,14 @@ class CurrentFindings {
   // With a `memory`, the whole run is the last one to two times that, so that weeks of other jobs do not dilute this
   // one. Faults are never forgotten.
   explicit CurrentFindings(TimeBase time_base, std::optional<Duration> memory = std::nullopt)
-      : time_base_(time_base), memory_(memory), whole_(time_base) {}
+      : time_base_(time_base), memory_(memory), whole_(time_base, Analyzer::Goal::Findings) {}
 
-  // Returns whether the findings were judged anew, which they are at most every `cadence`.
-  bool add(const Sample& sample, Duration cadence = 1900ms);
+  // Returns whether the findings were judged anew, which they are at most every `cadence`. `also` gets the same windows
+  // as the analyzers.
+  bool add(const Sample& sample, Duration cadence = 1900ms, const Windower::Sink& also = {});
+
+  // Ends the window being filled, however short.
+  void end_window(const Windower::Sink& also = {});
 
   // The most severe first, and among equals the oldest.
   Findings shown() const;
@@ -27,11 +33,11 @@ class CurrentFindings {
   // Whether there has been time for a finding to show, so that none means something.
   bool has_watched_enough() const;
 
-  Findings of_the_whole_run() { return whole_.finish().findings; }
+  Findings of_the_whole_run();
 
  private:
   struct Recent {
-    Engine engine;
+    Analyzer analyzer;
     Time start;
     int ticks = 0;
   };
@@ -49,18 +55,21 @@ class CurrentFindings {
     Time occupied_at;
   };
 
-  void feed_whole_engines(const Sample& sample);
+  void rotate_whole_analyzers();
+  void rotate_recent_analyzers(Time now);
+  template <typename Input>
+  void feed_analyzers(const Input& input);
   void follow_gpus(const Sample& sample);
   bool is_outdated(const Finding& finding, const Sample& sample) const;
-  void feed_recent_engines(const Sample& sample);
   Findings present_findings(const Sample& sample) const;
   void judge(const Sample& sample);
   void show_the_confirmed(Time now);
 
   TimeBase time_base_;
   std::optional<Duration> memory_;
-  Engine whole_;
-  std::optional<Engine> next_whole_;
+  Windower windower_;
+  Analyzer whole_;
+  std::optional<Analyzer> next_whole_;
   Duration since_handover_{};
   std::unique_ptr<Recent> older_;  // the one that is asked; the younger takes over once it has seen enough
   std::unique_ptr<Recent> younger_;

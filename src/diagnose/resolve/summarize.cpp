@@ -79,11 +79,7 @@ Findings group_alike(Findings findings, const Run& run) {
   return groups;
 }
 
-}  // namespace
-
-Diagnosis summarize(Run run, Findings findings, const Assumptions& assumptions) {
-  drop_overruled(findings, run);
-  Findings ungrouped = findings;
+std::vector<Loss> apportion_and_group(Findings& findings, const Run& run) {
   std::set<std::string> gpus_with_gaps;
   for (const Finding& finding : findings) {
     if (is_in(FindingFamily::Gaps, finding)) gpus_with_gaps.insert(finding.gpus.front()->id);
@@ -100,6 +96,21 @@ Diagnosis summarize(Run run, Findings findings, const Assumptions& assumptions) 
     if (is_in(FindingFamily::Gaps, finding) && !finding.waiting_gpus.empty()) tell_of_waiting_peers(finding, run);
   }
   rank(findings);
+  return losses;
+}
+
+}  // namespace
+
+Findings resolve(Findings findings, const Run& run) {
+  drop_overruled(findings, run);
+  apportion_and_group(findings, run);
+  return findings;
+}
+
+Diagnosis summarize(Run run, Findings findings, const Assumptions& assumptions) {
+  drop_overruled(findings, run);
+  Findings ungrouped = findings;
+  std::vector<Loss> losses = apportion_and_group(findings, run);
 
   std::vector<std::string> notes = notes_on(run);
   std::ranges::move(notes_on_owners(run), std::back_inserter(notes));

@@ -30,6 +30,9 @@ struct Diagnosis {
 };
 
 // The engine's third stage: from what each GPU's detectors say to one verdict for each job.
+Findings resolve(Findings findings, const Run& run);
+
+// The same, with the rest of a diagnosis.
 Diagnosis summarize(Run run, Findings findings, const Assumptions& assumptions);
 
 }  // namespace gpuwhy::diagnose

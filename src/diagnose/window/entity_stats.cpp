@@ -30,7 +30,9 @@ void EntityStats::add(const Observation& observation, const Sample& sample) {
                              ? Rhythm::pause(seconds)
                              : Rhythm::work(seconds, reading.value >= threshold::kFullyBusy));
   }
-  if (counts != nullptr) window_.metrics.set_count(Metric::Utilization, counts->utilization_readings);
+  if (counts == nullptr) return;
+  window_.averaged = true;
+  window_.metrics.set_count(Metric::Utilization, counts->utilization_readings);
   if (summary == nullptr) return;
   window_.summarized = true;
   window_.states = summary->states;

@@ -30,16 +30,15 @@ void GpuRunBuilder::Sums::add(const GpuWindow& windows, Sorting sorting) {
   phases.add(windows, sorting.phase);
   if (sorting.fully_busy) fully_busy.merge(windows);
   if (!sorting.shows_work) {
-    (active.empty() ? before : quiet).merge(windows);
+    (active.empty() ? before_first_work : since_last_work).merge(windows);
     return;
   }
-  if (!quiet.empty()) active.merge(as_pause_within_work(std::exchange(quiet, {})));
+  if (!since_last_work.empty()) active.merge(as_pause_within_work(std::exchange(since_last_work, {})));
   active.merge(windows);
 }
 
 void GpuRunBuilder::add(const GpuWindow& window) {
   latest_ = window;
-  owners_.add(window);
   const Sorting sorting{phase_kind_of(window), shows_work(window),
                         at_least(window.mean(Metric::Utilization), threshold::kFullyBusy)};
   if (sorting != streak_sorting_) {
@@ -66,9 +65,9 @@ GpuRun GpuRunBuilder::build() const {
              .power = power_,
              .phases = std::move(sums.phases).phases(),
              .owners = owners_.parts()};
-  GpuWindow all = sums.before;
+  GpuWindow all = sums.before_first_work;
   all.merge(sums.active);
-  all.merge(sums.quiet);
+  all.merge(sums.since_last_work);
   // Creating a context, or redrawing a desktop, is a blip and not a job.
   const bool only_blips =
       below(all.metrics.sum(Metric::Utilization), 0.5) && below(all.mean(Metric::Utilization), threshold::kNoWork);
@@ -83,10 +82,10 @@ GpuRun GpuRunBuilder::build() const {
     run.whole.merge(judged);
     if (!left_out) run.active.merge(judged);
   };
-  add_end(sums.before, run.work->left_out_before > 0 || sums.before.state() == State::Unknown);
+  add_end(sums.before_first_work, run.work->left_out_before > 0 || sums.before_first_work.state() == State::Unknown);
   run.whole.merge(sums.active);
   run.active.merge(sums.active);
-  add_end(sums.quiet, run.work->left_out_after > 0 || sums.quiet.state() == State::Unknown);
+  add_end(sums.since_last_work, run.work->left_out_after > 0 || sums.since_last_work.state() == State::Unknown);
   return run;
 }
 

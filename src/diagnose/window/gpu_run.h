@@ -32,7 +32,11 @@ struct GpuRun {
 class GpuRunBuilder {
  public:
   void add(const GpuWindow& window);
+
+  // No detector needs these two.
+  void add_owners(const GpuWindow& window) { owners_.add(window); }
   void trace(const Observation& gpu, const Sample& sample);
+
   GpuRun build() const;
 
  private:
@@ -46,9 +50,9 @@ class GpuRunBuilder {
   };
 
   struct Sums {
-    GpuWindow before;  // the first work
+    GpuWindow before_first_work;
     GpuWindow active;
-    GpuWindow quiet;  // since the last work
+    GpuWindow since_last_work;
     GpuWindow fully_busy;
     PhaseTracker phases;
 

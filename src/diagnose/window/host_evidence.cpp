@@ -38,6 +38,14 @@ bool looks_like_loader(const EntityStats& child, const Entity& owner) {
          at_least(plus(demand, child.metrics().mean(Metric::ProcessBlocked)), threshold::kChildIsWorker);
 }
 
+// `cores` stays sorted and has no repeats. The processes of a job mostly have the same list.
+void add_cores(std::vector<int>& cores, const std::vector<int>& more) {
+  if (cores == more) return;
+  cores.insert(cores.end(), more.begin(), more.end());
+  if (!std::ranges::is_sorted(cores)) std::ranges::sort(cores);
+  cores.erase(std::ranges::unique(cores).begin(), cores.end());
+}
+
 class SignalWriter {
  public:
   explicit SignalWriter(GpuWindow& gpu) : gpu_(gpu) {}
@@ -50,22 +58,22 @@ class SignalWriter {
   GpuWindow& gpu_;
 };
 
-void add_process_tree(const SignalWriter& write, const EntityStats& main, const Surroundings& surroundings) {
+void add_process_tree(const SignalWriter& write, const EntityStats& main, const EntityIndex& index) {
   const Stat* main_cpu = main.metrics().find(Metric::ProcessCpu);
   if (main_cpu == nullptr) return;
   const Entity& owner = *main.entity();
-  std::vector<const EntityStats*> tree;
-  for (auto [next, end] = surroundings.equal_range(owner.id); next != end; ++next) {
-    if (next->second->metrics().has(Metric::ProcessCpu)) tree.push_back(next->second);
-  }
-  const bool named =
-      std::ranges::any_of(tree, [](const EntityStats* stats) { return is_named_loader(*stats->entity()); });
+  const auto tree = index.under(owner.id);
+  const bool named = std::ranges::any_of(tree, [](const EntityIndex::Entry& entry) {
+    return entry.stats->metrics().has(Metric::ProcessCpu) && is_named_loader(*entry.stats->entity());
+  });
 
   double workers = 0;
   std::array<std::optional<double>, 5> sums;
   auto& [cpu, run_queue, blocked, read, written] = sums;
-  std::set<int> cores;
-  for (const EntityStats* process : tree) {
+  std::vector<int> cores;
+  for (const EntityIndex::Entry& entry : tree) {
+    const EntityStats* process = entry.stats;
+    if (!process->metrics().has(Metric::ProcessCpu)) continue;
     // A worker that lived for half of the window counts as half.
     const double presence = std::min(1.0, process->metrics().find(Metric::ProcessCpu)->seconds / main_cpu->seconds);
     const auto add = [&](std::optional<double>& sum, Metric metric) {
@@ -79,7 +87,7 @@ void add_process_tree(const SignalWriter& write, const EntityStats& main, const 
     add(cpu, Metric::ProcessCpu);
     add(run_queue, Metric::ProcessRunQueue);
     add(blocked, Metric::ProcessBlocked);
-    cores.insert(process->entity()->cpus.begin(), process->entity()->cpus.end());
+    add_cores(cores, process->entity()->cpus);
   }
   write(HostSignal::MainCpu, main_cpu->mean());
   write(HostSignal::MainRunQueue, main.metrics().mean(Metric::ProcessRunQueue));
@@ -97,7 +105,7 @@ void add_process_tree(const SignalWriter& write, const EntityStats& main, const 
   write(HostSignal::ReadRate, read);
   write(HostSignal::WriteRate, written);
   if (!cores.empty()) write(HostSignal::WorkerCores, static_cast<double>(cores.size()));
-  cores.insert(owner.cpus.begin(), owner.cpus.end());
+  add_cores(cores, owner.cpus);
   if (!cores.empty()) write(HostSignal::JobCores, static_cast<double>(cores.size()));
 }
 
@@ -127,26 +135,13 @@ void sort_tenants(std::vector<Tenant>& tenants) {
   });
 }
 
-Surroundings surroundings_in(const EntityStatsById& entities) {
-  Surroundings surroundings;
-  for (const auto& [id, stats] : entities) {
-    if (!stats.seen()) continue;
-    const Entity& entity = *stats.entity();
-    if (entity.kind == EntityKind::Host) surroundings.emplace(entity.host, &stats);
-    if (entity.kind == EntityKind::Process) surroundings.emplace(entity.owner, &stats);
-    if (entity.kind == EntityKind::Allocation || entity.kind == EntityKind::Client)
-      surroundings.emplace(entity.gpu, &stats);
-  }
-  return surroundings;
-}
-
-void add_host_evidence(GpuWindow& gpu, const EntityStatsById& entities, const Surroundings& surroundings) {
+void add_host_evidence(GpuWindow& gpu, const EntityStatsById& entities, const EntityIndex& index) {
   const SignalWriter write(gpu);
-  for (auto [host, end] = surroundings.equal_range(gpu.gpu->host); host != end; ++host) {
-    if (host->second->entity()->kind == EntityKind::Host) add_machine(write, host->second->metrics());
+  for (const EntityIndex::Entry& host : index.under(gpu.gpu->host)) {
+    if (host.stats->entity()->kind == EntityKind::Host) add_machine(write, host.stats->metrics());
   }
-  for (auto [next, end] = surroundings.equal_range(gpu.gpu->id); next != end; ++next) {
-    const EntityStats& stats = *next->second;
+  for (const EntityIndex::Entry& entry : index.under(gpu.gpu->id)) {
+    const EntityStats& stats = *entry.stats;
     const Entity& entity = *stats.entity();
     if (entity.kind == EntityKind::Allocation) gpu.allocations.push_back(stats.entity());
     if (entity.kind != EntityKind::Client) continue;
@@ -158,7 +153,7 @@ void add_host_evidence(GpuWindow& gpu, const EntityStatsById& entities, const Su
   sort_tenants(gpu.tenants);
   if (gpu.tenants.empty() || !gpu.tenants.front().process) return;
   const Entity& main = *gpu.tenants.front().process;
-  add_process_tree(write, *find(entities, main.id), surroundings);
+  add_process_tree(write, *find(entities, main.id), index);
   if (const EntityStats* cgroup = find(entities, main.cgroup)) add_cgroup(write, cgroup->metrics());
 }
 

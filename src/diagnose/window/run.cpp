@@ -4,6 +4,12 @@
 
 namespace gpuwhy::diagnose {
 
+Coverage Run::coverage() const {
+  Coverage coverage;
+  for (const GpuRun& run : gpus) coverage.merge(run.whole.coverage());
+  return coverage;
+}
+
 std::string Run::hardware() const {
   std::map<std::string, int> counts;
   for (const GpuRun& run : gpus) {

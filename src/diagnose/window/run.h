@@ -25,6 +25,9 @@ struct Run {
   const GpuRun* find(std::string_view gpu_id) const { return gpus.find(gpu_id); }
   GpuRuns::List gpus_of(const JobKey& key) const { return gpus.of_job(key); }
 
+  // Of all its GPUs together.
+  Coverage coverage() const;
+
   // "8 x NVIDIA H200"
   std::string hardware() const;
 

@@ -101,10 +101,6 @@ State classify(const GpuWindow& window, std::optional<double> highest_watts) {
                                        : classify_without_counters(window, *utilization, highest_watts);
 }
 
-bool has_activity_counters(const GpuWindow& window) {
-  return window.metrics.has(Metric::TensorActive) && window.metrics.has(Metric::DramActive);
-}
-
 std::optional<double> power_limit(const GpuWindow& window) {
   if (const auto limit = window.mean(Metric::PowerLimit); limit > 0.0) return limit;
   const GpuModel* model = window.gpu ? find_gpu_model(window.gpu->name) : nullptr;

@@ -9,7 +9,7 @@ namespace gpuwhy::diagnose {
 // `highest_watts` is the most that this GPU has drawn so far, which shows what work looks like on it.
 State classify(const GpuWindow& window, std::optional<double> highest_watts = std::nullopt);
 
-bool has_activity_counters(const GpuWindow& window);
+inline bool has_activity_counters(const GpuWindow& window) { return window.coverage().has(Evidence::Counters); }
 
 // The limit in force, else the product's rated power.
 std::optional<double> power_limit(const GpuWindow& window);

@@ -16,6 +16,8 @@ constexpr size_t kMetricCount = static_cast<size_t>(Metric::Count);
 // where readings cover time. Cutting the oldest reading to fit makes the result the same at any phase of a job's steps.
 class RecentReadings {
  public:
+  explicit RecentReadings(size_t expected) { stats_.reserve(std::min(expected, kMetricCount)); }
+
   void add_earlier(const Reading& reading) {
     Newest& newest = newest_[static_cast<size_t>(reading.metric)];
     if (newest.is_settled) return;
@@ -28,12 +30,13 @@ class RecentReadings {
   }
 
   StatSet<Metric> take_into(GpuStatus& status) {
+    status.metrics.reserve(stats_.size());
     for (const auto& [reading, is_settled] : newest_) {
       if (reading == nullptr) continue;
       if (const auto mean = stats_.mean(reading->metric)) {
-        status.metrics.emplace_hint(status.metrics.end(), reading->metric, *mean);
+        status.metrics[reading->metric] = *mean;
       } else {
-        status.missing.emplace_hint(status.missing.end(), reading->metric, reading->absence);
+        status.missing[reading->metric] = reading->absence;
       }
     }
     return std::move(stats_);
@@ -108,13 +111,21 @@ Occupancy occupancy_of(const GpuStatus& gpu) {
 
 std::optional<double> unlisted_memory(const GpuStatus& gpu) { return occupancy_of(gpu).excess_bytes(); }
 
-void StatusTracker::add(Sample sample) {
+void StatusTracker::add(const Sample& sample) {
+  Sample copy = std::move(spare_);
+  copy = sample;
+  add(std::move(copy));
+}
+
+void StatusTracker::add(Sample&& sample) {
   constexpr size_t kMostSamples = 64;
   if (sample.observations.empty()) return;
   samples_.push_back(std::move(sample));
   while (samples_.size() > kMostSamples ||
-         (samples_.size() > 2 && samples_.back().time - samples_.front().time > kStatusSpan + 1s))
+         (samples_.size() > 2 && samples_.back().time - samples_.front().time > kStatusSpan + 1s)) {
+    spare_ = std::move(samples_.front());
     samples_.pop_front();
+  }
 }
 
 std::vector<GpuStatus> StatusTracker::gpus() const {
@@ -127,14 +138,14 @@ std::vector<GpuStatus> StatusTracker::gpus() const {
     if (!is_device(device) || (device.instance && latest.find(device.parent) != nullptr)) continue;
     gpus.push_back(status_of(observation, latest, index));
   }
-  // A log can end in the middle of a round.
+  // A source that does not read the machine lists its GPUs one by one, and can end in the middle of a round.
   const Sample& before = samples_[samples_.size() - std::min<size_t>(samples_.size(), 2)];
   const auto was_there = [&](const Observation& observation) { return before.find(observation.entity->id) != nullptr; };
-  const auto is_of_a_log = [](const Observation& observation) { return observation.entity->kind != EntityKind::Host; };
-  const bool is_a_logs_round =
-      std::ranges::all_of(latest.observations, is_of_a_log) && was_there(latest.observations.front());
+  const auto is_host = [](const Observation& observation) { return observation.entity->kind == EntityKind::Host; };
+  const bool may_be_cut_short =
+      std::ranges::none_of(latest.observations, is_host) && was_there(latest.observations.front());
   for (const Observation& observation : before.observations) {
-    if (is_a_logs_round && observation.entity->kind == EntityKind::Gpu &&
+    if (may_be_cut_short && observation.entity->kind == EntityKind::Gpu &&
         latest.find(observation.entity->id) == nullptr)
       gpus.push_back(status_of(observation, before, filed(before)));
   }
@@ -156,7 +167,7 @@ GpuStatus StatusTracker::status_of(const Observation& latest, const Sample& its_
   }
   sort_tenants(status.tenants);
 
-  RecentReadings recent;
+  RecentReadings recent(latest.readings.size());
   const auto place = static_cast<size_t>(&latest - its_sample.observations.data());
   for (const Sample& sample : std::views::reverse(samples_)) {
     const bool is_in_place = place < sample.observations.size() && sample.observations[place].entity == latest.entity;

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <deque>
-#include <map>
 #include <vector>
 
 #include "diagnose/account/owners.h"
+#include "model/metric_map.h"
 
 namespace gpuwhy::diagnose {
 
@@ -19,8 +19,8 @@ struct GpuStatus {
   EntityPtr gpu;
   Health health = Health::Ok;
   State state = State::Unknown;
-  std::map<Metric, double> metrics;  // load as a mean over kStatusSpan; the rest as last read
-  std::map<Metric, Absence> missing;
+  MetricMap<double> metrics;  // load as a mean over kStatusSpan; the rest as last read
+  MetricMap<Absence> missing;
   std::vector<Tenant> tenants;
   std::vector<EntityPtr> allocations;
   std::optional<double> activity_seconds;  // that the activity counters cover; they have no history to draw on
@@ -42,7 +42,8 @@ std::optional<double> unlisted_memory(const GpuStatus& gpu);
 // Keeps the last few seconds of any source.
 class StatusTracker {
  public:
-  void add(Sample sample);
+  void add(Sample&& sample);
+  void add(const Sample& sample);
 
   // By host and index.
   std::vector<GpuStatus> gpus() const;
@@ -52,6 +53,7 @@ class StatusTracker {
                       const std::vector<const Observation*>& index) const;
 
   std::deque<Sample> samples_;
+  Sample spare_;  // the last one dropped, whose memory the next copy uses
 };
 
 }  // namespace gpuwhy::diagnose

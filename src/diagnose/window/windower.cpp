@@ -26,6 +26,10 @@ void Windower::add(const Sample& sample, const Sink& sink) {
   if (seconds_ >= threshold::kWindowSeconds || stands_alone) flush(sink);
 }
 
+void Windower::age_peaks() {
+  for (auto& [id, past] : pasts_) past.earlier_highest_watts = std::exchange(past.highest_watts, 0);
+}
+
 void Windower::flush(const Sink& sink) {
   // Processes come and go, so whatever a whole window has not seen is forgotten.
   if (std::erase_if(entities_, [](const auto& entry) { return !entry.second.seen(); }) > 0) entity_lookup_.forget();
@@ -46,15 +50,15 @@ void Windower::flush(const Sink& sink) {
   }
   window.gpus.resize(devices);
   const bool has_host_side = devices + window.sensors.size() < entities_.size();
-  const Surroundings surroundings = has_host_side ? surroundings_in(entities_) : Surroundings();
+  if (has_host_side) index_.rebuild(entities_);
   size_t position = 0;
   for (GpuWindow& gpu : window.gpus) {
-    if (has_host_side) add_host_evidence(gpu, entities_, surroundings);
+    if (has_host_side) add_host_evidence(gpu, entities_, index_);
     GpuPast& past = past_lookup_.find(pasts_, position++, gpu.gpu);
     if (gpu.summarized) {
       gpu.host.clear();  // a job's child processes are not kept, and must not read as none
     } else {
-      gpu.likely_state = classify(gpu, past.highest_watts);
+      gpu.likely_state = classify(gpu, std::max(past.highest_watts, past.earlier_highest_watts));
       gpu.states[static_cast<size_t>(gpu.likely_state)] = std::max(gpu.seconds, 1e-9);  // a snapshot has a state too
     }
     past.highest_watts = std::max(past.highest_watts, gpu.mean(Metric::Power).value_or(0));

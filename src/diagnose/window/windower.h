@@ -4,7 +4,7 @@
 #include <map>
 #include <optional>
 
-#include "diagnose/window/entity_stats.h"
+#include "diagnose/window/entity_index.h"
 #include "model/entity_lookup.h"
 
 namespace gpuwhy::diagnose {
@@ -20,9 +20,17 @@ class Windower {
   // Ends the window being filled, however short.
   void flush(const Sink& sink);
 
+  // Whether the next sample begins a window, so that an analyzer which starts now sees only whole ones.
+  bool is_between_windows() const { return seconds_ == 0; }
+
+  // Forgets each GPU's peak power from before the last call. The peak shows what work looks like, and a watch of weeks
+  // must not hold one job to another's.
+  void age_peaks();
+
  private:
   struct GpuPast {
     double highest_watts = 0;
+    double earlier_highest_watts = 0;  // before the last age_peaks()
     std::optional<Time> last_work;
   };
 
@@ -30,7 +38,8 @@ class Windower {
   EntityLookup<EntityStats> entity_lookup_;
   std::map<std::string, GpuPast> pasts_;
   EntityLookup<GpuPast> past_lookup_;
-  Window window_;  // kept only for its memory
+  Window window_;  // these two are kept only for their memory
+  EntityIndex index_;
   std::optional<Time> end_;
   double seconds_ = 0;
 };

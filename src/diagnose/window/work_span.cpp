@@ -32,9 +32,4 @@ std::optional<double> step_period(const GpuWindow& window) {
   return regular && gaps_are_the_idle_time && resolved ? std::optional(period) : std::nullopt;
 }
 
-double resolution(const GpuWindow& window) {
-  const Stat* utilization = window.metrics.find(Metric::Utilization);
-  return utilization != nullptr ? utilization->seconds / static_cast<double>(utilization->count) : window.seconds;
-}
-
 }  // namespace gpuwhy::diagnose

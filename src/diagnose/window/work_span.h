@@ -23,6 +23,6 @@ std::optional<WorkSpan> work_span(const GpuWindow& window);
 std::optional<double> step_period(const GpuWindow& window);
 
 // Seconds between utilization readings.
-double resolution(const GpuWindow& window);
+inline double resolution(const GpuWindow& window) { return window.coverage().resolution; }
 
 }  // namespace gpuwhy::diagnose

@@ -35,7 +35,9 @@ class SavedKernelLog final : public Source {
     return {};
   }
 
-  SourceInfo info() const override { return {.kind = "kernel-log", .name = name_, .time_base = reader_.time_base()}; }
+  SourceInfo info() const override {
+    return {.kind = SourceKind::KernelLog, .name = name_, .time_base = reader_.time_base()};
+  }
   std::vector<std::string> notes() const override { return reader_.notes(); }
 
   Result<std::optional<Sample>> next() override {

@@ -128,6 +128,11 @@ constexpr auto kScenarios = std::to_array<DemoScenario>({
        gpu.workers = 0;
        gpu.celsius = 34;
      }},
+    {"work-stopped", 1, 600, [](SimulatedGpu& gpu, int, int second) {
+       if (second < 90) return;
+       gpu.busy = gpu.main_cpu = gpu.worker_cpu = 0;
+       gpu.celsius = 38;
+     }},
     {"memory-bound", 1, 10, [](SimulatedGpu& gpu, int, int) {
        gpu.command = "python generate.py";
        gpu.workers = 0;

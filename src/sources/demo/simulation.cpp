@@ -37,7 +37,7 @@ class SimulatedSource final : public Source {
   SimulatedSource(std::string name, Simulation simulation)
       : name_(std::move(name)), simulation_(std::move(simulation)) {}
 
-  SourceInfo info() const override { return {.kind = "demo", .name = name_, .simulated = true}; }
+  SourceInfo info() const override { return {.kind = SourceKind::Demo, .name = name_, .simulated = true}; }
 
   // As live, the first sample only starts the counters.
   Result<std::optional<Sample>> next() override {

@@ -44,7 +44,7 @@ struct Part {
   Time next_time() const { return ahead.front().time + shift; }
 
   // A kernel log speaks only when something happens.
-  bool has_a_pace() const { return source->info().kind != "kernel-log"; }
+  bool has_a_pace() const { return source->info().kind != SourceKind::KernelLog; }
 
   Duration pace() const {
     std::vector<double> spans;
@@ -68,7 +68,7 @@ class MergedSource final : public Source {
       if (given[i].is_remote) parts_[i].alias = given[i].machine;
       const SourceInfo source = parts_[i].source->info();
       if (auto filled = parts_[i].fill(kTicksToTellThePace); !filled) return filled;
-      files.push_back({source.name, source.kind, given[i].machine});
+      files.push_back({source.name, kind_name(source), given[i].machine});
       step_ = std::max(step_, parts_[i].pace());
       info_.simulated = info_.simulated || source.simulated;
     }
@@ -199,7 +199,7 @@ class MergedSource final : public Source {
   }
 
   std::vector<Part> parts_;
-  SourceInfo info_{.kind = "merged"};
+  SourceInfo info_{.kind = SourceKind::Merged};
   std::optional<Identities> identities_;
   Duration step_{};
   std::optional<Time> previous_;

@@ -74,7 +74,7 @@ class Watched {
     const auto source = machine_.open(stopping);
     if (!source) return fail(source.error());
     const SourceInfo info = (*source)->info();
-    if (info.kind != "live" && info.kind != "recording")
+    if (info.kind != SourceKind::Live && info.kind != SourceKind::Recording)
       return fail("{} cannot be watched; to merge it with others, pass --since", machine_.name);
     while (!stopping) {
       auto sample = (*source)->next();
@@ -121,7 +121,7 @@ class WatchedMachines final : public Source {
   }
 
   SourceInfo info() const override {
-    return {"live", name_, !all([](const Watched::Standing& each) { return !each.simulated; })};
+    return {SourceKind::Live, name_, !all([](const Watched::Standing& each) { return !each.simulated; })};
   }
   void wind_down() override { ended_ = true; }
 

@@ -88,7 +88,7 @@ class PrometheusSource final : public Source {
     return {};
   }
 
-  SourceInfo info() const override { return {.kind = "prometheus", .name = name_, .has_chosen = true}; }
+  SourceInfo info() const override { return {.kind = SourceKind::Prometheus, .name = name_, .has_chosen = true}; }
   std::optional<double> fraction_read() const override { return static_cast<double>(step_) / fleet_.steps.count; }
 
   Result<std::optional<Sample>> next() override {

@@ -54,7 +54,7 @@ class ExporterSource final : public Source {
       : scraper_(std::move(scraper)), first_(std::move(first)), options_(options) {}
 
   SourceInfo info() const override {
-    return {.kind = "live", .name = scraper_.name(), .pace = kLongestRepeat + kTimeForAScrape};
+    return {.kind = SourceKind::Live, .name = scraper_.name(), .pace = kLongestRepeat + kTimeForAScrape};
   }
   std::vector<std::string> notes() const override { return scraper_.notes(); }
   void wind_down() override { ended_ = true; }

@@ -33,7 +33,10 @@ class ServedSource final : public Source {
   }
 
   SourceInfo info() const override {
-    return {.kind = watching_ ? "live" : "history", .name = remote_.name(), .simulated = simulated_, .pace = interval_};
+    return {.kind = watching_ ? SourceKind::Live : SourceKind::History,
+            .name = remote_.name(),
+            .simulated = simulated_,
+            .pace = interval_};
   }
   void wind_down() override { ended_ = true; }
 

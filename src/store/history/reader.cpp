@@ -25,7 +25,8 @@ tl::unexpected<Error> refuse_empty(const std::string& folder) {
 
 class HistorySource final : public Source {
  public:
-  HistorySource(std::string folder, const HistoryQuery& query) : query_(query), info_{"history", std::move(folder)} {
+  HistorySource(std::string folder, const HistoryQuery& query)
+      : query_(query), info_{SourceKind::History, std::move(folder)} {
     if (query.follow && query.follow->length) follow_until_ = os::uptime() + *query.follow->length;
     list_from(0);
   }

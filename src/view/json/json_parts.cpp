@@ -5,7 +5,7 @@ namespace gpuwhy::view {
 Json ids_json(const std::vector<EntityPtr>& gpus) { return Json::array(gpus, &Entity::id); }
 
 Json source_json(const SourceInfo& source) {
-  return Json::object({{"kind", source.kind}, {"simulated", source.simulated}});
+  return Json::object({{"kind", kind_name(source)}, {"simulated", source.simulated}});
 }
 
 Json identity_json(const Entity& gpu) {

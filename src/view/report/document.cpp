@@ -123,7 +123,7 @@ Json run_json(const ReportedRun& reported) {
 
 std::string report_name(const ReportedRun& run) {
   const auto& gpus = run.diagnosis.run.gpus;
-  if (run.source.kind == "live" && machine_count(run.diagnosis.run) == 1 && !gpus.front().gpu().host.empty())
+  if (run.source.kind == SourceKind::Live && machine_count(run.diagnosis.run) == 1 && !gpus.front().gpu().host.empty())
     return printable(gpus.front().gpu().host);
   return printable(base_name(run.source.name));
 }

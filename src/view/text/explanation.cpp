@@ -22,7 +22,7 @@ std::string main_owner(const GpuWindow& window) {
 }
 
 std::vector<std::string> heading(const diagnose::Run& run, const SourceInfo& source) {
-  if (source.kind == "kernel-log" || diagnose::is_only_faults(run))
+  if (source.kind == SourceKind::KernelLog || diagnose::is_only_faults(run))
     return {"Kernel log", shortened(base_name(source.name), 60)};
   if (run.gpus.empty()) return {"No GPU could be read"};
   std::set<std::string> names;
@@ -52,7 +52,7 @@ std::vector<std::string> heading(const diagnose::Run& run, const SourceInfo& sou
   if (owners.size() == 1 && !owners.begin()->empty()) parts.push_back(*owners.begin());
   if (run.gpus.front().is_snapshot()) {
     parts.emplace_back("snapshot");
-  } else if (source.kind == "live" || source.kind == "demo") {
+  } else if (source.kind == SourceKind::Live || source.kind == SourceKind::Demo) {
     if (run.seconds > 0) parts.push_back("watched " + human_duration(run.seconds));
   } else {
     parts.push_back(human_duration(run.seconds) +
@@ -171,7 +171,7 @@ Explanation explanation_of(const diagnose::Diagnosis& diagnosis, const SourceInf
   for (const Finding& finding : diagnosis.findings) {
     if (is_problem(finding)) explanation.verdicts.push_back(verdict_for(finding, diagnosis));
   }
-  if (source.kind != "kernel-log" && !diagnose::is_only_faults(diagnosis.run)) {
+  if (source.kind != SourceKind::KernelLog && !diagnose::is_only_faults(diagnosis.run)) {
     add_plain_verdicts(explanation.verdicts, diagnosis);
   } else if (diagnosis.findings.empty()) {
     explanation.verdicts.push_back({.headline = {"No GPU fault is in this log.", Tone::Good}});

@@ -121,7 +121,7 @@ std::string readings_text(const std::vector<diagnose::GpuStatus>& whole_gpus, co
   if (source.simulated) page.paragraph({}, {"SIMULATED", Tone::Strong});
   for (const diagnose::GpuStatus& gpu : gpus) {
     if (&gpu != &gpus.front()) page.blank_line();
-    add_gpu(page, gpu, source.kind == "live");
+    add_gpu(page, gpu, source.kind == SourceKind::Live);
   }
   return page.text();
 }

@@ -36,6 +36,7 @@ TEST(Findings, EveryDemoGivesItsVerdictAndNoOther) {
       {"starved-rank", "input-starved/loader-cpu"},
       {"shared-node", "input-starved/loader-cpu thermal-throttling idle-held?"},
       {"long-run", "input-starved/loader-cpu"},
+      {"work-stopped", "idle-held?"},  // only `serve` says more
       {"cpu-quota", "input-starved/cpu-quota"},
       {"cpu-affinity", "input-starved/cpu-affinity"},
       {"storage", "input-starved/storage"},

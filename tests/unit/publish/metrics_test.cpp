@@ -110,8 +110,8 @@ TEST(Workloads, RunsOfOneCommandShareAName) {
 
 TEST(Workloads, ARegressionIsALossBeyondTheUsualSpread) {
   const auto cause = [](const diagnose::Pace& now, const std::vector<diagnose::Pace>& earlier) {
-    const auto finding = diagnose::slower_than_usual({.pace = now}, earlier);
-    return finding ? name_of(finding->cause) : "";
+    const auto slowdown = diagnose::slowdown_of(now, earlier);
+    return std::string(!slowdown ? "" : slowdown->by_tensor_rate ? "tensor-rate" : "utilization");
   };
   const diagnose::Pace usual{1, 0.5, 1.9e9};
   EXPECT_EQ(cause({1, 0.3, 1.9e9}, {usual, usual, usual}), "tensor-rate");

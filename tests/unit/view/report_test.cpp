@@ -45,7 +45,8 @@ TEST(Report, AWeekOfEightGpusIsSmallAndKeepsItsPeak) {
       series_of(history, "gpu5", Metric::Power).cells.at((kPeakTick * kTick - kTick / 2) / history.grid().cell_width());
   EXPECT_EQ(cell.max, 98765.4);
   EXPECT_LT(cell.mean(), cell.max / 2);
-  const std::string page = view::report_page({engine.finish(), SourceInfo{"recording", "week"}, history}, "0");
+  const std::string page =
+      view::report_page({engine.finish(), SourceInfo{SourceKind::Recording, "week"}, history}, "0");
   EXPECT_TRUE(contains(page, ",987654,"));
   EXPECT_LT(page.size(), 5'000'000U);
 }

@@ -3,6 +3,7 @@
 #include "diagnose/detect/episodes.h"
 #include "diagnose/thresholds.h"
 #include "diagnose/window/process_kinds.h"
+#include "model/gpu_models.h"
 
 namespace gpuwhy::diagnose {
 namespace {
@@ -21,7 +22,7 @@ constexpr double kUnattributedBytes = 1.5 * kGiB;
 bool is_held_by_a_job(const GpuWindow& window) {
   if (window.share(State::Held) < 1) return false;
   // Where the kernel manages the GPU's memory, it may be caching files there.
-  if (window.tenants.empty() && window.gpu->detail("memory") == "coherent") return false;
+  if (window.tenants.empty() && has_coherent_memory(*window.gpu)) return false;
   if (window.tenants.empty()) return at_least(window.mean(Metric::MemoryUsed), kUnattributedBytes);
   return !std::ranges::all_of(window.tenants, is_exempt) ||
          at_least(occupancy_of(window).unlisted_bytes(), kUnattributedBytes);

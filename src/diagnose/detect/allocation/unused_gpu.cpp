@@ -37,8 +37,9 @@ std::optional<Confidence> tie_between(const GpuRun& used, const GpuRun& spare) {
     return given ? std::optional(Confidence::Medium) : std::nullopt;
   }
   // A log that was started for one job. A coarse one watches a shared machine.
-  const bool in_a_log = !used.whole.metrics.has(Metric::ProcessCount) && used.whole.host.empty() &&
-                        resolution(used.active) < kCoarseSampling;
+  const Coverage coverage = used.whole.coverage();
+  const bool in_a_log =
+      coverage.is_gpu_only() && !coverage.has(Evidence::Processes) && resolution(used.active) < kCoarseSampling;
   return in_a_log && used.gpu().name == spare.gpu().name && used.gpu().host == spare.gpu().host
              ? std::optional(Confidence::Low)
              : std::nullopt;

@@ -84,7 +84,7 @@ std::optional<Finding> describe_underused(const GapEpisodes& unexplained, const 
   const bool low = !coarse && 1 - gaps.idle_share() < kUnderusedWarning;
   const bool lasting =
       bursts ? !separate_runs && work.seconds >= kLongUnderuse : throughout || gaps.seconds >= kLongDip;
-  const bool maybe_a_desktop = gpu.active.host.empty() && work.utilization < kDesktopUtilization &&
+  const bool maybe_a_desktop = gpu.active.coverage().is_gpu_only() && work.utilization < kDesktopUtilization &&
                                below(gpu.active.metrics.max(Metric::MemoryUsed), kDesktopMemory);
   finding.severity =
       low && lasting && !maybe_a_desktop && !runs_a_model_server(gpu.active) ? Severity::Warning : Severity::Info;

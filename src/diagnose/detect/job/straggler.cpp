@@ -31,7 +31,7 @@ std::optional<double> against_peers(const GpuWindow& window, const Peers& peers,
 
 // The other GPUs of its job, if all of them are busy. In a log, three or more of one model may be a job.
 Peers busy_peers(const GpuWindow& window, const Window& all) {
-  const bool in_a_log = window.tenants.empty() && window.host.empty() && window.job().empty();
+  const bool in_a_log = window.coverage().is_gpu_only() && window.tenants.empty() && window.job().empty();
   Peers peers;
   for (const GpuWindow& other : all.gpus) {
     const bool same_job =

@@ -27,7 +27,7 @@ class SmiCsvSource final : public Source {
   }
 
   SourceInfo info() const override {
-    return {.kind = "nvidia-smi-csv", .name = rows_.input().name(), .time_base = time_base_};
+    return {.name = rows_.input().name(), .time_base = time_base_, .format = "nvidia-smi-csv"};
   }
 
   Result<std::optional<Sample>> next() override {

@@ -1,8 +1,8 @@
-#include "diagnose/engine.h"
+#include "diagnose/analyzer.h"
 
 namespace gpuwhy::diagnose {
 
-void Engine::add(const Sample& sample) {
+void Analyzer::add(const Sample& sample) {
   if (!std::exchange(started_, true))
     totals_.start = totals_.time_base == TimeBase::Relative ? sample.time - sample.span : sample.time;
   totals_.end = sample.time;
@@ -15,13 +15,12 @@ void Engine::add(const Sample& sample) {
   size_t position = 0;
   for (const Observation& observation : sample.observations) {
     if (is_device(*observation.entity))
-      take_in(observation, sample, in_sample_.find(gpus_, position++, observation.entity));
+      add_device(observation, sample, in_sample_.find(gpus_, position++, observation.entity));
     if (observation.entity->kind == EntityKind::Job) totals_.job.add(observation, sample);
   }
-  windower_.add(sample, [this](const Window& window) { observe(window); });
 }
 
-void Engine::take_in(const Observation& device, const Sample& sample, Gpu& gpu) {
+void Analyzer::add_device(const Observation& device, const Sample& sample, Gpu& gpu) {
   const auto kind = device.summary ? device.summary->kind : Summary::Kind::Counts;
   if (kind == Summary::Kind::Judged) {
     totals_.judged_by_job = true;
@@ -31,20 +30,20 @@ void Engine::take_in(const Observation& device, const Sample& sample, Gpu& gpu) 
   } else if (kind == Summary::Kind::Stretch) {
     if (!gpu.in_detail) gpu.in_detail = gpu.run;
     for (const KeptFinding& finding : device.summary->findings) gpu.kept.add(finding, to_seconds(sample.span));
-  } else if (gpu.in_detail) {
-    gpu.in_detail->trace(device, sample);
   }
+  if (goal_ == Goal::Findings) return;
+  if (gpu.in_detail && kind == Summary::Kind::Counts) gpu.in_detail->trace(device, sample);
   gpu.run.trace(device, sample);
 }
 
-void Engine::observe(const Window& window) {
-  if (watcher_) watcher_(window);
+void Analyzer::add(const Window& window) {
   for (const GpuWindow& sensor : window.sensors) totals_.sensors[sensor.gpu->id].merge(sensor);
   size_t position = 0;
   for (const GpuWindow& gpu_window : window.gpus) {
     Gpu& gpu = in_window_.find(gpus_, position++, gpu_window.gpu);
     gpu.has_windows = true;
     gpu.run.add(gpu_window);
+    if (goal_ == Goal::Diagnosis) gpu.run.add_owners(gpu_window);
     gpu.has_detail = gpu.has_detail || !gpu_window.summarized;
     if (gpu.in_detail && !gpu_window.summarized) gpu.in_detail->add(gpu_window);
     for (const auto& detector : gpu.detectors) {
@@ -53,7 +52,7 @@ void Engine::observe(const Window& window) {
   }
 }
 
-Run Engine::build_run(bool only_detail) const {
+Run Analyzer::build_run(bool only_detail) const {
   Run run = totals_;
   if (only_detail) run.seconds -= summarized_seconds_;
   std::vector<GpuRun> gpus;
@@ -66,8 +65,7 @@ Run Engine::build_run(bool only_detail) const {
   return run;
 }
 
-Diagnosis Engine::so_far() const {
-  Run run = build_run(false);
+Findings Analyzer::detect(const Run& run) const {
   const Run only_detail = has_summaries_ ? build_run(true) : Run();
   const Run& detail = has_summaries_ ? only_detail : run;
   Findings findings;
@@ -101,24 +99,26 @@ Diagnosis Engine::so_far() const {
     const auto gpu = finding.gpus.empty() ? gpus_.end() : gpus_.find(finding.gpus.front()->id);
     return gpu == gpus_.end() || !gpu->second.judged || finding.id == FindingId::GpuFault;
   });
-  return summarize(std::move(run), std::move(findings), assumptions_);
+  return findings;
 }
 
-Engine Engine::successor() const {
-  Engine next(totals_.time_base, assumptions_);
+Findings Analyzer::findings() const {
+  const Run run = build_run(false);
+  return resolve(detect(run), run);
+}
+
+Diagnosis Analyzer::diagnosis(const Assumptions& assumptions) const {
+  Run run = build_run(false);
+  Findings findings = detect(run);
+  return summarize(std::move(run), std::move(findings), assumptions);
+}
+
+Analyzer Analyzer::successor() const {
+  Analyzer next(totals_.time_base, goal_);
   next.totals_.events = totals_.events;
   return next;
 }
 
-void Engine::end_window() {
-  windower_.flush([this](const Window& window) { observe(window); });
-}
-
-void Engine::forget(const std::string& gpu_id) { gpus_[gpu_id] = {}; }
-
-Diagnosis Engine::finish() {
-  end_window();
-  return so_far();
-}
+void Analyzer::forget(const std::string& gpu_id) { gpus_[gpu_id] = {}; }
 
 }  // namespace gpuwhy::diagnose

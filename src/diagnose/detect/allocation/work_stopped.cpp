@@ -1,0 +1,97 @@
+#include <map>
+#include <tuple>
+
+#include "base/units.h"
+#include "diagnose/account/owners.h"
+#include "diagnose/detect/watch_detector.h"
+#include "diagnose/window/process_kinds.h"
+
+namespace gpuwhy::diagnose {
+namespace {
+
+constexpr double kLeastWork = 60;     // seconds; less may be only loading a model
+constexpr double kShortestStop = 60;  // seconds; evaluations and checkpoints are mostly shorter
+constexpr double kTimesItsOwnPauses = 2;
+constexpr double kLongestExcused = 450;  // seconds; one long stop does not excuse the next for ever
+
+// The main process of one GPU.
+struct ProcessActivity {
+  std::string client_id;
+  double worked_seconds = 0;
+  double longest_pause = 0;  // after which it went on
+  GpuWindow pause;
+
+  bool has_stopped() const {
+    const double usual = std::min(kTimesItsOwnPauses * longest_pause, kLongestExcused);
+    return worked_seconds >= kLeastWork && pause.seconds >= std::max(kShortestStop, usual);
+  }
+};
+
+Finding describe_stop(const ProcessActivity& activity) {
+  const GpuWindow& pause = activity.pause;
+  const Entity& process = pause.tenants.front().described();
+  Finding finding = finding_about(pause, FindingId::WorkStopped, Severity::Warning, Confidence::Medium);
+  finding.seconds_lost = pause.seconds;
+  finding.summary = sprint("The job is still there, but has done no work for {}.", human_duration(pause.seconds));
+  finding.evidence = {
+      sprint("{} had worked for {}.", process_and_owner(process, 60), human_duration(activity.worked_seconds))};
+  finding.advice = {sprint("It may be saving, waiting for data, or deadlocked. py-spy dump --pid {} shows where.",
+                           process.pid.value_or(0))};
+  return finding;
+}
+
+// A job that was working, is still there, and has stopped.
+class WorkStoppedDetector final : public WatchDetector {
+ public:
+  void observe(const Window& window, BaselineStore* /*baselines*/) override {
+    for (const GpuWindow& gpu : window.gpus) {
+      if (gpu.state() != State::Unknown) observe_gpu(gpu);
+    }
+  }
+
+  void report(Findings& findings) const override {
+    Findings by_job;
+    for (const auto& [id, activity] : by_gpu_) {
+      if (!activity.has_stopped()) continue;
+      const GpuWindow& pause = activity.pause;
+      const auto same_job = std::ranges::find(by_job, pause.job(), &Finding::job);
+      if (same_job == by_job.end() || pause.job().empty()) {
+        by_job.push_back(describe_stop(activity));
+        continue;
+      }
+      same_job->gpus.push_back(pause.gpu);
+      same_job->seconds_lost += pause.seconds;
+    }
+    for (Finding& finding : by_job) {
+      std::ranges::sort(finding.gpus, {}, [](const EntityPtr& gpu) { return std::tie(gpu->host, gpu->index); });
+      findings.push_back(std::move(finding));
+    }
+  }
+
+ private:
+  void observe_gpu(const GpuWindow& gpu) {
+    if (gpu.tenants.empty() || gpu.tenants.front().client->graphics_only || works_on_request(gpu.tenants.front())) {
+      by_gpu_.erase(gpu.gpu->id);
+      return;
+    }
+    ProcessActivity& activity = by_gpu_[gpu.gpu->id];
+    if (const std::string& client_id = gpu.tenants.front().client->id; activity.client_id != client_id)
+      activity = {client_id};
+    if (!gpu.rhythm.worked) {
+      activity.pause.merge(gpu);
+      return;
+    }
+    if (activity.worked_seconds >= kLeastWork)
+      activity.longest_pause = std::max(activity.longest_pause, activity.pause.seconds);
+    activity.worked_seconds += gpu.seconds;
+    activity.pause.clear();
+  }
+
+  std::map<std::string, ProcessActivity> by_gpu_;
+};
+
+}  // namespace
+
+std::unique_ptr<WatchDetector> make_work_stopped_detector() { return std::make_unique<WorkStoppedDetector>(); }
+
+}  // namespace gpuwhy::diagnose
