@@ -1,4 +1,4 @@
-"""Holds src/ to its layering: what each folder may include, and where the operating system may be called.
+"""Holds src/ to its layering: what each folder may include, its namespace, and where the system may be called.
 
 It also refuses two types of one name. The linker would silently give both the same destructor.
 """
@@ -10,12 +10,21 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from batches import STRING_OR_COMMENT
+
 SOURCE = Path(__file__).resolve().parent.parent / "src"
-MAY_CALL_THE_SYSTEM = {"os", "collect", "store", "net"}
-SYSTEM_HEADER = re.compile(r"sys/|linux/|(unistd|fcntl|dlfcn|dirent|poll|pwd|spawn|termios)\.h|csignal|filesystem")
-# The engine must give the same verdict on a replay, so it may not reach for a clock, a file or the terminal.
-PURE_FOLDERS = {"model", "diagnose"}
-IMPURE_HEADER = re.compile(r"fstream|iostream|cstdio|ctime")
+# collect/ reads Linux's own files and devices.
+MAY_CALL_THE_SYSTEM = ("os/posix/", "collect/")
+SYSTEM_HEADER = re.compile(
+    r"(os/posix|sys|linux|arpa|net|netinet)/|(c(errno|signal|stdio|time)|filesystem|[fi]o?stream)$"
+    r"|(dirent|dlfcn|errno|fcntl|grp|langinfo|malloc|n?curses|netdb|poll|pthread|pwd|sched|signal|spawn|stdio|termios"
+    r"|time|unistd|windows)\.h"
+)
+# What the standard headers let through.
+SYSTEM_NAME = re.compile(r"\b(errno|getenv|setenv|popen|fopen|pid_t|ssize_t|off_t|mode_t|UniqueFd)\b")
+DESCRIPTOR = re.compile(r"\b(\w+_)?(fd|descriptor)_?\b")
+# Their names are used everywhere, and need no prefix.
+INLINE_NAMESPACES = {"base", "model"}
 
 
 def allowed_folders(source: Path) -> dict[str, set[str]]:
@@ -26,22 +35,41 @@ def allowed_folders(source: Path) -> dict[str, set[str]]:
     return {name: {name, *uses.split()} for name, uses in lines}
 
 
+def include_problems(name: str, text: str, allowed: dict[str, set[str]]) -> Iterator[str]:
+    folder = name.split("/")[0]
+    for mark, header in re.findall(r'^\s*#\s*include\s*(["<])(.+?)[">]', text, re.M):
+        first = header.split("/")[0]
+        is_ours = mark == '"' or first in allowed
+        if is_ours and (first not in allowed[folder] or ".." in header):
+            yield f"{folder}/ may not include {header}"
+        elif (first == "os" or not is_ours) and SYSTEM_HEADER.match(header) and not name.startswith(MAY_CALL_THE_SYSTEM):
+            yield f"only os/posix/ and collect/ may include {header}; use an interface of os/"
+
+
+def code_problems(name: str, text: str) -> Iterator[str]:
+    folder = name.split("/")[0]
+    code = STRING_OR_COMMENT.sub("", text)
+    if not name.startswith(MAY_CALL_THE_SYSTEM):
+        for word in sorted(set(SYSTEM_NAME.findall(code))):
+            yield f"only os/posix/ and collect/ may use {word}; use an interface of os/"
+        if folder == "os" and DESCRIPTOR.search(code):
+            yield "the interfaces of os/ have no descriptors in them"
+    own = f"gpuwhy::inline {folder}" if folder in INLINE_NAMESPACES else f"gpuwhy::{folder}"
+    opened = re.findall(r"^namespace (gpuwhy[\w: ]*) \{", code, re.M)
+    is_outside = not opened and "{" in code and name != "cli/main.cpp"
+    if is_outside or not all(f"{each}::".startswith(f"{own}::") for each in opened):
+        yield f"the code of {folder}/ belongs in namespace {own}"
+
+
 def problems(source: Path) -> Iterator[str]:
     allowed = allowed_folders(source)
     for path in sorted([*source.rglob("*.h"), *source.rglob("*.cpp")]):
-        name = path.relative_to(source)
-        folder = name.parts[0]
-        if folder not in allowed:
+        name, text = path.relative_to(source).as_posix(), path.read_text()
+        if (folder := name.split("/")[0]) not in allowed:
             yield f"src/{name}: src/CMakeLists.txt has no gpuwhy_folder({folder})"
             continue
-        for mark, header in re.findall(r'^\s*#\s*include\s*(["<])(.+?)[">]', path.read_text(), re.M):
-            first = header.split("/")[0]
-            if (mark == '"' or first in allowed) and (first not in allowed[folder] or ".." in header):
-                yield f"src/{name}: {folder}/ may not include {header}"
-            elif mark == "<" and folder not in MAY_CALL_THE_SYSTEM and SYSTEM_HEADER.match(header):
-                yield f"src/{name}: {folder}/ may not call the operating system ({header})"
-            elif folder in PURE_FOLDERS and IMPURE_HEADER.match(header):
-                yield f"src/{name}: {folder}/ does no I/O and reads no clock ({header})"
+        for problem in (*include_problems(name, text, allowed), *code_problems(name, text)):
+            yield f"src/{name}: {problem}"
 
 
 def types_named_twice(source: Path) -> Iterator[str]:

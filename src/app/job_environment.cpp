@@ -1,7 +1,5 @@
 #include "app/job_environment.h"
 
-#include <cstdlib>
-
 #include "os/environment.h"
 
 namespace gpuwhy::app {
@@ -12,9 +10,8 @@ machine::JobEnvironment read_job_environment(std::string_view vendor) {
                                       .in_slurm_job = !os::environment_variable("SLURM_JOB_ID").empty(),
                                       .slurm_gpus = std::string(os::environment_variable("SLURM_STEP_GPUS"))};
   if (environment.slurm_gpus.empty()) environment.slurm_gpus = os::environment_variable("SLURM_JOB_GPUS");
-  // Set and empty is not the same as unset.
-  if (const char* visible = std::getenv(environment.variable.c_str())) environment.visible = visible;
-  if (const char* hip = std::getenv("HIP_VISIBLE_DEVICES")) environment.hip_visible = hip;
+  environment.visible = os::environment_variable_if_set(environment.variable.c_str());
+  environment.hip_visible = os::environment_variable_if_set("HIP_VISIBLE_DEVICES");
   return environment;
 }
 

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "collect/host/job_identity.h"
 #include "os/environment.h"
-#include "os/file.h"
+#include "os/process.h"
 
 namespace gpuwhy::app {
 namespace {
@@ -15,7 +15,7 @@ std::optional<int64_t> number_in(const char* variable) { return parse_integer(os
 std::string job_number() {
   const auto job = number_in("SLURM_JOB_ID");
   const int64_t restarts = number_in("SLURM_RESTART_COUNT").value_or(0);
-  if (!job) return os::read_link("/proc/self").value_or("0");
+  if (!job) return std::to_string(os::own_process_id());
   return restarts == 0 ? std::to_string(*job) : sprint("{}r{}", *job, restarts);
 }
 
@@ -27,7 +27,7 @@ std::string short_host_name() {
 
 // Slurm's task number is not always a rank, but it still keeps files apart.
 std::string rank_number() {
-  const auto rank = collect::declared_rank(os::read_file("/proc/self/environ").value_or(""));
+  const auto rank = collect::declared_rank(os::environment_block());
   return std::to_string(rank ? *rank : number_in("SLURM_PROCID").value_or(0));
 }
 

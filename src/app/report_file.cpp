@@ -1,6 +1,7 @@
 #include "app/report_file.h"
 
 #include "os/file.h"
+#include "os/output_file.h"
 
 namespace gpuwhy::app {
 
@@ -18,7 +19,7 @@ Result<> check_report_file(const std::string& path, bool replace, const std::vec
 Result<> write_report_file(const std::string& path, bool replace, std::string_view page) {
   const auto file = os::create_output(path, replace);
   if (!file) return fail(file.error());
-  const auto written = os::write_all(file->get(), page);
+  const auto written = (*file)->write(page);
   if (!written) return fail("cannot write {}: {}", path == "-" ? "to stdout" : path, written.error().message);
   return {};
 }

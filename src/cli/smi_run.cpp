@@ -6,7 +6,7 @@
 #include "app/consume.h"
 #include "base/units.h"
 #include "os/console.h"
-#include "os/file.h"
+#include "os/output_file.h"
 #include "os/signals.h"
 
 namespace gpuwhy::cli {
@@ -116,7 +116,7 @@ Result<int> write_frames(SmiRun run, const std::function<std::string(const view:
 
   view::smi::FrameBuilder frames(source->info().time_base, run.with_states);
   Pace pace(run);
-  os::UniqueFd file;  // made with the first frame, so that a mistake leaves an older file alone
+  std::unique_ptr<os::OutputFile> file;  // made with the first frame, so that a mistake leaves an older file alone
   int64_t written = 0;
   std::string trouble;
   const auto done = app::consume(*source, {}, [&](Sample& sample) -> Result<> {
@@ -135,7 +135,7 @@ Result<int> write_frames(SmiRun run, const std::function<std::string(const view:
     }
     if (live) trouble = trouble_in(frame, run.source.live.focus.names(Metric::ProcessCount));
     if (++written == run.frames) tap.end();
-    const auto wrote = os::write_all(file.get(), std::exchange(run.header, {}) + render(frame));
+    const auto wrote = file->write(std::exchange(run.header, {}) + render(frame));
     return wrote ? wrote : fail("cannot write {}: {}", path == "-" ? "the output" : path, wrote.error().message);
   });
   if (!done) return fail(done.error());

@@ -13,6 +13,7 @@
 #include <csignal>
 
 #include "collect/sampler_main.h"
+#include "os/posix/descriptor.h"
 
 namespace gpuwhy::collect {
 namespace {

@@ -8,6 +8,7 @@
 #include "collect/backend.h"
 #include "collect/sampler_wire.h"
 #include "os/file.h"
+#include "os/posix/descriptor.h"
 
 namespace gpuwhy::collect {
 

@@ -14,7 +14,7 @@
 #include "collect/intel/backend.h"
 #include "collect/nvidia/backend.h"
 #include "collect/sampler_wire.h"
-#include "os/file.h"
+#include "os/posix/descriptor.h"
 
 namespace gpuwhy::collect {
 namespace {

@@ -1,11 +1,11 @@
 #include "net/http_client.h"
 
 #include <curl/curl.h>
-#include <dlfcn.h>
 #include <mutex>
 #include "base/text.h"
 #include "net/url.h"
 #include "os/clock.h"
+#include "os/shared_library.h"
 #include "os/signals.h"
 
 namespace gpuwhy::net {
@@ -38,12 +38,6 @@ size_t append_header(char* data, size_t size, size_t count, void* destination) {
   const std::string_view line = trim({data, size * count});
   if (!line.empty() && headers.size() < kMostHeaders) headers.emplace_back(line);
   return size * count;
-}
-
-template <typename Function>
-bool resolve(void* library, const char* name, Function& function) {
-  function = reinterpret_cast<Function>(dlsym(library, name));
-  return function != nullptr;
 }
 
 }  // namespace
@@ -100,22 +94,22 @@ HttpClient::~HttpClient() {
 Result<std::unique_ptr<HttpClient>> HttpClient::open() {
   static std::mutex first_use;  // an older libcurl sets itself up with no lock
   const std::scoped_lock lock(first_use);
-  void* library = dlopen("libcurl.so.4", RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) library = dlopen("libcurl-gnutls.so.4", RTLD_NOW | RTLD_LOCAL);
+  auto library = os::SharedLibrary::load("libcurl.so.4");
+  if (!library) library = os::SharedLibrary::load("libcurl-gnutls.so.4");
   auto client = std::make_unique<HttpClient>();
   Curl& curl = *client->curl_;
   const bool loaded =
-      library != nullptr && resolve(library, "curl_easy_init", curl.init) &&
-      resolve(library, "curl_easy_setopt", curl.set) && resolve(library, "curl_multi_init", curl.multi_init) &&
-      resolve(library, "curl_multi_add_handle", curl.multi_add) &&
-      resolve(library, "curl_multi_perform", curl.multi_perform) &&
-      resolve(library, "curl_multi_wait", curl.multi_wait) &&
-      resolve(library, "curl_multi_info_read", curl.multi_message) &&
-      resolve(library, "curl_multi_remove_handle", curl.multi_remove) &&
-      resolve(library, "curl_multi_cleanup", curl.multi_cleanup) && resolve(library, "curl_easy_getinfo", curl.query) &&
-      resolve(library, "curl_easy_strerror", curl.describe) && resolve(library, "curl_easy_cleanup", curl.cleanup) &&
-      resolve(library, "curl_easy_reset", curl.reset) && resolve(library, "curl_slist_append", curl.append) &&
-      resolve(library, "curl_slist_free_all", curl.free_list);
+      library && library->resolve("curl_easy_init", curl.init) && library->resolve("curl_easy_setopt", curl.set) &&
+      library->resolve("curl_multi_init", curl.multi_init) &&
+      library->resolve("curl_multi_add_handle", curl.multi_add) &&
+      library->resolve("curl_multi_perform", curl.multi_perform) &&
+      library->resolve("curl_multi_wait", curl.multi_wait) &&
+      library->resolve("curl_multi_info_read", curl.multi_message) &&
+      library->resolve("curl_multi_remove_handle", curl.multi_remove) &&
+      library->resolve("curl_multi_cleanup", curl.multi_cleanup) && library->resolve("curl_easy_getinfo", curl.query) &&
+      library->resolve("curl_easy_strerror", curl.describe) && library->resolve("curl_easy_cleanup", curl.cleanup) &&
+      library->resolve("curl_easy_reset", curl.reset) && library->resolve("curl_slist_append", curl.append) &&
+      library->resolve("curl_slist_free_all", curl.free_list);
   if (loaded) curl.handle = curl.init();
   if (curl.handle != nullptr) curl.multi = curl.multi_init();
   if (curl.multi == nullptr) return fail("reading a URL needs libcurl.so.4; install curl");

@@ -1,7 +1,5 @@
 #include "net/http_server.h"
 
-#include <fcntl.h>
-
 #include <utility>  // which Boost 1.74 forgets
 
 #define BOOST_BEAST_USE_STD_STRING_VIEW
@@ -18,6 +16,7 @@
 #include "base/text.h"
 #include "net/url.h"
 #include "os/background.h"
+#include "os/socket.h"
 
 namespace gpuwhy::net {
 namespace {
@@ -208,7 +207,7 @@ class Server final : public HttpServer {
     try {
       const tcp::endpoint endpoint(asio::ip::make_address(address.ip), address.port);
       acceptor_.open(endpoint.protocol());
-      fcntl(acceptor_.native_handle(), F_SETFD, FD_CLOEXEC);
+      os::keep_from_children(acceptor_.native_handle());
       acceptor_.set_option(asio::socket_base::reuse_address(true));
       acceptor_.bind(endpoint);
       acceptor_.listen();
@@ -242,7 +241,7 @@ class Server final : public HttpServer {
         pause_.async_wait([this](error_code /*cancelled*/) { accept(); });
         return;
       }
-      fcntl(socket.native_handle(), F_SETFD, FD_CLOEXEC);
+      os::keep_from_children(socket.native_handle());
       failed = socket.set_option(tcp::no_delay(true), failed);
       std::make_shared<Connection>(hub_, std::move(socket))->await_request(kTimeToAsk);
       accept();

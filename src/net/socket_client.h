@@ -2,11 +2,12 @@
 
 #include <atomic>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 
 #include "base/time.h"
-#include "os/file.h"
+#include "os/socket.h"
 
 // Clients of protocols that are not HTTP. Each gives up at once when `stopping` is true.
 namespace gpuwhy::net {
@@ -36,7 +37,7 @@ class DatagramSender {
 
  private:
   SocketAddress address_;
-  os::UniqueFd socket_;
+  std::unique_ptr<os::Socket> socket_;
   Duration look_up_again_at_{};  // by uptime(), since nothing tells a sender that a name has moved
 };
 

@@ -2,30 +2,36 @@
 
 #include <atomic>
 #include <functional>
+#include <memory>
 #include <thread>
 
 #include "base/time.h"
-#include "os/file.h"
 
 namespace gpuwhy::os {
 
 // Call it before any thread starts. Ours mostly sleep, and a heap for each would keep what the others could reuse.
 void share_one_heap();
 
-// Lets one thread wake another that is waiting on descriptors.
+// Lets one thread wake another that is waiting for it, or for a key.
 class Doorbell {
  public:
-  Doorbell();
+  struct Native;
 
-  // Readable from ring() until answer().
-  int fd() const { return fd_.get(); }
+  Doorbell();
+  Doorbell(const Doorbell&) = delete;
+  Doorbell& operator=(const Doorbell&) = delete;
+  ~Doorbell();
+
   void ring() const;
 
   // Whether it has rung, or does within `patience`.
   bool answer(Duration patience = {}) const;
 
+  // For the rest of os/, which waits for this and other things at once.
+  const Native& native() const { return *native_; }
+
  private:
-  UniqueFd fd_;
+  std::unique_ptr<Native> native_;
 };
 
 // Runs `work` on a thread that takes none of the process's signals. `work` must return once stop_requested() is true:

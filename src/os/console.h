@@ -25,6 +25,9 @@ bool takes_escapes(Stream stream);
 bool has_interactive_terminal();  // for both the keys and the screen
 Display display_of(Stream stream);
 
+// Beneath print(), which first clears a progress line. A failure has only the system's reason.
+Result<> write_stream(Stream stream, std::string_view bytes);
+
 Result<> print(std::string_view text, Stream stream = Stream::Out);
 
 // "gpuwhy: MESSAGE" on stderr, made printable line by line.

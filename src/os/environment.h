@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -9,6 +10,13 @@ namespace gpuwhy::os {
 
 // Empty if it is not set.
 std::string_view environment_variable(const char* name);
+
+// For when empty is not the same as unset.
+std::optional<std::string> environment_variable_if_set(const char* name);
+
+// All of them, as NAME=VALUE with a NUL after each.
+std::string environment_block();
+
 void set_environment_variable(const char* name, const std::string& value);
 
 // GPUWHY_HOST, since a container's own name is not its machine's; or else the kernel's name for it. Printable.

@@ -7,6 +7,7 @@
 #include "base/key.h"
 #include "base/result.h"
 #include "base/time.h"
+#include "os/background.h"
 
 namespace gpuwhy::os {
 
@@ -22,8 +23,8 @@ class Terminal {
   virtual Grid blank() const = 0;
   virtual void show(const Grid& grid) = 0;
 
-  // Nothing if `patience` runs out, a signal arrives, or `other_fd` can be read.
-  virtual std::optional<Key> wait_for_key(Duration patience, int other_fd) = 0;
+  // Nothing if `patience` runs out, a signal arrives, or `bell` has rung.
+  virtual std::optional<Key> wait_for_key(Duration patience, const Doorbell& bell) = 0;
 };
 
 }  // namespace gpuwhy::os

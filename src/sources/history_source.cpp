@@ -16,7 +16,7 @@ bool holds_segments(const std::string& folder) {
   return std::ranges::any_of(os::list_folder(folder), store::is_segment_name);
 }
 
-bool is_closed_to_us(const std::string& folder) { return os::is_folder(folder) && !os::open_for_reading(folder); }
+bool is_closed_to_us(const std::string& folder) { return os::is_folder(folder) && !os::check_readable(folder); }
 
 tl::unexpected<Error> refuse_closed(const std::string& folder) {
   return fail("{} may not be read by this user. Its owner can let the folder's group read it: chmod g+rx {}", folder,

@@ -8,6 +8,7 @@
 #include "net/url.h"
 #include "os/file.h"
 #include "os/input.h"
+#include "os/output_file.h"
 #include "sources/demo/demo.h"
 #include "sources/history_source.h"
 #include "sources/merge/merged_source.h"

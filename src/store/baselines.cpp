@@ -1,10 +1,9 @@
 #include "store/baselines.h"
 
-#include <fcntl.h>
-
 #include "base/safe_text.h"
 #include "base/text.h"
 #include "os/file.h"
+#include "os/output_file.h"
 
 namespace gpuwhy::store {
 namespace {
@@ -52,9 +51,7 @@ Result<> Baselines::append(const RunSummary& run) const {
   // It begins with a line end, so that it does not join a line that a full disk cut short.
   std::string line = sprint("\n{}\t{:.0f}\t{}", kFormat, to_seconds(run.time), printable(run.hardware));
   for (const auto& [metric, value] : run.figures) line += sprint("\t{}={}", info(metric).name, value);
-  const os::UniqueFd file(
-      os::make_folders(folder_) ? open(path_.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666) : -1);
-  const auto written = file ? os::write_all(file.get(), line + "\tend") : fail(Error{os::system_error_text()});
+  const auto written = os::make_folders(folder_).and_then([&] { return os::append_to_file(path_, line + "\tend"); });
   if (!written) return fail("cannot write {}: {}", path_, written.error().message);
   return {};
 }

@@ -1,9 +1,6 @@
 #include "store/recorder.h"
 
-#include <unistd.h>
-
-#include <cerrno>
-
+#include "os/output_file.h"
 #include "store/frame.h"
 
 namespace gpuwhy::store {
@@ -39,8 +36,7 @@ Result<> Recorder::add(const Sample& sample) {
 Result<> Recorder::flush() {
   if (pending_.samples.empty()) return {};
   flushed_until_ = pending_.samples.back().time;
-  auto done =
-      encode_frame(pending_).and_then([&](const std::string& frame) { return os::write_all(file_.get(), frame); });
+  auto done = encode_frame(pending_).and_then([&](const std::string& frame) { return file_->write(frame); });
   pending_.samples.clear();
   pending_readings_ = 0;
   if (!done) return fail("cannot write {}: {}. What was recorded before this is intact.", path_, done.error().message);
@@ -49,10 +45,7 @@ Result<> Recorder::flush() {
 
 Result<> Recorder::finish() {
   if (auto done = flush(); !done) return done;
-  // NFS reports a full disk only now. Pipes and devices have nothing to sync.
-  if (fdatasync(file_.get()) != 0 && errno != EINVAL && errno != EROFS) {
-    return fail("cannot write {}: {}", path_, os::system_error_text());
-  }
+  if (auto synced = file_->sync(); !synced) return fail("cannot write {}: {}", path_, synced.error().message);
   return {};
 }
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "os/file.h"
+#include "os/output_file.h"
 #include "store/block.h"
 
 namespace gpuwhy::store {
@@ -25,7 +25,7 @@ class Recorder {
 
   std::string path_;
   bool streams_ = false;
-  os::UniqueFd file_;
+  std::unique_ptr<os::OutputFile> file_;
   Block pending_;
   size_t pending_readings_ = 0;
   std::optional<Time> flushed_until_;

@@ -31,7 +31,7 @@ class Session {
       if (!going) return fail(going.error());
       if (!*going) break;
       terminal.show(screen->grid);
-      const auto key = terminal.wait_for_key(patience, feed_.bell().fd());
+      const auto key = terminal.wait_for_key(patience, feed_.bell());
       if (key && !feed_.with_shared([&](Feed::Shared& shared) { return obey(*key, shared, *screen); })) break;
     }
     return {};

@@ -3,7 +3,7 @@
 #include "cli/shared_options.h"
 #include "model/summary.h"
 #include "os/console.h"
-#include "os/file.h"
+#include "os/output_file.h"
 #include "os/signals.h"
 #include "view/export_table.h"
 
@@ -60,7 +60,7 @@ Result<int> export_command(CommandLine& line) {
   bool read_summaries = false;
   const auto flush = [&]() -> Result<> {
     wrote_rows = wrote_rows || !pending.empty();
-    const auto written = os::write_all(file->get(), std::exchange(pending, {}));
+    const auto written = (*file)->write(std::exchange(pending, {}));
     return written ? written : fail("cannot write {}: {}", path == "-" ? "the output" : path, written.error().message);
   };
   const bool rows_on_screen = path == "-" && os::is_terminal(os::Stream::Out);

@@ -9,6 +9,7 @@
 #include "collect/job/progress_file.h"
 #include "os/console.h"
 #include "os/environment.h"
+#include "os/output_file.h"
 #include "os/signals.h"
 #include "publish/push/otlp/job_trace.h"
 #include "sources/remote/slurm.h"

@@ -5,6 +5,8 @@
 #include <array>
 #include <cerrno>
 
+#include "os/posix/descriptor.h"
+
 namespace gpuwhy::collect {
 
 std::optional<std::string> KeptFile::read() {

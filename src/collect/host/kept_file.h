@@ -4,6 +4,7 @@
 #include <string>
 
 #include "os/file.h"
+#include "os/posix/descriptor.h"
 
 namespace gpuwhy::collect {
 

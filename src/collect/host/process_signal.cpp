@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "collect/host/device_holders.h"
 #include "os/file.h"
+#include "os/posix/descriptor.h"
 
 namespace gpuwhy::collect {
 namespace {

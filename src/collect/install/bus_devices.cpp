@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "os/file.h"
+#include "os/posix/descriptor.h"
 
 namespace gpuwhy::collect {
 namespace {

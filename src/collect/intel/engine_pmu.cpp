@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "os/posix/descriptor.h"
 
 namespace gpuwhy::collect::intel {
 namespace {

@@ -6,6 +6,7 @@
 #include "collect/drm/fdinfo.h"
 #include "collect/drm/sysfs.h"
 #include "os/file.h"
+#include "os/posix/descriptor.h"
 
 namespace gpuwhy::collect::intel {
 

@@ -6,7 +6,7 @@
 #include <array>
 #include <cerrno>
 
-#include "os/file.h"
+#include "os/posix/descriptor.h"
 
 namespace gpuwhy::collect::intel {
 namespace {

@@ -10,6 +10,7 @@
 #include "base/safe_text.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "os/posix/descriptor.h"
 
 namespace gpuwhy::collect {
 namespace {

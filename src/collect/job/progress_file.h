@@ -7,6 +7,7 @@
 #include "model/sample.h"
 #include "os/clock.h"
 #include "os/file.h"
+#include "os/posix/descriptor.h"
 
 namespace gpuwhy::collect {
 

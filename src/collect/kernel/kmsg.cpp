@@ -8,6 +8,7 @@
 #include <cerrno>
 
 #include "base/text.h"
+#include "os/posix/descriptor.h"
 
 namespace gpuwhy::collect {
 namespace {

@@ -5,6 +5,7 @@
 
 #include "model/faults/fault_scanner.h"
 #include "os/file.h"
+#include "os/posix/descriptor.h"
 
 namespace gpuwhy::collect {
 

@@ -10,6 +10,7 @@
 #include "net/url.h"
 #include "os/environment.h"
 #include "os/file.h"
+#include "os/posix/descriptor.h"
 
 namespace gpuwhy::collect::redfish {
 namespace {

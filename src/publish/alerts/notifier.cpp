@@ -1,8 +1,8 @@
 #include "publish/alerts/notifier.h"
 
 #include "base/text.h"
-#include "os/child.h"
 #include "os/clock.h"
+#include "os/command.h"
 
 namespace gpuwhy::publish {
 namespace {

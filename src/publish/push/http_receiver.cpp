@@ -28,8 +28,9 @@ Result<HttpReceiver> HttpReceiver::open(net::HttpRequest request, std::string_vi
   if (!std::ranges::all_of(request.headers, is_header))
     return fail("a header has a malformed name, or a control character in its value");
   for (const std::string* file : {&request.ca_file, &request.certificate_file, &request.key_file}) {
-    if (!file->empty() && !os::open_for_reading(*file))
-      return fail("cannot read {}: {}", *file, os::system_error_text());
+    if (file->empty()) continue;
+    if (const auto readable = os::check_readable(*file); !readable)
+      return fail("cannot read {}: {}", *file, readable.error().message);
   }
   const auto is_agent = [](const std::string& header) { return lowercase(header).starts_with("user-agent:"); };
   if (std::ranges::none_of(request.headers, is_agent))

@@ -3,11 +3,10 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "collect/host/proc_text.h"
 #include "os/clock.h"
-#include "os/command_output.h"
+#include "os/command.h"
 #include "os/environment.h"
-#include "os/file.h"
+#include "os/process.h"
 #include "os/signals.h"
 #include "sources/remote/ssh.h"
 
@@ -20,7 +19,7 @@ constexpr Duration kTimeToConclude = 15s;
 // Inside a job, these would shape our step as they do the job's.
 std::vector<std::string> without_the_jobs_settings() {
   std::vector<std::string> words{"env"};
-  const std::string environment = os::read_file("/proc/self/environ").value_or("");
+  const std::string environment = os::environment_block();
   for (const std::string_view entry : split(environment, '\0')) {
     const std::string_view name = entry.substr(0, entry.find('='));
     if ((name.starts_with("SLURM_") || name.starts_with("SRUN_")) && !name.starts_with("SLURM_CONF"))
@@ -37,7 +36,7 @@ std::vector<std::string> recorder_on(const std::string& node, const std::string&
       words.end(),
       {"srun", "--overlap", "--whole", "--mem=0", "--jobid=" + job_id, "--nodelist=" + node, "--nodes=1", "--ntasks=1",
        "--job-name=gpuwhy", "--mpi=none", "--cpu-bind=none", "--input=none", "--chdir=/", "--quiet", "/bin/sh", "-c",
-       R"([ -x "$0" ] && exec "$0" "$@"; exec gpuwhy "$@")", os::read_link("/proc/self/exe").value_or("gpuwhy")});
+       R"([ -x "$0" ] && exec "$0" "$@"; exec gpuwhy "$@")", os::own_executable().value_or("gpuwhy")});
   return words;
 }
 
@@ -66,8 +65,7 @@ Result<std::string> step_of(int parent) {
     for (const std::string_view line : split(steps, '\n')) {
       const std::string_view place = field_of(line, "SrunHost:Pid=");
       const auto pid = parse_integer(place.substr(place.rfind(':') + 1));
-      const auto stat = collect::parse_proc_stat(os::read_file(sprint("/proc/{}/stat", pid.value_or(0))).value_or(""));
-      if (stat && stat->parent == parent) return std::string(field_of(line, "StepId="));
+      if (pid && os::parent_process_id(static_cast<int>(*pid)) == parent) return std::string(field_of(line, "StepId="));
     }
   }
   return "";

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "net/url.h"
-#include "os/command_output.h"
+#include "os/command.h"
 #include "store/recording_source.h"
 
 namespace gpuwhy::sources {

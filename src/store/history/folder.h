@@ -1,8 +1,9 @@
 #pragma once
 
+#include <memory>
 #include <string>
 
-#include "os/file.h"
+#include "os/private_file.h"
 
 namespace gpuwhy::store {
 
@@ -20,11 +21,11 @@ class HistoryFolder {
   std::string path_of(const std::string& name) const { return path_ + "/" + name; }
 
   // For appending. It never opens a file that is there.
-  Result<os::UniqueFd> create(const std::string& name) const;
+  Result<std::unique_ptr<os::OutputFile>> create(const std::string& name) const;
 
   // A draft is on the disk before it takes its name, so a crash leaves all of it or none. There is one at a time.
-  Result<os::UniqueFd> create_draft() const;
-  Result<> publish_draft(const os::UniqueFd& draft, const std::string& name) const;
+  Result<std::unique_ptr<os::OutputFile>> create_draft() const;
+  Result<> publish_draft(os::OutputFile& draft, const std::string& name) const;
   void discard_draft() const;
 
   void remove(const std::string& name) const;
@@ -34,10 +35,7 @@ class HistoryFolder {
 
  private:
   std::string path_;
-  os::UniqueFd lock_;
+  std::unique_ptr<os::LockFile> lock_;
 };
-
-// Whether an open file has lost its name.
-bool is_removed(const os::UniqueFd& file);
 
 }  // namespace gpuwhy::store

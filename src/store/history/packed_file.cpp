@@ -27,12 +27,12 @@ Result<> PackedFile::flush() {
   }
   if (encoder_.empty()) return {};
   return frame_of(encoder_.take(), Packing::Tight).and_then([&](const std::string& frame) {
-    return os::write_all(draft_.get(), frame);
+    return draft_->write(frame);
   });
 }
 
 Result<> PackedFile::publish(const std::string& name) {
-  auto published = flush().and_then([&] { return folder_.publish_draft(draft_, name); });
+  auto published = flush().and_then([&] { return folder_.publish_draft(*draft_, name); });
   if (published) draft_.reset();
   return published;
 }

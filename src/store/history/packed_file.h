@@ -22,7 +22,7 @@ class PackedFile {
 
   const HistoryFolder& folder_;
   BlockEncoder encoder_;
-  os::UniqueFd draft_;
+  std::unique_ptr<os::OutputFile> draft_;
 };
 
 }  // namespace gpuwhy::store

@@ -1,7 +1,5 @@
 #include "store/history/segment_writer.h"
 
-#include <unistd.h>
-
 #include "store/frame.h"
 #include "store/history/segments.h"
 
@@ -38,12 +36,12 @@ Result<> SegmentWriter::append(const EncodedBlock& block, double most_segment_by
   if (!frame) return fail(frame.error());
   // One that is still empty is named for a block that could not be written.
   if (file_ && samples_ == 0) folder_.remove(segment_name(SegmentForm::Open, number_, start_));
-  if (file_ && (belongs_in_the_next(block) || static_cast<double>(bytes_) >= most_segment_bytes || is_removed(file_)))
+  if (file_ && (belongs_in_the_next(block) || static_cast<double>(bytes_) >= most_segment_bytes || file_->is_removed()))
     close();
   if (auto started = file_ ? Result<>() : start(block.start); !started) return started;
-  if (auto written = os::write_all(file_.get(), *frame); !written) {
+  if (auto written = file_->write(*frame); !written) {
     // If the part of a frame stays, it is at least the segment's last.
-    if (ftruncate(file_.get(), bytes_) != 0) close();
+    if (!file_->truncate(bytes_)) close();
     return written;
   }
   bytes_ += std::ssize(*frame);
@@ -54,7 +52,7 @@ Result<> SegmentWriter::append(const EncodedBlock& block, double most_segment_by
 
 void SegmentWriter::close() {
   if (!file_) return;
-  fdatasync(file_.get());
+  file_->sync();
   file_.reset();
   if (samples_ > 0) ++number_;
   samples_ = 0;

@@ -27,7 +27,7 @@ class SegmentWriter {
 
   HistoryFolder& folder_;
   uint64_t number_ = 1;
-  os::UniqueFd file_;
+  std::unique_ptr<os::OutputFile> file_;
   Time start_;
   Time last_;
   size_t samples_ = 0;

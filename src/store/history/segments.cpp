@@ -1,7 +1,5 @@
 #include "store/history/segments.h"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <iterator>
 

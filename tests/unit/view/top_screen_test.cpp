@@ -1,5 +1,6 @@
 #include "os/environment.h"
 #include "os/file.h"
+#include "os/output_file.h"
 #include "view/top_support.h"
 
 namespace gpuwhy {
@@ -10,8 +11,7 @@ using enum Key::Kind;
 // GPUWHY_UPDATE_GOLDEN=1 rewrites them.
 void expect_golden(const std::string& name, const std::string& screen) {
   const std::string path = sprint("{}/golden/top/{}.txt", os::environment_variable("GPUWHY_TESTS_DIR"), name);
-  if (!os::environment_variable("GPUWHY_UPDATE_GOLDEN").empty())
-    os::write_all(os::create_output(path, true).value().get(), screen);
+  if (!os::environment_variable("GPUWHY_UPDATE_GOLDEN").empty()) os::create_output(path, true).value()->write(screen);
   EXPECT_EQ(os::read_file(path).value_or("there is no " + path), screen) << screen;
 }
 

@@ -1,16 +1,19 @@
-#include "os/command_output.h"
+#include "os/command.h"
 
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <array>
+#include <cerrno>
+
 #include "base/safe_text.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "os/child.h"
 #include "os/clock.h"
-#include "os/file.h"
+#include "os/posix/child.h"
+#include "os/posix/descriptor.h"
 #include "os/signals.h"
 
 namespace gpuwhy::os {
@@ -87,6 +90,23 @@ Result<std::string> output_of(const std::vector<std::string>& command, Duration 
   const auto input = read_command(command.front(), command, patience);
   if (!input) return fail(input.error());
   return (*input)->peek(kMostBytes).map([](std::string_view all) { return std::string(all); });
+}
+
+Result<> run_with_input(const std::vector<std::string>& command, std::string_view input, Duration patience,
+                        const std::atomic<bool>& stopping) {
+  // A file and not a pipe, so that a command that does not read cannot hold us up.
+  const UniqueFd file(memfd_create("gpuwhy-input", MFD_CLOEXEC));
+  if (!file || !write_all(file.get(), input) || lseek(file.get(), 0, SEEK_SET) != 0)
+    return fail(Error{system_error_text()});
+  const auto child = Child::start(command, {file.get(), STDERR_FILENO, STDERR_FILENO});
+  if (!child) return fail(child.error());
+  const Duration give_up = uptime() + patience;
+  while (!(*child)->status(50ms)) {
+    if (stopping || uptime() >= give_up)
+      return fail("{} had not ended after {}, and was stopped", command.front(), human_duration(to_seconds(patience)));
+  }
+  if (const int status = *(*child)->status(); status != 0) return fail("{} ended with {}", command.front(), status);
+  return {};
 }
 
 std::string shell_word(const std::string& text) { return "'" + replaced(text, "'", R"('\'')") + "'"; }

@@ -1,17 +1,15 @@
-#include "os/child.h"
+#include "os/posix/child.h"
 
 #include <fcntl.h>
 #include <spawn.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
 #include <csignal>
 
-#include "base/units.h"
 #include "os/clock.h"
+#include "os/posix/descriptor.h"
 
 namespace gpuwhy::os {
 
@@ -66,23 +64,6 @@ std::optional<int> Child::status(Duration patience) {
     }
   }
   return status_;
-}
-
-Result<> run_with_input(const std::vector<std::string>& command, std::string_view input, Duration patience,
-                        const std::atomic<bool>& stopping) {
-  // A file and not a pipe, so that a command that does not read cannot hold us up.
-  const UniqueFd file(memfd_create("gpuwhy-input", MFD_CLOEXEC));
-  if (!file || !write_all(file.get(), input) || lseek(file.get(), 0, SEEK_SET) != 0)
-    return fail(Error{system_error_text()});
-  const auto child = Child::start(command, {file.get(), STDERR_FILENO, STDERR_FILENO});
-  if (!child) return fail(child.error());
-  const Duration give_up = uptime() + patience;
-  while (!(*child)->status(50ms)) {
-    if (stopping || uptime() >= give_up)
-      return fail("{} had not ended after {}, and was stopped", command.front(), human_duration(to_seconds(patience)));
-  }
-  if (const int status = *(*child)->status(); status != 0) return fail("{} ended with {}", command.front(), status);
-  return {};
 }
 
 }  // namespace gpuwhy::os

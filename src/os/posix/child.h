@@ -1,13 +1,12 @@
 #pragma once
 
-#include <atomic>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "base/result.h"
 #include "base/time.h"
-#include "os/file.h"
 
 namespace gpuwhy::os {
 
@@ -37,10 +36,5 @@ class Child {
   int pid_;
   std::optional<int> status_;
 };
-
-// Runs it with `input` on its standard input, and our standard error for both its outputs. Fails unless it exits with
-// 0 within `patience`.
-Result<> run_with_input(const std::vector<std::string>& command, std::string_view input, Duration patience,
-                        const std::atomic<bool>& stopping);
 
 }  // namespace gpuwhy::os

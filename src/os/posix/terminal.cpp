@@ -13,6 +13,7 @@
 
 #include "os/console.h"
 #include "os/environment.h"
+#include "os/posix/doorbell.h"
 #include "os/signals.h"
 
 #define NCURSES_NOMACROS
@@ -156,9 +157,9 @@ class CursesTerminal final : public Terminal {
     refresh();
   }
 
-  std::optional<Key> wait_for_key(Duration patience, int other_fd) override {
+  std::optional<Key> wait_for_key(Duration patience, const Doorbell& bell) override {
     if (const auto key = read_key()) return key;
-    std::array<pollfd, 2> watched{{{fileno(keys_), POLLIN, 0}, {other_fd, POLLIN, 0}}};
+    std::array<pollfd, 2> watched{{{fileno(keys_), POLLIN, 0}, {bell.native().event.get(), POLLIN, 0}}};
     poll(watched.data(), watched.size(), static_cast<int>((patience.count() + 999) / 1000));
     if ((watched[0].revents & (POLLHUP | POLLERR | POLLNVAL)) != 0) request_stop();
     return read_key();

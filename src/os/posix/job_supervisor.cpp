@@ -15,7 +15,7 @@
 
 #include "os/clock.h"
 #include "os/console.h"
-#include "os/file.h"
+#include "os/posix/descriptor.h"
 #include "os/signals.h"
 
 namespace gpuwhy::os {

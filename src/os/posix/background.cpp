@@ -7,6 +7,8 @@
 #include <csignal>
 
 #include "os/clock.h"
+#include "os/posix/descriptor.h"
+#include "os/posix/doorbell.h"
 #include "os/signals.h"
 
 namespace gpuwhy::os {
@@ -61,15 +63,19 @@ BackgroundWork::~BackgroundWork() {
   thread_.join();
 }
 
-Doorbell::Doorbell() : fd_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {}
+Doorbell::Doorbell() : native_(std::make_unique<Native>()) {
+  native_->event = UniqueFd(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+}
 
-void Doorbell::ring() const { eventfd_write(fd(), 1); }
+Doorbell::~Doorbell() = default;
+
+void Doorbell::ring() const { eventfd_write(native_->event.get(), 1); }
 
 bool Doorbell::answer(Duration patience) const {
-  pollfd bell{fd(), POLLIN, 0};
+  pollfd bell{native_->event.get(), POLLIN, 0};
   if (patience > 0s) poll(&bell, 1, static_cast<int>(patience.count() / 1000));
   eventfd_t rings = 0;
-  return eventfd_read(fd(), &rings) == 0;
+  return eventfd_read(native_->event.get(), &rings) == 0;
 }
 
 }  // namespace gpuwhy::os

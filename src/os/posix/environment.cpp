@@ -7,7 +7,7 @@
 #include <cstdlib>
 
 #include "base/safe_text.h"
-#include "os/file.h"
+#include "os/posix/descriptor.h"
 
 namespace gpuwhy::os {
 namespace {
@@ -24,6 +24,17 @@ std::string xdg_folder(const char* variable, std::string_view under_home) {
 std::string_view environment_variable(const char* name) {
   const char* value = std::getenv(name);
   return value != nullptr ? value : "";
+}
+
+std::optional<std::string> environment_variable_if_set(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? std::optional<std::string>(value) : std::nullopt;
+}
+
+std::string environment_block() {
+  std::string block;
+  for (char** entry = environ; *entry != nullptr; ++entry) block.append(*entry).push_back('\0');
+  return block;
 }
 
 void set_environment_variable(const char* name, const std::string& value) { setenv(name, value.c_str(), 1); }
