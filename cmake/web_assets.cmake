@@ -1,14 +1,19 @@
 # Puts the report's style and scripts, and uPlot, into a target. It is done while configuring, so that lint finds the
 # source without a build; a change to any of the files configures again.
 set(GPUWHY_UPLOT_DIR ${PROJECT_SOURCE_DIR}/web/node_modules/uplot CACHE PATH "The npm package uplot")
+find_program(ESBUILD esbuild REQUIRED)
+
+function(gpuwhy_check_embeddable name content)
+  string(TOLOWER "${content}" lower)
+  if(lower MATCHES "</script|</style|<!--|\\)embedded\"")
+    message(FATAL_ERROR "${name} has '${CMAKE_MATCH_0}' in it, which cannot be embedded in a page")
+  endif()
+endfunction()
 
 function(gpuwhy_read_asset path variable)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
   file(READ ${path} content)
-  string(TOLOWER "${content}" lower)
-  if(lower MATCHES "</script|</style|<!--|\\)embedded\"")
-    message(FATAL_ERROR "${path} has '${CMAKE_MATCH_0}' in it, which cannot be embedded in a page")
-  endif()
+  gpuwhy_check_embeddable(${path} "${content}")
   set(${variable} "${content}" PARENT_SCOPE)
 endfunction()
 
@@ -16,15 +21,11 @@ function(gpuwhy_embed_web_assets target)
   set(web ${PROJECT_SOURCE_DIR}/web)
   gpuwhy_read_asset(${web}/report.css style)
 
-  # The modules become one, so their top-level names must differ. Only main.js runs anything, and it comes last.
-  file(GLOB modules CONFIGURE_DEPENDS ${web}/page/*.js)
-  set(script "")
-  foreach(path IN LISTS modules ITEMS ${web}/main.js)
-    gpuwhy_read_asset(${path} module)
-    string(REGEX REPLACE "\nimport [^;]*;" "" module "\n${module}")
-    string(REPLACE "\nexport " "\n" module "${module}")
-    string(APPEND script "${module}")
-  endforeach()
+  file(GLOB_RECURSE modules CONFIGURE_DEPENDS ${web}/page/*.js)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${web}/main.js ${modules})
+  execute_process(COMMAND ${ESBUILD} main.js --bundle --format=esm --charset=utf8 --log-level=warning
+    WORKING_DIRECTORY ${web} OUTPUT_VARIABLE script COMMAND_ERROR_IS_FATAL ANY)
+  gpuwhy_check_embeddable("The bundle of web/main.js" "${script}")
 
   set(uplot_style "")
   set(uplot_script "")
