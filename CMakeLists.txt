@@ -7,6 +7,7 @@ option(GPUWHY_SANITIZE "Build with ASan and UBSan" OFF)
 option(GPUWHY_TSAN "Build with TSan" OFF)
 option(GPUWHY_UNITY "Compile sources in batches; needs Python" OFF)
 option(GPUWHY_FUZZ "Build for libFuzzer; needs clang" OFF)
+set(GPUWHY_BATCH_SIZE 64 CACHE STRING "The most sources in a batch")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)

@@ -1,20 +1,22 @@
-# With GPUWHY_UNITY, compiles a target's sources in batches. A whole build takes half the time, and a small change
-# much longer. CMake's own batches would let private names meet. What is shipped is built a file at a time.
-function(gpuwhy_batch target)
+# Adds sources to a target. With GPUWHY_UNITY they are compiled in batches, so a whole build takes a third of the time,
+# and a small change longer. CMake's own batches would let private names meet, and their absolute paths defeat ccache.
+function(gpuwhy_add_sources target)
   if(NOT GPUWHY_UNITY)
+    target_sources(${target} PRIVATE ${ARGN})
     return()
   endif()
-  find_package(Python3 REQUIRED COMPONENTS Interpreter)
-  execute_process(COMMAND ${Python3_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tools/batches.py ${ARGN}
+  set(script ${PROJECT_SOURCE_DIR}/tools/batches.py)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${script})
+  execute_process(COMMAND ${Python3_EXECUTABLE} ${script} --base ${CMAKE_CURRENT_SOURCE_DIR}
+      --into ${CMAKE_CURRENT_BINARY_DIR}/batches/${target} --largest ${GPUWHY_BATCH_SIZE} ${ARGN}
     OUTPUT_VARIABLE batches OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
   string(REPLACE "\n" ";" batches "${batches}")
-  set(number 0)
-  foreach(batch IN LISTS batches)
-    math(EXPR number "${number} + 1")
-    string(REPLACE "\t" ";" files "${batch}")
-    set_source_files_properties(${files} PROPERTIES UNITY_GROUP ${number})
-  endforeach()
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  target_sources(${target} PRIVATE ${batches})
+  target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
   # A batch includes its files, so g++ takes them for headers.
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 endfunction()
+
+if(GPUWHY_UNITY)
+  find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
+endif()

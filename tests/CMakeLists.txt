@@ -6,7 +6,8 @@ add_subdirectory(standin)
 
 # unit/ mirrors src/. The tests of the whole program are in e2e/, and those against outside programs in interop/.
 file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS unit/*.cpp)
-add_executable(unit_tests ${unit_sources} fuzz/targets.cpp)
+add_executable(unit_tests fuzz/targets.cpp)
+gpuwhy_add_sources(unit_tests ${unit_sources})
 target_include_directories(unit_tests PRIVATE unit)
 target_compile_options(unit_tests PRIVATE -O0)  # they compile several times faster
 target_link_libraries(unit_tests PRIVATE gpuwhy_app GTest::gtest_main rapidcheck)

@@ -42,7 +42,9 @@ def include_problems(name: str, text: str, allowed: dict[str, set[str]]) -> Iter
         is_ours = mark == '"' or first in allowed
         if is_ours and (first not in allowed[folder] or ".." in header):
             yield f"{folder}/ may not include {header}"
-        elif (first == "os" or not is_ours) and SYSTEM_HEADER.match(header) and not name.startswith(MAY_CALL_THE_SYSTEM):
+        elif (
+            (first == "os" or not is_ours) and SYSTEM_HEADER.match(header) and not name.startswith(MAY_CALL_THE_SYSTEM)
+        ):
             yield f"only os/posix/ and collect/ may include {header}; use an interface of os/"
 
 

@@ -1,23 +1,9 @@
 find_package(nlohmann_json 3 REQUIRED)
 
-add_library(nvml_standin_parts OBJECT
-  api_details.cpp
-  api_device.cpp
-  api_events.cpp
-  api_fields.cpp
-  api_gpm.cpp
-  api_mig.cpp
-  api_processes.cpp
-  api_samples.cpp
-  api_sensors.cpp
-  api_system.cpp
-  driver.cpp
-  host.cpp
-  load.cpp
-  presets.cpp
-  scenario_json.cpp
-  timeline.cpp
-)
+file(GLOB parts CONFIGURE_DEPENDS *.cpp)
+list(FILTER parts EXCLUDE REGEX "/(clock_shift|early_r535)\\.cpp$")
+add_library(nvml_standin_parts OBJECT)
+gpuwhy_add_sources(nvml_standin_parts ${parts})
 target_compile_features(nvml_standin_parts PUBLIC cxx_std_20)
 target_compile_options(nvml_standin_parts PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wconversion)
 target_link_libraries(nvml_standin_parts PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
