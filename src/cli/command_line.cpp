@@ -92,9 +92,10 @@ std::optional<Result<int>> CommandLine::parse() {
   } catch (const CLI::Success&) {
     return done_unless_failed(os::print(parser_->help()));
   } catch (const CLI::ParseError& problem) {
-    const bool smi_habit = std::ranges::count(arguments_, "-i") > 0 && parser_->get_option_no_throw("-i") == nullptr &&
-                           parser_->get_option_no_throw("--gpu") != nullptr;
-    return fail_usage("{}\n{}See '{} --help'.", problem.what(), smi_habit ? "To choose GPUs, use --gpu. " : "",
+    const bool used_smi_gpu_flag = std::ranges::count(arguments_, "-i") > 0 &&
+                                   parser_->get_option_no_throw("-i") == nullptr &&
+                                   parser_->get_option_no_throw("--gpu") != nullptr;
+    return fail_usage("{}\n{}See '{} --help'.", problem.what(), used_smi_gpu_flag ? "To choose GPUs, use --gpu. " : "",
                       command_);
   }
   for (const auto& step : later_steps_) {

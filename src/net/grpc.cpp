@@ -35,7 +35,7 @@ Result<std::string> grpc_message_of(const HttpResponse& response) {
 Result<std::string> call_grpc(HttpClient& client, const GrpcCall& call) {
   return client
       .send({.url = "http://localhost" + call.method,
-             .patience = call.patience,
+             .timeout = call.timeout,
              .headers = {"content-type: application/grpc", "te: trailers"},
              .body = framed(call.message),
              .unix_socket = call.unix_socket,

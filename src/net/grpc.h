@@ -11,7 +11,7 @@ struct GrpcCall {
   std::string unix_socket;
   std::string method;   // "/v1.PodResourcesLister/List"
   std::string message;  // protobuf
-  Duration patience = 10s;
+  Duration timeout = 10s;
   const std::atomic<bool>* stopping = nullptr;
 };
 

@@ -28,7 +28,7 @@ size_t append_to_body(char* data, size_t size, size_t count, void* destination) 
   return size * count;
 }
 
-size_t hand_over(char* data, size_t size, size_t count, void* request) {
+size_t stream_body(char* data, size_t size, size_t count, void* request) {
   return static_cast<const HttpRequest*>(request)->take_body({data, size * count}) ? size * count : 0;
 }
 
@@ -133,11 +133,11 @@ Result<HttpResponse> HttpClient::send(const HttpRequest& request) {
   curl.reset(curl.handle);
   set(CURLOPT_URL, request.url.c_str());
   set(CURLOPT_NOSIGNAL, 1L);
-  set(CURLOPT_TIMEOUT_MS, static_cast<long>(request.patience.count() / 1000));
+  set(CURLOPT_TIMEOUT_MS, static_cast<long>(request.timeout.count() / 1000));
   set(CURLOPT_WRITEFUNCTION, &append_to_body);
   set(CURLOPT_WRITEDATA, &response.body);
   if (request.take_body) {
-    set(CURLOPT_WRITEFUNCTION, &hand_over);
+    set(CURLOPT_WRITEFUNCTION, &stream_body);
     set(CURLOPT_WRITEDATA, &request);
   }
   set(CURLOPT_HEADERFUNCTION, &append_header);
@@ -178,8 +178,8 @@ Result<HttpResponse> HttpClient::send(const HttpRequest& request) {
   return response;
 }
 
-Result<std::string> HttpClient::get(const std::string& url, Duration patience) {
-  auto response = send({url, patience});
+Result<std::string> HttpClient::get(const std::string& url, Duration timeout) {
+  auto response = send({url, timeout});
   if (!response) return fail(response.error());
   if (response->status != 200) return fail("the server answered {}", response->status);
   return std::move(response->body);

@@ -14,7 +14,7 @@ namespace gpuwhy::net {
 
 struct HttpRequest {
   std::string url;
-  Duration patience = 10s;
+  Duration timeout = 10s;
   std::vector<std::string> headers;  // "Name: value"
   std::optional<std::string> body;   // makes it a POST
   std::string user;                  // with the next, for basic authentication
@@ -55,7 +55,7 @@ class HttpClient {
   Result<HttpResponse> send(const HttpRequest& request);
 
   // The body of a 200 answer.
-  Result<std::string> get(const std::string& url, Duration patience);
+  Result<std::string> get(const std::string& url, Duration timeout);
 
  private:
   struct Curl;

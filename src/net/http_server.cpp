@@ -29,9 +29,9 @@ using boost::system::error_code;
 constexpr size_t kLargestRequest = size_t{16} << 10;
 constexpr size_t kMostConnections = 256;
 constexpr int kMostSlowRequests = 8;
-constexpr Duration kTimeToAsk = 10s;
-constexpr Duration kTimeBetweenRequests = 75s;  // so that a scrape each minute keeps its connection
-constexpr Duration kTimeToListen = 30s;
+constexpr Duration kReadTimeout = 10s;
+constexpr Duration kKeepAliveTimeout = 75s;  // so that a scrape each minute keeps its connection
+constexpr Duration kWriteTimeout = 30s;
 
 // Without the indirection of Asio's default executor, which also takes long to compile.
 using Executor = asio::io_context::executor_type;
@@ -79,10 +79,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Connection& operator=(const Connection&) = delete;
   ~Connection() { close(); }
 
-  void await_request(Duration patience) {
+  void await_request(Duration timeout) {
     parser_.emplace();
     parser_->header_limit(kLargestRequest);
-    allow(patience);
+    set_timeout(timeout);
     parse();
   }
 
@@ -93,8 +93,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
  private:
-  void allow(Duration patience) {
-    timer_.expires_after(patience);
+  void set_timeout(Duration timeout) {
+    timer_.expires_after(timeout);
     timer_.async_wait([weak = weak_from_this()](error_code cancelled) {
       if (const auto self = weak.lock(); self && !cancelled) self->close();
     });
@@ -103,7 +103,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void receive() {
     socket_.async_read_some(asio::buffer(chunk_), [self = shared_from_this()](error_code failed, size_t size) {
       if (failed || !self->socket_.is_open()) return;
-      if (self->received_.empty() && !self->parser_->got_some()) self->allow(kTimeToAsk);
+      if (self->received_.empty() && !self->parser_->got_some()) self->set_timeout(kReadTimeout);
       self->received_.append(self->chunk_.data(), size);
       self->parse();
     });
@@ -124,7 +124,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     hub_.connections.splice(hub_.connections.end(), hub_.connections, place_);
     ServerReply reply = or_failure([&] { return hub_.handler(request()); });
     if (auto* response = std::get_if<ServerResponse>(&reply)) return respond(std::move(*response));
-    hand_over(std::get<SlowResponse>(std::move(reply)));
+    run_on_worker(std::get<SlowResponse>(std::move(reply)));
   }
 
   ServerRequest request() {
@@ -139,7 +139,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
             .over_loopback = is_loopback(socket_.local_endpoint(ignored_).address())};
   }
 
-  void hand_over(SlowResponse work) {
+  void run_on_worker(SlowResponse work) {
     if (hub_.slow_requests == kMostSlowRequests)
       return respond({503, "text/plain", "Too many questions about the past at once.\n", {{"Retry-After", "2"}}});
     ++hub_.slow_requests;
@@ -162,14 +162,14 @@ class Connection : public std::enable_shared_from_this<Connection> {
     for (const auto& [name, value] : response.headers) head_ += sprint("{}: {}\r\n", name, value);
     head_ += "\r\n";
     body_ = parser_->get().method() == http::verb::head ? "" : std::move(response.body);
-    allow(kTimeToListen);
+    set_timeout(kWriteTimeout);
     asio::async_write(socket_, std::array{asio::buffer(head_), asio::buffer(body_)},
                       [self = shared_from_this()](error_code failed, size_t /*size*/) {
                         std::string().swap(self->body_);
                         if (failed || !self->socket_.is_open()) return;
-                        if (self->keep_alive_) return self->await_request(kTimeBetweenRequests);
+                        if (self->keep_alive_) return self->await_request(kKeepAliveTimeout);
                         self->ignored_ = self->socket_.shutdown(tcp::socket::shutdown_send, self->ignored_);
-                        self->allow(1s);
+                        self->set_timeout(1s);
                         self->discard_the_rest();
                       });
   }
@@ -243,7 +243,7 @@ class Server final : public HttpServer {
       }
       os::keep_from_children(socket.native_handle());
       failed = socket.set_option(tcp::no_delay(true), failed);
-      std::make_shared<Connection>(hub_, std::move(socket))->await_request(kTimeToAsk);
+      std::make_shared<Connection>(hub_, std::move(socket))->await_request(kReadTimeout);
       accept();
     });
   }

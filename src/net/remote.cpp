@@ -17,12 +17,12 @@ Result<Remote> Remote::open(const std::string& url, RemoteOptions options) {
   return remote;
 }
 
-Result<HttpResponse> Remote::get(const std::string& path, Duration patience) { return stream(path, {}, patience, {}); }
+Result<HttpResponse> Remote::get(const std::string& path, Duration timeout) { return stream(path, {}, timeout, {}); }
 
-Result<HttpResponse> Remote::stream(const std::string& path, std::optional<std::string> form, Duration patience,
+Result<HttpResponse> Remote::stream(const std::string& path, std::optional<std::string> form, Duration timeout,
                                     std::function<bool(std::string_view)> take) {
   auto response = client_->send({.url = url_ + path,
-                                 .patience = patience,
+                                 .timeout = timeout,
                                  .headers = options_.headers,
                                  .body = std::move(form),
                                  .ca_file = options_.ca_file,

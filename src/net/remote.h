@@ -27,10 +27,10 @@ class Remote {
   const std::string& name() const { return name_; }
 
   // `path` follows the URL's own. Any status is an answer, but those that ask for credentials.
-  Result<HttpResponse> get(const std::string& path, Duration patience = 10s);
+  Result<HttpResponse> get(const std::string& path, Duration timeout = 10s);
 
   // The same for a long answer, which goes to `take` as it comes. With a form, it is a POST.
-  Result<HttpResponse> stream(const std::string& path, std::optional<std::string> form, Duration patience,
+  Result<HttpResponse> stream(const std::string& path, std::optional<std::string> form, Duration timeout,
                               std::function<bool(std::string_view)> take);
 
   bool is_stopping() const { return options_.stopping != nullptr && *options_.stopping; }

@@ -66,7 +66,7 @@ void tell_output_failed(const Error& error) {
 void tell_trace_failed(const Error& error) { tell_output_failed({"the trace is not sent: " + error.message}); }
 
 // On stderr, since stdout is the job's.
-Result<> tell_verdict(const diagnose::Diagnosis& diagnosis, const SourceInfo& source, bool json) {
+Result<> print_verdict(const diagnose::Diagnosis& diagnosis, const SourceInfo& source, bool json) {
   if (json) return os::print(view::explain_json(diagnosis, source), os::Stream::Err);
   if (diagnosis.run.gpus.empty() && diagnosis.findings.empty()) {
     os::tell("none of the job's processes was seen on a GPU.");
@@ -124,7 +124,7 @@ Result<> monitor(Options options, const os::SupervisedJob& job, const std::optio
 
   const diagnose::Diagnosis diagnosis = app::conclude(engine, *source);
   const SourceInfo info = source->info();
-  auto told = tell_verdict(diagnosis, info, options.json);
+  auto printed = print_verdict(diagnosis, info, options.json);
   if (history) {
     history->finish();
     // The recording exists by now, so any other name for it is recognized.
@@ -140,7 +140,7 @@ Result<> monitor(Options options, const os::SupervisedJob& job, const std::optio
   }
   if (const auto end = job.end(); end && trace)
     trace->send(diagnosis, *end, GPUWHY_VERSION).map_error(tell_trace_failed);
-  return told;
+  return printed;
 }
 
 os::JobEnd run_monitored(Options options) {

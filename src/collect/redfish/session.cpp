@@ -6,7 +6,7 @@
 namespace gpuwhy::collect::redfish {
 namespace {
 
-constexpr Duration kPatience = 15s;
+constexpr Duration kRequestTimeout = 15s;
 constexpr int kMostRequests = 400;  // the dumps of a DGX and a GB200 take under 100
 constexpr int kMostFailuresInARow = 3;
 constexpr int kMostPages = 8;
@@ -28,7 +28,7 @@ std::optional<net::HttpResponse> Session::send(const std::string& path) {
   ++requests_;
   // A proxy would be another host that sees the credentials.
   auto response = client_.send({.url = access_.origin + path,
-                                .patience = kPatience,
+                                .timeout = kRequestTimeout,
                                 .headers = {"Accept: application/json", "OData-Version: 4.0"},
                                 .user = access_.credentials.user,
                                 .password = access_.credentials.password,

@@ -10,8 +10,8 @@
 // What each protocol gives the pusher, which does the timing and the queueing.
 namespace gpuwhy::publish::push {
 
-// Where a publication falls in the sending interval. Parting follows the last one's values, and adds none.
-enum class Turn : uint8_t { Between, Due, Parting };
+// Where a publication falls in the sending interval. Shutdown follows the last one's values, and adds none.
+enum class Turn : uint8_t { Between, Due, Shutdown };
 
 using Messages = std::vector<std::string>;
 

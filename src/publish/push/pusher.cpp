@@ -28,7 +28,7 @@ class QueuedPusher final : public Pusher {
     Publication again = publication;
     again.changes.clear();
     if (turn_ != Turn::Due) queue(again, Turn::Due);
-    queue(again, Turn::Parting);
+    queue(again, Turn::Shutdown);
   }
 
   void drain(Duration deadline) override {

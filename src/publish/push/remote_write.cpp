@@ -82,7 +82,7 @@ class Encoder {
     Batches batches;
     // A receiver refuses a second value for one moment.
     if (std::exchange(sent_at_, now) != now) add_values(publication, batches);
-    if (turn == Turn::Parting) {
+    if (turn == Turn::Shutdown) {
       batches.cut();
       for (const std::string& series : std::exchange(live_, {})) batches.add(series, kStaleBits, now + 1);
     }
@@ -126,7 +126,7 @@ Result<Protocol> open_remote_write(const PushSettings& settings, std::string_vie
     if (!is_label_name(name)) return fail("'{}' cannot be the name of a Prometheus label", printable(name));
     labels[name] = printable(value);
   }
-  net::HttpRequest request{.url = settings.address, .patience = 30s, .headers = settings.headers};
+  net::HttpRequest request{.url = settings.address, .timeout = 30s, .headers = settings.headers};
   request.ca_file = settings.ca_file;
   request.headers.emplace_back("Content-Encoding: snappy");
   request.headers.emplace_back("X-Prometheus-Remote-Write-Version: 0.1.0");

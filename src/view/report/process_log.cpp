@@ -16,7 +16,7 @@ void ProcessLog::add(const Sample& sample) {
     if (client.entity->process.empty()) continue;
     if (const Observation* process = sample.find(client.entity->process)) record.process.add(*process, sample);
   }
-  if (records_.size() > present + 4 * kMostShown) forget_the_briefest(sample.time);
+  if (records_.size() > present + 4 * kMostShown) evict_shortest_lived(sample.time);
 }
 
 void ProcessLog::add_loaders(const GpuWindow& window) {
@@ -38,7 +38,7 @@ std::vector<const ProcessRecord*> ProcessLog::longest() const {
 }
 
 // One that is still running may yet become the longest, and stays.
-void ProcessLog::forget_the_briefest(Time now) {
+void ProcessLog::evict_shortest_lived(Time now) {
   const auto shown = longest();
   const std::set<const ProcessRecord*> kept(shown.begin(), shown.end());
   std::erase_if(records_,

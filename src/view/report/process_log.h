@@ -32,7 +32,7 @@ class ProcessLog {
   bool is_complete() const { return !forgot_ && records_.size() <= kMostShown; }
 
  private:
-  void forget_the_briefest(Time now);
+  void evict_shortest_lived(Time now);
 
   std::map<std::string, ProcessRecord> records_;  // by the client's id
   bool forgot_ = false;

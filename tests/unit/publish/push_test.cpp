@@ -69,7 +69,7 @@ TEST(RemoteWrite, ASeriesThatEndsIsMarkedStaleOnce) {
   EXPECT_TRUE(encode(at(3, {one("a", 1)}), push::Turn::Between).empty());
   EXPECT_EQ(series_in(encode(at(4, {one("a", 1)}), Turn::Due)), (Lines{"__name__=a 1@4000", "__name__=b stale@4000"}));
   EXPECT_EQ(series_in(encode(at(5, {one("a", 3)}), Turn::Due)), Lines{"__name__=a 3@5000"});
-  EXPECT_EQ(series_in(encode(at(5, {one("a", 4)}), Turn::Parting)), Lines{"__name__=a stale@5001"});
+  EXPECT_EQ(series_in(encode(at(5, {one("a", 4)}), Turn::Shutdown)), Lines{"__name__=a stale@5001"});
 }
 
 TEST(RemoteWrite, ALargePublicationIsSplit) {

@@ -90,7 +90,7 @@ Result<Destination> destination_from_environment(Signal signal) {
   net::HttpRequest& request = destination.request;
   request.url = own_option(signal, "ENDPOINT").value;
   if (request.url.empty()) request.url = url_under(option(signal, "ENDPOINT").value, signal);
-  request.patience = milliseconds_in(option(signal, "TIMEOUT")).value_or(10s);
+  request.timeout = milliseconds_in(option(signal, "TIMEOUT")).value_or(10s);
   request.ca_file = option(signal, "CERTIFICATE").value;
   request.certificate_file = option(signal, "CLIENT_CERTIFICATE").value;
   request.key_file = option(signal, "CLIENT_KEY").value;

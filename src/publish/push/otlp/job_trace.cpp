@@ -112,7 +112,7 @@ Result<std::optional<JobTrace>> JobTrace::begin(const std::vector<std::string>& 
   if (!destination) return fail(destination.error());
   JobTrace trace;
   trace.destination_ = std::move(*destination);
-  trace.destination_.request.patience = std::min(trace.destination_.request.patience, kLongestWait);
+  trace.destination_.request.timeout = std::min(trace.destination_.request.timeout, kLongestWait);
   trace.resource_ = resource_from_environment();
   trace.context_ = parent ? parent->new_child() : TraceContext::new_trace();
   trace.context_.sampled = true;
