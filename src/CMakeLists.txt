@@ -55,6 +55,7 @@ target_include_directories(gpuwhy_store SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_include_directories(gpuwhy_collect SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_include_directories(gpuwhy_publish SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_include_directories(gpuwhy_net SYSTEM PRIVATE ${CURL_INCLUDE_DIR} ${BOOST_INCLUDE_DIR} ${HTTP_PARSER_INCLUDE_DIR})
+target_include_directories(gpuwhy_ingest SYSTEM PRIVATE ${BOOST_INCLUDE_DIR})
 target_include_directories(gpuwhy_app SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
 target_compile_definitions(gpuwhy_cli PRIVATE GPUWHY_VERSION="${PROJECT_VERSION}")
 

@@ -10,8 +10,6 @@
 namespace gpuwhy::ingest {
 namespace {
 
-constexpr size_t kMostXidsRemembered = size_t{1} << 14;
-
 // Whether it is still wanted: there is no such reading yet, or only its absence, which is then removed.
 bool make_room(Observation& device, Metric metric) {
   if (device.value(metric)) return false;
@@ -50,7 +48,7 @@ void DcgmRound::close(std::deque<LogTick>& ticks) {
     add_readings(device, fields->second);
     const auto xid = fields->second.find(kDcgmLastXid);
     if (xid != fields->second.end() && xid->second.absence == Absence::None)
-      notice_xid(*device.entity, static_cast<int64_t>(xid->second.number), tick);
+      add_xid_event(*device.entity, static_cast<int64_t>(xid->second.number), tick);
   }
   fields_.clear();
 }
@@ -80,14 +78,10 @@ void DcgmRound::add_readings(Observation& device, const Fields& fields) {
   has_activity_ = has_activity_ || device.value(Metric::SmActive) || device.value(Metric::TensorActive);
 }
 
-// The field holds the latest Xid for ever, so only a change is news.
-void DcgmRound::notice_xid(const Entity& gpu, int64_t xid, LogTick& tick) {
-  if (last_xids_.size() >= kMostXidsRemembered) last_xids_.clear();
-  const auto [last, is_first] = last_xids_.emplace(gpu.id, xid);
-  const bool changed = std::exchange(last->second, xid) != xid;
-  if (xid == 0) return;
-  if (changed) tick.events.push_back({.kind = EventKind::Xid, .entity = gpu.id, .code = xid});
-  if (is_first) {
+void DcgmRound::add_xid_event(const Entity& gpu, int64_t xid, LogTick& tick) {
+  const XidTracker::Change change = xids_.update(gpu.id, xid);
+  if (change == XidTracker::Change::New) tick.events.push_back({.kind = EventKind::Xid, .entity = gpu.id, .code = xid});
+  if (change == XidTracker::Change::Earlier) {
     tick.events.push_back({.text = sprint("The last error on {} was Xid {}. DCGM does not say when, and it may be long "
                                           "before this log.",
                                           gpu_label(gpu), xid)});

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ingest/round/device_round.h"
+#include "model/faults/xid_tracker.h"
 #include "model/fields/dcgm_fields.h"
 
 namespace gpuwhy::ingest {
@@ -37,10 +38,10 @@ class DcgmRound {
   using Fields = std::map<int, Value>;
 
   void add_readings(Observation& device, const Fields& fields);
-  void notice_xid(const Entity& gpu, int64_t xid, LogTick& tick);
+  void add_xid_event(const Entity& gpu, int64_t xid, LogTick& tick);
 
   std::map<std::string, Fields> fields_;
-  std::map<std::string, int64_t> last_xids_;
+  XidTracker xids_;
   bool used_engine_activity_ = false;
   bool has_utilization_ = false;
   bool has_activity_ = false;

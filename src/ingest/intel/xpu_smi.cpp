@@ -11,9 +11,9 @@
 #include "ingest/round/logged_entities.h"
 #include "ingest/round/logged_values.h"
 #include "ingest/round/roll_call.h"
+#include "ingest/round/time_of_day_clock.h"
 #include "ingest/text/csv_cells.h"
 #include "ingest/text/headed_table.h"
-#include "ingest/text/time_of_day_clock.h"
 #include "model/stats.h"
 
 namespace gpuwhy::ingest {
@@ -149,7 +149,10 @@ class XpuSmiParser final : public LogParser {
 
   std::vector<std::string> notes() const override {
     std::vector<std::string> notes = table_.notes();
-    std::ranges::move(clock_.notes(), std::back_inserter(notes));
+    if (clock_.breaks() > 0) {
+      notes.push_back(
+          sprint("The log's clock skips or jumps back {}. That time was left out.", counted(clock_.breaks(), "time")));
+    }
     if (has_only_the_mean_) {
       notes.emplace_back(
           "The average of all engines was not taken for utilization, since it can be low while the compute engine is "

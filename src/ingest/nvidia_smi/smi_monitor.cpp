@@ -61,7 +61,7 @@ bool is_monitor_header(std::string_view line, SmiMonitor monitor) {
 std::vector<std::string> MonitorParser::notes() const {
   std::vector<std::string> notes = SmiRoundParser::notes();
   if (misfits_ > 0) notes.push_back(sprint("Skipped {} of numbers above the first header.", counted(misfits_, "line")));
-  if (breaks_ > 0) notes.push_back(sprint("Left out {} in the log's times.", counted(breaks_, "gap")));
+  if (clock_.breaks() > 0) notes.push_back(sprint("Left out {} in the log's times.", counted(clock_.breaks(), "gap")));
   return notes;
 }
 
@@ -168,24 +168,14 @@ void MonitorParser::end_round(const std::optional<Timestamp>& next) {
   const auto time = has_dates_ ? std::nullopt : std::exchange(time_, std::nullopt);
   LogTick& tick = emit();
   if (!time) return;
-  if (previous_time_) {
-    tick.length = step_between(*previous_time_, time->time);
+  const auto of_day = [](const Timestamp& stamp) { return TimeOfDay{stamp.time.time_since_epoch(), 24h}; };
+  const bool is_first = !clock_.step_to(of_day(*time));
+  const auto step = clock_.advance(of_day(*time));
+  if (!is_first) {
+    tick.length = step.value_or(1s);
   } else if (next) {
-    tick.length = step_between(time->time, next->time);
-    breaks_ = 0;  // the next round has the same step
+    tick.length = TimeOfDayClock(clock_).advance(of_day(*next)).value_or(1s);  // as long as the second round
   }
-  previous_time_ = time->time;
-}
-
-// Past midnight the time starts again. A clock that was set back looks like a gap of nearly a day.
-Duration MonitorParser::step_between(Time earlier, Time later) {
-  const Duration step = (later - earlier + 72h) % 24h;
-  if (step > (usual_step_ ? std::max<Duration>(10 * *usual_step_, 10s) : 1h)) {
-    ++breaks_;
-    return usual_step_.value_or(1s);
-  }
-  if (step > 0s) usual_step_ = step;
-  return step;
 }
 
 }  // namespace gpuwhy::ingest

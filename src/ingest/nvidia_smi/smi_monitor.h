@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ingest/nvidia_smi/smi_round.h"
+#include "ingest/round/time_of_day_clock.h"
 
 // What dmon and pmon share: a header of names and one of units, which come again every screenful, and then rows that
 // start with the GPU's index, or with the date and time under -o DT.
@@ -49,7 +50,6 @@ class MonitorParser : public SmiRoundParser {
   Result<bool> take_header(std::string_view text);
   Result<bool> take_values(const Line& line);
   Result<std::optional<Timestamp>> time_of(std::string_view date, std::string_view time);
-  Duration step_between(Time earlier, Time later);
 
   SmiMonitor monitor_;
   std::span<const MonitorColumn> known_;
@@ -61,9 +61,7 @@ class MonitorParser : public SmiRoundParser {
   size_t previous_width_ = 0;            // of the last row, or of its last cell if they are not aligned
   bool is_cut_ = false;
   bool has_dates_ = false;
-  std::optional<Time> previous_time_;
-  std::optional<Duration> usual_step_;
-  double breaks_ = 0;
+  TimeOfDayClock clock_;  // for a log with no dates
 };
 
 }  // namespace gpuwhy::ingest

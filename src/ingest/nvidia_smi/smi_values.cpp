@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "ingest/nvidia_smi/csv/smi_columns.h"
-#include "ingest/nvidia_smi/csv/smi_row_parser.h"
+#include "ingest/round/logged_values.h"
 #include "ingest/round/plausible.h"
 #include "ingest/text/csv_cells.h"
 #include "model/throttle.h"

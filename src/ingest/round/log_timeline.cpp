@@ -10,13 +10,16 @@ namespace {
 
 constexpr Duration kAssumedInterval = 1s;
 constexpr size_t kStepsRemembered = 5;
-// A step this many times longer than those on either side, and not short, is a gap.
-constexpr int kGapFactor = 10;
-constexpr Duration kShortestGap = 10s;
 // Rows of several writers, or of several GPUs, can be a little out of order.
 constexpr Duration kTolerableDisorder = 1s;
 
 }  // namespace
+
+bool is_gap(Duration step, Duration neighbour) {
+  constexpr Duration kShortestGap = 10s;
+  constexpr int kGapFactor = 10;
+  return step > kShortestGap && step > kGapFactor * neighbour;
+}
 
 LogTimeline::Placement LogTimeline::place(const std::optional<Timestamp>& stamp, const std::optional<Timestamp>& next,
                                           bool last, std::optional<Duration> length) {
@@ -48,9 +51,7 @@ LogTimeline::Placement LogTimeline::place_stamped(Time stamp, std::optional<Dura
   }
   if (step <= 0s) return {*previous_};
   const bool has_neighbours = step_after || !recent_steps_.empty();
-  const bool is_gap =
-      has_neighbours && step > kShortestGap && step > kGapFactor * std::max(usual, step_after.value_or(0s));
-  if (is_gap) {
+  if (has_neighbours && is_gap(step, std::max(usual, step_after.value_or(0s)))) {
     ++gaps_;
     gap_time_ += step - usual;
     return {stamp + shift_, usual, false};

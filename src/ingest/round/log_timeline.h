@@ -10,6 +10,9 @@
 
 namespace gpuwhy::ingest {
 
+// Whether the logger was not running during a step between two ticks. `neighbour` is the longest step near it.
+bool is_gap(Duration step, Duration neighbour);
+
 // Gives a log's ticks a time that never runs backwards, and a span: the time since the tick before, unless the
 // logger was plainly not running then.
 class LogTimeline {

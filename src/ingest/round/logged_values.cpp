@@ -23,6 +23,17 @@ void add_logged(Observation& observation, Metric metric, std::optional<double> v
   }
 }
 
+std::optional<Absence> absence_in(std::string_view cell) {
+  if (cell.empty()) return Absence::Unsupported;
+  if (is_digit(cell.front())) return std::nullopt;
+  const std::string text = lowercase(cell);
+  if (contains_any(text, {"insufficient permission", "no permission"})) return Absence::Denied;
+  if (contains_any(text, {"unknown error", "err!", "is lost", "requires reset"})) return Absence::Failed;
+  if (text.front() == '[' || is_one_of(text, {"n/a", "#n/a", "na", "nan", "null", "none", "-", "--", "not supported"}))
+    return Absence::Unsupported;
+  return std::nullopt;
+}
+
 std::optional<int> parse_id(std::string_view text) {
   const auto number = parse_number(text);
   if (!number || *number < 0 || *number > INT32_MAX || *number != std::floor(*number)) return std::nullopt;

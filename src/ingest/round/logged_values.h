@@ -13,6 +13,9 @@ namespace gpuwhy::ingest {
 // A value that no GPU can have is missing.
 void add_logged(Observation& observation, Metric metric, std::optional<double> value, Duration span = {});
 
+// Why a tool has no value, if that is what the cell says: "[N/A]", "[Unknown Error]" and the like.
+std::optional<Absence> absence_in(std::string_view cell);
+
 // An index, a count or a PID.
 std::optional<int> parse_id(std::string_view text);
 

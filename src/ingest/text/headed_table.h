@@ -28,12 +28,10 @@ class HeadedTable {
   std::vector<std::string> notes() const;
 
  private:
-  bool may_be_cut(std::string_view cell) const;
-
   char delimiter_ = ',';
   std::vector<std::string> names_;
   std::vector<std::string_view> cells_;
-  std::optional<size_t> last_decimals_;  // of the last cell in the row before
+  std::string last_cell_above_;
   size_t cut_line_ = 0;
 };
 

@@ -1,8 +1,9 @@
 #include "ingest/text/line_reader.h"
 
 #include <algorithm>
-
-#include "base/safe_text.h"
+#include <boost/endian/conversion.hpp>
+#include <boost/nowide/utf/convert.hpp>
+#include <cstring>
 
 namespace gpuwhy::ingest {
 namespace {
@@ -71,24 +72,15 @@ Result<bool> LineReader::refill() {
 
 // Returns how many bytes made whole characters.
 size_t LineReader::decode_utf16(std::string_view bytes) {
-  const size_t high = encoding_ == Encoding::Utf16Big ? 0 : 1;
-  const auto unit = [&](size_t at) {
-    return static_cast<char32_t>(static_cast<unsigned char>(bytes[at + high]) << 8 |
-                                 static_cast<unsigned char>(bytes[at + 1 - high]));
-  };
-  size_t at = 0;
-  for (; at + 2 <= bytes.size(); at += 2) {
-    char32_t code = unit(at);
-    if ((code & 0xFC00) == 0xD800) {
-      if (at + 4 > bytes.size()) break;
-      if ((unit(at + 2) & 0xFC00) == 0xDC00) {
-        at += 2;
-        code = 0x10000 + ((code & 0x3FF) << 10 | (unit(at) & 0x3FF));
-      }
-    }
-    append_utf8(text_, code);
-  }
-  return at;
+  namespace utf = boost::nowide::utf;
+  std::u16string units(bytes.size() / 2, u'\0');
+  std::memcpy(units.data(), bytes.data(), 2 * units.size());
+  for (char16_t& unit : units)
+    unit = encoding_ == Encoding::Utf16Big ? boost::endian::big_to_native(unit) : boost::endian::little_to_native(unit);
+  // The other half of a surrogate pair is still to be read.
+  if (!units.empty() && utf::utf_traits<char16_t>::trail_length(units.back()) > 0) units.pop_back();
+  text_ += utf::convert_string<char>(units.data(), units.data() + units.size());
+  return 2 * units.size();
 }
 
 Result<std::string> read_text_file(const std::string& path) {

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "base/units.h"
+#include "model/faults/xid_tracker.h"
 #include "model/fields/dcgm_fields.h"
 #include "os/clock.h"
 #include "os/console.h"
@@ -146,7 +147,7 @@ class PrometheusSource final : public Source {
     DeviceStep joined = step_of(device, step_);
     if (joined.seconds == 0) return;
     const Entity& entity = *device.entity;
-    notice_xid(sample, device, joined.values);
+    add_xid_event(sample, device, joined.values);
     if (slices_.contains(entity.id)) add_to_its_board(device, joined, sample.time);
     if (slices_.contains(entity.id) && entity.parent.empty()) return;
     Observation& observation = sample.observe(device.entity);
@@ -160,16 +161,14 @@ class PrometheusSource final : public Source {
     for (EntityPtr& allocation : joined.allocations) sample.observe(std::move(allocation));
   }
 
-  // The series holds the latest Xid for ever, so only a change is news.
-  void notice_xid(Sample& sample, const FleetDevice& device, const SignalValues& values) {
+  void add_xid_event(Sample& sample, const FleetDevice& device, const SignalValues& values) {
     const auto xid = device.dialect->value(values, Signal::Role::LastXid);
     if (!xid || dcgm_blank(*xid) || *xid < 0 || *xid > 1e6) return;
     const std::string& id = device.board ? device.board->id : device.entity->id;
-    // Newer exporters have no such series until there is an error.
-    double& last = last_xids_.try_emplace(id, step_ == device.tenures.begin()->second.tiles.begin()->first ? *xid : 0)
-                       .first->second;
-    if (std::exchange(last, *xid) != *xid && *xid != 0)
-      sample.events.push_back({EventKind::Xid, sample.time, id, static_cast<int64_t>(*xid)});
+    const auto code = static_cast<int64_t>(*xid);
+    const bool is_first_step = step_ == device.tenures.begin()->second.tiles.begin()->first;
+    if (xids_.update(id, code, !is_first_step) == XidTracker::Change::New)
+      sample.events.push_back({EventKind::Xid, sample.time, id, code});
   }
 
   std::string name_;
@@ -178,7 +177,7 @@ class PrometheusSource final : public Source {
   int step_ = 0;
   std::map<std::string, double> slices_;  // of each MIG instance, and of all on each GPU that has any
   std::map<std::string, std::pair<Observation, Summary>> boards_;  // of those GPUs, in this step
-  std::map<std::string, double> last_xids_;
+  XidTracker xids_;
 };
 
 }  // namespace

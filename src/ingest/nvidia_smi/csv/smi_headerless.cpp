@@ -5,8 +5,9 @@
 
 #include "base/safe_text.h"
 #include "base/text.h"
-#include "ingest/nvidia_smi/csv/smi_row_parser.h"
+#include "ingest/round/logged_values.h"
 #include "ingest/text/csv_cells.h"
+#include "ingest/text/timestamp.h"
 
 namespace gpuwhy::ingest {
 namespace {

@@ -6,6 +6,7 @@
 #include "base/safe_text.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "ingest/round/logged_values.h"
 #include "ingest/round/plausible.h"
 #include "ingest/text/csv_cells.h"
 #include "model/throttle.h"
@@ -50,17 +51,6 @@ tl::unexpected<Error> misfit(const SmiColumn& column, std::string_view cell) {
 }
 
 }  // namespace
-
-std::optional<Absence> absence_in(std::string_view cell) {
-  if (cell.empty()) return Absence::Unsupported;
-  if (is_digit(cell.front())) return std::nullopt;
-  const std::string text = lowercase(cell);
-  if (contains_any(text, {"insufficient permission", "no permission"})) return Absence::Denied;
-  if (contains_any(text, {"unknown error", "err!", "is lost", "requires reset"})) return Absence::Failed;
-  if (text.front() == '[' || is_one_of(text, {"n/a", "#n/a", "na", "nan", "null", "none", "-", "--", "not supported"}))
-    return Absence::Unsupported;
-  return std::nullopt;
-}
 
 SmiRowParser::SmiRowParser(SmiColumns columns, TimestampParser& timestamps)
     : columns_(std::move(columns)), timestamps_(timestamps) {

@@ -11,9 +11,6 @@
 
 namespace gpuwhy::ingest {
 
-// Why nvidia-smi has no value, if that is what the cell says: "[N/A]", "[Unknown Error]" and the like.
-std::optional<Absence> absence_in(std::string_view cell);
-
 // Turns the cells of a line into a row, under one header.
 class SmiRowParser {
  public:

@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "ingest/nvidia_smi/csv/smi_headerless.h"
 #include "ingest/text/csv_cells.h"
+#include "ingest/text/cut_value.h"
 
 namespace gpuwhy::ingest {
 namespace {
@@ -19,11 +20,6 @@ constexpr size_t kMostNotes = 20;
 bool is_decoration(std::string_view line) {
   return std::ranges::none_of(line, [](char c) { return is_letter(c) || is_digit(c); }) ||
          (line.size() == 5 && line.starts_with("sep="));
-}
-
-size_t decimals_in(std::string_view cell) {
-  const size_t point = cell.find_first_of(".,");
-  return point == std::string_view::npos ? 0 : cell.size() - point;
 }
 
 }  // namespace
@@ -190,18 +186,12 @@ bool SmiRowReader::take_other_line(std::string_view text) {
   return true;
 }
 
-// "99 %" cut to "9", or "46.19" to "46.1". A bare whole number that was cut cannot be told from a smaller one.
+// The whole row goes with a cut value, so a value that only may be cut is kept.
 bool SmiRowReader::is_cut_in_its_last_value() const {
   const std::string_view cell = cells_.back();
-  if (previous_last_cell_.empty() || absence_in(previous_last_cell_)) return false;
-  if (cell.empty() || (cell.front() == '[' && cell.back() != ']')) return true;
-  if (!is_digit(previous_last_cell_.front()))
-    return cell != previous_last_cell_ && previous_last_cell_.starts_with(cell);
-  if (absence_in(cell)) return false;
-  if (!is_digit(previous_last_cell_.back())) return cell.back() != previous_last_cell_.back();
   // Spreadsheets drop trailing zeros, but also the spaces after nvidia-smi's commas.
-  const bool as_nvidia_smi_wrote = cells_.size() > 1 && *(cell.data() - 1) == ' ';
-  return as_nvidia_smi_wrote && decimals_in(cell) < decimals_in(previous_last_cell_);
+  const bool as_nvidia_smi_wrote = cells_.size() > 1 && !cell.empty() && *(cell.data() - 1) == ' ';
+  return judge_last_value(cell, previous_last_cell_, {.has_fixed_decimals = as_nvidia_smi_wrote}) == LastValue::Cut;
 }
 
 tl::unexpected<Error> SmiRowReader::no_rows() const {

@@ -1,20 +1,17 @@
-#include "ingest/text/time_of_day_clock.h"
+#include "ingest/round/time_of_day_clock.h"
 
 #include <algorithm>
 #include <utility>
 
 #include "base/text.h"
-#include "base/units.h"
+#include "ingest/round/log_timeline.h"
 #include "ingest/text/timestamp.h"
 
 namespace gpuwhy::ingest {
 namespace {
 
-// As for logs with dates.
-constexpr int kGapFactor = 10;
-constexpr Duration kShortestGap = 10s;
-
-bool is_gap(Duration step, Duration beside) { return step > kShortestGap && step > kGapFactor * beside; }
+// Stands in for the usual step until there is one, so that a first step of over an hour is a gap.
+constexpr Duration kSlowestUsualStep = 6min;
 
 }  // namespace
 
@@ -35,17 +32,13 @@ std::optional<Duration> TimeOfDayClock::advance(const TimeOfDay& now) {
   last_ = now.time;
   if (!step) return std::nullopt;
   // Two long steps running are a slower pace.
-  const auto before = std::exchange(last_step_, step);
-  if (*step > now.cycle / 2 || (before && is_gap(*step, std::max(*before, usual_.value_or(0s))))) {
+  const Duration before = std::exchange(last_step_, *step);
+  if (*step > now.cycle / 2 || is_gap(*step, std::max(before, usual_.value_or(kSlowestUsualStep)))) {
     ++breaks_;
     return usual_;
   }
-  return usual_ = step;
-}
-
-std::vector<std::string> TimeOfDayClock::notes() const {
-  if (breaks_ == 0) return {};
-  return {sprint("The log's clock skips or jumps back {}. That time was left out.", counted(breaks_, "time"))};
+  if (*step > 0s) usual_ = step;
+  return step;
 }
 
 }  // namespace gpuwhy::ingest

@@ -1,9 +1,7 @@
 #pragma once
 
 #include <optional>
-#include <string>
 #include <string_view>
-#include <vector>
 
 #include "base/time.h"
 
@@ -26,13 +24,14 @@ class TimeOfDayClock {
   // The step from the last round to `next`.
   std::optional<Duration> step_to(const TimeOfDay& next) const;
 
-  std::vector<std::string> notes() const;
+  // How many gaps and jumps back there were.
+  int breaks() const { return breaks_; }
 
  private:
   std::optional<Duration> last_;
-  std::optional<Duration> last_step_;  // as written
+  Duration last_step_{};  // as written
   std::optional<Duration> usual_;
-  double breaks_ = 0;
+  int breaks_ = 0;
 };
 
 }  // namespace gpuwhy::ingest
