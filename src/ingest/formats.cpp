@@ -5,10 +5,14 @@
 namespace gpuwhy::ingest {
 
 std::span<const LogFormat* const> log_formats() {
-  static constexpr std::array kFormats{
-      &kSmiTable,        &kSmiDmon,   &kSmiPmon,  &kSmiQuery, &kSmiXml,    &kSmiApps,     &kDcgmiDmon, &kDcgmExporter,
-      &kWindowsCounters, &kOwnExport, &kRocmJson, &kRocmCsv,  &kRocmTable, &kIntelGpuTop, &kXpuSmi,    &kGpustat};
+  // Of two that give as many readings, the earlier is chosen.
+  static constexpr std::array kFormats{&kSmiTable, &kSmiDmon,   &kSmiPmon,      &kSmiQuery,        &kSmiXml,
+                                       &kSmiApps,  &kDcgmiDmon, &kDcgmExporter, &kWindowsCounters, &kOwnExport,
+                                       &kRocmJson, &kRocmCsv,   &kRocmTable,    &kIntelGpuTop,     &kXpuSmi,
+                                       &kGpustat,  &kSmiCsv};
   return kFormats;
 }
+
+const LogFormat& default_log_format() { return kSmiCsv; }
 
 }  // namespace gpuwhy::ingest

@@ -4,6 +4,7 @@
 
 namespace gpuwhy::ingest {
 
+extern const LogFormat kSmiCsv;
 extern const LogFormat kSmiTable;
 extern const LogFormat kSmiDmon;
 extern const LogFormat kSmiPmon;

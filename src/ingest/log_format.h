@@ -7,25 +7,26 @@
 #include <vector>
 
 #include "ingest/log_options.h"
+#include "ingest/round/tick_builder.h"
 #include "ingest/text/line_reader.h"
 #include "ingest/text/timestamp.h"
 #include "model/source.h"
 
-// A log format is a file in formats/ that defines a LogFormat, and a line each in formats.h and formats.cpp there.
+// A log format is a file in its tool's folder that defines a LogFormat, and a line each in formats.h and formats.cpp.
 namespace gpuwhy::ingest {
 
-// One round of a tool's readings. Their times are filled in later, and so is their span unless it is set.
-struct LogTick {
-  std::optional<Timestamp> time;
-  std::vector<Observation> observations;
-  std::vector<Event> events;
-  std::optional<Duration> length;  // of a tick with no time, where the tool says how long it measured
+struct SkippedLines {
+  double count = 0;
+  std::string first;  // "line 7: " and why
 };
 
-// Turns lines into ticks. It holds no more than one tick, and does no I/O.
+// Turns lines into ticks, in bounded memory and with no I/O.
 class LogParser {
  public:
   virtual ~LogParser() = default;
+
+  // Fails if the options cannot be used.
+  virtual Result<> start() { return {}; }
 
   // Whether the line is the tool's. Others are counted as skipped, or, if they are a date, give their time to the next
   // tick that has none. Blank lines are not passed. An error ends the reading, and is told with the line's number.
@@ -37,9 +38,37 @@ class LogParser {
   // What was assumed or left out.
   virtual std::vector<std::string> notes() const { return {}; }
 
+  // How the GPUs were told apart, if that was a guess.
+  virtual std::string gpu_count_note() const { return ""; }
+
   virtual bool simulated() const { return false; }
 
+  // Completes the builder's tick.
+  LogTick& end_tick() { return ticks.emplace_back(builder.close()); }
+
+  bool has_refused_log() const { return refused_log_; }
+
+  TickBuilder builder;        // what a parser puts here must end in a tick, and the time that it sets must stay
   std::deque<LogTick> ticks;  // complete, and not yet taken
+
+  // A parser that holds lines back, and judges them later, keeps these right itself.
+  SkippedLines skipped;
+  size_t line_number = 0;  // that an error is about; 0 for none
+
+ protected:
+  // An error about the log as a whole. `predicate` follows the log's name: "has no rows of values".
+  tl::unexpected<Error> refuse_log(std::string predicate) {
+    refused_log_ = true;
+    return fail(Error{std::move(predicate)});
+  }
+
+ private:
+  bool refused_log_ = false;
+};
+
+struct Resemblance {
+  bool as_header = false;
+  bool as_row = false;
 };
 
 struct LogFormat {
@@ -50,9 +79,16 @@ struct LogFormat {
   bool (*marks)(std::string_view line);
 
   std::unique_ptr<LogParser> (*make_parser)(const LogOptions& options);
+
+  // For a format that other programs' output can pass for, as any CSV can. It is detected by how much of the text
+  // resembles it, and its marks only pick its task in a labelled Slurm log.
+  Resemblance (*resembles)(std::string_view line) = nullptr;
 };
 
 std::span<const LogFormat* const> log_formats();
+
+// The format that --columns describes. Its parser also says what is wrong with text of no known format.
+const LogFormat& default_log_format();
 
 // Reads up to the first tick, and fails if there is none.
 Result<std::unique_ptr<Source>> open_parsed_log(std::unique_ptr<os::Input> input, const LogFormat& format,

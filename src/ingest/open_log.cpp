@@ -1,8 +1,7 @@
 #include "ingest/open_log.h"
 
-#include "ingest/format_census.h"
+#include "ingest/format_detection.h"
 #include "ingest/kernel/saved_kernel_log.h"
-#include "ingest/nvidia_smi/csv/smi_csv.h"
 #include "ingest/round/plausible.h"
 
 namespace gpuwhy::ingest {
@@ -21,7 +20,7 @@ Result<FormatChoice> choose_format(os::Input& input, const LogOptions& options) 
       start = input.peek(wanted);
     }
     if (!start) return fail(start.error());
-    choice = format_of(*start, options);
+    choice = detect_format(*start, options);
     if (choice.kind != FormatChoice::Kind::Undecided || start->size() < wanted) break;
     wanted = start->size() < kUsualLook ? start->size() + 1
                                         : std::min(4 * start->size(), std::max(kLongestLook, start->size() + 1));
@@ -35,9 +34,7 @@ Result<std::unique_ptr<Source>> open_log(std::unique_ptr<os::Input> input, const
   const auto choice = options.columns.empty() ? choose_format(*input, options) : FormatChoice{};
   if (!choice) return fail(choice.error());
   if (choice->kind == FormatChoice::Kind::KernelLog) return open_saved_kernel_log(std::move(input));
-  // The CSV reader also says what is wrong with a file that is no log at all.
-  auto source = choice->parsed != nullptr ? open_parsed_log(std::move(input), *choice->parsed, options)
-                                          : open_smi_csv(std::move(input), options);
+  auto source = open_parsed_log(std::move(input), *choice->format, options);
   if (!source) return source;
   return without_power_spikes(std::move(*source));
 }

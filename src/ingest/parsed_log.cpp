@@ -5,7 +5,7 @@
 #include "base/units.h"
 #include "ingest/log_format.h"
 #include "ingest/round/log_timeline.h"
-#include "ingest/round/roll_call.h"
+#include "ingest/round/lost_gpu_tracker.h"
 #include "ingest/text/task_labels.h"
 
 namespace gpuwhy::ingest {
@@ -23,13 +23,17 @@ class ParsedLog final : public Source {
         timeline_(options.interval) {}
 
   Result<> start() {
-    if (auto read = read_until(1); !read) return read;
+    if (auto started = parser_->start(); !started) return started;
+    while (!ended_ && parser_->ticks.empty()) {
+      if (auto read = read_line(); !read) return read;
+    }
     if (parser_->ticks.empty()) {
       return fail("{} looks like the output of {}, but has no GPU readings{}", lines_.input().name(), format_.title,
-                  first_skipped_.empty() ? "" : sprint(" ({})", first_skipped_));
+                  parser_->skipped.first.empty() ? "" : sprint(" ({})", parser_->skipped.first));
     }
     const auto& stamp = parser_->ticks.front().time;
     time_base_ = !stamp ? TimeBase::Relative : stamp->zoned ? TimeBase::Utc : TimeBase::Local;
+    uses_date_lines_ = stamp.has_value();
     return {};
   }
 
@@ -41,53 +45,66 @@ class ParsedLog final : public Source {
   }
 
   Result<std::optional<Sample>> next() override {
-    // The next tick tells a snapshot from a start, and a gap from a slow pace.
-    if (auto read = read_until(2); !read) return fail(read.error());
+    while (!ended_ && !knows_what_follows()) {
+      if (auto read = read_line(); !read) return fail(read.error());
+    }
     auto& ticks = parser_->ticks;
     if (ticks.empty()) return std::nullopt;
-    LogTick tick = std::move(ticks.front());
+    LogTick& tick = ticks.front();
+    const bool has_next = ticks.size() > 1;
+    const auto placement =
+        timeline_.place(tick.time, has_next ? ticks[1].time : parser_->builder.time, ended_ && !has_next, tick.length);
+    const bool names_its_gpus = tick.names_its_gpus;
+    Sample sample = to_sample(std::move(tick), placement.time, placement.span);
     ticks.pop_front();
     --dated_;
-    const auto stamp_of = [&](const LogTick& any) {
-      return time_base_ == TimeBase::Relative ? std::nullopt : any.time;
-    };
-    const auto placement = timeline_.place(stamp_of(tick), ticks.empty() ? std::nullopt : stamp_of(ticks.front()),
-                                           ticks.empty(), tick.length);
-    Sample sample{placement.time, placement.span, std::move(tick.observations), std::move(tick.events)};
-    for (Event& event : sample.events) event.time = sample.time;
-    for (Observation& observation : sample.observations) {
-      for (Reading& reading : observation.readings) reading.time = sample.time;
-    }
-    roll_.mark_missing(sample, placement.continues);
-    if (roll_.size() > kMostGpus || sample.observations.size() > kMostObservations)
-      return fail("{} has more than {} GPUs or {} processes at once", lines_.input().name(), kMostGpus,
-                  kMostObservations);
+    if (names_its_gpus) lost_gpus_.mark_missing(sample, placement.continues);
+    if (lost_gpus_.size() > kMostGpus || sample.observations.size() > kMostObservations) return too_many();
     return sample;
   }
 
   std::vector<std::string> notes() const override {
     std::vector<std::string> notes = parser_->notes();
-    if (skipped_ > 0)
-      notes.push_back(sprint("Skipped {}. The first is {}.", counted(skipped_, "line"), first_skipped_));
+    if (const auto& [count, first] = parser_->skipped; count > 0)
+      notes.push_back(sprint("Skipped {}. The first is {}.", counted(count, "line"), first));
     if (std::string note = labels_.note(); !note.empty()) notes.push_back(std::move(note));
     std::ranges::move(timeline_.notes(), std::back_inserter(notes));
+    if (std::string note = parser_->gpu_count_note(); !note.empty()) notes.push_back(std::move(note));
     return notes;
   }
 
   std::optional<double> fraction_read() const override { return lines_.input().fraction_read(); }
 
  private:
-  Result<> read_until(size_t ticks) {
-    while (!ended_ && parser_->ticks.size() < ticks) {
-      const auto line = lines_.next();
-      if (!line) return fail(line.error());
-      ended_ = !*line;
-      const auto done = ended_ ? parser_->finish() : take(**line);
-      if (!done && ended_) return fail("{}: {}", lines_.input().name(), done.error().message);
-      if (!done) return fail("{}, line {}: {}", lines_.input().name(), (*line)->number, done.error().message);
-      date_new_ticks();
-    }
+  // The next tick's time tells a snapshot from a start, and a gap from a slow pace. Its end is not waited for where its
+  // start is enough, since the log may still be being written.
+  bool knows_what_follows() const {
+    const auto& ticks = parser_->ticks;
+    if (ticks.empty()) return false;
+    return ticks.size() > 1 || (!parser_->builder.empty() && (parser_->builder.time || !ticks.front().time));
+  }
+
+  Result<> read_line() {
+    const auto line = lines_.next();
+    if (!line) return fail(line.error());
+    ended_ = !*line;
+    parser_->line_number = ended_ ? 0 : (*line)->number;
+    if (const auto done = ended_ ? parser_->finish() : take(**line); !done) return located(done.error().message);
+    if (parser_->builder.size() > kMostObservations) return too_many();
+    if (!parser_->ticks.empty()) date_new_ticks();
     return {};
+  }
+
+  tl::unexpected<Error> located(const std::string& message) const {
+    const std::string& name = lines_.input().name();
+    if (parser_->has_refused_log()) return fail("{} {}", name, message);
+    if (parser_->line_number == 0) return fail("{}: {}", name, message);
+    return fail("{}, line {}: {}", name, parser_->line_number, message);
+  }
+
+  tl::unexpected<Error> too_many() const {
+    return fail("{} has more than {} GPUs or {} processes at once", lines_.input().name(), kMostGpus,
+                kMostObservations);
   }
 
   Result<> take(Line line) {
@@ -102,8 +119,8 @@ class ParsedLog final : public Source {
       date_read_.reset();
     } else if (const auto date = timestamps_.parse(trim(line.text))) {
       date_read_ = date;
-    } else if (skipped_++ == 0) {
-      first_skipped_ =
+    } else if (parser_->skipped.count++ == 0) {
+      parser_->skipped.first =
           sprint("line {}: '{}' is not from {}", line.number, shortened(trim(line.text), 60), format_.title);
     }
     return {};
@@ -112,7 +129,7 @@ class ParsedLog final : public Source {
   void date_new_ticks() {
     for (; dated_ < parser_->ticks.size(); ++dated_) {
       if (dates_.empty()) continue;
-      if (!parser_->ticks[dated_].time) parser_->ticks[dated_].time = dates_.front();
+      if (uses_date_lines_ && !parser_->ticks[dated_].time) parser_->ticks[dated_].time = dates_.front();
       dates_.pop_front();
     }
   }
@@ -122,15 +139,14 @@ class ParsedLog final : public Source {
   std::unique_ptr<LogParser> parser_;
   TimestampParser timestamps_;
   LogTimeline timeline_;
-  RollCall roll_;
+  LostGpuTracker lost_gpus_;
   TaskLabels labels_;
   TimeBase time_base_ = TimeBase::Relative;
   bool ended_ = false;
+  bool uses_date_lines_ = true;  // if the first tick has no time, later dates are more likely the job's own output
   std::optional<Timestamp> date_read_;  // on a line of its own, with none of the tool's since
   std::deque<Timestamp> dates_;         // of the ticks that the parser has begun
   size_t dated_ = 0;                    // how many of the parser's ticks have been offered one
-  double skipped_ = 0;
-  std::string first_skipped_;
 };
 
 }  // namespace

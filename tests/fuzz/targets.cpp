@@ -24,7 +24,6 @@
 #include "ingest/kernel/saved_kernel_log.h"
 #include "ingest/log_format.h"
 #include "ingest/model_config.h"
-#include "ingest/nvidia_smi/csv/smi_csv.h"
 #include "ingest/open_log.h"
 #include "ingest/prometheus/prometheus_reply.h"
 #include "ingest/text/timestamp.h"
@@ -181,7 +180,6 @@ void parse_as_configuration(std::string_view bytes) {
 std::vector<Target> make_targets() {
   std::vector<Target> all{
       reader("any-log", [](auto input) { return ingest::open_log(std::move(input), {}); }),
-      reader("nvidia-smi-csv", [](auto input) { return ingest::open_smi_csv(std::move(input), {}); }),
       reader("kernel-log", ingest::open_saved_kernel_log),
       reader("recording", store::open_recording),
       parser("compressed", unpack_to_the_end),

@@ -1,6 +1,8 @@
+#include <set>
+
 #include "base/text.h"
 #include "ingest/dcgm/dcgm_labels.h"
-#include "ingest/dcgm/dcgm_round.h"
+#include "ingest/dcgm/dcgm_parser.h"
 #include "ingest/formats.h"
 #include "ingest/round/logged_values.h"
 
@@ -33,7 +35,7 @@ bool marks(std::string_view line) {
   return after_name(line).starts_with('{') || is_of_counter_list(line) || is_of_dashboard(line);
 }
 
-class ScrapeParser final : public LogParser {
+class ScrapeParser final : public DcgmParser {
  public:
   Result<bool> take(const Line& line) override {
     if (is_prometheus_metadata(line.text)) {
@@ -61,7 +63,7 @@ class ScrapeParser final : public LogParser {
   }
 
   Result<> finish() override {
-    if (scrapes_ == 0 && round_.devices.empty() && !not_a_log_.empty())
+    if (scrapes_ == 0 && builder.empty() && !not_a_log_.empty())
       return fail("this is {}, and has no readings. Pass a scrape instead: curl -s localhost:9400/metrics > gpus.prom",
                   not_a_log_);
     close();
@@ -69,7 +71,7 @@ class ScrapeParser final : public LogParser {
   }
 
   std::vector<std::string> notes() const override {
-    std::vector<std::string> notes = round_.notes();
+    std::vector<std::string> notes = DcgmParser::notes();
     if (scrapes_ > 1)
       notes.emplace_back(
           "dcgm-exporter reads the GPUs every 30 s unless told otherwise, and scrapes in between repeat its last "
@@ -91,16 +93,16 @@ class ScrapeParser final : public LogParser {
       recurs(sample, device);
     }
     if (series_.size() > kMostSeries) return fail("a scrape has more than {} series", kMostSeries);
-    if (!round_.time && !sample.timestamp.empty()) round_.time = TimestampParser().parse(sample.timestamp);
+    if (!builder.time && !sample.timestamp.empty()) builder.time = TimestampParser().parse(sample.timestamp);
 
-    const auto gpu = round_.devices.add(std::move(labels.gpu));
-    const auto labelled = gpu && labels.instance ? round_.devices.add(std::move(*labels.instance)) : gpu;
-    if (!labelled) return fail(labelled.error());
+    const EntityPtr gpu = builder.find_or_add(std::move(labels.gpu)).entity;
+    const EntityPtr labelled = labels.instance ? builder.find_or_add(std::move(*labels.instance)).entity : gpu;
     has_instances_ = has_instances_ || labels.instance;
     // On a shared GPU, a pod's series may hold only that pod's part. Then the whole is in one with no pod.
-    round_.set((is_per_instance(field) ? *labelled : *gpu)->entity.id, field,
-               {sample.value.value_or(0), sample.value ? Absence::None : Absence::Failed}, !labels.owner);
-    return labels.owner ? round_.devices.add_allocation((*labelled)->entity, std::move(*labels.owner)) : Result<>();
+    set_field((is_per_instance(field) ? labelled : gpu)->id, field,
+              {sample.value.value_or(0), sample.value ? Absence::None : Absence::Failed}, !labels.owner);
+    if (labels.owner) builder.add_allocation(*labelled, std::move(*labels.owner));
+    return {};
   }
 
   // A shared GPU has a series for each pod, but those come together. Under a later heading, a metric of the same
@@ -112,13 +114,12 @@ class ScrapeParser final : public LogParser {
   }
 
   void close() {
-    if (!round_.devices.empty()) ++scrapes_;
-    round_.close(ticks);
+    if (!builder.empty()) ++scrapes_;
+    end_round();
     series_.clear();
     families_.clear();
   }
 
-  DcgmRound round_;
   std::set<size_t> series_;            // hashes of this scrape's
   std::map<size_t, size_t> families_;  // by the hash of a metric's name and a device: the family_ that it came in
   size_t family_ = 0;                  // counts the runs of lines with one name

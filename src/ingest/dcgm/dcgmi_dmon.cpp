@@ -1,7 +1,8 @@
 #include <algorithm>
+#include <set>
 
 #include "base/text.h"
-#include "ingest/dcgm/dcgm_round.h"
+#include "ingest/dcgm/dcgm_parser.h"
 #include "ingest/formats.h"
 #include "ingest/round/logged_values.h"
 #include "ingest/text/csv_cells.h"
@@ -70,18 +71,18 @@ std::optional<Row> find_row(std::string_view line) {
   return std::nullopt;
 }
 
-std::optional<DcgmRound::Value> parse_value(std::string_view cell, const DcgmField& field) {
+std::optional<DcgmParser::Value> parse_value(std::string_view cell, const DcgmField& field) {
   if (cell.empty() || is_one_of(lowercase(cell), {"n/a", "#n/a"}))
-    return DcgmRound::Value{.absence = Absence::Unsupported};
-  if (cell.ends_with("...")) return DcgmRound::Value{.absence = Absence::Failed};  // too wide for its column
+    return DcgmParser::Value{.absence = Absence::Unsupported};
+  if (cell.ends_with("...")) return DcgmParser::Value{.absence = Absence::Failed};  // too wide for its column
   // Watts and shares have three decimals, and the rest none.
   const std::string_view name = field.metric ? info(*field.metric).name : "";
   const bool whole = !name.ends_with("_watts") && !name.ends_with("_ratio") && field.scale != 1;
   const auto quantity = parse_quantity(cell, whole && !cell.ends_with(".000"));
-  return quantity && quantity->unit.empty() ? std::optional(DcgmRound::Value{quantity->number}) : std::nullopt;
+  return quantity && quantity->unit.empty() ? std::optional(DcgmParser::Value{quantity->number}) : std::nullopt;
 }
 
-class DmonParser final : public LogParser {
+class DmonParser final : public DcgmParser {
  public:
   explicit DmonParser(const LogOptions& options) : timestamps_(options.date_order) {}
 
@@ -92,12 +93,12 @@ class DmonParser final : public LogParser {
   }
 
   Result<> finish() override {
-    round_.close(ticks);
+    end_round();
     return {};
   }
 
   std::vector<std::string> notes() const override {
-    std::vector<std::string> notes = round_.notes();
+    std::vector<std::string> notes = DcgmParser::notes();
     if (has_instances_)
       notes.emplace_back("MIG instances have DCGM's numbers, and are taken to be parts of the GPU listed above them.");
     if (has_others_) notes.emplace_back("Rows of compute instances, links, switches and CPUs were left out.");
@@ -197,18 +198,17 @@ class DmonParser final : public LogParser {
 
     const bool is_instance = row.kind == "gpu-i";
     if (!listed_.emplace(is_instance, row.number).second) {
-      round_.close(ticks);
+      end_round();
       listed_ = {{is_instance, row.number}};
       gpu_above_ = nullptr;
     }
-    if (!round_.time) round_.time = time;
-    const auto member = round_.devices.add(is_instance ? describe_instance(row.number) : describe_gpu(row.number));
-    if (!member) return fail(member.error());
-    const Entity& device = (*member)->entity;
+    if (!builder.time) builder.time = time;
+    const Entity& device =
+        *builder.find_or_add(is_instance ? describe_instance(row.number) : describe_gpu(row.number)).entity;
     if (!is_instance) gpu_above_ = &device;
     has_instances_ = has_instances_ || is_instance;
     for (const auto& [field, value] : values_) {
-      if (!is_instance || is_per_instance(*field)) round_.set(device.id, *field, value);
+      if (!is_instance || is_per_instance(*field)) set_field(device.id, *field, value);
     }
     return true;
   }
@@ -240,8 +240,7 @@ class DmonParser final : public LogParser {
   std::vector<Column> columns_;
   std::optional<char> delimiter_;  // if a script or a spreadsheet has made cells of the columns
   std::vector<std::string_view> cells_;
-  std::vector<std::pair<const DcgmField*, DcgmRound::Value>> values_;
-  DcgmRound round_;
+  std::vector<std::pair<const DcgmField*, DcgmParser::Value>> values_;
   std::set<std::pair<bool, int>> listed_;  // in this round: whether an instance, and its number
   const Entity* gpu_above_ = nullptr;      // in this round
   bool after_header_ = false;

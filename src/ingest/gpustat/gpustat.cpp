@@ -9,9 +9,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "ingest/formats.h"
-#include "ingest/round/logged_entities.h"
 #include "ingest/round/logged_values.h"
-#include "ingest/round/roll_call.h"
 #include "ingest/text/json_log_parser.h"
 
 namespace gpuwhy::ingest {
@@ -65,7 +63,7 @@ class GpustatParser final : public JsonLogParser {
     const std::string host = text_of(document["hostname"]);
     if (hosts_.contains(host)) end_round();
     hosts_.insert(host);
-    if (!round_.time) round_.time = timestamps_.parse(document["query_time"].text);
+    if (!builder.time) builder.time = timestamps_.parse(document["query_time"].text);
     std::set<int> indexes;
     for (const JsonItem& gpu : document["gpus"].items) {
       const auto index = parse_id(gpu["index"].text);
@@ -94,9 +92,9 @@ class GpustatParser final : public JsonLogParser {
     entity.uuid = text_of(item["uuid"]);
     if (is_blanked_uuid(entity.uuid)) entity.uuid.clear();
     entity.id = gpu_id(entity);
-    if (!failed || !known) known = entities_.keep(std::move(entity));
+    if (!failed || !known) known = builder.intern(std::move(entity));
 
-    Observation& gpu = round_.observations.emplace_back(Observation{known, failed ? Health::Lost : Health::Ok});
+    Observation& gpu = builder.append({known, failed ? Health::Lost : Health::Ok});
     if (failed) return {};
     for (const Field& field : kFields) add_logged(gpu, field.metric, item[field.key].number(field.scale));
     const JsonItem& processes = item["processes"];
@@ -115,9 +113,9 @@ class GpustatParser final : public JsonLogParser {
     const std::string command = command_of(process);
     const std::string name = shortened(base_name(std::string_view(command).substr(0, command.find(' '))), 200);
     const auto resident = process["cpu_memory_usage"].number();
-    Observation& client = entities_.add_client(
-        round_, gpu, {.name = name, .pid = pid, .user = text_of(process["username"]), .command = command},
-        is_a_desktop(name), resident > 0.0 ? resident : std::nullopt);
+    Observation& client =
+        builder.add_client(gpu, {.name = name, .pid = pid, .user = text_of(process["username"]), .command = command},
+                           is_a_desktop(name), resident > 0.0 ? resident : std::nullopt);
     add_logged(client, Metric::ClientMemory, process["gpu_memory_usage"].number(kMiB));
   }
 
@@ -125,15 +123,14 @@ class GpustatParser final : public JsonLogParser {
     most_hosts_ = std::max(most_hosts_, hosts_.size());
     hosts_.clear();
     processes_ = 0;
-    if (LogTick round = std::exchange(round_, {}); !round.observations.empty()) ticks.push_back(std::move(round));
+    if (!builder.empty()) end_tick();
+    builder.time.reset();
   }
 
   TimestampParser timestamps_;
-  LoggedEntities entities_;
   std::map<std::pair<std::string, int>, EntityPtr> gpus_;  // by host and index
-  LogTick round_;
-  std::set<std::string> hosts_;  // in this round
-  size_t processes_ = 0;         // likewise
+  std::set<std::string> hosts_;                            // in this round
+  size_t processes_ = 0;                                   // likewise
   size_t most_hosts_ = 0;
 };
 

@@ -3,7 +3,6 @@
 #include "base/json_reader.h"
 #include "base/text.h"
 #include "ingest/formats.h"
-#include "ingest/round/device_round.h"
 #include "ingest/round/logged_values.h"
 #include "ingest/text/csv_cells.h"
 
@@ -73,7 +72,7 @@ class ExportParser final : public LogParser {
   }
 
   Result<> finish() override {
-    if (round_.empty() && has_other_rows_)
+    if (builder.empty() && has_other_rows_)
       return fail("this export has no rows of GPUs. Pass one made without --rows, or the recording itself.");
     close();
     return {};
@@ -177,20 +176,18 @@ class ExportParser final : public LogParser {
     simulated_ = simulated_ || lowercase(cell("simulated")) == "true";
 
     Entity device = describe();
-    if (*elapsed != elapsed_ || round_.find(device.id) != nullptr) close();
-    if (round_.empty()) {
+    if (*elapsed != elapsed_ || builder.find(device.id) != nullptr) close();
+    if (builder.empty()) {
       elapsed_ = *elapsed;
-      tick_ = {.time = exact(time, from_seconds(*elapsed)), .length = from_seconds(*span)};
+      builder.time = exact(time, from_seconds(*elapsed));
+      builder.length = from_seconds(*span);
     }
-    const auto member = round_.add(std::move(device));
-    if (!member) return fail(member.error());
-    (*member)->observation = std::move(observation);
+    const EntityPtr added = builder.add(std::move(device), std::move(observation)).entity;
     for (const std::string_view pod : split_words(cell("allocated_to"))) {
       const size_t slash = pod.find('/');
       if (slash == std::string_view::npos || slash + 1 == pod.size()) continue;
-      const auto added = round_.add_allocation((*member)->entity, {.pod = kept_text(pod.substr(slash + 1)),
-                                                                   .pod_namespace = kept_text(pod.substr(0, slash))});
-      if (!added) return fail(added.error());
+      builder.add_allocation(
+          *added, {.pod = kept_text(pod.substr(slash + 1)), .pod_namespace = kept_text(pod.substr(0, slash))});
     }
     return true;
   }
@@ -205,18 +202,14 @@ class ExportParser final : public LogParser {
   }
 
   void close() {
-    if (round_.empty()) return;
-    tick_.observations = round_.close();
-    ticks.push_back(std::exchange(tick_, {}));
+    if (!builder.empty()) end_tick();
   }
 
   TimestampParser timestamps_;
   std::optional<char> delimiter_;  // none in JSON Lines, where the columns are those of the line at hand
   std::vector<Column> columns_;
   std::vector<std::string_view> cells_;
-  DeviceRound round_;
-  LogTick tick_;
-  double elapsed_ = 0;  // of tick_
+  double elapsed_ = 0;  // of the builder's tick
   std::optional<Time> start_;
   bool simulated_ = false;
   bool has_other_rows_ = false;

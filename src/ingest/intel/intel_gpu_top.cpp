@@ -7,7 +7,6 @@
 #include "base/safe_text.h"
 #include "base/text.h"
 #include "ingest/formats.h"
-#include "ingest/round/logged_entities.h"
 #include "ingest/round/logged_values.h"
 #include "ingest/text/json_log_parser.h"
 #include "model/gpu_models.h"
@@ -129,7 +128,7 @@ class IntelGpuTopParser final : public JsonLogParser {
     if (!round["imc-bandwidth"].is_null() || !round["power"]["Package"].is_null())
       entity.details = {{"integrated", "yes"}};
     entity.id = gpu_id(entity);
-    Observation gpu{entities_.keep(entity)};
+    Observation& gpu = builder.add(entity);
 
     Engines engines;
     engines.add(round["engines"]);
@@ -150,9 +149,9 @@ class IntelGpuTopParser final : public JsonLogParser {
     // With an older kernel the list is always empty.
     lists_clients_ = lists_clients_ || !uses.empty();
     if (lists_clients_) add_logged(gpu, Metric::ProcessCount, static_cast<double>(uses.size()));
-    LogTick tick{.observations = {std::move(gpu)}, .length = period};
-    add_clients(tick, entity, uses, hidden);
-    return tick;
+    add_clients(entity, uses, hidden);
+    builder.length = period;
+    return builder.close();
   }
 
   // A process is a client for each time that it has opened the GPU.
@@ -170,18 +169,16 @@ class IntelGpuTopParser final : public JsonLogParser {
     return uses;
   }
 
-  void add_clients(LogTick& tick, const Entity& gpu, const std::map<int, Use>& uses, bool hidden) {
+  void add_clients(const Entity& gpu, const std::map<int, Use>& uses, bool hidden) {
     std::erase_if(has_computed_, [&](int pid) { return !uses.contains(pid); });
     for (const auto& [pid, use] : uses) {
       if (use.engines.sum(Metric::ComputeEngine) > 0.0) has_computed_.insert(pid);
-      Observation& client =
-          entities_.add_client(tick, gpu, {.name = use.name, .pid = pid}, !has_computed_.contains(pid));
+      Observation& client = builder.add_client(gpu, {.name = use.name, .pid = pid}, !has_computed_.contains(pid));
       add_logged(client, Metric::ClientMemory, use.bytes);
       add_logged(client, Metric::ClientUtilization, hidden ? std::nullopt : use.engines.utilization());
     }
   }
 
-  LoggedEntities entities_;
   std::set<int> has_computed_;
   std::optional<LogTick> held_;  // until the next shows whether it was a false start
   Duration held_period_{};

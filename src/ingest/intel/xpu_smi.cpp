@@ -8,9 +8,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "ingest/formats.h"
-#include "ingest/round/logged_entities.h"
 #include "ingest/round/logged_values.h"
-#include "ingest/round/roll_call.h"
 #include "ingest/round/time_of_day_clock.h"
 #include "ingest/text/csv_cells.h"
 #include "ingest/text/headed_table.h"
@@ -132,7 +130,10 @@ class XpuSmiParser final : public LogParser {
     // Rows come in order, and a round whose first row is missing must not take in the next one's.
     if (parts_.contains(part) || (!parts_.empty() && !last_parts_.empty() && part == first_part_))
       end_round(time_of_day);
-    if (parts_.empty()) round_ = {.time = stamp, .length = time_of_day ? clock_.advance(*time_of_day) : std::nullopt};
+    if (parts_.empty()) {
+      builder.time = stamp;
+      builder.length = time_of_day ? clock_.advance(*time_of_day) : std::nullopt;
+    }
     if (parts_.empty() && last_parts_.empty()) first_part_ = part;
     parts_.insert(part);
     if (parts_.size() > kMostGpus) return fail("there are more than {} GPUs", kMostGpus);
@@ -186,13 +187,13 @@ class XpuSmiParser final : public LogParser {
   void end_round(const std::optional<TimeOfDay>& next) {
     if (parts_.empty()) return;
     // The first round has only the second to go by.
-    if (last_parts_.empty() && next) round_.length = std::min<Duration>(clock_.step_to(*next).value_or(0s), 1min);
+    if (last_parts_.empty() && next) builder.length = std::min<Duration>(clock_.step_to(*next).value_or(0s), 1min);
     for (auto& [index, device] : std::exchange(devices_, {})) {
       Entity gpu{.kind = EntityKind::Gpu, .name = "Intel GPU", .index = index, .vendor = "intel"};
       gpu.id = gpu_id(gpu);
-      device.write(round_.observations.emplace_back(Observation{entities_.keep(std::move(gpu))}));
+      device.write(builder.add(std::move(gpu)));
     }
-    ticks.push_back(std::exchange(round_, {}));
+    end_tick();
     // A round with a mangled row must not set the size of the next.
     if (parts_.size() >= last_parts_.size()) last_parts_ = parts_;
     parts_.clear();
@@ -202,8 +203,6 @@ class XpuSmiParser final : public LogParser {
   TimeOfDayClock clock_;
   HeadedTable table_;
   std::vector<std::pair<size_t, const Field*>> fields_;
-  LoggedEntities entities_;
-  LogTick round_;
   std::map<int, Device> devices_;
   std::set<std::pair<int, int>> parts_;  // the devices and tiles in this round
   std::set<std::pair<int, int>> last_parts_;

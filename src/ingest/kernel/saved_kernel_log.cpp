@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "ingest/kernel/kernel_log_reader.h"
-#include "ingest/round/roll_call.h"
+#include "ingest/round/tick_builder.h"
 #include "ingest/text/line_reader.h"
 #include "os/clock.h"
 

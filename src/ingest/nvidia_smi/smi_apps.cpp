@@ -4,10 +4,9 @@
 
 #include "base/text.h"
 #include "ingest/formats.h"
-#include "ingest/nvidia_smi/smi_round.h"
+#include "ingest/nvidia_smi/smi_listing.h"
 #include "ingest/nvidia_smi/smi_values.h"
 #include "ingest/round/logged_values.h"
-#include "ingest/round/roll_call.h"
 #include "ingest/text/csv_cells.h"
 
 namespace gpuwhy::ingest {
@@ -49,12 +48,12 @@ std::vector<Field> header_fields(std::string_view line) {
   return is_surely_ours && std::ranges::count(fields, kPid) == 1 ? fields : std::vector<Field>();
 }
 
-class AppsParser final : public SmiRoundParser {
+class AppsParser final : public SmiListingParser {
  public:
   explicit AppsParser(const LogOptions& options) : timestamps_(options.date_order) {}
 
   std::vector<std::string> notes() const override {
-    std::vector<std::string> notes = SmiRoundParser::notes();
+    std::vector<std::string> notes = SmiListingParser::notes();
     if (assumed_one_gpu_) {
       notes.emplace_back(
           "The log does not say which GPU each process is on, so they are shown on one. Add gpu_uuid to the query.");

@@ -59,7 +59,7 @@ bool is_monitor_header(std::string_view line, SmiMonitor monitor) {
 }
 
 std::vector<std::string> MonitorParser::notes() const {
-  std::vector<std::string> notes = SmiRoundParser::notes();
+  std::vector<std::string> notes = SmiListingParser::notes();
   if (misfits_ > 0) notes.push_back(sprint("Skipped {} of numbers above the first header.", counted(misfits_, "line")));
   if (clock_.breaks() > 0) notes.push_back(sprint("Left out {} in the log's times.", counted(clock_.breaks(), "gap")));
   return notes;

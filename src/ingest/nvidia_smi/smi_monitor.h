@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ingest/nvidia_smi/smi_round.h"
+#include "ingest/nvidia_smi/smi_listing.h"
 #include "ingest/round/time_of_day_clock.h"
 
 // What dmon and pmon share: a header of names and one of units, which come again every screenful, and then rows that
@@ -17,7 +17,7 @@ enum class SmiMonitor : uint8_t { Gpus, Processes };
 // Whether it is either line of that monitor's header.
 bool is_monitor_header(std::string_view line, SmiMonitor monitor);
 
-class MonitorParser : public SmiRoundParser {
+class MonitorParser : public SmiListingParser {
  public:
   std::vector<std::string> notes() const override;
 

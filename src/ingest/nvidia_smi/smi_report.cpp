@@ -23,7 +23,7 @@ std::string usual_path(std::string path) {
 }  // namespace
 
 std::vector<std::string> ReportParser::notes() const {
-  std::vector<std::string> notes = SmiRoundParser::notes();
+  std::vector<std::string> notes = SmiListingParser::notes();
   if (!partial_note_.empty()) notes.push_back(partial_note_);
   return notes;
 }

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "ingest/nvidia_smi/smi_round.h"
+#include "ingest/nvidia_smi/smi_listing.h"
 
 // The report of `nvidia-smi -q`, which is one tree whether it is written as text or as XML.
 namespace gpuwhy::ingest {
 
 // A field is named by its path below the GPU, in lower case with underscores: "fb_memory_usage/used".
-class ReportParser : public SmiRoundParser {
+class ReportParser : public SmiListingParser {
  public:
   std::vector<std::string> notes() const override;
 

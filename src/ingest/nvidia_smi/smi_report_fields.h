@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ingest/nvidia_smi/smi_round.h"
+#include "ingest/nvidia_smi/smi_listing.h"
 
 // What the fields of a GPU in `nvidia-smi -q` mean. smi_report.h says how they are named.
 namespace gpuwhy::ingest {

@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "ingest/formats.h"
-#include "ingest/nvidia_smi/smi_round.h"
+#include "ingest/nvidia_smi/smi_listing.h"
 #include "ingest/nvidia_smi/smi_values.h"
 #include "ingest/round/logged_values.h"
 
@@ -30,7 +30,7 @@ void add_pair(Observation& values, const Words& words, Metric left, Metric right
   add_smi_value(values, right, found ? slash[1] : "");
 }
 
-class TableParser final : public SmiRoundParser {
+class TableParser final : public SmiListingParser {
   enum class Section : uint8_t { None, Gpus, Instances, ProcessHeading, Processes };
 
   Result<bool> take_line(const Line& line) override {

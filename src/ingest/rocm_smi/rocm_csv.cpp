@@ -4,7 +4,7 @@
 #include "base/safe_text.h"
 #include "base/text.h"
 #include "ingest/formats.h"
-#include "ingest/rocm_smi/rocm_rounds.h"
+#include "ingest/rocm_smi/rocm_cards.h"
 #include "ingest/text/csv_cells.h"
 #include "ingest/text/headed_table.h"
 
@@ -35,13 +35,13 @@ class RocmCsvParser final : public LogParser {
   }
 
   Result<> finish() override {
-    rounds_.end_round();
+    cards_.end_round();
     return {};
   }
 
   std::vector<std::string> notes() const override {
     std::vector<std::string> notes = table_.notes();
-    std::ranges::move(rounds_.notes(), std::back_inserter(notes));
+    std::ranges::move(cards_.notes(), std::back_inserter(notes));
     return notes;
   }
 
@@ -51,19 +51,19 @@ class RocmCsvParser final : public LogParser {
     // Cards come in order, which shows a new round even if the last one lacks this card.
     const int latest = std::max(card, std::exchange(card_above_, card));
     if (std::ranges::any_of(
-            names, [&](const std::string& name) { return rounds_.has(card, name) || rounds_.has(latest, name); }))
-      rounds_.end_round();
+            names, [&](const std::string& name) { return cards_.has(card, name) || cards_.has(latest, name); }))
+      cards_.end_round();
     for (size_t i = 0; i < names.size(); ++i) {
       const std::string_view cell = table_.cells()[i];
-      if (auto set = rounds_.set(card, names[i], cell); !set) return fail(set.error());
+      if (auto set = cards_.set(card, names[i], cell); !set) return fail(set.error());
       // rocm-smi has no clock, so a script's goes in front. That of `ts` is in the header too.
       if (i >= device_column_ && !is_one_of(names[i], {"timestamp", "time", "date"})) continue;
-      if (const auto time = timestamps_.parse(cell)) rounds_.set_time(*time);
+      if (const auto time = timestamps_.parse(cell)) cards_.set_time(*time);
       if (timestamps_.met_ambiguous_date())
         return fail("the date in '{}' could be day/month or month/day. Pass --date-order dmy or --date-order mdy.",
                     shortened(cell, 40));
     }
-    rounds_.end_round_if_full();
+    cards_.end_round_if_full();
     return true;
   }
 
@@ -73,7 +73,7 @@ class RocmCsvParser final : public LogParser {
     split_cells(line, guess_delimiter(line), cells);
     if (cells.size() < 2) return false;
     const std::string name = lowercase(cells[0]);
-    if (name == "driver version") rounds_.set_driver(cells[1]);
+    if (name == "driver version") cards_.set_driver(cells[1]);
     return table_.is_blank() || name == "driver version" || (name == "name" && lowercase(cells[1]) == "value");
   }
 
@@ -81,7 +81,7 @@ class RocmCsvParser final : public LogParser {
   HeadedTable table_;
   size_t device_column_ = 0;
   int card_above_ = 0;
-  RocmRounds rounds_{ticks};
+  RocmCards cards_{*this};
 };
 
 std::unique_ptr<LogParser> make_parser(const LogOptions& options) { return std::make_unique<RocmCsvParser>(options); }

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "ingest/formats.h"
-#include "ingest/rocm_smi/rocm_rounds.h"
+#include "ingest/rocm_smi/rocm_cards.h"
 #include "ingest/text/json_log_parser.h"
 
 namespace gpuwhy::ingest {
@@ -22,40 +22,40 @@ class RocmJsonParser final : public JsonLogParser {
  public:
   std::vector<std::string> notes() const override {
     std::vector<std::string> notes = JsonLogParser::notes();
-    std::ranges::move(rounds_.notes(), std::back_inserter(notes));
+    std::ranges::move(cards_.notes(), std::back_inserter(notes));
     return notes;
   }
 
  private:
   Result<bool> take_document(const JsonItem& document) override {
-    if (repeats(document)) rounds_.end_round();
+    if (repeats(document)) cards_.end_round();
     const JsonItem& driver = document["system"]["Driver version"];
     bool taken = !driver.is_null();
-    if (taken) rounds_.set_driver(driver.text);
+    if (taken) cards_.set_driver(driver.text);
     for (const JsonItem& card : document.items) {
       const auto number = rocm_card_number(card.key);
       if (!number) continue;
       taken = true;
       for (const JsonItem& field : card.items) {
-        if (auto set = rounds_.set(*number, lowercase(field.key), field.text); !set) return fail(set.error());
+        if (auto set = cards_.set(*number, lowercase(field.key), field.text); !set) return fail(set.error());
       }
     }
-    rounds_.end_round_if_full();
+    cards_.end_round_if_full();
     return taken;
   }
 
-  void after_last_document() override { rounds_.end_round(); }
+  void after_last_document() override { cards_.end_round(); }
 
   bool repeats(const JsonItem& document) const {
     return std::ranges::any_of(document.items, [&](const JsonItem& card) {
       const auto number = rocm_card_number(card.key);
       return number && std::ranges::any_of(card.items, [&](const JsonItem& field) {
-               return rounds_.has(*number, lowercase(field.key));
+               return cards_.has(*number, lowercase(field.key));
              });
     });
   }
 
-  RocmRounds rounds_{ticks};
+  RocmCards cards_{*this};
 };
 
 std::unique_ptr<LogParser> make_parser(const LogOptions& /*options*/) { return std::make_unique<RocmJsonParser>(); }

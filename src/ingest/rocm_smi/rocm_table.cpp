@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "ingest/formats.h"
-#include "ingest/rocm_smi/rocm_rounds.h"
+#include "ingest/rocm_smi/rocm_cards.h"
 #include "ingest/round/logged_values.h"
 
 // rocm-smi's text: the concise table, and the "GPU[0] : name: value" lines that its --show flags give.
@@ -75,10 +75,10 @@ class RocmTableParser final : public LogParser {
     }
     if (row_above && has_names_ && line.terminated && line.text.starts_with(' ')) {
       // A name that fills the column may have been cut.
-      return text.size() >= 20 || rounds_.set(*row_above, "device name", text).has_value();
+      return text.size() >= 20 || cards_.set(*row_above, "device name", text).has_value();
     }
     if (constexpr std::string_view kDriver = "Driver version:"; text.starts_with(kDriver) && line.terminated) {
-      rounds_.set_driver(text.substr(kDriver.size()));
+      cards_.set_driver(text.substr(kDriver.size()));
       return true;
     }
     // The sections that are not read. If the footer was lost, the next round's date must still get through.
@@ -86,12 +86,12 @@ class RocmTableParser final : public LogParser {
   }
 
   Result<> finish() override {
-    rounds_.end_round();
+    cards_.end_round();
     return {};
   }
 
   std::vector<std::string> notes() const override {
-    std::vector<std::string> notes = rounds_.notes();
+    std::vector<std::string> notes = cards_.notes();
     if (cut_line_ > 0)
       notes.push_back(sprint("Line {} has no line end, so it may have been cut, and was left out.", cut_line_));
     return notes;
@@ -103,7 +103,7 @@ class RocmTableParser final : public LogParser {
     in_output_ = contains(text, kBanner);
     output_has_readings_ = false;
     headings_.clear();
-    if (!in_output_) rounds_.end_round_if_full();
+    if (!in_output_) cards_.end_round_if_full();
     return true;
   }
 
@@ -123,14 +123,14 @@ class RocmTableParser final : public LogParser {
     const auto card = parse_id(cells.front());
     if (!card || cells.size() != headings_.size()) return false;
     if (!line.terminated && is_digit(cells.back().back())) return leave_out(line);
-    if (std::ranges::any_of(headings_, [&](const std::string& name) { return rounds_.has(*card, name); }))
-      rounds_.end_round();
+    if (std::ranges::any_of(headings_, [&](const std::string& name) { return cards_.has(*card, name); }))
+      cards_.end_round();
     for (size_t i = 1; i < cells.size(); ++i) {
       const std::string_view cell = cells[i];
       const bool is_id = is_one_of(headings_[i], {"table ids", "table did", "table [model:revision]"});
-      const auto set = is_id ? rounds_.set(*card, "device id",
-                                           cell.substr(cell.starts_with('[') ? 1 : 0, 6).substr(0, cell.find(',')))
-                             : rounds_.set(*card, headings_[i], cell);
+      const auto set = is_id ? cards_.set(*card, "device id",
+                                          cell.substr(cell.starts_with('[') ? 1 : 0, 6).substr(0, cell.find(',')))
+                             : cards_.set(*card, headings_[i], cell);
       if (!set) return fail(set.error());
     }
     row_above_ = card;
@@ -142,10 +142,10 @@ class RocmTableParser final : public LogParser {
     if (!line.terminated) return leave_out(line);
     if (is_rocm_field(field.name)) {
       // --showallinfo gives the clocks twice.
-      if (!(in_output_ && output_has_readings_) && rounds_.has(field.card, field.name)) rounds_.end_round();
+      if (!(in_output_ && output_has_readings_) && cards_.has(field.card, field.name)) cards_.end_round();
       output_has_readings_ = true;
     }
-    if (auto set = rounds_.set(field.card, field.name, field.value); !set) return fail(set.error());
+    if (auto set = cards_.set(field.card, field.name, field.value); !set) return fail(set.error());
     return true;
   }
 
@@ -154,7 +154,7 @@ class RocmTableParser final : public LogParser {
     return true;
   }
 
-  RocmRounds rounds_{ticks};
+  RocmCards cards_{*this};
   bool in_output_ = false;  // between a banner and its footer
   bool output_has_readings_ = false;
   std::vector<std::string> headings_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "base/units.h"
 
@@ -41,8 +42,14 @@ LogTimeline::Placement LogTimeline::place(const std::optional<Timestamp>& stamp,
 
 LogTimeline::Placement LogTimeline::place_stamped(Time stamp, std::optional<Duration> step_after) {
   const Duration usual = recent_steps_.empty() && step_after ? *step_after : usual_step();
+  const bool is_first_stamp = !std::exchange(has_stamps_, true);
   // The first tick has only the second to go by, and that may come after a gap.
   if (!previous_) return {stamp, std::min<Duration>(step_after.value_or(0s), 1h)};
+  // The ticks so far had no times, as when the top of a log is cut off.
+  if (is_first_stamp) {
+    shift_ = std::min(*previous_ + usual - stamp, kLongestDuration);
+    return {stamp + shift_, usual};
+  }
   const Duration step = stamp + shift_ - *previous_;
   if (step < -kTolerableDisorder) {
     ++steps_back_;

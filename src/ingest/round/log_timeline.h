@@ -38,6 +38,7 @@ class LogTimeline {
 
   std::optional<Duration> interval_;
   std::optional<Time> previous_;
+  bool has_stamps_ = false;
   Duration shift_{};
   std::deque<Duration> recent_steps_;
   bool assumed_interval_ = false;

@@ -1,91 +1,125 @@
 #include "ingest/round/tick_builder.h"
 
-#include <algorithm>
+#include <utility>
+
+#include "base/sprint.h"
+#include "ingest/round/logged_values.h"
+#include "model/owner_job.h"
 
 namespace gpuwhy::ingest {
 namespace {
 
-constexpr Duration kLongestTick = 10s;
+constexpr size_t kMostDeparted = 8192;  // entities that are remembered though the latest tick does not have them
 
 }  // namespace
 
-Result<std::optional<Sample>> TickBuilder::add(LogRow&& row) {
-  const auto& stamp = row.time ? row.time : row.block_time;
-  if (!row.complaint.empty()) complaint_ = std::move(row.complaint);
-  std::optional<Sample> ended;
-  if (!rows_.empty() && starts_new_tick(row)) ended = close_tick(stamp, false);
-  if (rows_.empty()) {
-    stamp_ = stamp;
-    by_place_ = row.gpu.entity->id.empty() && roll_.size() == 0;
-  }
-  previous_row_time_ = row.time;
-  if (row.gpu.entity->id.empty()) {
-    // In a log that names its GPUs, this is one too broken to give its name. Its absence will tell.
-    if (!by_place_) return ended;
-    row.gpu.entity = gpu_at_next_place(*row.gpu.entity);
-  }
-  rows_.push_back(std::move(row.gpu));
-  if (rows_.size() + roll_.size() > 2 * kMostGpus)
-    return fail("the log has more than {} GPUs; is its index column really one?", kMostGpus);
-  return ended;
-}
-
-bool TickBuilder::starts_new_tick(const LogRow& row) const {
-  const std::string& id = row.gpu.entity->id;
-  const bool both_timed = row.time && previous_row_time_;
-  const Duration pause = both_timed ? std::chrono::abs(row.time->time - previous_row_time_->time) : 0s;
-  if (row.block_time || pause > kLongestTick) return true;
-  if (!by_place_ || !id.empty()) {
-    return by_place_ || std::ranges::any_of(rows_, [&](const Observation& gpu) {
-             return gpu.entity == row.gpu.entity || gpu.entity->id == id;
-           });
-  }
-  return rows_.size() >= layout_.gpus || (layout_.by_blocks && row.starts_block) ||
-         (layout_.tick_gap && pause > *layout_.tick_gap);
-}
-
-EntityPtr TickBuilder::gpu_at_next_place(const Entity& description) {
-  const size_t place = rows_.size();
-  places_.resize(std::max(places_.size(), place + 1));
-  if (!places_[place] || places_[place]->name != description.name || places_[place]->details != description.details) {
-    Entity gpu = description;
-    gpu.index = static_cast<int>(place);
-    gpu.id = gpu_id(gpu);
-    places_[place] = share(std::move(gpu));
-  }
-  return places_[place];
-}
-
-std::optional<Sample> TickBuilder::finish(std::string complaint) {
-  if (!complaint.empty()) complaint_ = std::move(complaint);
-  if (rows_.empty()) return std::nullopt;
-  return close_tick(std::nullopt, true);
-}
-
-Sample TickBuilder::close_tick(const std::optional<Timestamp>& next, bool last) {
-  const LogTimeline::Placement placement = timeline_.place(stamp_, next, last);
-  Sample sample{placement.time, placement.span, std::exchange(rows_, {})};
-  rows_.reserve(sample.observations.size());
-  for (Observation& gpu : sample.observations) {
-    for (Reading& reading : gpu.readings) reading.time = sample.time;
-  }
-  if (!complaint_.empty())
-    sample.events.push_back(
-        {.kind = EventKind::GpuUnreachable, .time = sample.time, .text = std::exchange(complaint_, {})});
-  const size_t count = sample.observations.size();
-  if (!by_place_) {
-    roll_.mark_missing(sample, placement.continues);
-  } else if (count < layout_.gpus && !last) {
-    sample.events.push_back(
-        {.kind = EventKind::GpuCountFell, .time = sample.time, .code = static_cast<int64_t>(count)});
+Sample to_sample(LogTick&& tick, Time time, Duration span) {
+  Sample sample{time, span, std::move(tick.observations), std::move(tick.events)};
+  for (Event& event : sample.events) event.time = time;
+  for (Observation& observation : sample.observations) {
+    for (Reading& reading : observation.readings) reading.time = time;
   }
   return sample;
 }
 
-std::vector<std::string> TickBuilder::notes() const {
-  std::vector<std::string> notes = timeline_.notes();
-  if (!layout_.note.empty()) notes.push_back(layout_.note);
-  return notes;
+Observation* TickBuilder::find(const std::string& id) {
+  const auto found = known_.find(id);
+  return found != known_.end() && found->second.tick == tick_ ? &observations_[found->second.position] : nullptr;
+}
+
+EntityPtr TickBuilder::intern(Entity entity) {
+  Known& known = known_[entity.id];
+  if (!known.entity || *known.entity != entity) {
+    known.entity = share(std::move(entity));
+    known.as_split.reset();
+  }
+  return known.entity;
+}
+
+Observation& TickBuilder::append(Observation&& observation) {
+  Known& known = by_position_.find(known_, size(), observation.entity);
+  known.tick = tick_;
+  known.position = size();
+  return observations_.emplace_back(std::move(observation));
+}
+
+Observation& TickBuilder::add(Entity entity, Observation values) {
+  has_instances_ = has_instances_ || entity.kind == EntityKind::Instance;
+  values.entity = intern(std::move(entity));
+  return append(std::move(values));
+}
+
+Observation& TickBuilder::find_or_add(Entity entity) {
+  Observation* found = find(entity.id);
+  return found != nullptr ? *found : add(std::move(entity));
+}
+
+void TickBuilder::identify(Entity& gpu) {
+  if (find(gpu_id(gpu)) != nullptr) gpu.uuid.clear();
+  if (find(gpu_id(gpu)) != nullptr) gpu.pci_address.clear();
+  if (gpu.id.empty()) gpu.id = gpu_id(gpu);
+}
+
+Observation& TickBuilder::add_client(const Entity& gpu, Entity process, bool graphics_only,
+                                     std::optional<double> resident_bytes) {
+  const int pid = process.pid.value_or(0);
+  const std::string id = sprint("{}{}pid:{}:0", gpu.host, gpu.host.empty() ? "" : "/", pid);
+  if (find(id) == nullptr) {
+    process.kind = EntityKind::Process;
+    process.id = process.owner = id;
+    process.job = JobKey(JobKey::Process{id});
+    process.host = gpu.host;
+    Observation& added = add(std::move(process));
+    if (resident_bytes) add_logged(added, Metric::ProcessResident, resident_bytes);
+  }
+  return add({.kind = EntityKind::Client,
+              .id = sprint("{}/{}", gpu.id, pid),
+              .host = gpu.host,
+              .gpu = gpu.id,
+              .process = id,
+              .graphics_only = graphics_only,
+              .pid = pid});
+}
+
+void TickBuilder::add_allocation(const Entity& device, Owner owner) {
+  std::string id = owner.pod.empty() ? sprint("{}/given-to/{}", device.id, owner.slurm_job)
+                                     : sprint("{}/given-to/{}/{}", device.id, owner.pod_namespace, owner.pod);
+  find_or_add({.kind = EntityKind::Allocation,
+               .id = std::move(id),
+               .host = device.host,
+               .gpu = device.id,
+               .job = job_of(owner),
+               .belongs_to = std::move(owner)});
+}
+
+void TickBuilder::mark_split_gpus() {
+  for (const Observation& part : observations_) {
+    Observation* gpu = part.entity->kind == EntityKind::Instance ? find(part.entity->parent) : nullptr;
+    if (gpu == nullptr || !gpu->entity->detail("mig.mode.current").empty()) continue;
+    EntityPtr& as_split = known_[gpu->entity->id].as_split;
+    if (!as_split) {
+      Entity split = *gpu->entity;
+      split.details.emplace_back("mig.mode.current", "Enabled");
+      as_split = share(std::move(split));
+    }
+    gpu->entity = as_split;
+  }
+}
+
+LogTick TickBuilder::close() {
+  if (std::exchange(has_instances_, false)) mark_split_gpus();
+  if (known_.size() > size() + kMostDeparted) {
+    std::erase_if(known_, [&](const auto& entry) { return entry.second.tick != tick_; });
+    by_position_.forget();
+  }
+  LogTick tick{.time = std::exchange(time, std::nullopt),
+               .observations = std::exchange(observations_, {}),
+               .length = std::exchange(length, std::nullopt)};
+  if (!unreachable.empty())
+    tick.events.push_back({.kind = EventKind::GpuUnreachable, .text = std::exchange(unreachable, {})});
+  observations_.reserve(tick.observations.size());
+  ++tick_;
+  return tick;
 }
 
 }  // namespace gpuwhy::ingest

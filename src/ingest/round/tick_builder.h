@@ -2,41 +2,85 @@
 
 #include <optional>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
-#include "ingest/nvidia_smi/csv/row_layout.h"
-#include "ingest/round/log_timeline.h"
-#include "ingest/round/roll_call.h"
+#include "ingest/text/timestamp.h"
+#include "model/entity_lookup.h"
+#include "model/sample.h"
 
 namespace gpuwhy::ingest {
 
-// Gathers a log's rows into samples, and notices when a GPU stops appearing.
+inline constexpr size_t kMostGpus = 4096;  // in one log
+
+// One round of a tool's readings, not yet placed in time.
+struct LogTick {
+  std::optional<Timestamp> time;
+  std::vector<Observation> observations;
+  std::vector<Event> events;
+  std::optional<Duration> length;  // of a tick with no time, where the tool says how long it measured
+  bool names_its_gpus = true;      // if they are known only by position, no one of them can be called lost
+};
+
+// Gives `time` to each of the tick's readings and events.
+Sample to_sample(LogTick&& tick, Time time, Duration span);
+
+// Gathers the observations of one tick at a time, for every log format. An entity keeps its EntityPtr for as long as
+// its description does not change. A reference to an observation lasts until the next one is added.
 class TickBuilder {
  public:
-  TickBuilder(RowLayout layout, std::optional<Duration> interval) : layout_(std::move(layout)), timeline_(interval) {}
+  // Of the tick at hand.
+  std::optional<Timestamp> time;
+  std::optional<Duration> length;
+  std::string unreachable;  // the tool's own error about a GPU that it could not reach
 
-  // Returns the tick that this row has ended, if any.
-  Result<std::optional<Sample>> add(LogRow&& row);
+  bool empty() const { return observations_.empty(); }
+  size_t size() const { return observations_.size(); }
 
-  // The last tick.
-  std::optional<Sample> finish(std::string complaint);
+  // Null if the tick has no entity with that id.
+  Observation* find(const std::string& id);
 
-  std::vector<std::string> notes() const;
+  // The same question, with no search where each tick lists its entities in the same order.
+  bool has(const EntityPtr& entity) { return by_position_.find(known_, size(), entity).tick == tick_; }
+
+  // The EntityPtr for this description.
+  EntityPtr intern(Entity entity);
+
+  // Of an observation that has its entity.
+  Observation& append(Observation&& observation);
+
+  Observation& add(Entity entity, Observation values = {});
+  Observation& find_or_add(Entity entity);
+
+  // Gives a GPU an id, unless it has one. A UUID or an address that another GPU of the tick has is dropped: people
+  // blank them out before they share a log, and the partitions of an Instinct share them.
+  void identify(Entity& gpu);
+
+  // Adds the process, unless the tick has it from another GPU, and returns its client on `gpu`.
+  Observation& add_client(const Entity& gpu, Entity process, bool graphics_only,
+                          std::optional<double> resident_bytes = std::nullopt);
+
+  // Of the pod or the Slurm job in `owner`.
+  void add_allocation(const Entity& device, Owner owner);
+
+  // Returns the tick and starts the next. GPUs that have MIG instances in it are marked as split.
+  LogTick close();
 
  private:
-  bool starts_new_tick(const LogRow& row) const;
-  EntityPtr gpu_at_next_place(const Entity& description);
-  Sample close_tick(const std::optional<Timestamp>& next, bool last);
+  struct Known {
+    EntityPtr entity;
+    EntityPtr as_split;
+    uint64_t tick = 0;    // the last that it was in
+    size_t position = 0;  // in that tick
+  };
 
-  RowLayout layout_;
-  LogTimeline timeline_;
-  std::vector<Observation> rows_;
-  std::optional<Timestamp> stamp_;
-  std::optional<Timestamp> previous_row_time_;
-  std::string complaint_;
-  bool by_place_ = false;
-  std::vector<EntityPtr> places_;
-  RollCall roll_;
+  void mark_split_gpus();
+
+  std::vector<Observation> observations_;
+  uint64_t tick_ = 1;
+  bool has_instances_ = false;
+  std::unordered_map<std::string, Known> known_;  // by id
+  EntityLookup<Known> by_position_;
 };
 
 }  // namespace gpuwhy::ingest

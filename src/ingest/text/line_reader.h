@@ -24,9 +24,6 @@ class LineReader {
 
   Result<std::optional<Line>> next();
 
-  // Whether the lines that have arrived are nearly used up.
-  bool may_end_soon() const { return text_.size() - start_ < 4096; }
-
   const os::Input& input() const { return *input_; }
 
  private:

@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "ingest/formats.h"
-#include "ingest/round/device_round.h"
 #include "ingest/round/logged_values.h"
 #include "ingest/text/csv_cells.h"
 #include "ingest/windows/windows_columns.h"
@@ -184,10 +183,9 @@ class CounterParser final : public LogParser {
     }
     if (!has_values) return;  // a rate needs two readings, so relog's first row is blank
     ++rows_;
-    LogTick& tick = ticks.emplace_back();
-    tick.time = time;
+    builder.time = time;
     for (const auto& [number, tally] : gpus) {
-      Observation& gpu = tick.observations.emplace_back(Observation{gpus_[number]});
+      Observation& gpu = builder.append({gpus_[number]});
       gpu.add(Metric::Utilization, tally.busiest(), {});
       for (const Metric kind : {Metric::RenderEngine, Metric::ComputeEngine, Metric::CopyEngine, Metric::Encoder,
                                 Metric::Decoder, Metric::VideoEngine}) {
@@ -195,22 +193,23 @@ class CounterParser final : public LogParser {
       }
       for (const auto& [metric, bytes] : tally.bytes) add_logged(gpu, metric, bytes);
     }
-    add_processes(clients, tick);
+    add_processes(clients);
+    end_tick();
   }
 
-  void add_processes(const std::map<std::pair<int, int>, Tally>& clients, LogTick& tick) {
+  void add_processes(const std::map<std::pair<int, int>, Tally>& clients) {
     std::map<std::string, EntityPtr> processes;
     for (const auto& [key, tally] : clients) {
       const auto memory = tally.bytes.empty() ? std::nullopt : std::optional(tally.bytes.begin()->second);
       if (!listed_.contains(key) && tally.busiest() < kListedLoad && memory < kListedMemory) continue;
       Listed& listed = listed_[key];
       if (!listed.client) listed = describe(*gpus_[key.first], key.second);
-      Observation& client = tick.observations.emplace_back(Observation{listed.client});
+      Observation& client = builder.append({listed.client});
       client.add(Metric::ClientUtilization, tally.busiest(), {});
       client.add(Metric::ClientMemory, memory, {});
       processes.emplace(listed.process->id, listed.process);
     }
-    for (const auto& [id, process] : processes) tick.observations.push_back({process});
+    for (const auto& [id, process] : processes) builder.append({process});
   }
 
   static Listed describe(const Entity& gpu, int pid) {

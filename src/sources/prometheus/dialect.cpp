@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "base/text.h"
-#include "ingest/dcgm/dcgm_round.h"
+#include "ingest/dcgm/dcgm_parser.h"
 #include "ingest/round/logged_values.h"
 #include "ingest/round/plausible.h"
 #include "model/dead_counters.h"

@@ -1,6 +1,5 @@
 #include "sources/prometheus/fleet.h"
 
-#include "ingest/round/device_round.h"
 #include "ingest/round/logged_values.h"
 #include "model/owner_job.h"
 

@@ -6,7 +6,6 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "ingest/round/device_round.h"
 #include "ingest/round/logged_values.h"
 
 namespace gpuwhy::sources {

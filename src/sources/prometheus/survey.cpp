@@ -6,7 +6,6 @@
 
 #include "base/text.h"
 #include "diagnose/thresholds.h"
-#include "ingest/round/device_round.h"
 #include "ingest/round/logged_values.h"
 
 namespace gpuwhy::sources {

@@ -87,12 +87,7 @@ class ExporterSource final : public Source {
   Sample sample_of(ingest::LogTick tick, Duration span) {
     told_at_ = span > 0s ? told_at_ + span : clock_.now();
     latest_ = tick.observations;
-    Sample sample{told_at_, span, std::move(tick.observations), std::move(tick.events)};
-    for (Event& event : sample.events) event.time = sample.time;
-    for (Observation& observation : sample.observations) {
-      for (Reading& reading : observation.readings) reading.time = sample.time;
-    }
-    return sample;
+    return ingest::to_sample(std::move(tick), told_at_, span);
   }
 
   Scraper scraper_;

@@ -1,6 +1,5 @@
-#include "ingest/nvidia_smi/csv/smi_csv.h"
-
 #include "base/units.h"
+#include "ingest/formats.h"
 #include "ingest/text/timestamp.h"
 #include "support.h"
 
@@ -16,7 +15,7 @@ struct Log {
 };
 
 Log read(const std::string& text, const ingest::LogOptions& options = {}) {
-  auto source = ingest::open_smi_csv(os::Input::from_bytes("log", text), options);
+  auto source = ingest::open_parsed_log(os::Input::from_bytes("log", text), ingest::kSmiCsv, options);
   if (!source) return {.error = source.error().message};
   Log log;
   diagnose::Engine engine((*source)->info().time_base);
@@ -181,6 +180,16 @@ TEST(SmiCsv, AGapOrAClockSetBackIsNotGpuTime) {
     EXPECT_EQ(log.seconds, 10);
     EXPECT_TRUE(mentions(log.notes, jump > 0 ? "1 gap" : "jumps back"));
   }
+}
+
+TEST(SmiCsv, TimesThatBeginAfterTheFirstTickFollowOn) {
+  const Log log = read(repeated(4, [](int i) { return sprint("utilization.gpu [%]\n9{} %\n{}\n", i, at(5 * i)); }));
+  EXPECT_EQ(log.rows, "0 gpu0 90 - -|5 gpu0 91 - -|10 gpu0 92 - -|15 gpu0 93 - -|");
+  EXPECT_FALSE(mentions(log.notes, "gap"));
+}
+
+TEST(SmiCsv, AnErrorAboveTheHeaderNamesItsOwnLine) {
+  EXPECT_TRUE(mentions({read("03/04/2026 10:00:00\nstarting\nutilization.gpu\n5\n").error}, "log, line 1: the date"));
 }
 
 TEST(SmiCsv, AnAmbiguousDateNamesTheFlag) {

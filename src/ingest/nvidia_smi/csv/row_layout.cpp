@@ -9,7 +9,7 @@
 namespace gpuwhy::ingest {
 namespace {
 
-using Rows = std::deque<LogRow>;
+using Rows = std::deque<SmiRow>;
 
 constexpr size_t kMostGuessed = 16;  // in one machine, for guessing; --gpu-count takes more
 // nvidia-smi takes a few milliseconds for each GPU, or a few hundred without persistence mode.
@@ -44,7 +44,7 @@ std::optional<RowLayout> by_blocks(const Rows& rows, bool whole_log) {
 
 // With -l, the rows of one tick come close together, and then there is a pause.
 std::optional<RowLayout> by_timestamps(const Rows& rows, bool whole_log) {
-  if (rows.size() < 2 || !std::ranges::all_of(rows, [](const LogRow& row) { return row.time.has_value(); }))
+  if (rows.size() < 2 || !std::ranges::all_of(rows, [](const SmiRow& row) { return row.time.has_value(); }))
     return std::nullopt;
   for (size_t gpus = 2; gpus <= kMostGuessed && gpus < rows.size(); ++gpus) {
     std::vector<Duration> within;
@@ -87,7 +87,7 @@ std::optional<RowLayout> by_values(const Rows& rows, bool whole_log) {
     if (mean_difference(rows, gpus) < between_neighbours / 4) return RowLayout{.gpus = gpus};
   }
   const bool mixed_models = std::ranges::any_of(
-      rows, [&](const LogRow& row) { return row.gpu.entity->name != rows.front().gpu.entity->name; });
+      rows, [&](const SmiRow& row) { return row.gpu.entity->name != rows.front().gpu.entity->name; });
   return whole_log && mixed_models && rows.size() <= kMostGuessed ? std::optional(RowLayout{.gpus = rows.size()})
                                                                   : std::nullopt;
 }

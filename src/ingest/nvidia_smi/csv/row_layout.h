@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "ingest/round/log_row.h"
+#include "ingest/nvidia_smi/csv/smi_row.h"
 
 namespace gpuwhy::ingest {
 
@@ -17,6 +17,6 @@ struct RowLayout {
 };
 
 // From the first rows. `whole_log` says that there are no more.
-RowLayout detect_layout(const std::deque<LogRow>& rows, bool whole_log, std::optional<int> gpu_count);
+RowLayout detect_layout(const std::deque<SmiRow>& rows, bool whole_log, std::optional<int> gpu_count);
 
 }  // namespace gpuwhy::ingest

@@ -62,7 +62,7 @@ bool looks_like_smi_values(std::span<const std::string_view> cells) {
   return numbers > others;
 }
 
-Result<SmiColumns> infer_columns(const std::string& file, const std::vector<std::string>& lines) {
+Result<SmiColumns> infer_columns(const std::vector<std::string>& lines) {
   const std::vector<Profile> profiles = profile_columns(lines);
   const auto varying_watts =
       std::ranges::count_if(profiles, [](const Profile& p) { return p.unit == "W" && p.varies; });
@@ -90,13 +90,13 @@ Result<SmiColumns> infer_columns(const std::string& file, const std::vector<std:
   const std::string list = join(fields, ",");
   if (auto columns = parse_column_list(list); certain && columns) return columns;
   return fail(
-      "{} has no header, and its values do not show what every column is. Pass --columns with the fields that were "
+      "has no header, and its values do not show what every column is. Pass --columns with the fields that were "
       "given to --query-gpu, in order.\n"
       "  Its first row is:  {}\n"
       "  A guess to check:  --columns {}\n"
       "  Replace each _ with a field such as index, utilization.gpu, memory.used, temperature.gpu or power.draw, or "
       "leave it to skip that column.",
-      file, shortened(trim(lines.front()), 160), list);
+      shortened(trim(lines.front()), 160), list);
 }
 
 }  // namespace gpuwhy::ingest

@@ -84,7 +84,7 @@ SmiRowParser::SmiRowParser(SmiColumns columns, TimestampParser& timestamps)
   }
 }
 
-Result<> SmiRowParser::parse(std::span<const std::string_view> cells, LogRow& row) {
+Result<> SmiRowParser::parse(std::span<const std::string_view> cells, SmiRow& row) {
   if (cells.size() != columns_.size()) {
     const auto aligned = align(cells);
     if (!aligned) return fail(aligned.error());

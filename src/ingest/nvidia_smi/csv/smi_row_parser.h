@@ -5,7 +5,7 @@
 #include <unordered_map>
 
 #include "ingest/nvidia_smi/csv/smi_columns.h"
-#include "ingest/round/log_row.h"
+#include "ingest/nvidia_smi/csv/smi_row.h"
 #include "ingest/text/cell_memo.h"
 #include "model/throttle.h"
 
@@ -17,7 +17,7 @@ class SmiRowParser {
   SmiRowParser(SmiColumns columns, TimestampParser& timestamps);
 
   // Into an empty row. The cells may have padding. The error says what is wrong with the line.
-  Result<> parse(std::span<const std::string_view> cells, LogRow& row);
+  Result<> parse(std::span<const std::string_view> cells, SmiRow& row);
 
   const SmiColumns& columns() const { return columns_; }
 

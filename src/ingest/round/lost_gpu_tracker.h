@@ -8,10 +8,8 @@
 
 namespace gpuwhy::ingest {
 
-inline constexpr size_t kMostGpus = 4096;  // in one log
-
 // Notices when a GPU stops appearing in a log.
-class RollCall {
+class LostGpuTracker {
  public:
   // Adds those that have been missing for a while, as lost. `continues` is false after a break in the log.
   void mark_missing(Sample& sample, bool continues);

@@ -3,7 +3,6 @@
 #include <map>
 
 #include "ingest/log_format.h"
-#include "ingest/round/logged_entities.h"
 
 // What nvidia-smi lists at one moment, in any of its forms, and the ticks that are made of it.
 namespace gpuwhy::ingest {
@@ -38,8 +37,8 @@ struct SmiGpu {
   bool lists_processes = false;  // then an empty list means that there are none
 };
 
-// A parser that gathers a round at a time.
-class SmiRoundParser : public LogParser {
+// A parser that reads a listing whole before it makes a tick of it, since one that turns out to be cut is left out.
+class SmiListingParser : public LogParser {
  public:
   Result<bool> take(const Line& line) final;
   Result<> finish() final;
@@ -66,12 +65,10 @@ class SmiRoundParser : public LogParser {
   std::optional<Timestamp> time_;
 
  private:
-  void add_gpu(SmiGpu& gpu, LogTick& tick);
-  void add_clients(SmiGpu& gpu, const EntityPtr& whole, const std::vector<EntityPtr>& parts, LogTick& tick);
+  void add_gpu(SmiGpu& gpu);
+  void add_clients(SmiGpu& gpu, const EntityPtr& whole, const std::vector<EntityPtr>& parts);
 
-  LoggedEntities entities_;
   std::map<int, std::string> programs_;  // of this round's processes
-  std::string complaint_;                // not yet in a tick
   size_t entries_ = 0;
   size_t previous_gpus_ = 0;
   bool emitted_ = false;

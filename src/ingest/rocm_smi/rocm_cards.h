@@ -1,26 +1,25 @@
 #pragma once
 
-#include <deque>
 #include <map>
 #include <set>
 #include <string>
 #include <string_view>
 
-#include "ingest/round/logged_entities.h"
+#include "ingest/log_format.h"
 
 namespace gpuwhy::ingest {
 
 // The N of "cardN".
 std::optional<int> rocm_card_number(std::string_view name);
 
-// Whether a name, in lower case, is one that RocmRounds reads.
+// Whether a name, in lower case, is one that RocmCards reads.
 bool is_rocm_field(std::string_view name);
 
-// Gathers rocm-smi's fields, which have the same names in its JSON, CSV and text, into ticks. A script may run it
-// several times a round, with other flags, so a round lasts until a reading comes again.
-class RocmRounds {
+// Keeps rocm-smi's fields by card, which have the same names in its JSON, CSV and text. A script may run it several
+// times a round, with other flags, so a round lasts until a reading comes again.
+class RocmCards {
  public:
-  explicit RocmRounds(std::deque<LogTick>& ticks) : ticks_(ticks) {}
+  explicit RocmCards(LogParser& parser) : parser_(parser) {}
 
   // Names are in lower case. The concise table's are its headings, with "table " in front.
   bool has(int card, std::string_view name) const;
@@ -44,15 +43,13 @@ class RocmRounds {
   };
 
   static void describe(Card& card, std::string_view name, std::string_view value);
-  Observation observe(int index, Card& card, std::set<std::string>& ids);
+  void observe(int index, Card& card);
 
-  std::deque<LogTick>& ticks_;
-  LoggedEntities entities_;
+  LogParser& parser_;
   std::map<int, Card> cards_;
   std::set<std::pair<int, std::string_view>> seen_;  // this round's readings
   size_t last_size_ = 0;
   std::string driver_;
-  std::optional<Timestamp> time_;
   std::optional<std::pair<double, int>> fullest_;  // percent and index, of GPUs whose memory is not given in bytes
 };
 

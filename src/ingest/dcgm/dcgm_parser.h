@@ -1,11 +1,10 @@
 #pragma once
 
 #include <map>
-#include <set>
 #include <string>
 #include <vector>
 
-#include "ingest/round/device_round.h"
+#include "ingest/log_format.h"
 #include "model/faults/xid_tracker.h"
 #include "model/fields/dcgm_fields.h"
 
@@ -14,8 +13,8 @@ namespace gpuwhy::ingest {
 // dcgm-exporter gives the three parts by default, and not the whole.
 void add_memory_total(Observation& device, Time time);
 
-// Turns one round of DCGM's fields, from whichever tool, into a tick.
-class DcgmRound {
+// A parser of DCGM's fields, from whichever tool.
+class DcgmParser : public LogParser {
  public:
   // In DCGM's unit, or why there is none.
   struct Value {
@@ -23,16 +22,15 @@ class DcgmRound {
     Absence absence = Absence::None;
   };
 
-  DeviceRound devices;
-  std::optional<Timestamp> time;
+  std::vector<std::string> notes() const override;
 
-  // `device` is the id of one of the devices. The first value of a field stays, unless a later one `overrides` it.
-  void set(const std::string& device, const DcgmField& field, Value value, bool overrides = false);
+ protected:
+  // `device` is the id of one that the builder has. The first value of a field stays, unless a later one `overrides`
+  // it.
+  void set_field(const std::string& device, const DcgmField& field, Value value, bool overrides = false);
 
-  // Adds the tick, if there is any device.
-  void close(std::deque<LogTick>& ticks);
-
-  std::vector<std::string> notes() const;
+  // Turns the fields into readings and ends the tick, if there is any device.
+  void end_round();
 
  private:
   using Fields = std::map<int, Value>;

@@ -7,14 +7,14 @@
 namespace gpuwhy::ingest {
 
 struct FormatChoice {
-  enum class Kind : uint8_t { Undecided, SmiCsv, KernelLog, Parsed };
+  enum class Kind : uint8_t { Undecided, KernelLog, GpuLog };
 
   Kind kind = Kind::Undecided;
-  const LogFormat* parsed = nullptr;
+  const LogFormat* format = &default_log_format();
 };
 
 // A job's log can hold several tools' output, as a table at the top and then rows. The one with the most readings in
 // `start` is chosen.
-FormatChoice format_of(std::string_view start, const LogOptions& options);
+FormatChoice detect_format(std::string_view start, const LogOptions& options);
 
 }  // namespace gpuwhy::ingest

@@ -1,4 +1,4 @@
-#include "ingest/dcgm/dcgm_round.h"
+#include "ingest/dcgm/dcgm_parser.h"
 
 #include <algorithm>
 
@@ -27,7 +27,7 @@ void add_memory_total(Observation& device, Time time) {
     device.add(Metric::MemoryTotal, *used + *free + *reserved, time);
 }
 
-void DcgmRound::set(const std::string& device, const DcgmField& field, Value value, bool overrides) {
+void DcgmParser::set_field(const std::string& device, const DcgmField& field, Value value, bool overrides) {
   if (value.absence == Absence::None) value.absence = dcgm_blank(value.number).value_or(Absence::None);
   // GPUs with no such sensor read 0.
   const bool is_thermometer = field.metric == Metric::MemoryTemperature || field.metric == Metric::Temperature;
@@ -37,11 +37,9 @@ void DcgmRound::set(const std::string& device, const DcgmField& field, Value val
   if (!is_new && overrides) entry->second = value;
 }
 
-void DcgmRound::close(std::deque<LogTick>& ticks) {
-  if (devices.empty()) return;
-  LogTick& tick = ticks.emplace_back();
-  tick.time = std::exchange(time, std::nullopt);
-  tick.observations = devices.close();
+void DcgmParser::end_round() {
+  if (builder.empty()) return;
+  LogTick& tick = end_tick();
   for (Observation& device : tick.observations) {
     const auto fields = fields_.find(device.entity->id);
     if (fields == fields_.end()) continue;
@@ -53,7 +51,7 @@ void DcgmRound::close(std::deque<LogTick>& ticks) {
   fields_.clear();
 }
 
-void DcgmRound::add_readings(Observation& device, const Fields& fields) {
+void DcgmParser::add_readings(Observation& device, const Fields& fields) {
   for (const DcgmField& field : dcgm_fields()) {
     const auto found = fields.find(field.id);
     if (found == fields.end()) continue;
@@ -78,7 +76,7 @@ void DcgmRound::add_readings(Observation& device, const Fields& fields) {
   has_activity_ = has_activity_ || device.value(Metric::SmActive) || device.value(Metric::TensorActive);
 }
 
-void DcgmRound::add_xid_event(const Entity& gpu, int64_t xid, LogTick& tick) {
+void DcgmParser::add_xid_event(const Entity& gpu, int64_t xid, LogTick& tick) {
   const XidTracker::Change change = xids_.update(gpu.id, xid);
   if (change == XidTracker::Change::New) tick.events.push_back({.kind = EventKind::Xid, .entity = gpu.id, .code = xid});
   if (change == XidTracker::Change::Earlier) {
@@ -88,7 +86,7 @@ void DcgmRound::add_xid_event(const Entity& gpu, int64_t xid, LogTick& tick) {
   }
 }
 
-std::vector<std::string> DcgmRound::notes() const {
+std::vector<std::string> DcgmParser::notes() const {
   if (used_engine_activity_)
     return {"Where DCGM gives no utilization, its graphics engine activity (GRACT) stands in."};
   if (has_utilization_ || !has_activity_) return {};

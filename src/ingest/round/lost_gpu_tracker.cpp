@@ -1,10 +1,10 @@
-#include "ingest/round/roll_call.h"
+#include "ingest/round/lost_gpu_tracker.h"
 
 #include <algorithm>
 
 namespace gpuwhy::ingest {
 
-void RollCall::mark_missing(Sample& sample, bool continues) {
+void LostGpuTracker::mark_missing(Sample& sample, bool continues) {
   // One missing row is more often a mangled line than a fault.
   constexpr int kTicksAbsentUntilLost = 2;
   // After a break, or with none of the same GPUs, this is another run of the logger, which may have asked for others.

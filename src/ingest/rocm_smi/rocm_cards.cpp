@@ -1,4 +1,4 @@
-#include "ingest/rocm_smi/rocm_rounds.h"
+#include "ingest/rocm_smi/rocm_cards.h"
 
 #include <algorithm>
 #include <array>
@@ -7,7 +7,6 @@
 #include "base/safe_text.h"
 #include "base/text.h"
 #include "ingest/round/logged_values.h"
-#include "ingest/round/roll_call.h"
 #include "ingest/text/csv_cells.h"
 #include "model/gpu_models.h"
 #include "model/hardware/product_ids.h"
@@ -102,9 +101,9 @@ std::optional<int> rocm_card_number(std::string_view name) {
 
 bool is_rocm_field(std::string_view name) { return field_named(name) != nullptr || is_memory_share(name); }
 
-bool RocmRounds::has(int card, std::string_view name) const { return seen_.contains({card, without_colon(name)}); }
+bool RocmCards::has(int card, std::string_view name) const { return seen_.contains({card, without_colon(name)}); }
 
-Result<> RocmRounds::set(int card, std::string_view name, std::string_view value) {
+Result<> RocmCards::set(int card, std::string_view name, std::string_view value) {
   Card& known = cards_[card];
   if (cards_.size() > kMostGpus) return fail("there are more than {} GPUs", kMostGpus);
   value = trim(value);
@@ -121,7 +120,7 @@ Result<> RocmRounds::set(int card, std::string_view name, std::string_view value
   return {};
 }
 
-void RocmRounds::describe(Card& card, std::string_view name, std::string_view value) {
+void RocmCards::describe(Card& card, std::string_view name, std::string_view value) {
   if (!is_one_of(name, {"device name", "card series", "pci bus", "unique id", "device id", "gpu id", "gfx version"}))
     return;
   const std::string text = shortened(value, 200);
@@ -140,13 +139,13 @@ void RocmRounds::describe(Card& card, std::string_view name, std::string_view va
   }
 }
 
-void RocmRounds::set_driver(std::string_view version) { driver_ = shortened(trim(version), 200); }
+void RocmCards::set_driver(std::string_view version) { driver_ = shortened(trim(version), 200); }
 
-void RocmRounds::set_time(const Timestamp& time) {
-  if (!time_) time_ = time;
+void RocmCards::set_time(const Timestamp& time) {
+  if (!parser_.builder.time) parser_.builder.time = time;
 }
 
-Observation RocmRounds::observe(int index, Card& card, std::set<std::string>& ids) {
+void RocmCards::observe(int index, Card& card) {
   Entity gpu = card.entity;
   gpu.kind = EntityKind::Gpu;
   gpu.index = index;
@@ -154,12 +153,9 @@ Observation RocmRounds::observe(int index, Card& card, std::set<std::string>& id
   gpu.driver_version = driver_;
   if (gpu.name.empty()) gpu.name = product_with_id("1002:" + card.device_id);
   if (gpu.name.empty() && !card.device_id.empty()) gpu.name = sprint("AMD GPU 1002:{}", card.device_id);
-  // The partitions of an Instinct share these.
-  if (ids.contains(gpu_id(gpu))) gpu.uuid.clear();
-  if (ids.contains(gpu_id(gpu))) gpu.pci_address.clear();
-  ids.insert(gpu.id = gpu_id(gpu));
+  parser_.builder.identify(gpu);
 
-  Observation observation{entities_.keep(std::move(gpu))};
+  Observation& observation = parser_.builder.add(std::move(gpu));
   auto values = std::exchange(card.values, {});
   const auto value = [&](Metric metric) { return values.contains(metric) ? values[metric] : std::nullopt; };
   const auto left_of = [&](Metric used, Metric total) {
@@ -179,26 +175,23 @@ Observation RocmRounds::observe(int index, Card& card, std::set<std::string>& id
   if (const auto share = std::exchange(card.memory_percent, {}); share && *share >= 1 && !value(Metric::MemoryUsed))
     fullest_ = std::max(fullest_, std::optional(std::pair(*share, index)));
   for (const auto& [metric, reading] : values) add_logged(observation, metric, reading);
-  return observation;
 }
 
-void RocmRounds::end_round() {
+void RocmCards::end_round() {
   if (seen_.empty()) return;
-  LogTick tick{std::exchange(time_, {})};
-  std::set<std::string> ids;
   for (auto& [index, card] : cards_) {
-    if (!card.values.empty()) tick.observations.push_back(observe(index, card, ids));
+    if (!card.values.empty()) observe(index, card);
   }
-  ticks_.push_back(std::move(tick));
+  parser_.end_tick();
   last_size_ = std::max(last_size_, seen_.size());
   seen_.clear();
 }
 
-void RocmRounds::end_round_if_full() {
+void RocmCards::end_round_if_full() {
   if (last_size_ > 0 && seen_.size() >= last_size_) end_round();
 }
 
-std::vector<std::string> RocmRounds::notes() const {
+std::vector<std::string> RocmCards::notes() const {
   if (!fullest_) return {};
   return {sprint(
       "The log gives memory only as a share, up to {:.0f}% on GPU {}, which the verdict does not use. For bytes, run "

@@ -1,4 +1,4 @@
-#include "ingest/nvidia_smi/smi_round.h"
+#include "ingest/nvidia_smi/smi_listing.h"
 
 #include <algorithm>
 #include <set>
@@ -7,35 +7,29 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "ingest/round/logged_values.h"
-#include "ingest/round/roll_call.h"
 
 namespace gpuwhy::ingest {
 namespace {
 
 constexpr size_t kMostEntries = 16384;  // in one round
 
-void observe(LogTick& tick, EntityPtr entity, Observation& values) {
-  values.entity = std::move(entity);
-  tick.observations.push_back(std::move(values));
-}
-
 }  // namespace
 
-Result<bool> SmiRoundParser::take(const Line& line) {
+Result<bool> SmiListingParser::take(const Line& line) {
   line_ = line.number;
   if (has_no_break_spaces(line.text)) return take_line({with_plain_spaces(line.text), line.number, line.terminated});
   if (!trim(line.text).starts_with("Unable to determine the device handle")) return take_line(line);
-  complaint_ = shortened(trim(line.text), 200);
+  builder.unreachable = shortened(trim(line.text), 200);
   return true;
 }
 
-Result<> SmiRoundParser::finish() {
+Result<> SmiListingParser::finish() {
   end_of_input();
-  if (!emitted_ && !complaint_.empty()) return fail("it has no readings, only: {}", complaint_);
+  if (!emitted_ && !builder.unreachable.empty()) return fail("it has no readings, only: {}", builder.unreachable);
   if (!emitted_ && left_out_ > 0)
     return fail("nvidia-smi's output is cut short or broken, by line {}", first_left_out_);
   // Older drivers print nothing else once a GPU is gone.
-  if (!complaint_.empty()) {
+  if (!builder.unreachable.empty()) {
     gpus_.clear();
     time_.reset();
     emit().length = 0s;
@@ -43,61 +37,52 @@ Result<> SmiRoundParser::finish() {
   return {};
 }
 
-std::vector<std::string> SmiRoundParser::notes() const {
+std::vector<std::string> SmiListingParser::notes() const {
   if (left_out_ == 0) return {};
   return {sprint("Left out {} of readings, cut short or broken. The first ends by line {}.",
                  counted(left_out_, "round"), first_left_out_)};
 }
 
-Result<> SmiRoundParser::count_entry() {
+Result<> SmiListingParser::count_entry() {
   if (++entries_ <= kMostEntries && gpus_.size() <= kMostGpus) return {};
   return fail("more than {} GPUs or {} processes are listed at once", kMostGpus, kMostEntries);
 }
 
-LogTick& SmiRoundParser::emit() {
-  LogTick& tick = ticks.emplace_back();
-  tick.time = std::exchange(time_, std::nullopt);
-  std::set<std::string> ids;
+LogTick& SmiListingParser::emit() {
+  builder.time = std::exchange(time_, std::nullopt);
   for (SmiGpu& gpu : gpus_) {
-    Entity& entity = gpu.entity;
-    // People blank out UUIDs and addresses before they share a log, which would make all its GPUs one.
-    if (ids.contains(gpu_id(entity))) entity.uuid.clear();
-    if (ids.contains(gpu_id(entity))) entity.pci_address.clear();
-    if (entity.id.empty()) entity.id = gpu_id(entity);
-    if (ids.insert(entity.id).second) add_gpu(gpu, tick);
+    builder.identify(gpu.entity);
+    if (builder.find(gpu.entity.id) == nullptr) add_gpu(gpu);
   }
   // A process can be on several GPUs.
   for (const auto& [pid, program] : programs_) {
     const std::string id = sprint("pid:{}", pid);
-    tick.observations.push_back({entities_.keep({.kind = EntityKind::Process,
-                                                 .id = id,
-                                                 .name = program.substr(program.find_last_of("/\\") + 1),
-                                                 .pid = pid,
-                                                 .command = program.substr(program.rfind('\\') + 1),
-                                                 .owner = id,
-                                                 .job = JobKey(JobKey::Process{id})})});
+    builder.add({.kind = EntityKind::Process,
+                 .id = id,
+                 .name = program.substr(program.find_last_of("/\\") + 1),
+                 .pid = pid,
+                 .command = program.substr(program.rfind('\\') + 1),
+                 .owner = id,
+                 .job = JobKey(JobKey::Process{id})});
   }
-  if (!complaint_.empty())
-    tick.events.push_back({.kind = EventKind::GpuUnreachable, .text = std::exchange(complaint_, {})});
   previous_gpus_ = gpus_.size();
   emitted_ = true;
   programs_.clear();
   gpus_.clear();
   entries_ = 0;
-  return tick;
+  return end_tick();
 }
 
-void SmiRoundParser::leave_out() {
+void SmiListingParser::leave_out() {
   if (left_out_++ == 0) first_left_out_ = line_;
   gpus_.clear();
   time_.reset();
   entries_ = 0;
 }
 
-void SmiRoundParser::add_gpu(SmiGpu& gpu, LogTick& tick) {
-  const EntityPtr whole = entities_.keep(std::move(gpu.entity));
+void SmiListingParser::add_gpu(SmiGpu& gpu) {
   if (gpu.lists_processes) gpu.values.add(Metric::ProcessCount, static_cast<double>(gpu.processes.size()), {});
-  observe(tick, whole, gpu.values);
+  const EntityPtr whole = builder.add(std::move(gpu.entity), std::move(gpu.values)).entity;
 
   std::set<int> numbers;
   std::erase_if(gpu.instances, [&](const SmiInstance& instance) { return !numbers.insert(instance.number).second; });
@@ -118,15 +103,12 @@ void SmiRoundParser::add_gpu(SmiGpu& gpu, LogTick& tick) {
       const auto count = std::ranges::count(gpu.processes, instance.part, &SmiProcess::part);
       instance.values.add(Metric::ProcessCount, static_cast<double>(count), {});
     }
-    parts.push_back(entities_.keep(std::move(entity)));
-    observe(tick, parts.back(), instance.values);
+    parts.push_back(builder.add(std::move(entity), std::move(instance.values)).entity);
   }
-  add_clients(gpu, whole, parts, tick);
+  add_clients(gpu, whole, parts);
 }
 
-void SmiRoundParser::add_clients(SmiGpu& gpu, const EntityPtr& whole, const std::vector<EntityPtr>& parts,
-                                 LogTick& tick) {
-  std::set<std::string> ids;
+void SmiListingParser::add_clients(SmiGpu& gpu, const EntityPtr& whole, const std::vector<EntityPtr>& parts) {
   for (SmiProcess& process : gpu.processes) {
     const auto part = std::ranges::find(gpu.instances, process.part, &SmiInstance::part);
     const Entity& device = part == gpu.instances.end() ? *whole : *parts[part - gpu.instances.begin()];
@@ -136,10 +118,10 @@ void SmiRoundParser::add_clients(SmiGpu& gpu, const EntityPtr& whole, const std:
                   .process = sprint("pid:{}", process.pid),
                   .graphics_only = process.type == "G",
                   .pid = process.pid};
-    if (!ids.insert(client.id).second) continue;
+    if (builder.find(client.id) != nullptr) continue;
     if (!process.type.empty()) client.details = {{"type", process.type}};
     programs_.try_emplace(process.pid, process.program);
-    observe(tick, entities_.keep(std::move(client)), process.values);
+    builder.add(std::move(client), std::move(process.values));
   }
 }
 

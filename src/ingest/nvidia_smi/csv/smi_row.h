@@ -8,7 +8,7 @@
 namespace gpuwhy::ingest {
 
 // One GPU at one moment of a log.
-struct LogRow {
+struct SmiRow {
   Observation gpu;  // its entity has no id if the row does not say which GPU it is; its readings have no time yet
   std::optional<Timestamp> time;
   std::string complaint;                // of a GPU that nvidia-smi could not reach, since the row before

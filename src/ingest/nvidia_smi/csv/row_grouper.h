@@ -1,0 +1,43 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ingest/log_format.h"
+#include "ingest/nvidia_smi/csv/row_layout.h"
+
+namespace gpuwhy::ingest {
+
+// Decides where a tick ends among the rows of nvidia-smi's CSV, and which GPU a row is if it does not say.
+class RowGrouper {
+ public:
+  RowGrouper(LogParser& parser, std::optional<int> gpu_count) : parser_(parser), gpu_count_(gpu_count) {}
+
+  Result<> add(SmiRow&& row);
+
+  // `complaint` is nvidia-smi's, after the last row.
+  Result<> finish(std::string complaint);
+
+  // What was assumed, if anything.
+  std::string note() const { return layout_ ? layout_->note : ""; }
+
+ private:
+  Result<> settle_layout(bool whole_log);
+  Result<> place(SmiRow&& row);
+  bool starts_new_tick(const SmiRow& row) const;
+  EntityPtr gpu_at_next_position(const Entity& description);
+  void end_tick(bool last);
+
+  LogParser& parser_;
+  std::optional<int> gpu_count_;
+  std::deque<SmiRow> first_rows_;  // until they show the layout
+  std::optional<RowLayout> layout_;
+  std::optional<Timestamp> previous_row_time_;
+  bool by_position_ = false;  // in the tick at hand
+  bool has_named_gpus_ = false;
+  std::vector<EntityPtr> positions_;
+};
+
+}  // namespace gpuwhy::ingest
