@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 #include "base/safe_text.h"
 #include "base/text.h"
@@ -63,23 +64,36 @@ std::optional<int> position_in(std::string_view names, const std::string& key) {
   return std::nullopt;
 }
 
+struct Meaning {
+  Role role{};
+  Metric metric{};
+  int preference = 0;
+  bool handwritten = false;
+};
+
+// By spelling key. Every line that is not a row is tried as a header, so this must be quick.
+const std::map<std::string, Meaning>& known_names() {
+  static const auto known = [] {
+    std::map<std::string, Meaning> meanings;
+    const auto add = [&](std::string_view names, Meaning meaning) {
+      for (const std::string_view name : split_words(names)) {
+        meanings.try_emplace(spelling_key(name), meaning);
+        ++meaning.preference;
+      }
+    };
+    for (const auto& [role, names] : kDescriptiveFields) add(names, {role});
+    for (const MetricInfo& metric : all_metrics()) add(metric.smi_fields, {Role::Metric, metric.id});
+    for (const auto& [metric, names] : kHandwrittenNames) add(names, {Role::Metric, metric, 100, true});
+    return meanings;
+  }();
+  return known;
+}
+
 bool identify(SmiColumn& column, std::string_view name) {
-  const std::string key = spelling_key(name);
-  const auto take = [&](Role role, Metric metric, std::string_view names) {
-    const auto position = position_in(names, key);
-    if (position) column = {role, metric, *position, column.name, column.unit};
-    return position.has_value();
-  };
-  for (const auto& [role, names] : kDescriptiveFields) {
-    if (take(role, {}, names)) return true;
-  }
-  for (const MetricInfo& metric : all_metrics()) {
-    if (take(Role::Metric, metric.id, metric.smi_fields)) return true;
-  }
-  for (const auto& [metric, names] : kHandwrittenNames) {
-    if (!take(Role::Metric, metric, names)) continue;
-    column.handwritten = true;
-    column.preference += 100;
+  if (const auto known = known_names().find(spelling_key(name)); known != known_names().end()) {
+    const auto& [role, metric, preference, handwritten] = known->second;
+    column = {role, metric, preference, column.name, column.unit};
+    column.handwritten = handwritten;
     return true;
   }
   const SmiField* field = smi_field_named(name);
