@@ -24,6 +24,7 @@ bool lacks_the_ending_of(std::string_view above, std::string_view cell, ColumnSt
 bool could_go_on(std::string_view cell, std::string_view above, ColumnStyle style) {
   if (cell.ends_with('.') || cell.ends_with(',')) return true;
   if (cell.empty() || !is_digit(cell.back()) || decimals_in(cell) > 0) return false;
+  if (above.starts_with("0x")) return false;  // masks and IDs have a fixed width
   if (decimals_in(above) > 0) return true;
   // With one more digit, a percentage over 10 would be over 100.
   return cell != "0" && !(style.is_percent && parse_number(cell) > 10.0);
