@@ -16,6 +16,10 @@ foreach(aim speed size)
   target_precompile_headers(gpuwhy_for_${aim} PRIVATE <algorithm> <array> <chrono> <cmath> <deque> <functional> <map>
     <memory> <optional> <set> <span> <string> <vector> <base/result.h> <base/safe_text.h> <base/text.h> <base/time.h>
     <base/units.h>)
+  if(CMAKE_CXX_COMPILER_LAUNCHER)
+    set_property(TARGET gpuwhy_for_${aim} PROPERTY CXX_COMPILER_LAUNCHER
+      ${PROJECT_SOURCE_DIR}/cmake/without_old_pch.sh ${CMAKE_CXX_COMPILER_LAUNCHER})
+  endif()
 endforeach()
 
 # Each folder is one library, made of all the sources under it. USES lists the folders it may include from;
