@@ -1,5 +1,7 @@
 #include "diagnose/analyzer.h"
 
+#include "diagnose/resolve/scrape_limits.h"
+
 namespace gpuwhy::diagnose {
 
 void Analyzer::add(const Sample& sample) {
@@ -21,18 +23,17 @@ void Analyzer::add(const Sample& sample) {
 }
 
 void Analyzer::add_device(const Observation& device, const Sample& sample, Gpu& gpu) {
-  const auto kind = device.summary ? device.summary->kind : Summary::Kind::Counts;
-  if (kind == Summary::Kind::Judged) {
-    totals_.judged_by_job = true;
-    if (!gpu.judged) gpu.judged.emplace();
+  const auto kind = device.summary ? device.summary->kind : Summary::Kind::Scrapes;
+  if (kind == Summary::Kind::Diagnosed) {
+    totals_.diagnosed_by_job = true;
     gpu.detectors.clear();
-    std::ranges::copy(device.summary->findings, std::back_inserter(*gpu.judged));
+    std::ranges::copy(device.summary->findings, std::back_inserter(job_findings_[device.entity->id]));
   } else if (kind == Summary::Kind::Stretch) {
     if (!gpu.in_detail) gpu.in_detail = gpu.run;
     for (const KeptFinding& finding : device.summary->findings) gpu.kept.add(finding, to_seconds(sample.span));
   }
   if (goal_ == Goal::Findings) return;
-  if (gpu.in_detail && kind == Summary::Kind::Counts) gpu.in_detail->trace(device, sample);
+  if (gpu.in_detail && kind == Summary::Kind::Scrapes) gpu.in_detail->trace(device, sample);
   gpu.run.trace(device, sample);
 }
 
@@ -90,27 +91,33 @@ Findings Analyzer::detect(const Run& run) const {
       }
     }
     tally.report(gpu_run, run, findings);
-    for (const KeptFinding& kept : gpu.judged.value_or(std::vector<KeptFinding>()))
-      findings.push_back(restored(kept, gpu_run, run));
   }
   Findings of_the_run;
   report_on_run(run, of_the_run);
-  std::ranges::copy_if(of_the_run, std::back_inserter(findings), [&](const Finding& finding) {
-    const auto gpu = finding.gpus.empty() ? gpus_.end() : gpus_.find(finding.gpus.front()->id);
-    return gpu == gpus_.end() || !gpu->second.judged || finding.id == FindingId::GpuFault;
-  });
+  std::ranges::move(of_the_run, std::back_inserter(findings));
   return findings;
+}
+
+Findings Analyzer::all_findings_of(const Run& run, Findings& withheld) const {
+  Findings findings = detect(run);
+  withheld = withhold_what_scrapes_cannot_show(findings, run);
+  reported_.report(run, findings);
+  return merge(job_findings_, std::move(findings), run);
 }
 
 Findings Analyzer::findings() const {
   const Run run = build_run(false);
-  return resolve(detect(run), run);
+  Findings withheld;
+  return resolve(all_findings_of(run, withheld), run);
 }
 
 Diagnosis Analyzer::diagnosis(const Assumptions& assumptions) const {
   Run run = build_run(false);
-  Findings findings = detect(run);
-  return summarize(std::move(run), std::move(findings), assumptions);
+  Findings withheld;
+  Findings findings = all_findings_of(run, withheld);
+  Diagnosis diagnosis = summarize(std::move(run), std::move(findings), assumptions);
+  diagnosis.withheld = std::move(withheld);
+  return diagnosis;
 }
 
 Analyzer Analyzer::successor() const {
@@ -119,6 +126,9 @@ Analyzer Analyzer::successor() const {
   return next;
 }
 
-void Analyzer::forget(const std::string& gpu_id) { gpus_[gpu_id] = {}; }
+void Analyzer::forget(const std::string& gpu_id) {
+  gpus_[gpu_id] = {};
+  job_findings_.erase(gpu_id);
+}
 
 }  // namespace gpuwhy::diagnose

@@ -8,6 +8,8 @@
 
 #include "diagnose/detect/detector.h"
 #include "diagnose/resolve/kept_findings.h"
+#include "diagnose/resolve/merge.h"
+#include "diagnose/resolve/reported_findings.h"
 #include "diagnose/resolve/summarize.h"
 #include "model/entity_lookup.h"
 
@@ -26,6 +28,7 @@ class Analyzer {
   // the windower has the sample.
   void add(const Sample& sample);
   void add(const Window& window);
+  void add(const FindingReport& report) { reported_.add(report); }
 
   // These change nothing, so looking does not alter a later verdict.
   Findings findings() const;
@@ -47,20 +50,20 @@ class Analyzer {
     std::optional<GpuRunBuilder> in_detail;
     bool has_detail = false;
     FindingTally kept;
-
-    // Once a summary has said that it is judged already.
-    std::optional<std::vector<KeptFinding>> judged;
   };
 
   void add_device(const Observation& device, const Sample& sample, Gpu& gpu);
   Run build_run(bool only_detail) const;
   Findings detect(const Run& run) const;
+  Findings all_findings_of(const Run& run, Findings& withheld) const;
 
   Goal goal_;
   std::map<std::string, Gpu> gpus_;
   EntityLookup<Gpu> in_sample_;
   EntityLookup<Gpu> in_window_;
-  Run totals_;  // all but its GPUs
+  ReportedFindings reported_;
+  JobFindings job_findings_;  // of the GPUs whose jobs were diagnosed already
+  Run totals_;                // all but its GPUs
   bool started_ = false;
   double summarized_seconds_ = 0;
   bool has_summaries_ = false;

@@ -18,6 +18,8 @@ class Engine {
     windower_.add(sample, [this](const Window& window) { observe(window); });
   }
 
+  void add(const FindingReport& report) { analyzer_.add(report); }
+
   // From the windows that are complete. It changes nothing, so looking does not alter the final verdict.
   Diagnosis so_far() const { return analyzer_.diagnosis(assumptions_); }
 

@@ -31,7 +31,7 @@ bool has_ends_left_out(const GpuRun& gpu) {
 
 void note_ends_left_out(const Run& run, Notes& notes) {
   const auto gpus = gpus_where(run, has_ends_left_out);
-  if (gpus.empty() || run.judged_by_job) return;
+  if (gpus.empty() || run.diagnosed_by_job) return;
   if (run.gpus.size() > 1) {
     notes.push_back(
         sprint("The verdicts on {} leave out the time before the first work and after the last.", gpus_label(gpus)));
@@ -63,7 +63,7 @@ void note_counters_worth_enabling(const Run& run, Notes& notes) {
 
 void note_missing_signals(const Run& run, Notes& notes) {
   if (is_read_by_dcgm_exporter(run.gpus.front().gpu())) return note_counters_worth_enabling(run, notes);
-  if (run.judged_by_job) return;
+  if (run.diagnosed_by_job) return;
   // A log with processes and throttle reasons has about as much as the collector reads.
   if (const Coverage coverage = run.coverage();
       !coverage.is_gpu_only() || coverage.has(Evidence::Processes | Evidence::Throttling)) {

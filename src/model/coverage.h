@@ -11,6 +11,7 @@ struct Coverage {
   Evidence evidence = Evidence::None;
   double resolution = 0;  // seconds between utilization readings
   bool averaged = false;  // some readings are means of many, as from a metrics server or long history
+  bool scraped = false;   // they are from a metrics server, which has a GPU's past and nothing else of its job
 
   bool has(Evidence wanted) const { return has_all(evidence, wanted); }
 
@@ -22,6 +23,7 @@ struct Coverage {
     evidence = evidence | other.evidence;
     resolution = std::max(resolution, other.resolution);
     averaged = averaged || other.averaged;
+    scraped = scraped || other.scraped;
   }
 };
 

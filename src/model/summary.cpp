@@ -16,7 +16,7 @@ void Summary::merge(const Summary& later) {
 
 bool is_summary(const Sample& sample) {
   return std::ranges::any_of(sample.observations, [](const Observation& one) {
-    return one.summary && one.summary->kind != Summary::Kind::Counts;
+    return one.summary && one.summary->kind != Summary::Kind::Scrapes;
   });
 }
 

@@ -45,9 +45,9 @@ struct UsageShare {
 struct Summary {
   // The numbers are stored in recordings.
   enum class Kind : uint8_t {
-    Stretch = 0,  // its findings are parts of those of a few minutes, and are joined on reading
-    Judged = 1,   // each finding is whole, as judged over all of a job's time, and there are no others to look for
-    Counts = 2,   // only says how many readings the means stand for, which are then judged like any others
+    Stretch = 0,    // its findings are parts of those of a few minutes, and are joined on reading
+    Diagnosed = 1,  // each finding is whole, from all of a job's time, and there are no others to look for
+    Scrapes = 2,    // only says that the readings are a metrics server's, and how many scrapes they are the means of
   };
 
   StateSeconds states{};

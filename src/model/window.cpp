@@ -38,6 +38,7 @@ void GpuWindow::merge(const GpuWindow& later) {
   health = std::max(health, later.health);
   summarized = summarized || later.summarized;
   averaged = averaged || later.averaged;
+  scraped = scraped || later.scraped;
   metrics.merge(later.metrics);
   if (!later.host.empty()) host.merge(later.host);
   rhythm.merge(later.rhythm);
@@ -54,6 +55,7 @@ void GpuWindow::clear() {
   health = Health::Ok;
   summarized = false;
   averaged = false;
+  scraped = false;
   metrics.clear();
   if (!host.empty()) host.clear();
   rhythm = {};

@@ -99,6 +99,7 @@ struct GpuWindow {
   Health health = Health::Ok;  // the worst
   bool summarized = false;     // it comes from long history, and may span several states
   bool averaged = false;       // as in Coverage
+  bool scraped = false;        // as in Coverage
   StatSet<Metric> metrics;
   StatSet<HostSignal> host;
   Rhythm rhythm;
@@ -144,7 +145,8 @@ inline Coverage GpuWindow::coverage() const {
                   when(host.has(HostSignal::HostCores), Evidence::Machine) |
                   when(metrics.has(Metric::ThrottleThermal), Evidence::Throttling),
       .resolution = utilization != nullptr ? utilization->seconds / static_cast<double>(utilization->count) : seconds,
-      .averaged = averaged};
+      .averaged = averaged,
+      .scraped = scraped};
 }
 
 // All the GPUs over the same few seconds.

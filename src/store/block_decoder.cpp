@@ -167,7 +167,7 @@ void decode_states_and_rhythm(const Fields& fields, Summary& summary) {
     summary.rhythm.*wire::kRhythmSeconds[i] = to_seconds(span(rhythm[i]));
   summary.rhythm.gaps = static_cast<int>(std::min(fields.number(wire::kGaps), kMostGaps));
   summary.rhythm.worked = fields.number(wire::kWorked) != 0;
-  if (fields.number(wire::kSummaryKind) == 1) summary.kind = Summary::Kind::Judged;
+  if (fields.number(wire::kSummaryKind) == 1) summary.kind = Summary::Kind::Diagnosed;
   summary.ticks = std::clamp<uint64_t>(fields.number(wire::kTicks), 1, kMostItems);
   summary.utilization_readings = std::min<uint64_t>(fields.number(wire::kUtilizationReadings), kMostItems);
 }

@@ -1,6 +1,6 @@
 #include "app/history/repack.h"
 
-#include "diagnose/history/condenser.h"
+#include "diagnose/history/downsampler.h"
 #include "os/signals.h"
 #include "store/history/packed_file.h"
 #include "store/history/segments.h"
@@ -16,11 +16,11 @@ Result<> repack(const store::HistoryFolder& folder, const store::Segment& segmen
   auto sample = source->next();
   const SourceInfo info = source->info();
   store::PackedFile packed(folder, info);
-  diagnose::Condenser condenser(info.time_base);
+  diagnose::Downsampler downsampler(info.time_base);
   std::optional<Time> end;
   for (; sample && *sample && !stopping; sample = source->next()) {
     if (auto added = packed.add(**sample); !added) return added;
-    condenser.add(**sample);
+    downsampler.add(**sample);
     end = (*sample)->time;
   }
   if (!sample) return fail(sample.error());
@@ -32,7 +32,7 @@ Result<> repack(const store::HistoryFolder& folder, const store::Segment& segmen
         !done)
       return done;
     store::PackedFile summaries(folder, info);
-    for (const Sample& summary : condenser.finish()) {
+    for (const Sample& summary : downsampler.finish()) {
       if (auto added = summaries.add(summary); !added) return added;
     }
     if (auto done =

@@ -31,7 +31,7 @@ void add_quiet_time(const GpuWindow& whole, bool was_free, std::vector<Part>& pa
       std::min({quiet * whole.seconds, unclaimed, parts.empty() ? unclaimed : not_busy - seconds_of(parts, true)});
   for (const State state : {State::Idle, State::Held, State::Unknown}) {
     const bool known = state != State::Unknown;
-    const std::string_view cause = !known ? kNotJudged : was_free ? kFree : name_of(state);
+    const std::string_view cause = !known ? kUnknownCause : was_free ? kFree : name_of(state);
     parts.push_back({std::string(cause), seconds * whole.share(state) / quiet, known});
   }
 }

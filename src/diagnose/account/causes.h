@@ -12,7 +12,7 @@ namespace gpuwhy::diagnose {
 // The causes that are no loss, or not known to be one. docs/history.md lists the rest.
 inline constexpr std::string_view kNoLoss = "none";
 inline constexpr std::string_view kFree = "free";
-inline constexpr std::string_view kNotJudged = "unknown";
+inline constexpr std::string_view kUnknownCause = "unknown";
 
 struct CauseShare {
   std::string cause;

@@ -72,19 +72,19 @@ void UsageMeter::add(const Sample& sample, TimeBase time_base) {
   const bool is_long_enough =
       stretch_length_ >= kLongestStretch || (stretch_length_ >= kUsualStretch && stretch_samples_ >= kFewestSamples);
   if (is_long_enough || std::chrono::abs(start - stretch_end_) >= kUsualStretch) end_stretch();
-  if (!judge_) judge_ = std::make_unique<StretchJudge>(time_base);
-  judge_->add(sample);
+  if (!stretch_) stretch_ = std::make_unique<StretchAnalyzer>(time_base);
+  stretch_->add(sample);
   stretch_length_ += sample.span;
   stretch_end_ = sample.time;
   ++stretch_samples_;
 }
 
 void UsageMeter::end_stretch() {
-  if (!judge_) return;
-  for (const auto& [id, verdict] : judge_->finish()) {
-    for (const UsageShare& share : verdict.usage) count(*verdict.gpu, share);
+  if (!stretch_) return;
+  for (const auto& [id, result] : stretch_->finish()) {
+    for (const UsageShare& share : result.usage) count(*result.gpu, share);
   }
-  judge_.reset();
+  stretch_.reset();
   stretch_length_ = {};
   stretch_samples_ = 0;
 }
@@ -97,7 +97,7 @@ std::optional<double> UsageMeter::price_for(const Entity& gpu) {
 
 void UsageMeter::count(const Entity& gpu, const UsageShare& share) {
   if (filter_ && (!share.who || !filter_(*share.who))) return;
-  const bool is_lost = share.cause != kNoLoss && share.cause != kFree && share.cause != kNotJudged;
+  const bool is_lost = share.cause != kNoLoss && share.cause != kFree && share.cause != kUnknownCause;
   const UsageAmount amount{share.seconds, is_lost ? share.seconds : 0, share.joules,
                            price_for(gpu).value_or(0) * share.seconds / 3600};
   usage_.total.add(amount);

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "diagnose/account/cost.h"
-#include "diagnose/history/stretch_judge.h"
+#include "diagnose/history/stretch_analyzer.h"
 
 namespace gpuwhy::diagnose {
 
@@ -43,7 +43,8 @@ struct Usage {
   std::vector<std::string> notes;
 };
 
-// Adds up GPU time, energy and money. Summaries bring theirs with them; other samples are judged a stretch at a time.
+// Adds up GPU time, energy and money. Summaries bring theirs with them; other samples are diagnosed a stretch at a
+// time.
 class UsageMeter {
  public:
   // Null counts everything. Otherwise only the owners that pass are counted.
@@ -72,7 +73,7 @@ class UsageMeter {
   double seconds_without_energy_ = 0;
   bool read_summaries_ = false;
 
-  std::unique_ptr<StretchJudge> judge_;
+  std::unique_ptr<StretchAnalyzer> stretch_;
   Duration stretch_length_{};
   size_t stretch_samples_ = 0;
   Time stretch_end_;

@@ -34,6 +34,11 @@ bool rests_on_power(const Finding& /*winner*/, const Finding& loser, const Run& 
   return !has_activity_counters(run.find(loser.gpus.front()->id)->whole);
 }
 
+// Scrapes cannot say why a GPU waits, so the cause was reported by a gpuwhy on the machine, and is about the same gaps.
+bool was_reported(const Finding& winner, const Finding& /*loser*/, const Run& run) {
+  return run.find(winner.gpus.front()->id)->whole.coverage().scraped;
+}
+
 // Both findings must overlap in time.
 struct Rule {
   FindingId winner;
@@ -48,6 +53,9 @@ const std::vector<Rule>& rules() {
       {Hang, Reach::Job, {IdleHeld, UnusedGpu, Oversized, Straggler}},
       {InputStarved, Reach::Job, {LaunchBound, Oversized, Straggler}},
       {InputStarved, Reach::Gpu, {IdleHeld, UnusedGpu}},
+      {InputStarved, Reach::Gpu, {Underused}, was_reported},
+      {HostBound, Reach::Gpu, {Underused}, was_reported},
+      {CheckpointStalls, Reach::Gpu, {Underused}, was_reported},
       {HostBound, Reach::Job, {Oversized, Straggler}},
       {HostBound, Reach::Peers, {LaunchBound}},
       {Straggler, Reach::Peers, {LaunchBound, TransferBound}},

@@ -27,6 +27,7 @@ struct Diagnosis {
   std::vector<OwnerPart> owners;
   Findings ungrouped;  // as the detectors made them, less those that were overruled
   std::vector<Loss> losses;
+  Findings withheld;  // those that the readings are too coarse to confirm
 };
 
 // The engine's third stage: from what each GPU's detectors say to one verdict for each job.

@@ -13,7 +13,7 @@ void EntityStats::add(const Observation& observation, const Sample& sample) {
   window_.seconds += tick_seconds;
   window_.health = std::max(window_.health, observation.health);
   const Summary* counts = observation.summary.get();
-  const Summary* summary = counts != nullptr && counts->kind != Summary::Kind::Counts ? counts : nullptr;
+  const Summary* summary = counts != nullptr && counts->kind != Summary::Kind::Scrapes ? counts : nullptr;
   window_.ticks += counts != nullptr ? counts->ticks : 1;
   for (const Reading& reading : observation.readings) {
     if (!reading.present()) [[unlikely]]
@@ -31,6 +31,10 @@ void EntityStats::add(const Observation& observation, const Sample& sample) {
                              : Rhythm::work(seconds, reading.value >= threshold::kFullyBusy));
   }
   if (counts == nullptr) return;
+  if (summary == nullptr) {
+    window_.scraped = true;
+    if (counts->ticks == 1) return;
+  }
   window_.averaged = true;
   window_.metrics.set_count(Metric::Utilization, counts->utilization_readings);
   if (summary == nullptr) return;

@@ -20,7 +20,7 @@ struct Run {
   std::map<std::string, GpuWindow> sensors;  // by id; the `gpu` of each is the sensor itself
   EventLog events;
   JobRun job;
-  bool judged_by_job = false;  // the findings came whole with the readings, as from a metrics server
+  bool diagnosed_by_job = false;  // the findings are merged from each job's own diagnosis
 
   const GpuRun* find(std::string_view gpu_id) const { return gpus.find(gpu_id); }
   GpuRuns::List gpus_of(const JobKey& key) const { return gpus.of_job(key); }

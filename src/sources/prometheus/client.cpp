@@ -25,9 +25,33 @@ bool is_too_much(const std::string& refusal) {
                                            "not enough memory", "timeout", "timed out", "time-out"});
 }
 
-}  // namespace
-
+// "[599999ms]": one short of `length`, since older servers count a sample on either edge.
 std::string range_of(Duration length) { return sprint("[{}ms]", length.count() / 1000 - 1); }
+
+// NAME{UUID=~"a|b",MATCHERS}. With no `gpus`, it is about all of them.
+std::string promql(const Selector& selector, std::span<const std::string> gpus) {
+  std::string ids;
+  for (const std::string& id : gpus) {
+    if (!ids.empty()) ids += '|';
+    for (const char c : id) ids += is_letter(c) || is_digit(c) || c == '-' || c == ':' ? c : '.';
+  }
+  const std::string names = join(selector.names, "|");
+  const bool several = selector.names.size() > 1;
+  std::vector<std::string> matchers;
+  if (several) matchers.push_back(sprint(R"(__name__=~"{}")", names));
+  if (!selector.id_label.empty())
+    matchers.push_back(sprint(R"({}=~"{}")", selector.id_label, gpus.empty() ? ".+" : ids));
+  if (!selector.matchers.empty()) matchers.push_back(selector.matchers);
+  return sprint("{}{{{}}}", several ? "" : names, join(matchers, ","));
+}
+
+std::string_view function_of(Aggregation aggregation) {
+  constexpr std::array kFunctions{"count_over_time", "avg_over_time", "max_over_time",
+                                  "last_over_time",  "rate",          "increase"};
+  return kFunctions[static_cast<size_t>(aggregation)];
+}
+
+}  // namespace
 
 Result<ingest::ReplyEnvelope> PrometheusClient::ask(const std::string& path, const Parameters& parameters,
                                                     const Sink& sink) {
@@ -64,14 +88,14 @@ Result<ingest::ReplyEnvelope> PrometheusClient::ask(const std::string& path, con
   }
 }
 
-Result<> PrometheusClient::in_pairs(size_t count, const std::function<Result<>(PrometheusClient&, size_t)>& work) {
+Result<> PrometheusClient::for_each(size_t count, const Task& task) {
   auto remote = remote_.another();
   if (!remote) return fail(remote.error());
   PrometheusClient other(std::move(*remote));
   std::atomic<size_t> next = 0;
   const auto take_turns = [&](PrometheusClient& client) {
     Result<> done;
-    for (size_t turn = next++; done && turn < count; turn = next++) done = work(client, turn);
+    for (size_t turn = next++; done && turn < count; turn = next++) done = task(client, turn);
     if (!done) next = count;
     return done;
   };
@@ -101,15 +125,16 @@ Result<std::vector<std::string>> PrometheusClient::metric_names(Time from, Time 
   return std::move(reply->names);
 }
 
-Result<> PrometheusClient::series(const std::string& selector, Time from, Time to, const Sink& sink) {
-  const auto reply = ask("series", {{"match[]", selector}, {"start", stamp(from)}, {"end", stamp(to)}}, sink);
+Result<> PrometheusClient::series(const Selector& selector, Time from, Time to, const Sink& sink) {
+  const auto reply =
+      ask("series", {{"match[]", promql(selector, {})}, {"start", stamp(from)}, {"end", stamp(to)}}, sink);
   if (!reply) return fail(reply.error());
   if (reply->error.empty()) return {};
   if (is_too_much(reply->error) && to - from > 1h) {
     const Time middle = from + (to - from) / 2;
     return series(selector, from, middle, sink).and_then([&] { return series(selector, middle, to, sink); });
   }
-  return fail("{} refuses to list {}: {}", name(), selector, shortened(reply->error, 300));
+  return fail("{} refuses to list {}: {}", name(), promql(selector, {}), shortened(reply->error, 300));
 }
 
 Result<> PrometheusClient::in_parts(Slice slice, const std::function<Result<ingest::ReplyEnvelope>(Slice)>& ask_about) {
@@ -131,7 +156,8 @@ Result<> PrometheusClient::in_parts(Slice slice, const std::function<Result<inge
   return {};
 }
 
-Result<> PrometheusClient::aggregate(const Expression& expression, const Steps& steps, Slice slice, const Sink& sink) {
+Result<> PrometheusClient::at_each_step(const Expression& expression, const Steps& steps, Slice slice,
+                                        const Sink& sink) {
   return in_parts(slice, [&](Slice part) {
     // VictoriaMetrics moves the steps to suit its cache, unless told not to use it.
     return ask("query_range",
@@ -144,10 +170,28 @@ Result<> PrometheusClient::aggregate(const Expression& expression, const Steps& 
   });
 }
 
-Result<> PrometheusClient::raw(const Expression& selector, const Steps& steps, Slice slice, const Sink& sink) {
+Result<> PrometheusClient::aggregate(Aggregation aggregation, const Selector& selector, const Steps& steps, Slice slice,
+                                     const Sink& sink) {
+  const auto expression = [&](auto gpus) {
+    return sprint("{}({}{})", function_of(aggregation), promql(selector, gpus), range_of(steps.length));
+  };
+  return at_each_step(expression, steps, slice, sink);
+}
+
+Result<> PrometheusClient::count_checks(const Condition& condition, const Steps& steps, Slice slice, const Sink& sink) {
+  const auto expression = [&](auto gpus) {
+    return sprint("count_over_time(({} >= {:g} and {} <= {:g})[{}s:{}s])", promql(condition.high, gpus),
+                  condition.at_least, promql(condition.low, gpus), condition.at_most, to_seconds(steps.length),
+                  to_seconds(condition.checked_every));
+  };
+  return at_each_step(expression, steps, slice, sink);
+}
+
+// A range query would repeat old values, which looks like a hang.
+Result<> PrometheusClient::raw(const Selector& selector, const Steps& steps, Slice slice, const Sink& sink) {
   return in_parts(slice, [&](Slice part) {
     return ask("query",
-               {{"query", selector(part.gpus) + range_of((part.end - part.first) * steps.length)},
+               {{"query", promql(selector, part.gpus) + range_of((part.end - part.first) * steps.length)},
                 {"time", stamp(steps.end_of(part.end - 1))}},
                sink);
   });

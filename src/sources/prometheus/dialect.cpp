@@ -46,7 +46,7 @@ void add_signals(Dialect& dialect, const std::string& name, const DcgmField& fie
 
 Dialect our_dialect(const std::vector<std::string>& names) {
   Dialect dialect{true, "uuid"};
-  if (has_name(names, "gpuwhy_gpu_info")) dialect.anchors = {"gpuwhy_gpu_info"};
+  if (has_name(names, "gpuwhy_gpu_info")) dialect.presence_metrics = {"gpuwhy_gpu_info"};
   dialect.signals.push_back({"gpuwhy_busy_seconds_total", Rate, Metric::Utilization});
   for (const MetricInfo& metric : all_metrics()) {
     if (is_throttle_reason(metric.id)) {
@@ -72,11 +72,11 @@ Dialect dcgm_dialect(const std::vector<std::string>& names) {
       add_signals(dialect, name, field, field.scale);
       // A MIG instance has no utilization, and a GPU with unified memory no frame buffer.
       if (field.metric == Metric::MemoryUsed || (field.metric == Metric::Utilization && field.id != kDcgmEngineActive))
-        dialect.anchors.push_back(name);
+        dialect.presence_metrics.push_back(name);
     }
   }
-  if (const Signal* load = dialect.mean_of(Metric::Utilization); dialect.anchors.empty() && load != nullptr)
-    dialect.anchors.push_back(load->name);
+  if (const Signal* load = dialect.mean_of(Metric::Utilization); dialect.presence_metrics.empty() && load != nullptr)
+    dialect.presence_metrics.push_back(load->name);
   return dialect;
 }
 
@@ -104,22 +104,19 @@ std::optional<ingest::DcgmLabels> read_our_labels(const ingest::StoredSeries& se
 
 }  // namespace
 
-std::string_view Signal::function() const {
-  constexpr std::array kFunctions{"avg_over_time", "max_over_time",  "last_over_time", "rate",
-                                  "increase",      "last_over_time", "last_over_time"};
-  return kFunctions[static_cast<size_t>(role)];
-}
-
-std::string Dialect::selector(std::string_view name, std::span<const std::string> gpus,
-                              std::string_view matcher) const {
-  std::string ids;
-  for (const std::string& id : gpus) {
-    if (!ids.empty()) ids += '|';
-    for (const char c : id) ids += is_letter(c) || is_digit(c) || c == '-' || c == ':' ? c : '.';
+Aggregation Signal::aggregation() const {
+  switch (role) {
+    case Mean:
+      return Aggregation::Mean;
+    case Peak:
+      return Aggregation::Max;
+    case Rate:
+      return Aggregation::Rate;
+    case Energy:
+      return Aggregation::Increase;
+    default:
+      return Aggregation::Last;
   }
-  const bool several = contains(name, "|");
-  return sprint("{}{{{}{}=~\"{}\"{}{}}}", several ? "" : name, several ? sprint("__name__=~\"{}\",", name) : "",
-                id_label, gpus.empty() ? ".+" : ids, matcher.empty() ? "" : ",", matcher);
 }
 
 const Signal* Dialect::mean_of(Metric metric) const {
@@ -185,7 +182,7 @@ std::string exporters_label(const ingest::StoredSeries& series, std::string_view
 
 std::vector<Dialect> dialects_among(const std::vector<std::string>& metric_names) {
   std::vector<Dialect> dialects{our_dialect(metric_names), dcgm_dialect(metric_names)};
-  std::erase_if(dialects, [](const Dialect& dialect) { return dialect.anchors.empty(); });
+  std::erase_if(dialects, [](const Dialect& dialect) { return dialect.presence_metrics.empty(); });
   return dialects;
 }
 

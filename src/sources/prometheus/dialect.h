@@ -1,13 +1,13 @@
 #pragma once
 
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
 #include "ingest/dcgm/dcgm_labels.h"
 #include "ingest/prometheus/prometheus_reply.h"
 #include "model/sample.h"
+#include "sources/prometheus/metrics_server.h"
 
 // How one exporter names its series, and what they mean.
 namespace gpuwhy::sources {
@@ -22,7 +22,7 @@ struct Signal {
   bool of_board = true;  // a MIG instance's series only repeats its GPU's value
   std::string matcher;
 
-  std::string_view function() const;
+  Aggregation aggregation() const;
   bool has_raw_samples() const { return role == Role::Mean || role == Role::ThrottleMask; }
 };
 
@@ -32,11 +32,12 @@ using SignalValues = std::vector<double>;
 struct Dialect {
   bool is_ours = false;
   std::string id_label;
-  std::vector<std::string> anchors;  // a GPU is being scraped while it has one of these
-  std::vector<Signal> signals;       // of two for one metric, the first counts
+  std::vector<std::string> presence_metrics;  // a GPU is being scraped while it has one of these
+  std::vector<Signal> signals;                // of two for one metric, the first counts
 
-  // "NAME{UUID=~"a|b",MATCHER}". `name` may be several, with | between them.
-  std::string selector(std::string_view name, std::span<const std::string> gpus, std::string_view matcher) const;
+  Selector selector(std::vector<std::string> names, std::string matchers) const {
+    return {std::move(names), id_label, std::move(matchers)};
+  }
 
   const Signal* mean_of(Metric metric) const;
   std::optional<double> value(const SignalValues& values, Signal::Role role, Metric metric = {}) const;

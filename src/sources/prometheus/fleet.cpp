@@ -5,7 +5,7 @@
 
 namespace gpuwhy::sources {
 
-std::pair<FleetDevice*, EntityPtr> Fleet::place(const Dialect& dialect, const ingest::StoredSeries& series) {
+std::pair<FleetDevice*, EntityPtr> Fleet::identify(const Dialect& dialect, const ingest::StoredSeries& series) {
   auto labels = dialect.read_labels(series);
   const auto found = !labels ? devices.end() : devices.find(labels->instance ? labels->instance->id : labels->gpu.id);
   if (found == devices.end() || found->second.dialect != &dialect) return {};

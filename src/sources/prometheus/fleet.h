@@ -6,17 +6,17 @@
 #include <vector>
 
 #include "model/summary.h"
-#include "sources/prometheus/client.h"
 #include "sources/prometheus/dialect.h"
+#include "sources/prometheus/metrics_server.h"
 
 // What a metrics server knows of a fleet, a step at a time.
 namespace gpuwhy::sources {
 
-// One step of one GPU under one owner.
-struct Tile {
+// What the server gives for one step of one GPU under one owner.
+struct StepStats {
   SignalValues values;
   double scrapes = 0;
-  double still_seconds = 0;  // in which it read busy and touched no memory
+  double spinning_seconds = 0;  // in which it read busy and touched no memory
 
   double covered = 0;  // seconds that it was scraped for
   double seconds = 0;  // the owner's share of those
@@ -26,9 +26,9 @@ struct Tile {
 };
 
 // One owner's time on one GPU.
-struct Tenure {
+struct Assignment {
   EntityPtr allocation;  // null for the time with no owner
-  std::map<int, Tile> tiles;
+  std::map<int, StepStats> steps;
 };
 
 // A finding's id, cause and severity, as a gpuwhy on the machine gave them.
@@ -41,7 +41,7 @@ struct FleetDevice {
   std::string key;           // the value of the dialect's id label
   std::string exporter_pod;  // that Prometheus has put on all its series
   double scrapes_in_a_step = 0;
-  std::map<std::string, Tenure> tenures;                   // by allocation id; "" for no owner
+  std::map<std::string, Assignment> assignments;           // by allocation id; "" for no owner
   std::map<ReportedKind, std::map<int, double>> reported;  // scrapes by step
 
   std::map<int, std::vector<KeptFinding>> findings;  // by the step in which they began
@@ -58,7 +58,7 @@ struct Fleet {
   std::vector<std::string> notes;
 
   // The device that a series is about, and its owner. Null if it is none of ours, or is known in another dialect.
-  std::pair<FleetDevice*, EntityPtr> place(const Dialect& dialect, const ingest::StoredSeries& series);
+  std::pair<FleetDevice*, EntityPtr> identify(const Dialect& dialect, const ingest::StoredSeries& series);
 };
 
 // Shows progress.

@@ -11,8 +11,8 @@
 namespace gpuwhy::sources {
 namespace {
 
-// The steps are as fine as this many tiles allow, so memory hardly grows with the fleet.
-constexpr double kMostTiles = 150'000;
+// The steps are as fine as this many GPU-steps allow, so memory hardly grows with the fleet.
+constexpr double kMostGpuSteps = 150'000;
 constexpr double kFewestSteps = 24;
 constexpr double kMostSteps = 1440;
 constexpr int kScrapesForARate = 4;
@@ -35,13 +35,13 @@ void add_device(const Dialect& dialect, const ingest::StoredSeries& series, cons
 }
 
 // kube-state-metrics knows what the pods' names only suggest.
-void add_kubernetes_owners(PrometheusClient& client, Time from, Time to, Fleet& fleet) {
-  const auto listed =
-      client.series(R"(kube_pod_owner{owner_kind=~".*Job"})", from, to, [&](const ingest::StoredSeries& pod) {
-        const auto text = [&](std::string_view name) { return exporters_label(pod, name); };
-        fleet.jobs_of_pods[text("namespace") + '/' + text("pod")] =
-            JobKey(JobKey::KubernetesJob{text("namespace"), text("owner_name")});
-      });
+void add_kubernetes_owners(MetricsServer& server, Time from, Time to, Fleet& fleet) {
+  const Selector owners{.names = {"kube_pod_owner"}, .matchers = R"(owner_kind=~".*Job")"};
+  const auto listed = server.series(owners, from, to, [&](const ingest::StoredSeries& pod) {
+    const auto text = [&](std::string_view name) { return exporters_label(pod, name); };
+    fleet.jobs_of_pods[text("namespace") + '/' + text("pod")] =
+        JobKey(JobKey::KubernetesJob{text("namespace"), text("owner_name")});
+  });
   if (!listed)
     fleet.notes.emplace_back("kube_pod_owner could not be read, so pods are joined into jobs by their names.");
 }
@@ -60,10 +60,10 @@ void name_machines_in_labels(Fleet& fleet) {
   }
 }
 
-Result<Duration> scrape_interval(PrometheusClient& client, Time from, Time to, const Fleet& fleet) {
+Result<Duration> scrape_interval(MetricsServer& server, Time from, Time to, const Fleet& fleet) {
   const FleetDevice& device = fleet.devices.begin()->second;
   const Dialect& dialect = *device.dialect;
-  const auto selector = [&](auto gpus) { return dialect.selector(join(dialect.anchors, "|"), gpus, fleet.matcher); };
+  const Selector selector = dialect.selector(dialect.presence_metrics, fleet.matcher);
   std::vector<double> pauses;
   const auto take = [&](const ingest::StoredSeries& series) {
     for (size_t i = 1; i < series.points.size(); ++i)
@@ -72,7 +72,7 @@ Result<Duration> scrape_interval(PrometheusClient& client, Time from, Time to, c
   const int count = static_cast<int>(std::clamp<int64_t>((to - from) / 10min, 1, 24));
   const Steps parts{from, (to - from) / count, count};
   for (int part = count - 1; part >= 0 && pauses.size() < 3; --part) {
-    if (auto done = client.raw(selector, parts, {{&device.key, 1}, part, part + 1}, take); !done)
+    if (auto done = server.raw(selector, parts, {{&device.key, 1}, part, part + 1}, take); !done)
       return fail(done.error());
   }
   return pauses.empty() ? kUsualInterval : from_seconds(std::clamp(std::round(*median(pauses)), 1.0, 3600.0));
@@ -80,7 +80,7 @@ Result<Duration> scrape_interval(PrometheusClient& client, Time from, Time to, c
 
 Steps steps_for(Time from, Time to, const Fleet& fleet) {
   const double whole = to_seconds(to - from);
-  const double wanted = std::clamp(kMostTiles / static_cast<double>(fleet.devices.size()), kFewestSteps, kMostSteps);
+  const double wanted = std::clamp(kMostGpuSteps / static_cast<double>(fleet.devices.size()), kFewestSteps, kMostSteps);
   const double scrape = to_seconds(fleet.scrape_interval);
   const double shortest = scrape * std::max<double>(kScrapesForARate, std::ceil(whole / wanted / scrape));
   // Whole seconds, of which the last ends at `to`.
@@ -91,40 +91,40 @@ Steps steps_for(Time from, Time to, const Fleet& fleet) {
 
 }  // namespace
 
-Result<> take_inventory(PrometheusClient& client, const Selection& selection, Time from, Time to, Fleet& fleet) {
-  const auto names = client.metric_names(from, to);
+Result<> take_inventory(MetricsServer& server, const Selection& selection, Time from, Time to, Fleet& fleet) {
+  const auto names = server.metric_names(from, to);
   if (!names) return fail(names.error());
   fleet.dialects = dialects_among(*names);
-  if (std::ranges::count(*names, "kube_pod_owner") > 0) add_kubernetes_owners(client, from, to, fleet);
+  if (std::ranges::count(*names, "kube_pod_owner") > 0) add_kubernetes_owners(server, from, to, fleet);
 
   std::set<std::string> with_chosen_owner;  // by key
   const auto note_owner = [&](const Dialect& dialect, const ingest::StoredSeries& series) {
-    const auto [device, owner] = fleet.place(dialect, series);
+    const auto [device, owner] = fleet.identify(dialect, series);
     if (owner && is_selected_owner(*owner, selection)) with_chosen_owner.insert(device->key);
   };
   for (const Dialect& dialect : fleet.dialects) {
-    auto done = client.series(dialect.selector(join(dialect.anchors, "|"), {}, fleet.matcher), from, to,
+    auto done = server.series(dialect.selector(dialect.presence_metrics, fleet.matcher), from, to,
                               [&](const ingest::StoredSeries& series) {
                                 add_device(dialect, series, selection, fleet);
                                 note_owner(dialect, series);
                               });
     if (done && dialect.is_ours && chooses_owners(selection)) {
-      done = client.series(dialect.selector("gpuwhy_owner_info", {}, fleet.matcher), from, to,
+      done = server.series(dialect.selector({"gpuwhy_owner_info"}, fleet.matcher), from, to,
                            [&](const ingest::StoredSeries& series) { note_owner(dialect, series); });
     }
     if (!done) return done;
   }
   if (fleet.devices.empty()) {
-    return fail("{} has no series of gpuwhy's or dcgm-exporter's {}in the {} up to {} UTC", client.name(),
+    return fail("{} has no series of gpuwhy's or dcgm-exporter's {}in the {} up to {} UTC", server.name(),
                 selection.hosts.empty() && fleet.matcher.empty() ? "" : "that match --host and --match, ",
                 human_duration(to_seconds(to - from)), format_date_time(to));
   }
   if (chooses_owners(selection))
     std::erase_if(fleet.devices, [&](const auto& entry) { return !with_chosen_owner.contains(entry.second.key); });
   if (fleet.devices.empty())
-    return fail("no GPU in {} had an owner that matches --job, --namespace and --user in that time", client.name());
+    return fail("no GPU in {} had an owner that matches --job, --namespace and --user in that time", server.name());
   name_machines_in_labels(fleet);
-  return scrape_interval(client, from, to, fleet).map([&](Duration interval) {
+  return scrape_interval(server, from, to, fleet).map([&](Duration interval) {
     fleet.scrape_interval = interval;
     fleet.steps = steps_for(from, to, fleet);
   });

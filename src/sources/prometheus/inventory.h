@@ -6,6 +6,6 @@
 namespace gpuwhy::sources {
 
 // Fills in the dialects, the chosen devices and the steps, from the server's index. It reads one series' samples.
-Result<> take_inventory(PrometheusClient& client, const Selection& selection, Time from, Time to, Fleet& fleet);
+Result<> take_inventory(MetricsServer& server, const Selection& selection, Time from, Time to, Fleet& fleet);
 
 }  // namespace gpuwhy::sources

@@ -9,9 +9,9 @@
 #include "model/fields/dcgm_fields.h"
 #include "os/clock.h"
 #include "os/console.h"
+#include "sources/prometheus/diagnose_jobs.h"
 #include "sources/prometheus/inventory.h"
-#include "sources/prometheus/judge.h"
-#include "sources/prometheus/survey.h"
+#include "sources/prometheus/step_stats.h"
 
 namespace gpuwhy::sources {
 namespace {
@@ -20,20 +20,20 @@ namespace {
 struct DeviceStep {
   double seconds = 0;
   SignalValues values;
-  Summary summary{.kind = Summary::Kind::Judged};
+  Summary summary{.kind = Summary::Kind::Diagnosed};
   std::vector<EntityPtr> allocations;
 };
 
-// Each tile's mean counts by its time. Of the other signals, the highest stands for the step.
-SignalValues joined_values(const Dialect& dialect, const std::vector<const Tile*>& tiles) {
+// Each owner's mean counts by its time. Of the other signals, the highest stands for the step.
+SignalValues joined_values(const Dialect& dialect, const std::vector<const StepStats*>& parts) {
   using enum Signal::Role;
   SignalValues values(dialect.signals.size(), NAN);
   for (size_t i = 0; i < values.size(); ++i) {
     Stat stat;
     const Signal::Role role = dialect.signals[i].role;
-    for (const Tile* tile : tiles) {
-      if (i < tile->values.size() && !std::isnan(tile->values[i]))
-        stat.merge(Stat::of(tile->values[i] / (role == Energy ? tile->covered : 1), tile->seconds));
+    for (const StepStats* stats : parts) {
+      if (i < stats->values.size() && !std::isnan(stats->values[i]))
+        stat.merge(Stat::of(stats->values[i] / (role == Energy ? stats->covered : 1), stats->seconds));
     }
     if (stat.count > 0) values[i] = role == Mean || role == Rate || role == Energy ? stat.mean() : stat.max;
   }
@@ -42,20 +42,20 @@ SignalValues joined_values(const Dialect& dialect, const std::vector<const Tile*
 
 DeviceStep step_of(FleetDevice& device, int step) {
   DeviceStep joined;
-  std::vector<const Tile*> tiles;
-  for (const auto& [owner, tenure] : device.tenures) {
-    const auto found = tenure.tiles.find(step);
-    if (found == tenure.tiles.end()) continue;
-    const Tile& tile = *tiles.emplace_back(&found->second);
-    if (tenure.allocation) joined.allocations.push_back(tenure.allocation);
-    joined.seconds += tile.seconds;
-    const double judged = std::accumulate(tile.states.begin(), tile.states.end(), 0.0);
-    for (size_t i = 0; i < tile.states.size() && judged > 0; ++i)
-      joined.summary.states[i] += tile.states[i] / judged * tile.seconds;
-    joined.summary.rhythm.merge(tile.rhythm);
+  std::vector<const StepStats*> parts;
+  for (const auto& [owner, assignment] : device.assignments) {
+    const auto found = assignment.steps.find(step);
+    if (found == assignment.steps.end()) continue;
+    const StepStats& stats = *parts.emplace_back(&found->second);
+    if (assignment.allocation) joined.allocations.push_back(assignment.allocation);
+    joined.seconds += stats.seconds;
+    const double classified = std::accumulate(stats.states.begin(), stats.states.end(), 0.0);
+    for (size_t i = 0; i < stats.states.size() && classified > 0; ++i)
+      joined.summary.states[i] += stats.states[i] / classified * stats.seconds;
+    joined.summary.rhythm.merge(stats.rhythm);
   }
-  if (tiles.empty()) return joined;
-  joined.values = joined_values(*device.dialect, tiles);
+  if (parts.empty()) return joined;
+  joined.values = joined_values(*device.dialect, parts);
   joined.summary.ticks = joined.summary.utilization_readings = static_cast<uint64_t>(device.scrapes_in_a_step);
   if (auto found = device.findings.extract(step)) joined.summary.findings = std::move(found.mapped());
   if (auto found = device.usage.extract(step)) joined.summary.usage = std::move(found.mapped());
@@ -66,17 +66,17 @@ class PrometheusSource final : public Source {
  public:
   explicit PrometheusSource(std::string name) : name_(std::move(name)) {}
 
-  Result<> read(PrometheusClient& client, const SourceOptions& options, Time from, Time to) {
+  Result<> read(MetricsServer& server, const SourceOptions& options, Time from, Time to) {
     os::ProgressLine line;
     const auto report = [&](std::string_view what, double fraction) {
       if (line.due()) line.show(sprint("Asking {} for {}: {}", name_, what, percent(fraction)));
     };
     fleet_.matcher = options.remote.matcher;
-    auto done = take_inventory(client, options.selection, from, to, fleet_)
-                    .and_then([&] { return survey(client, options.selection, report, fleet_); })
-                    .and_then([&] { return judge_jobs(client, report, fleet_); });
+    auto done = take_inventory(server, options.selection, from, to, fleet_)
+                    .and_then([&] { return read_step_stats(server, options.selection, report, fleet_); })
+                    .and_then([&] { return diagnose_jobs(server, report, fleet_); });
     if (!done) return done;
-    server_notes_ = client.notes();
+    server_notes_ = server.notes();
     for (auto& [id, device] : fleet_.devices) {
       const Entity& entity = *device.entity;
       if (entity.parent.empty()) continue;
@@ -123,7 +123,7 @@ class PrometheusSource final : public Source {
     const Entity& entity = *device.entity;
     const std::string& board_id = entity.parent.empty() ? entity.id : entity.parent;
     auto& [observation, summary] = boards_[board_id];
-    summary.kind = Summary::Kind::Judged;
+    summary.kind = Summary::Kind::Diagnosed;
     summary.ticks = joined.summary.ticks;
     summary.states[static_cast<size_t>(State::Unknown)] = joined.seconds;
     if (!observation.entity && (device.board || entity.parent.empty())) {
@@ -166,7 +166,7 @@ class PrometheusSource final : public Source {
     if (!xid || dcgm_blank(*xid) || *xid < 0 || *xid > 1e6) return;
     const std::string& id = device.board ? device.board->id : device.entity->id;
     const auto code = static_cast<int64_t>(*xid);
-    const bool is_first_step = step_ == device.tenures.begin()->second.tiles.begin()->first;
+    const bool is_first_step = step_ == device.assignments.begin()->second.steps.begin()->first;
     if (xids_.update(id, code, !is_first_step) == XidTracker::Change::New)
       sample.events.push_back({EventKind::Xid, sample.time, id, code});
   }
@@ -182,7 +182,7 @@ class PrometheusSource final : public Source {
 
 }  // namespace
 
-Result<std::unique_ptr<Source>> open_prometheus(PrometheusClient client, const SourceOptions& options) {
+Result<std::unique_ptr<Source>> open_prometheus(MetricsServer& server, const SourceOptions& options) {
   const auto& [since, until] = std::tie(options.selection.since, options.selection.until);
   if ((since && since->from_start) || (until && until->from_start && !since))
     return fail_usage("a metrics server has no start to count from; give --since as 24h or as a date");
@@ -192,8 +192,8 @@ Result<std::unique_ptr<Source>> open_prometheus(PrometheusClient client, const S
   const Time to = std::chrono::floor<std::chrono::seconds>(std::min(end, now));
   const Time from = since ? std::chrono::floor<std::chrono::seconds>(Time{since->offset}) : to - kUsualPrometheusReach;
   if (to - from < 1s) return fail_usage("--since must be before --until, and before now");
-  auto source = std::make_unique<PrometheusSource>(client.name());
-  if (auto read = source->read(client, options, from, to); !read) return fail(read.error());
+  auto source = std::make_unique<PrometheusSource>(server.name());
+  if (auto read = source->read(server, options, from, to); !read) return fail(read.error());
   return source;
 }
 

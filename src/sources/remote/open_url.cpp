@@ -3,6 +3,7 @@
 #include "base/json_reader.h"
 #include "net/url.h"
 #include "os/clock.h"
+#include "sources/prometheus/client.h"
 #include "sources/prometheus/prometheus_source.h"
 #include "sources/remote/dcgm_exporter.h"
 #include "sources/remote/served_source.h"
@@ -16,7 +17,7 @@ Result<std::unique_ptr<Source>> open_url(const std::string& url, const SourceOpt
   if (!info) return fail(info.error());
   if (const auto json = parse_json(info->body); info->status == 200 && json && (*json)["product"].text == "gpuwhy")
     return open_served(*remote, *json, options);
-  if (PrometheusClient client(*remote); client.answers()) return open_prometheus(std::move(client), options);
+  if (PrometheusClient client(*remote); client.answers()) return open_prometheus(client, options);
   if (auto exporter = open_dcgm_exporter(*remote, options); !exporter || *exporter) return exporter;
   if (info->status == 403) return fail(remote->refusal(*info));
   return fail(

@@ -94,7 +94,7 @@ std::string subject(const std::vector<EntityPtr>& gpus, const diagnose::Run& run
 // A fault is the GPU's, or a process's that it names itself.
 std::string subject(const Finding& finding, const diagnose::Run& run) {
   // A GPU may have had several jobs, and only the finding knows which it is about.
-  if ((run.judged_by_job || is_fleet(run)) && !finding.gpus.empty()) {
+  if ((run.diagnosed_by_job || is_fleet(run)) && !finding.gpus.empty()) {
     const std::string owner = contains(finding.summary, finding.job.text()) ? "" : owner_of(finding, run);
     const bool spans_machines = !owner.empty() && finding.gpus.front()->host != finding.gpus.back()->host;
     return sprint("{}{}{}: ", spans_machines ? sprint("{} GPUs", finding.gpus.size()) : gpus_label(finding.gpus),

@@ -26,13 +26,13 @@ TEST(Coverage, OfALogHasOnlyItsColumns) {
   EXPECT_EQ(coverage.evidence, Evidence::Utilization | Evidence::Power);
   EXPECT_TRUE(coverage.is_gpu_only());
   EXPECT_DOUBLE_EQ(coverage.resolution, 5);
-  EXPECT_FALSE(coverage.averaged);
+  EXPECT_FALSE(coverage.averaged || coverage.scraped);
 }
 
 TEST(Coverage, IsAveragedIfAnyReadingIsAMean) {
   const Coverage coverage =
-      coverage_of_rows(60s, Summary{.ticks = 3, .utilization_readings = 3, .kind = Summary::Kind::Counts});
-  EXPECT_TRUE(coverage.averaged);
+      coverage_of_rows(60s, Summary{.ticks = 3, .utilization_readings = 3, .kind = Summary::Kind::Scrapes});
+  EXPECT_TRUE(coverage.averaged && coverage.scraped);
   EXPECT_DOUBLE_EQ(coverage.resolution, 50);
 }
 

@@ -10,18 +10,24 @@ namespace gpuwhy::sources {
 struct FleetJob {
   struct Member {
     FleetDevice* device;
-    Tenure* tenure;
+    Assignment* assignment;
   };
 
   std::vector<Member> members;
   std::set<int> raw_steps;  // where means cannot settle it
+
+  // Empty for the GPUs with no owner.
+  JobKey key() const {
+    const EntityPtr& allocation = members.front().assignment->allocation;
+    return allocation ? allocation->job : JobKey();
+  }
 };
 
-// Groups the tenures, and chooses the steps whose samples are worth reading.
+// Groups the assignments, and chooses the steps whose samples are worth reading.
 std::vector<FleetJob> jobs_of(Fleet& fleet);
 
 // Hands over a job's samples in order: as stored in its raw steps, and elsewhere the means of each step.
-Result<> replay_job(PrometheusClient& client, Fleet& fleet, const FleetJob& job,
+Result<> replay_job(MetricsServer& server, Fleet& fleet, const FleetJob& job,
                     const std::function<void(const Sample&)>& take);
 
 }  // namespace gpuwhy::sources

@@ -3,15 +3,15 @@
 #include <vector>
 
 #include "diagnose/history/minute.h"
-#include "diagnose/history/stretch_judge.h"
+#include "diagnose/history/stretch_analyzer.h"
 
 namespace gpuwhy::diagnose {
 
 // Turns a segment of history into its summaries. The samples are judged now, while all their detail is at hand, since
 // the means of a minute would hide a sawtooth and blur a stall.
-class Condenser {
+class Downsampler {
  public:
-  explicit Condenser(TimeBase time_base);
+  explicit Downsampler(TimeBase time_base);
 
   void add(const Sample& sample);
 
@@ -21,7 +21,7 @@ class Condenser {
  private:
   void close_minute();
 
-  StretchJudge judge_;
+  StretchAnalyzer stretch_;
   Minute minute_;
   bool window_is_open_ = false;
   std::vector<Sample> summaries_;

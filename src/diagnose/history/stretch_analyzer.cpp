@@ -1,4 +1,4 @@
-#include "diagnose/history/stretch_judge.h"
+#include "diagnose/history/stretch_analyzer.h"
 
 #include "diagnose/account/causes.h"
 
@@ -6,7 +6,7 @@ namespace gpuwhy::diagnose {
 namespace {
 
 // How much of a whole GPU a device stands for in one window.
-struct Size {
+struct GpuFraction {
   const GpuWindow* whole_gpu = nullptr;
   double share = 1;
 };
@@ -33,7 +33,7 @@ Boards split_gpus_in(const Window& window) {
 }
 
 // A GPU that is split stands only for what its instances leave. They go by their memory.
-Size size_of(const GpuWindow& device, const Boards& split_gpus) {
+GpuFraction fraction_of(const GpuWindow& device, const Boards& split_gpus) {
   const auto board = split_gpus.find(device.gpu->parent.empty() ? device.gpu->id : device.gpu->parent);
   if (board == split_gpus.end() || board->second.window == nullptr) return {&device};
   const auto& [whole, instance_bytes] = board->second;
@@ -47,7 +47,7 @@ std::string key_of(const Portion& portion) {
 }
 
 // What tells whose it is, without what would only make every summary larger.
-EntityPtr in_brief(const EntityPtr& who) {
+EntityPtr without_details(const EntityPtr& who) {
   if (!who) return nullptr;
   Entity brief = *who;
   brief.cpus.clear();
@@ -69,14 +69,14 @@ Diagnosis with_findings_by_gpu(Diagnosis diagnosis) {
 
 }  // namespace
 
-StretchJudge::StretchJudge(TimeBase time_base, Windower::Sink also) : engine_(time_base) {
+StretchAnalyzer::StretchAnalyzer(TimeBase time_base, Windower::Sink also) : engine_(time_base) {
   engine_.watch([this, also = std::move(also)](const Window& window) {
     observe(window);
     if (also) also(window);
   });
 }
 
-void StretchJudge::observe(const Window& window) {
+void StretchAnalyzer::observe(const Window& window) {
   const Boards split_gpus = split_gpus_in(window);
   std::optional<Diagnosis> before;  // this window
   for (const GpuWindow& device : window.gpus) {
@@ -85,46 +85,46 @@ void StretchJudge::observe(const Window& window) {
     std::vector<std::string> keys;
     std::ranges::transform(portions, std::back_inserter(keys), key_of);
 
-    Tenure& tenure = tenures_[id];
-    if (std::ranges::none_of(keys, [&](const std::string& key) { return tenure.first_owners.contains(key); })) {
-      if (tenure.whole_gpu) {
+    Ownership& ownership = ownerships_[id];
+    if (std::ranges::none_of(keys, [&](const std::string& key) { return ownership.first_owners.contains(key); })) {
+      if (ownership.whole_gpu) {
         if (!before) before = with_findings_by_gpu(engine_.so_far());
-        settle(id, *before);
+        close_ownership(id, *before);
         engine_.forget(id);
       }
-      tenure = {.first_owners = {keys.begin(), keys.end()}};
+      ownership = {.first_owners = {keys.begin(), keys.end()}};
     }
 
-    const Size size = size_of(device, split_gpus);
-    tenure.whole_gpu = size.whole_gpu->gpu;
-    const auto watts = watts_of(*size.whole_gpu);
+    const GpuFraction fraction = fraction_of(device, split_gpus);
+    ownership.whole_gpu = fraction.whole_gpu->gpu;
+    const auto watts = watts_of(*fraction.whole_gpu);
     for (size_t i = 0; i < portions.size(); ++i) {
-      UsageShare& owner = tenure.owners[keys[i]];
+      UsageShare& owner = ownership.owners[keys[i]];
       owner.party = name_of(portions[i].kind);
       if (!owner.who || owner.who->kind != EntityKind::Process) owner.who = portions[i].who;
-      const double seconds = portions[i].share * size.share * device.seconds;
+      const double seconds = portions[i].share * fraction.share * device.seconds;
       owner.seconds += seconds;
       if (watts) owner.joules = owner.joules.value_or(0) + *watts * seconds;
     }
   }
 }
 
-void StretchJudge::settle(const std::string& id, const Diagnosis& diagnosis) {
+void StretchAnalyzer::close_ownership(const std::string& id, const Diagnosis& diagnosis) {
   const GpuRun* gpu = diagnosis.run.find(id);
   if (gpu == nullptr) return;
-  StretchVerdict& verdict = verdicts_[id];
-  verdict.gpu = gpu->whole.gpu;
+  StretchResult& result = results_[id];
+  result.gpu = gpu->whole.gpu;
   std::ranges::copy(std::ranges::equal_range(diagnosis.ungrouped, id, {}, gpu_id_of),
-                    std::back_inserter(verdict.findings));
+                    std::back_inserter(result.findings));
 
-  const Tenure& tenure = tenures_.at(id);
-  StretchVerdict& of_whole_gpu = verdicts_[tenure.whole_gpu->id];
-  of_whole_gpu.gpu = tenure.whole_gpu;
-  const bool was_free = tenure.first_owners.contains(std::string(name_of(PartKind::Nobody)));
+  const Ownership& ownership = ownerships_.at(id);
+  StretchResult& of_whole_gpu = results_[ownership.whole_gpu->id];
+  of_whole_gpu.gpu = ownership.whole_gpu;
+  const bool was_free = ownership.first_owners.contains(std::string(name_of(PartKind::Nobody)));
   const std::vector<CauseShare> causes = split_by_cause(*gpu, diagnosis.losses, was_free);
-  for (const auto& [key, owner] : tenure.owners) {
+  for (const auto& [key, owner] : ownership.owners) {
     if (owner.seconds <= 0) continue;
-    const EntityPtr who = in_brief(owner.who);
+    const EntityPtr who = without_details(owner.who);
     for (const CauseShare& cause : causes) {
       of_whole_gpu.usage.push_back({owner.party, who, cause.cause, owner.seconds * cause.of_time,
                                     owner.joules ? std::optional(*owner.joules * cause.of_energy) : std::nullopt});
@@ -132,10 +132,10 @@ void StretchJudge::settle(const std::string& id, const Diagnosis& diagnosis) {
   }
 }
 
-std::map<std::string, StretchVerdict> StretchJudge::finish() {
+std::map<std::string, StretchResult> StretchAnalyzer::finish() {
   const Diagnosis diagnosis = with_findings_by_gpu(engine_.finish());
-  for (const auto& [id, tenure] : tenures_) settle(id, diagnosis);
-  return std::move(verdicts_);
+  for (const auto& [id, ownership] : ownerships_) close_ownership(id, diagnosis);
+  return std::move(results_);
 }
 
 }  // namespace gpuwhy::diagnose

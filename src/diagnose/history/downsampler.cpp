@@ -1,4 +1,4 @@
-#include "diagnose/history/condenser.h"
+#include "diagnose/history/downsampler.h"
 
 #include "diagnose/thresholds.h"
 
@@ -16,9 +16,9 @@ constexpr const char* kNote =
 using Minutes = std::vector<std::pair<const Sample*, std::shared_ptr<Summary>>>;
 
 // Each finding is spread over the minutes that it spans, so that any range of time finds its own part.
-void attach(const StretchVerdict& verdict, const Minutes& minutes) {
+void attach(const StretchResult& result, const Minutes& minutes) {
   if (minutes.empty()) return;
-  for (const Finding& finding : verdict.findings) {
+  for (const Finding& finding : result.findings) {
     const auto overlap = [&](const Sample& sample) {
       const Duration shared = std::min(finding.end, sample.time) - std::max(finding.start, sample.time - sample.span);
       return to_seconds(finding.start == finding.end && shared == 0s ? 1us : std::max<Duration>(shared, 0s));
@@ -30,18 +30,18 @@ void attach(const StretchVerdict& verdict, const Minutes& minutes) {
         summary->findings.push_back(keep(finding, sample->time - sample->span, sample->time, overlap(*sample) / all));
     }
   }
-  std::ranges::copy(verdict.usage, std::back_inserter(minutes.back().second->usage));
+  std::ranges::copy(result.usage, std::back_inserter(minutes.back().second->usage));
 }
 
 }  // namespace
 
-Condenser::Condenser(TimeBase time_base)
-    : judge_(time_base, [this](const Window& window) {
+Downsampler::Downsampler(TimeBase time_base)
+    : stretch_(time_base, [this](const Window& window) {
         minute_.add(window);
         window_is_open_ = false;
       }) {}
 
-void Condenser::add(const Sample& sample) {
+void Downsampler::add(const Sample& sample) {
   if (is_summary(sample) || std::chrono::abs(sample.time - sample.span - minute_.end()) > 1ms) close_minute();
   if (is_summary(sample)) {
     summaries_.push_back(sample);
@@ -49,20 +49,20 @@ void Condenser::add(const Sample& sample) {
   }
   minute_.add(sample);
   window_is_open_ = true;
-  judge_.add(sample);
+  stretch_.add(sample);
   // Where it can, a minute ends with a window, so that the windows are those of any other reading of these samples.
   if (minute_.length() >= kMinute + (window_is_open_ ? from_seconds(2 * threshold::kWindowSeconds) : 0s))
     close_minute();
 }
 
-void Condenser::close_minute() {
+void Downsampler::close_minute() {
   if (minute_.empty()) return;
-  if (window_is_open_) judge_.end_window();
+  if (window_is_open_) stretch_.end_window();
   summaries_.push_back(std::exchange(minute_, {}).summary());
   summaries_.back().note(kNote);
 }
 
-std::vector<Sample> Condenser::finish() {
+std::vector<Sample> Downsampler::finish() {
   close_minute();
   std::map<std::string, Minutes> by_gpu;
   for (Sample& sample : summaries_) {
@@ -72,7 +72,7 @@ std::vector<Sample> Condenser::finish() {
       observation.summary = by_gpu[observation.entity->id].emplace_back(&sample, editable).second;
     }
   }
-  for (const auto& [id, verdict] : judge_.finish()) attach(verdict, by_gpu[id]);
+  for (const auto& [id, result] : stretch_.finish()) attach(result, by_gpu[id]);
   return std::move(summaries_);
 }
 

@@ -1,4 +1,4 @@
-#include "sources/prometheus/suspects.h"
+#include "sources/prometheus/job_samples.h"
 
 #include <algorithm>
 #include <cmath>
@@ -10,26 +10,26 @@
 namespace gpuwhy::sources {
 namespace {
 
-constexpr double kStillnessWorthReading = 240;  // seconds
+constexpr double kSpinWorthReading = 240;  // seconds
 // In scrapes of one GPU, each of about twenty samples.
 constexpr double kMostRead = 400'000;
 constexpr double kMostReadAtOnce = 30'000;
 constexpr size_t kMostGpusReadAtOnce = 128;
 
-struct Suspicion {
+struct RawCandidate {
   FleetJob* job;
   int first;
   int end;
   double weight;  // GPU-seconds that may have been lost, for each step
 };
 
-void add_suspicions(FleetJob& job, std::vector<Suspicion>& all) {
-  std::map<int, double> still;
+void add_candidates(FleetJob& job, std::vector<RawCandidate>& all) {
+  std::map<int, double> spinning;
   std::set<int> hot;
-  for (const auto& [device, tenure] : job.members) {
-    for (const auto& [step, tile] : tenure->tiles) {
-      if (tile.still_seconds > 0) still[step] = std::max(still[step], tile.still_seconds);
-      const auto celsius = [&, &values = tile.values, dialect = device->dialect](Signal::Role role) {
+  for (const auto& [device, assignment] : job.members) {
+    for (const auto& [step, stats] : assignment->steps) {
+      if (stats.spinning_seconds > 0) spinning[step] = std::max(spinning[step], stats.spinning_seconds);
+      const auto celsius = [&, &values = stats.values, dialect = device->dialect](Signal::Role role) {
         return dialect->value(values, role, Metric::Temperature);
       };
       if (at_least(celsius(Signal::Role::Peak), diagnose::threshold::kHotCore) &&
@@ -37,36 +37,37 @@ void add_suspicions(FleetJob& job, std::vector<Suspicion>& all) {
         hot.insert(step);
     }
   }
-  for (auto spell = still.begin(); spell != still.end();) {
+  for (auto spell = spinning.begin(); spell != spinning.end();) {
     const int first = spell->first;
     int end = first;
     double seconds = 0;
-    for (; spell != still.end() && spell->first == end; ++spell, ++end) seconds += spell->second;
-    if (seconds >= kStillnessWorthReading) all.push_back({&job, first, end, seconds / (end - first)});
+    for (; spell != spinning.end() && spell->first == end; ++spell, ++end) seconds += spell->second;
+    if (seconds >= kSpinWorthReading) all.push_back({&job, first, end, seconds / (end - first)});
   }
   for (const int step : hot) all.push_back({&job, step, step + 1, 0});
 }
 
-void observe(Sample& sample, const FleetJob::Member& member, const SignalValues& values, Duration covered) {
+void observe(Sample& sample, const FleetJob::Member& member, const SignalValues& values, Duration covered,
+             uint64_t scrapes) {
   const FleetDevice& device = *member.device;
-  device.dialect->add_readings(sample.observe(device.entity), values, sample.time, covered);
-}
-
-void add_allocation(Sample& sample, const FleetJob::Member& member) {
-  if (member.tenure->allocation) sample.observe(member.tenure->allocation);
+  Observation& observation = sample.observe(device.entity);
+  device.dialect->add_readings(observation, values, sample.time, covered);
+  observation.summary = std::make_shared<const Summary>(
+      Summary{.ticks = scrapes, .utilization_readings = scrapes, .kind = Summary::Kind::Scrapes});
+  if (member.assignment->allocation) sample.observe(member.assignment->allocation);
 }
 
 // Empty if the job has nothing in that step.
 Sample means_of(const FleetJob& job, const Steps& steps, int step) {
-  // A GPU that passes from one of the job's pods to the next has two tiles.
-  std::map<std::string_view, std::pair<const FleetJob::Member*, const Tile*>> longest;
+  // A GPU that passes from one of the job's pods to the next has two sets of statistics.
+  std::map<std::string_view, std::pair<const FleetJob::Member*, const StepStats*>> longest;
   std::map<std::string_view, double> covered;
   double most = 0;
   bool goes_on = false;
   for (const FleetJob::Member& member : job.members) {
-    const auto found = member.tenure->tiles.find(step);
-    goes_on = goes_on || member.tenure->tiles.contains(step - 1);
-    if (found == member.tenure->tiles.end()) continue;
+    const auto found = member.assignment->steps.find(step);
+    goes_on = goes_on || member.assignment->steps.contains(step - 1);
+    if (found == member.assignment->steps.end()) continue;
     auto& best = longest[member.device->entity->id];
     if (best.second == nullptr || found->second.covered > best.second->covered) best = {&member, &found->second};
     most = std::max(most, covered[member.device->entity->id] += found->second.covered);
@@ -74,20 +75,17 @@ Sample means_of(const FleetJob& job, const Steps& steps, int step) {
   const Duration span = std::min(from_seconds(most), steps.length);
   Sample sample{goes_on ? steps.start_of(step) + span : steps.end_of(step), span};
   for (const auto& [id, best] : longest) {
-    const auto& [member, tile] = best;
-    observe(sample, *member, tile->values, from_seconds(tile->covered));
-    const auto scrapes = static_cast<uint64_t>(std::max(1.0, tile->scrapes));
-    sample.observations.back().summary = std::make_shared<const Summary>(
-        Summary{.ticks = scrapes, .utilization_readings = scrapes, .kind = Summary::Kind::Counts});
-    add_allocation(sample, *member);
+    const auto& [member, stats] = best;
+    observe(sample, *member, stats->values, from_seconds(stats->covered),
+            static_cast<uint64_t>(std::max(1.0, stats->scrapes)));
   }
   return sample;
 }
 
 // The stored samples of a job over some steps. Machines are scraped at different moments, so they go on one grid.
-class RawStretch {
+class RawScrapes {
  public:
-  RawStretch(Fleet& fleet, const FleetJob& job, int first, int end)
+  RawScrapes(Fleet& fleet, const FleetJob& job, int first, int end)
       : fleet_(fleet), job_(job), first_(first), end_(end), start_(fleet.steps.start_of(first)) {
     const int in_a_step = static_cast<int>(std::lround(job.members.front().device->scrapes_in_a_step));
     pace_ = fleet.steps.length / in_a_step;
@@ -95,9 +93,9 @@ class RawStretch {
     in_a_step_ = in_a_step;
   }
 
-  Result<> read(PrometheusClient& client, const Dialect& dialect) {
+  Result<> read(MetricsServer& server, const Dialect& dialect) {
     std::set<std::string> distinct;
-    for (const auto& [device, tenure] : job_.members) {
+    for (const auto& [device, assignment] : job_.members) {
       if (device->dialect == &dialect) distinct.insert(device->key);
     }
     std::vector<std::string> names;
@@ -105,10 +103,10 @@ class RawStretch {
       if (signal.has_raw_samples()) names.push_back(signal.name);
     }
     const std::vector<std::string> keys(distinct.begin(), distinct.end());
-    const auto selector = [&](auto gpus) { return dialect.selector(join(names, "|"), gpus, fleet_.matcher); };
+    const Selector selector = dialect.selector(std::move(names), fleet_.matcher);
     for (size_t at = 0; at < keys.size(); at += kMostGpusReadAtOnce) {
       const auto gpus = std::span(keys).subspan(at, std::min(kMostGpusReadAtOnce, keys.size() - at));
-      auto done = client.raw(selector, fleet_.steps, {gpus, first_, end_},
+      auto done = server.raw(selector, fleet_.steps, {gpus, first_, end_},
                              [&](const ingest::StoredSeries& series) { take(dialect, series); });
       if (!done) return done;
     }
@@ -125,8 +123,7 @@ class RawStretch {
       for (const FleetJob::Member& member : job_.members) {
         const SignalValues* values = values_at(member, step, tick);
         if (values == nullptr || std::exchange(last, member.device) == member.device) continue;
-        observe(sample, member, *values, pace_);
-        add_allocation(sample, member);
+        observe(sample, member, *values, pace_, 1);
       }
       if (!sample.observations.empty()) take_sample(sample);
     }
@@ -138,7 +135,7 @@ class RawStretch {
   }
 
   void take(const Dialect& dialect, const ingest::StoredSeries& series) {
-    const auto [device, owner] = fleet_.place(dialect, series);
+    const auto [device, owner] = fleet_.identify(dialect, series);
     const auto signal = std::ranges::find_if(dialect.signals, [&](const Signal& each) {
       return each.has_raw_samples() && each.name == series.label("__name__");
     });
@@ -156,8 +153,8 @@ class RawStretch {
 
   // Jitter can leave one tick empty, and the next then stands for it.
   const SignalValues* values_at(const FleetJob::Member& member, int step, size_t tick) const {
-    const auto row = rows_.find(row_of(member.device, member.tenure->allocation));
-    if (row == rows_.end() || !member.tenure->tiles.contains(step)) return nullptr;
+    const auto row = rows_.find(row_of(member.device, member.assignment->allocation));
+    if (row == rows_.end() || !member.assignment->steps.contains(step)) return nullptr;
     const std::vector<SignalValues>& all = row->second;
     if (!all[tick].empty()) return &all[tick];
     return tick > 0 && tick + 1 < ticks_ && !all[tick - 1].empty() && !all[tick + 1].empty() ? &all[tick + 1] : nullptr;
@@ -183,23 +180,23 @@ double scrapes_in_a_step(const FleetJob& job) {
 std::vector<FleetJob> jobs_of(Fleet& fleet) {
   std::map<std::pair<JobKey, std::string>, FleetJob> by_name;
   for (auto& [id, device] : fleet.devices) {
-    for (auto& [owner, tenure] : device.tenures) {
-      const auto name = tenure.allocation ? std::pair(tenure.allocation->job, std::string())
-                                          : std::pair(JobKey(), device.entity->host);
-      by_name[name].members.push_back({&device, &tenure});
+    for (auto& [owner, assignment] : device.assignments) {
+      const auto name = assignment.allocation ? std::pair(assignment.allocation->job, std::string())
+                                              : std::pair(JobKey(), device.entity->host);
+      by_name[name].members.push_back({&device, &assignment});
     }
   }
   std::vector<FleetJob> jobs;
   jobs.reserve(by_name.size());
   for (auto& [name, job] : by_name) jobs.push_back(std::move(job));
 
-  std::vector<Suspicion> suspicions;
-  for (FleetJob& job : jobs) add_suspicions(job, suspicions);
-  std::ranges::stable_sort(suspicions, std::greater{}, &Suspicion::weight);
+  std::vector<RawCandidate> candidates;
+  for (FleetJob& job : jobs) add_candidates(job, candidates);
+  std::ranges::stable_sort(candidates, std::greater{}, &RawCandidate::weight);
   double room = kMostRead;
   int left_out = 0;
-  for (const auto& [job, first, end, weight] : suspicions) {
-    // A mean that is still throughout is proof enough, so of a long spell the two ends matter most.
+  for (const auto& [job, first, end, weight] : candidates) {
+    // A mean that shows spinning throughout is proof enough, so of a long spell the two ends matter most.
     for (const int step : {first, end - 1}) {
       if (job->raw_steps.contains(step)) continue;
       left_out += scrapes_in_a_step(*job) > room ? 1 : 0;
@@ -208,7 +205,7 @@ std::vector<FleetJob> jobs_of(Fleet& fleet) {
       job->raw_steps.insert(step);
     }
   }
-  for (const auto& [job, first, end, weight] : suspicions) {
+  for (const auto& [job, first, end, weight] : candidates) {
     const double cost = scrapes_in_a_step(*job) * std::max(0, end - first - 2);
     if (cost > room) continue;
     room -= cost;
@@ -221,21 +218,21 @@ std::vector<FleetJob> jobs_of(Fleet& fleet) {
   return jobs;
 }
 
-Result<> replay_job(PrometheusClient& client, Fleet& fleet, const FleetJob& job,
+Result<> replay_job(MetricsServer& server, Fleet& fleet, const FleetJob& job,
                     const std::function<void(const Sample&)>& take) {
   const int at_once = std::max(1, static_cast<int>(kMostReadAtOnce / scrapes_in_a_step(job)));
   int step = fleet.steps.count;
   int last = 0;
   for (const FleetJob::Member& member : job.members) {
-    step = std::min(step, member.tenure->tiles.begin()->first);
-    last = std::max(last, member.tenure->tiles.rbegin()->first);
+    step = std::min(step, member.assignment->steps.begin()->first);
+    last = std::max(last, member.assignment->steps.rbegin()->first);
   }
   while (step <= last) {
     int end = step;
     while (job.raw_steps.contains(end) && end - step < at_once) ++end;
-    RawStretch stretch(fleet, job, step, end);
+    RawScrapes stretch(fleet, job, step, end);
     for (const Dialect& dialect : fleet.dialects) {
-      if (auto done = end > step ? stretch.read(client, dialect) : Result<>(); !done) return done;
+      if (auto done = end > step ? stretch.read(server, dialect) : Result<>(); !done) return done;
     }
     if (!stretch.empty()) {
       stretch.replay(take);

@@ -1,0 +1,61 @@
+#include "diagnose/resolve/reported_findings.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/units.h"
+
+namespace gpuwhy::diagnose {
+namespace {
+
+// Scrapes show these as well as the machine does, and over the whole time.
+bool is_found_in_scrapes(FindingId id) {
+  return id == FindingId::Underused || id == FindingId::IdleHeld || id == FindingId::WorkStopped;
+}
+
+// A report has no figures, so a loss is known only where utilization shows it.
+double share_lost(const FindingReport& report) {
+  if (report.id == FindingId::Hang) return 1;
+  return info(report.id).family == FindingFamily::Gaps ? std::max(0.0, 1 - report.utilization.value_or(1)) : 0;
+}
+
+}  // namespace
+
+void ReportedFindings::add(const FindingReport& report) {
+  if (report.seconds <= 0 || report.severity == Severity::Info || is_found_in_scrapes(report.id)) return;
+  Total& total = totals_[{report.gpu, report.id, report.cause}][report.severity];
+  total.start = std::min(total.start, report.start);
+  total.end = std::max(total.end, report.end);
+  total.seconds += report.seconds;
+  total.seconds_lost += report.seconds * share_lost(report);
+}
+
+void ReportedFindings::report(const Run& run, Findings& findings) const {
+  if (totals_.empty()) return;
+  std::set<std::tuple<std::string, FindingId, Cause>> known;
+  for (const Finding& finding : findings) {
+    for (const auto* gpus : {&finding.gpus, &finding.waiting_gpus, &finding.odd_gpus}) {
+      for (const EntityPtr& gpu : *gpus) known.emplace(gpu->id, finding.id, finding.cause);
+    }
+  }
+  for (const auto& [key, by_severity] : totals_) {
+    const auto& [gpu_id, id, cause] = key;
+    const auto& [severity, total] = *by_severity.rbegin();
+    const GpuRun* gpu = run.find(gpu_id);
+    if (gpu == nullptr || known.contains(key)) continue;
+    Finding& finding = findings.emplace_back(finding_about(gpu->whole, id, severity, Confidence::Medium));
+    finding.cause = cause;
+    finding.start = total.start;
+    finding.end = total.end;
+    finding.seconds_lost = total.seconds_lost;
+    finding.summary =
+        sprint("gpuwhy on the machine found {}{} for {}.", name_of(id),
+               cause == Cause::None ? "" : sprint(" ({})", name_of(cause)), human_duration(total.seconds));
+    finding.evidence = {
+        "It reads the GPU and the job every second. Its metrics name the finding, but not the evidence."};
+    finding.advice = {sprint("For the evidence and the cure: gpuwhy explain ssh://{} --since '{}' --until '{}'",
+                             gpu->gpu().host, format_date_time(finding.start), format_date_time(finding.end))};
+  }
+}
+
+}  // namespace gpuwhy::diagnose
