@@ -1,7 +1,7 @@
 #include "app/consume.h"
 
 #include "base/units.h"
-#include "diagnose/phrases.h"
+#include "model/faults/fault_text.h"
 #include "os/console.h"
 #include "os/signals.h"
 
@@ -13,7 +13,7 @@ void tell_of_driver_faults(const Sample& sample) {
     if (event.kind != EventKind::DriverStalled && event.kind != EventKind::DriverCrashed) continue;
     const Observation* gpu = sample.find(event.entity);
     os::tell(sprint("driver-unresponsive{}: {}.", gpu != nullptr ? " on " + gpu_label(*gpu->entity) : "",
-                    diagnose::driver_fault_phrase(event)));
+                    driver_fault_phrase(event)));
   }
 }
 

@@ -51,6 +51,9 @@ void Analyzer::add(const Window& window) {
       if (!gpu_window.summarized || detector->reads_summaries()) detector->observe(gpu_window, window);
     }
   }
+  for (const JobWindow& job : jobs_.of(window)) {
+    for (const auto& detector : job_detectors_) detector->observe(job, window);
+  }
 }
 
 Run Analyzer::build_run(bool only_detail) const {
@@ -69,18 +72,16 @@ Run Analyzer::build_run(bool only_detail) const {
 Findings Analyzer::detect(const Run& run) const {
   const Run only_detail = has_summaries_ ? build_run(true) : Run();
   const Run& detail = has_summaries_ ? only_detail : run;
+  Findings of_jobs;
+  for (const auto& detector : job_detectors_) detector->report(detail, of_jobs);
+  std::map<std::string, Findings> parts_by_gpu;
+  for (Finding& part : of_jobs) parts_by_gpu[part.gpus.front()->id].push_back(std::move(part));
   Findings findings;
   for (const GpuRun& gpu_run : run.gpus) {
     const Gpu& gpu = gpus_.at(gpu_run.gpu().id);
     const GpuRun* in_detail = has_summaries_ ? detail.find(gpu_run.gpu().id) : &gpu_run;
     FindingTally tally = gpu.kept;
-    for (const auto& detector : gpu.detectors) {
-      if (detector->reads_summaries()) {
-        detector->report(gpu_run, run, findings);
-        continue;
-      }
-      Findings found;
-      if (in_detail != nullptr) detector->report(*in_detail, detail, found);
+    const auto add_from_detail = [&](Findings found) {
       for (Finding& finding : found) {
         finding.needs_detail = true;
         if (gpu.in_detail && !finding.suspected) {
@@ -89,11 +90,21 @@ Findings Analyzer::detect(const Run& run) const {
           findings.push_back(std::move(finding));
         }
       }
+    };
+    if (auto parts = parts_by_gpu.extract(gpu_run.gpu().id)) add_from_detail(std::move(parts.mapped()));
+    for (const auto& detector : gpu.detectors) {
+      if (detector->reads_summaries()) {
+        detector->report(gpu_run, run, findings);
+      } else if (in_detail != nullptr) {
+        Findings found;
+        detector->report(*in_detail, detail, found);
+        add_from_detail(std::move(found));
+      }
     }
     tally.report(gpu_run, run, findings);
   }
   Findings of_the_run;
-  report_on_run(run, of_the_run);
+  for (const auto report : all_detectors().of_the_run) report(run, of_the_run);
   std::ranges::move(of_the_run, std::back_inserter(findings));
   return findings;
 }
@@ -129,6 +140,7 @@ Analyzer Analyzer::successor() const {
 void Analyzer::forget(const std::string& gpu_id) {
   gpus_[gpu_id] = {};
   job_findings_.erase(gpu_id);
+  for (const auto& detector : job_detectors_) detector->forget(gpu_id);
 }
 
 }  // namespace gpuwhy::diagnose

@@ -43,7 +43,7 @@ class Analyzer {
  private:
   struct Gpu {
     GpuRunBuilder run;
-    std::vector<std::unique_ptr<Detector>> detectors = make_detectors();
+    std::vector<std::unique_ptr<Detector>> detectors = make_each(all_detectors().of_each_gpu);
     bool has_windows = false;
 
     // Once there has been a summary: the run without those, and the findings that came with them.
@@ -59,6 +59,8 @@ class Analyzer {
 
   Goal goal_;
   std::map<std::string, Gpu> gpus_;
+  std::vector<std::unique_ptr<JobDetector>> job_detectors_ = make_each(all_detectors().of_jobs);
+  JobWindows jobs_;
   EntityLookup<Gpu> in_sample_;
   EntityLookup<Gpu> in_window_;
   ReportedFindings reported_;

@@ -1,13 +1,11 @@
 #pragma once
 
-#include <string>
-
 #include "diagnose/window/gpu_run.h"
 
 namespace gpuwhy::diagnose {
 
-// A GPU's headline state in a sentence, with how hard it works. It is the answer where nothing was found.
-std::string describe_state(const GpuRun& gpu);
+// The verdict leaves out the time after the last work, but a job that is still there may have stalled.
+bool has_stopped_and_stayed(const GpuRun& gpu);
 
 // Whether the readings are enough to say that all is well, if nothing was found.
 bool looks_healthy(const GpuRun& gpu);

@@ -15,6 +15,12 @@ Finding finding_about(const GpuWindow& episode, FindingId id, Severity severity,
           .end = episode.end};
 }
 
+Finding finding_about(const GpuWindow& episode, Cause cause, Severity severity, Confidence confidence) {
+  Finding finding = finding_about(episode, finding_of(cause), severity, confidence);
+  finding.cause = cause;
+  return finding;
+}
+
 void rank(Findings& findings) {
   std::ranges::stable_sort(findings, std::greater{},
                            [](const Finding& finding) { return std::pair(finding.severity, finding.seconds_lost); });
@@ -41,6 +47,17 @@ std::string gpus_label(const std::vector<EntityPtr>& gpus) {
   constexpr size_t kMostRanges = 8;
   if (ranges.size() <= kMostRanges) return "GPUs " + join(ranges, ", ");
   return sprint("GPUs {}, {}, ... {} ({} in all)", ranges[0], ranges[1], ranges.back(), gpus.size());
+}
+
+std::string gpu_and_rank(const Entity& gpu, std::optional<double> rank, std::optional<double> pid) {
+  if (!pid) return gpu_label(gpu);
+  return sprint("{} ({}pid {:.0f})", gpu_label(gpu), rank ? sprint("rank {:.0f}, ", *rank) : "", *pid);
+}
+
+std::string gpu_and_rank(const GpuWindow& window) {
+  if (window.tenants.empty()) return gpu_label(*window.gpu);
+  const Entity& process = window.tenants.front().described();
+  return gpu_and_rank(*window.gpu, process.rank, process.pid);
 }
 
 }  // namespace gpuwhy::inline model

@@ -5,7 +5,9 @@
 #include <string_view>
 #include <vector>
 
+#include "model/facts.h"
 #include "model/finding_id.h"
+#include "model/source.h"
 #include "model/window.h"
 
 namespace gpuwhy::inline model {
@@ -27,9 +29,15 @@ struct Finding {
   std::optional<double> speedup;  // the most that a cure could give
   bool suspected = false;         // it needs more time than it has been seen for
   bool needs_detail = false;      // summaries of the same time would not give it again
-  std::string summary;
-  std::vector<std::string> evidence;
-  std::vector<std::string> advice;
+  Facts facts;
+
+  // The rest bears only on its wording.
+  TimeBase time_base = TimeBase::Utc;
+  bool still_watched = false;             // as by `top`, so there is no need to ask for a longer watch
+  std::optional<Wording> stored_wording;  // as it was put when history was written
+  // In a finding on several GPUs: the one whose facts these are, and the findings on the others.
+  EntityPtr measured_on;
+  std::shared_ptr<const std::vector<Finding>> alike;
 };
 
 using Findings = std::vector<Finding>;
@@ -45,6 +53,9 @@ struct Loss {
 // With the GPU, job and times of `episode`.
 Finding finding_about(const GpuWindow& episode, FindingId id, Severity severity, Confidence confidence);
 
+// The same, for a finding that has a cause.
+Finding finding_about(const GpuWindow& episode, Cause cause, Severity severity, Confidence confidence);
+
 // The most severe first, and among equals the most time at stake.
 void rank(Findings& findings);
 
@@ -56,5 +67,9 @@ bool concerns(const Finding& finding, std::string_view gpu_id);
 
 // "GPU 3", "GPUs 0-2, 5"
 std::string gpus_label(const std::vector<EntityPtr>& gpus);
+
+// "GPU 3 (rank 3, pid 18511)"
+std::string gpu_and_rank(const Entity& gpu, std::optional<double> rank, std::optional<double> pid);
+std::string gpu_and_rank(const GpuWindow& window);
 
 }  // namespace gpuwhy::inline model

@@ -14,6 +14,23 @@ void Summary::merge(const Summary& later) {
   usage.insert(usage.end(), later.usage.begin(), later.usage.end());
 }
 
+Finding finding_from(const KeptFinding& kept, const EntityPtr& gpu, TimeBase time_base) {
+  return {.id = kept.id,
+          .cause = kept.cause,
+          .severity = kept.severity,
+          .confidence = kept.confidence,
+          .gpus = {gpu},
+          .job = kept.job,
+          .start = kept.start,
+          .end = kept.end,
+          .seconds_lost = kept.seconds_lost,
+          .seconds_waited = kept.seconds_waited,
+          .speedup = kept.speedup,
+          .facts = kept.facts,
+          .time_base = time_base,
+          .stored_wording = kept.wording};
+}
+
 bool is_summary(const Sample& sample) {
   return std::ranges::any_of(sample.observations, [](const Observation& one) {
     return one.summary && one.summary->kind != Summary::Kind::Scrapes;

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "model/finding_id.h"
+#include "model/finding.h"
 #include "model/window.h"
 
 // Long history keeps a sample a minute. Its readings are the means and peaks; what they cannot show is here.
@@ -27,10 +27,12 @@ struct KeptFinding {
   double seconds_lost = 0;
   double seconds_waited = 0;
   std::optional<double> speedup;
-  std::string summary;
-  std::vector<std::string> evidence;
-  std::vector<std::string> advice;
+  Facts facts;  // none in history from before there were facts
+  std::optional<Wording> wording;
 };
+
+// Without the GPUs that waited for it, which only a whole run can look up.
+Finding finding_from(const KeptFinding& kept, const EntityPtr& gpu, TimeBase time_base);
 
 // Some of one GPU's time, with whose it was and where it went.
 struct UsageShare {

@@ -16,6 +16,8 @@
 namespace gpuwhy::sources {
 namespace {
 
+constexpr double kLittleFree = 0.10;  // of the memory; with less, a job may fail for what others hold
+
 bool is_named_by(const Entity& gpu, const std::string& name) {
   if (const auto index = parse_integer(name)) return gpu.index == *index;
   if (gpu_label(gpu) == "GPU " + name || (name.size() > 4 && gpu.parent.starts_with(name))) return true;
@@ -82,9 +84,7 @@ std::vector<std::string> describe_full_gpus(const Sample& sample,
   std::vector<std::string> notes;
   for (const auto& [id, holders] : others) {
     const Observation& gpu = *sample.find(id);
-    if (!below(ratio(gpu.value(Metric::MemoryFree), gpu.value(Metric::MemoryTotal)),
-               diagnose::threshold::kFullAtFailure))
-      continue;
+    if (!below(ratio(gpu.value(Metric::MemoryFree), gpu.value(Metric::MemoryTotal)), kLittleFree)) continue;
     notes.push_back(sprint("{} had only {} free. Its memory was held by {}.", gpu_label(*gpu.entity),
                            human_bytes(*gpu.value(Metric::MemoryFree)), shortened(listed(holders), 400)));
   }

@@ -123,6 +123,17 @@ std::vector<std::string> texts(const Fields& fields, uint32_t field) {
   return all;
 }
 
+FactValue decode_fact_value(const Fields& fields) {
+  const std::string_view packed = fields.text(wire::kFactNumbers);
+  require(packed.size() % sizeof(double) == 0, "a fact's numbers are cut short");
+  using Doubles = protozero::const_fixed_iterator<double>;
+  FactValue::Numbers numbers(Doubles(packed.data()), Doubles(packed.data() + packed.size()));
+  FactValue::Texts words = texts(fields, wire::kFactTexts);
+  if (fields.number(wire::kFactIsList) != 0)
+    return words.empty() ? FactValue(std::move(numbers)) : FactValue(std::move(words));
+  return !numbers.empty() ? FactValue(numbers.front()) : FactValue(words.empty() ? "" : words.front());
+}
+
 // Nothing if a later release wrote a finding that this one does not know.
 std::optional<KeptFinding> decode_finding(const Fields& fields) {
   const auto id = finding_named(fields.text(wire::kFindingId));
@@ -137,10 +148,16 @@ std::optional<KeptFinding> decode_finding(const Fields& fields) {
                       .start = Time{offset(fields.signed_number(wire::kFindingStart))},
                       .end = Time{offset(fields.signed_number(wire::kFindingEnd))},
                       .seconds_lost = to_seconds(span(fields.signed_number(wire::kLost))),
-                      .seconds_waited = to_seconds(span(fields.signed_number(wire::kWaited))),
-                      .summary = printable(fields.text(wire::kFindingSummary)),
-                      .evidence = texts(fields, wire::kEvidence),
-                      .advice = texts(fields, wire::kAdvice)};
+                      .seconds_waited = to_seconds(span(fields.signed_number(wire::kWaited)))};
+  if (!fields.text(wire::kFindingSummary).empty()) {
+    finding.wording = {printable(fields.text(wire::kFindingSummary)), texts(fields, wire::kEvidence),
+                       texts(fields, wire::kAdvice)};
+  }
+  require(fields.all(wire::kFact).size() <= kMostDetails, "a finding has too many parts");
+  for (const std::string_view bytes : fields.all(wire::kFact)) {
+    const Fields fact(bytes);
+    if (const auto known = fact_named(fact.text(wire::kFactName))) finding.facts.set(*known, decode_fact_value(fact));
+  }
   if (fields.has(wire::kSpeedup))
     finding.speedup = from_fixed(fields.signed_number(wire::kSpeedup), wire::kSpeedupDecimals);
   return finding;

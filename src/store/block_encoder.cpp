@@ -110,6 +110,22 @@ void add_column(pbf_writer& track, Metric metric, const Column& column) {
 
 int64_t micros(double seconds) { return from_seconds(std::max(seconds, 0.0)).count(); }
 
+void add_fact(pbf_writer& finding, Fact fact, const FactValue& value) {
+  pbf_writer message(finding, wire::kFact);
+  message.add_string(wire::kFactName, std::string(name_of(fact)));
+  if (const auto* number = std::get_if<double>(&value.value)) {
+    message.add_packed_double(wire::kFactNumbers, number, number + 1);
+  } else if (const auto* text = std::get_if<std::string>(&value.value)) {
+    message.add_string(wire::kFactTexts, *text);
+  } else if (const auto* numbers = std::get_if<FactValue::Numbers>(&value.value)) {
+    message.add_packed_double(wire::kFactNumbers, numbers->begin(), numbers->end());
+    message.add_bool(wire::kFactIsList, true);
+  } else {
+    for (const std::string& item : std::get<FactValue::Texts>(value.value)) message.add_string(wire::kFactTexts, item);
+    message.add_bool(wire::kFactIsList, true);
+  }
+}
+
 void add_finding(pbf_writer& summary, const KeptFinding& finding) {
   pbf_writer message(summary, wire::kFinding);
   const auto add_each = [&](uint32_t field, const std::vector<std::string>& texts) {
@@ -127,9 +143,12 @@ void add_finding(pbf_writer& summary, const KeptFinding& finding) {
   message.add_sint64(wire::kLost, micros(finding.seconds_lost));
   message.add_sint64(wire::kWaited, micros(finding.seconds_waited));
   if (finding.speedup) message.add_sint64(wire::kSpeedup, to_fixed(*finding.speedup, wire::kSpeedupDecimals));
-  message.add_string(wire::kFindingSummary, finding.summary);
-  add_each(wire::kEvidence, finding.evidence);
-  add_each(wire::kAdvice, finding.advice);
+  if (finding.wording) {
+    message.add_string(wire::kFindingSummary, finding.wording->summary);
+    add_each(wire::kEvidence, finding.wording->evidence);
+    add_each(wire::kAdvice, finding.wording->advice);
+  }
+  for (const auto& [fact, value] : finding.facts.all()) add_fact(message, fact, value);
 }
 
 void add_usage(pbf_writer& summary, const UsageShare& share) {

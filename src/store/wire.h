@@ -43,8 +43,10 @@ enum FindingField : uint32_t {
   kSpeedup,
   kFindingSummary,
   kEvidence,
-  kAdvice
+  kAdvice,
+  kFact
 };
+enum FactField : uint32_t { kFactName = 1, kFactNumbers, kFactTexts, kFactIsList };
 enum UsageField : uint32_t { kParty = 1, kWho, kUsageCause, kUsageTime, kMillijoules };
 
 // In the order of Summary.rhythm.

@@ -15,10 +15,11 @@ def tool(name, *arguments):
     return subprocess.run([sys.executable, ROOT / "tools" / name, *arguments], capture_output=True, text=True)
 
 
-def test_the_metric_reference_is_current():
-    generated = tool("metric_reference.py").stdout
-    assert "`sm_active_ratio`" in generated
-    assert (DOCS / "metrics.md").read_text() == generated, "python3 tools/metric_reference.py > docs/metrics.md"
+@pytest.mark.parametrize(("kind", "example"), [("metric", "`sm_active_ratio`"), ("fact", "`advised_num_workers`")])
+def test_the_reference_is_current(kind, example):
+    generated = tool(f"{kind}_reference.py").stdout
+    assert example in generated
+    assert (DOCS / f"{kind}s.md").read_text() == generated, f"python3 tools/{kind}_reference.py > docs/{kind}s.md"
 
 
 def test_the_dashboards_are_current(machine):
@@ -28,13 +29,28 @@ def test_the_dashboards_are_current(machine):
         assert shipped.read_text() == (machine.folder / name).read_text(), "python3 tools/dashboards.py"
 
 
-@pytest.mark.bulk
-def test_every_finding_and_cause_has_its_entry(machine):
-    text = (DOCS / "findings.md").read_text()
-    for scenario in machine.text("explain", "--help").partition("Demo scenarios:")[2].split():
-        for found in machine.json("explain", f"demo:{scenario}")["findings"]:
-            entry = text.partition(f"\n### {found['id']}\n")[2].partition("\n#")[0]
-            assert entry and (not found["cause"] or f"`{found['cause']}`" in entry), scenario
+def catalogue():
+    """The causes of each finding, by name."""
+    text = (ROOT / "src/model/findings.def").read_text()
+    return {
+        name: re.findall(rf'^ *CAUSE\({finding}, \w+, "([^"]+)"', text, re.M)
+        for finding, name in re.findall(r'^FINDING\((\w+), "([^"]+)"', text, re.M)
+    }
+
+
+def test_the_findings_page_has_every_finding_and_cause_and_no_other():
+    entries = dict(re.findall(r"^### (\S+)\n(.*?)(?=^#|\Z)", (DOCS / "findings.md").read_text(), re.M | re.S))
+    assert "work-stopped" in entries and set(entries) == set(catalogue())
+    for name, causes in catalogue().items():
+        assert [cause for cause in causes if f"`{cause}`" not in entries[name]] == [], name
+
+
+def test_every_fact_is_set_by_some_rule():
+    facts = re.findall(r"^(?:PRIVATE_)?FACT\((\w+),", (ROOT / "src/model/facts.def").read_text(), re.M)
+    rules = "".join(
+        path.read_text() for folder in ("diagnose", "model") for path in ROOT.glob(f"src/{folder}/**/*.cpp")
+    )
+    assert len(facts) > 100 and set(facts) - set(re.findall(r"Fact::(\w+)", rules)) == set()
 
 
 def test_every_test_that_the_robustness_page_names_exists():

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "diagnose/engine.h"
 #include "sources/demo/simulation.h"
+#include "view/wording/wording.h"
 
 namespace gpuwhy {
 

@@ -5,6 +5,7 @@
 #include "store/history/packed_file.h"
 #include "store/history/segments.h"
 #include "store/recording_source.h"
+#include "view/wording/wording.h"
 
 namespace gpuwhy::app {
 namespace {
@@ -32,7 +33,8 @@ Result<> repack(const store::HistoryFolder& folder, const store::Segment& segmen
         !done)
       return done;
     store::PackedFile summaries(folder, info);
-    for (const Sample& summary : downsampler.finish()) {
+    for (Sample& summary : downsampler.finish()) {
+      view::add_wording(summary, info.time_base);
       if (auto added = summaries.add(summary); !added) return added;
     }
     if (auto done =

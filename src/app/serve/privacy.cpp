@@ -25,7 +25,10 @@ void make_anonymous(EntityPtr& entity) {
 void make_anonymous(std::shared_ptr<const Summary>& summary) {
   if (!summary) return;
   Summary bare = *summary;
-  for (KeptFinding& finding : bare.findings) finding.evidence = finding.advice = {};
+  for (KeptFinding& finding : bare.findings) {
+    finding.facts.withhold_private();
+    if (finding.wording) finding.wording = {finding.wording->summary};
+  }
   for (UsageShare& usage : bare.usage) make_anonymous(usage.who);
   summary = std::make_shared<const Summary>(std::move(bare));
 }
@@ -60,12 +63,13 @@ class AnonymousSource final : public WrappedSource {
 }  // namespace
 
 void make_anonymous(Findings& findings) {
-  for (Finding& finding : findings) finding.evidence = finding.advice = {};
+  for (Finding& finding : findings) finding.facts.withhold_private();
 }
 
 void make_anonymous(std::vector<publish::Alert>& alerts) {
   for (publish::Alert& alert : alerts) {
     alert.evidence = alert.advice = {};
+    alert.facts.withhold_private();
     alert.user.clear();
   }
 }

@@ -6,6 +6,8 @@
 namespace gpuwhy::diagnose {
 namespace {
 
+constexpr double kWorkingShare = 0.10;  // of the GPU; the driver credits an idle process with a little too
+
 constexpr size_t kMostOwners = 256;
 
 struct Party {
@@ -23,7 +25,7 @@ std::vector<Party> parties_on(const GpuWindow& window, const Occupancy& occupanc
     utilization += tenant.utilization.value_or(0);
     bytes += tenant.memory_bytes.value_or(0);
     // A desktop that only sits there is part of the machine.
-    if (!tenant.client->graphics_only || at_least(tenant.utilization, threshold::kCompetingShare))
+    if (!tenant.client->graphics_only || at_least(tenant.utilization, kWorkingShare))
       parties.push_back({tenant.process, tenant.utilization, tenant.memory_bytes});
   }
   // What the listed ones leave unexplained. Overhead is nobody's, and nor is the noise in processes' utilization.
@@ -31,7 +33,7 @@ std::vector<Party> parties_on(const GpuWindow& window, const Occupancy& occupanc
   const double rest = window.mean(Metric::Utilization).value_or(0) - utilization;
   const bool measured = std::ranges::any_of(parties, [](const Party& party) { return party.utilization.has_value(); });
   if (excess || (occupancy.is_partial() && at_least(occupancy.used_bytes, bytes + threshold::kHeldBytes) &&
-                 rest >= threshold::kCompetingShare))
+                 rest >= kWorkingShare))
     parties.push_back({nullptr, measured ? std::optional(std::max(rest, 0.0)) : std::nullopt, excess.value_or(0)});
   return parties;
 }

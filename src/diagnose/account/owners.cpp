@@ -88,9 +88,4 @@ Occupancy occupancy_of(const GpuWindow& window) {
           window.metrics.has(Metric::MemoryReserved)};
 }
 
-std::string hidden_memory_sentence(const GpuWindow& window) {
-  const auto bytes = occupancy_of(window).hidden_bytes();
-  return bytes ? sprint("Processes that are not visible from here hold {}.", human_bytes(*bytes)) : "";
-}
-
 }  // namespace gpuwhy::diagnose

@@ -44,7 +44,4 @@ struct Occupancy {
 
 Occupancy occupancy_of(const GpuWindow& window);
 
-// "Processes that are not visible from here hold 32.0 GiB."; empty if none do.
-std::string hidden_memory_sentence(const GpuWindow& window);
-
 }  // namespace gpuwhy::diagnose

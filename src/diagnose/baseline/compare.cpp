@@ -10,6 +10,10 @@ namespace {
 
 using namespace threshold;
 
+constexpr double kLeastRateChange = 0.02;  // a large cluster's throughput drifts by 1-2% over a day
+constexpr double kLeastWallChange = 0.05;
+constexpr double kCriticalRegression = 0.25;
+
 struct Figure {
   std::optional<double> value;
   std::optional<double> error;  // standard error, where the run itself shows it

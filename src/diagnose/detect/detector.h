@@ -3,8 +3,10 @@
 #include <memory>
 #include <vector>
 
+#include "diagnose/detect/watch_detector.h"
 #include "diagnose/window/run.h"
 #include "model/finding.h"
+#include "model/job_window.h"
 
 namespace gpuwhy::diagnose {
 
@@ -24,9 +26,53 @@ class Detector {
   virtual void report(const GpuRun& gpu, const Run& run, Findings& findings) const = 0;
 };
 
-std::vector<std::unique_ptr<Detector>> make_detectors();
+// For what shows only across a job's GPUs. One instance sees every job, so that what the ranks have in common is worked
+// out once for each window.
+class JobDetector {
+ public:
+  virtual ~JobDetector() = default;
 
-// The findings that need no more than the run's totals and events.
-void report_on_run(const Run& run, Findings& findings);
+  virtual void observe(const JobWindow& job, const Window& all) = 0;
+
+  // A finding for each GPU's part, since lost time is shared out, and history is kept, by GPU.
+  virtual void report(const Run& run, Findings& findings) const = 0;
+
+  // From here on, the GPU is judged as if it had just appeared.
+  virtual void forget(const std::string& gpu_id) = 0;
+};
+
+// What looks for one finding.
+struct Detectors {
+  std::vector<std::unique_ptr<Detector> (*)()> of_each_gpu;
+  std::vector<std::unique_ptr<JobDetector> (*)()> of_jobs;
+  std::vector<std::unique_ptr<WatchDetector> (*)()> of_a_watch;
+  std::vector<void (*)(const Run&, Findings&)> of_the_run;  // these need no more than its totals and events
+};
+
+template <typename Kind, typename Base = Detector>
+std::unique_ptr<Base> make() {
+  return std::make_unique<Kind>();
+}
+
+// Each finding has one, beside its rule. A missing one fails the link.
+template <FindingId>
+Detectors detectors_of();
+
+#define FINDING(id, ...) \
+  template <>            \
+  Detectors detectors_of<FindingId::id>();
+#define CAUSE(...)
+#include "model/findings.def"
+
+// In the catalogue's order, which also orders findings of equal rank.
+const Detectors& all_detectors();
+
+template <typename Base>
+std::vector<std::unique_ptr<Base>> make_each(const std::vector<std::unique_ptr<Base> (*)()>& makers) {
+  std::vector<std::unique_ptr<Base>> made;
+  made.reserve(makers.size());
+  for (const auto maker : makers) made.push_back(maker());
+  return made;
+}
 
 }  // namespace gpuwhy::diagnose

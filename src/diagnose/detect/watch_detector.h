@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <memory>
 
 #include "diagnose/baseline/workloads.h"
@@ -21,11 +20,7 @@ class WatchDetector {
   virtual void report(Findings& findings) const = 0;
 };
 
-std::unique_ptr<WatchDetector> make_work_stopped_detector();
+// The second detector of `regression`.
 std::unique_ptr<WatchDetector> make_workload_regression_detector();
-
-inline auto make_watch_detectors() {
-  return std::array{make_work_stopped_detector(), make_workload_regression_detector()};
-}
 
 }  // namespace gpuwhy::diagnose

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 
-#include "diagnose/thresholds.h"
-
 namespace gpuwhy::diagnose {
 namespace {
+
+// Reports of one fault this close together are one burst. A GSP that has stopped times out every 6 s.
+constexpr Duration kFaultBurst = 10s;
 
 constexpr size_t kMostGroups = 2048;
 constexpr size_t kMostBursts = 32;
@@ -21,7 +22,7 @@ bool is_on_device(const FaultGroup& group, const Fault& fault, const std::string
 }
 
 void add_to_bursts(FaultGroup& group, Time time) {
-  if (!group.bursts.empty() && time - group.end() <= threshold::kFaultBurst) {
+  if (!group.bursts.empty() && time - group.end() <= kFaultBurst) {
     group.bursts.back().end = std::max(group.end(), time);
     return;
   }

@@ -5,11 +5,14 @@
 
 #include "base/safe_text.h"
 #include "base/text.h"
-#include "diagnose/thresholds.h"
-#include "diagnose/vendor_advice.h"
 
 namespace gpuwhy::diagnose {
 namespace {
+
+// A lesser fault from this long before a worse one until this long after it is part of the same incident. Switches
+// have been seen to notice a lost GPU 12 s late.
+constexpr Duration kFaultLead = 10s;
+constexpr Duration kFaultWake = 60s;
 
 // What needs a reset comes before what does not, and among either a cause before its consequences. A timeout speaks
 // for the bad command that led to it, since it is what the user sees.
@@ -21,7 +24,7 @@ auto weight_of(const FaultGroup& group) {
 
 bool is_near(const Burst& burst, const FaultGroup& group) {
   return std::ranges::any_of(group.bursts, [&](const Burst& other) {
-    return burst.start >= other.start - threshold::kFaultLead && burst.start <= other.end + threshold::kFaultWake;
+    return burst.start >= other.start - kFaultLead && burst.start <= other.end + kFaultWake;
   });
 }
 
@@ -37,13 +40,6 @@ bool belongs_with(const FaultGroup& lesser, const FaultGroup& main) {
   const auto near_main = [&](const Burst& burst) { return is_near(burst, main); };
   return lesser.meaning.usually_follows ? near_main(lesser.bursts.front())
                                         : std::ranges::all_of(lesser.bursts, near_main);
-}
-
-std::string how_to_find_the_bug(std::string_view vendor) {
-  if (vendor == "nvidia") return "Find the kernel: run it under compute-sanitizer, or with CUDA_LAUNCH_BLOCKING=1.";
-  if (vendor == "amd")
-    return "Find the call: with AMD_SERIALIZE_KERNEL=3 for HIP, or with the validation layers for Vulkan.";
-  return "Find the call that does it, with the API's validation layers.";
 }
 
 }  // namespace
@@ -105,59 +101,25 @@ std::string place_of(const Entity& gpu) {
   return sprint("GPU {}{}{}", printable(gpu.pci_address), gpu.host.empty() ? "" : " on ", printable(gpu.host));
 }
 
-std::string advice_for(Remedy remedy, const Entity& gpu) {
-  const std::string& vendor = gpu.vendor;
-  const std::string which =
-      gpu.pci_address.empty() && gpu.index ? std::to_string(*gpu.index) : word_to_paste(gpu.pci_address, "");
-  switch (remedy) {
-    case Remedy::None:
-      return "Nothing needs doing now.";
-    case Remedy::Watch:
-      return "Work can go on. If it keeps coming, report it to the vendor.";
-    case Remedy::RestartJob:
-      return "Start the job again. The GPU needs no reset.";
-    case Remedy::Reset:
-      if (vendor == "nvidia") {
-        return sprint("Stop the jobs on it and reset it, or reboot: sudo nvidia-smi --gpu-reset{}{}",
-                      which.empty() ? "" : " -i ", which);
-      }
-      return vendor == "amd"
-                 ? "Stop the jobs on it and reboot, so that bad pages are retired. 'amd-smi bad-pages' lists them."
-                 : "Stop the jobs on it, and reboot.";
-    case Remedy::Reboot:
-      return "Move the jobs away, and power the machine off and on.";
-    case Remedy::Replace:
-      break;
-  }
-  return "Take the GPU out of service and ask the vendor to replace it. A reset does not cure this.";
+FaultCase case_of(const Incident& incident) {
+  const FaultGroup& main = *incident.main;
+  return {.cause = incident.cause(),
+          .remedy = incident.remedy(),
+          .vendor = vendor_of(main.first),
+          .address = main.first.address,
+          .hint = std::string(main.meaning.hint),
+          .is_a_switchs = main.first.kind == FaultKind::Sxid,
+          .has_relapsed = main.relapses > 0};
 }
 
-std::vector<std::string> advice_for(const Incident& incident, const Entity* gpu) {
-  const FaultGroup& main = *incident.main;
-  const std::string vendor = vendor_of(main.first);
-  const std::string hint(main.meaning.hint);
-  if (incident.cause() == Cause::ApplicationFault) {
-    return {hint.empty() ? how_to_find_the_bug(vendor) : hint,
-            "Suspect the GPU only if programs that work elsewhere fail on this one."};
+const FaultGroup* fault_behind(const FaultLog& log, std::string_view gpu_id, Time time) {
+  for (const Incident& incident : incidents_in(log)) {
+    const FaultGroup& main = *incident.main;
+    if (main.gpu_id != gpu_id || main.fresh_start || main.start() > time + kFaultLead) continue;
+    if (stands(incident.remedy()) || (incident.remedy() == Remedy::RestartJob && time - main.end() <= kFaultWake))
+      return &main;
   }
-  std::vector<std::string> advice;
-  if (main.first.kind == FaultKind::Sxid && stands(incident.remedy())) {
-    advice.emplace_back("Stop all GPU jobs and Fabric Manager, and reset every GPU and switch, or reboot.");
-  } else if (incident.remedy() != Remedy::Watch || hint.empty()) {
-    advice.push_back(advice_for(incident.remedy(),
-                                gpu != nullptr ? *gpu : Entity{.pci_address = main.first.address, .vendor = vendor}));
-  }
-  if (!hint.empty()) advice.push_back(hint);
-  if (incident.cause() == Cause::Timeout) {
-    advice.emplace_back(
-        "If one program does it, look for a kernel or shader that never ends. If many do, try a newer driver, and "
-        "undo any overclock.");
-  } else if (stands(incident.remedy()) && main.relapses > 0) {
-    advice.emplace_back("Starting afresh has not cured it, so have the vendor test the hardware.");
-  } else if (incident.cause() == Cause::MemoryFault && incident.remedy() >= Remedy::RestartJob) {
-    advice.emplace_back("Go back to a checkpoint from before it. If it recurs, have the vendor test the GPU.");
-  }
-  return advice;
+  return nullptr;
 }
 
 }  // namespace gpuwhy::diagnose

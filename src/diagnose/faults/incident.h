@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "diagnose/faults/fault_log.h"
+#include "model/faults/fault_text.h"
 
 namespace gpuwhy::diagnose {
 
@@ -26,8 +27,9 @@ std::string fault_phrase(const FaultGroup& group, bool with_count = false);
 // "GPU 3", or where that is all that is known, "GPU 0000:91:00.0 on node7".
 std::string place_of(const Entity& gpu);
 
-// What to do about it. `gpu` is null if the device is not known.
-std::vector<std::string> advice_for(const Incident& incident, const Entity* gpu);
-std::string advice_for(Remedy remedy, const Entity& gpu);
+FaultCase case_of(const Incident& incident);
+
+// The worst fault on that GPU that had begun by about `time`, and that no fresh start has ended; null if none.
+const FaultGroup* fault_behind(const FaultLog& log, std::string_view gpu_id, Time time);
 
 }  // namespace gpuwhy::diagnose

@@ -196,11 +196,7 @@ Findings CurrentFindings::shown() const {
   for (const Entry& entry : entries_) {
     if (entry.shown) findings.push_back(entry.finding);
   }
-  for (Finding& finding : findings) {
-    for (std::string& advice : finding.advice) {
-      if (contains_any(advice, {"--for ", "--for,"})) advice = "Keep watching: it is too soon to be sure.";
-    }
-  }
+  for (Finding& finding : findings) finding.still_watched = true;
   std::ranges::stable_sort(findings, std::greater{}, &Finding::severity);
   return findings;
 }

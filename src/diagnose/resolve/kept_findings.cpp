@@ -2,8 +2,6 @@
 
 #include <tuple>
 
-#include "base/units.h"
-
 namespace gpuwhy::diagnose {
 namespace {
 
@@ -41,28 +39,15 @@ KeptFinding keep(const Finding& finding, Time from, Time to, double share) {
           .seconds_lost = finding.seconds_lost * share,
           .seconds_waited = finding.seconds_waited * share,
           .speedup = finding.speedup,
-          .summary = finding.summary,
-          .evidence = finding.evidence,
-          .advice = finding.advice};
+          .facts = finding.facts,
+          .wording = finding.stored_wording};
 }
 
 Finding restored(const KeptFinding& kept, const GpuRun& gpu, const Run& run) {
-  return {.id = kept.id,
-          .cause = kept.cause,
-          .severity = kept.severity,
-          .confidence = kept.confidence,
-          .gpus = {gpu.whole.gpu},
-          .waiting_gpus = gpus_named(kept.waiting_gpus, run),
-          .odd_gpus = gpus_named(kept.odd_gpus, run),
-          .job = kept.job,
-          .start = kept.start,
-          .end = kept.end,
-          .seconds_lost = kept.seconds_lost,
-          .seconds_waited = kept.seconds_waited,
-          .speedup = kept.speedup,
-          .summary = kept.summary,
-          .evidence = kept.evidence,
-          .advice = kept.advice};
+  Finding finding = finding_from(kept, gpu.whole.gpu, run.time_base);
+  finding.waiting_gpus = gpus_named(kept.waiting_gpus, run);
+  finding.odd_gpus = gpus_named(kept.odd_gpus, run);
+  return finding;
 }
 
 void FindingTally::add(const KeptFinding& finding, double seconds) {
@@ -92,13 +77,10 @@ void FindingTally::report(const GpuRun& gpu, const Run& run, Findings& findings)
     finding.seconds_lost = entry.seconds_lost;
     finding.seconds_waited = entry.seconds_waited;
     if (entry.seconds < kNearlyAll * gpu.active_seconds()) {
-      finding.summary +=
-          sprint(" That was within {} of the {}.", human_duration(entry.seconds), human_duration(gpu.whole.seconds));
+      finding.facts.set(Fact::RunSeconds, gpu.whole.seconds);
       finding.speedup.reset();
     }
-    finding.evidence.push_back(
-        sprint("It was found in {} in all. The figures are of the worst stretch, which includes {}.",
-               human_duration(entry.seconds), run.when(worst.start)));
+    finding.facts.set({{Fact::FoundSeconds, entry.seconds}, {Fact::WorstStretch, worst.start}});
     findings.push_back(std::move(finding));
   }
 }

@@ -1,6 +1,7 @@
 #include "diagnose/resolve/overrule.h"
 
-#include "base/text.h"
+#include <map>
+
 #include "diagnose/thresholds.h"
 #include "diagnose/window/state.h"
 
@@ -74,17 +75,45 @@ const std::vector<Rule>& rules() {
   return table;
 }
 
-bool overrules(const Finding& winner, const Finding& loser, const Run& run) {
-  if (winner.gpus.empty() || loser.gpus.empty() || winner.start > loser.end || loser.start > winner.end) return false;
-  const std::string& gpu = loser.gpus.front()->id;
-  const bool same_gpu = winner.gpus.front()->id == gpu;
-  return std::ranges::any_of(rules(), [&](const Rule& rule) {
-    if (rule.winner != winner.id || std::ranges::count(rule.losers, loser.id) == 0) return false;
-    const bool same_job = (!winner.job.empty() && winner.job == loser.job) || concerns(winner, gpu);
-    const bool within_reach = rule.reach == Reach::Gpu ? same_gpu : same_job && (rule.reach == Reach::Job || !same_gpu);
-    return within_reach && (rule.only_if == nullptr || rule.only_if(winner, loser, run));
-  });
+bool applies(const Rule& rule, const Finding& winner, const Finding& loser, const Run& run) {
+  if (winner.start > loser.end || loser.start > winner.end) return false;
+  const bool same_gpu = winner.gpus.front()->id == loser.gpus.front()->id;
+  const bool within_reach = rule.reach == Reach::Job || same_gpu == (rule.reach == Reach::Gpu);
+  return within_reach && (rule.only_if == nullptr || rule.only_if(winner, loser, run));
 }
+
+// The findings under each GPU that they name and under their job, so that none is held against all the others.
+class Winners {
+ public:
+  explicit Winners(const Findings& findings) {
+    for (const Finding& finding : findings) {
+      if (finding.gpus.empty() || std::ranges::count(rules(), finding.id, &Rule::winner) == 0) continue;
+      if (!finding.job.empty()) by_job_.emplace(Key(finding.id, finding.job.text()), &finding);
+      for (const auto* gpus : {&finding.gpus, &finding.waiting_gpus, &finding.odd_gpus}) {
+        for (const EntityPtr& gpu : *gpus) by_gpu_.emplace(Key(finding.id, gpu->id), &finding);
+      }
+    }
+  }
+
+  bool overrule(const Finding& loser, const Run& run) const {
+    return !loser.gpus.empty() && std::ranges::any_of(rules(), [&](const Rule& rule) {
+      const auto any_wins = [&](const Index& index, std::string_view name) {
+        const auto [first, last] = index.equal_range({rule.winner, name});
+        return std::any_of(first, last, [&](const auto& entry) { return applies(rule, *entry.second, loser, run); });
+      };
+      return std::ranges::count(rule.losers, loser.id) > 0 &&
+             (any_wins(by_gpu_, loser.gpus.front()->id) ||
+              (rule.reach != Reach::Gpu && any_wins(by_job_, loser.job.text())));
+    });
+  }
+
+ private:
+  using Key = std::pair<FindingId, std::string_view>;
+  using Index = std::multimap<Key, const Finding*>;
+
+  Index by_gpu_;
+  Index by_job_;
+};
 
 // Loading and compiling leave gaps, and say nothing about the hours of work that follow.
 bool is_only_the_start_up(const Finding& finding, const Run& run) {
@@ -105,10 +134,16 @@ bool is_only_the_start_up(const Finding& finding, const Run& run) {
 
 void drop_overruled(Findings& findings, const Run& run) {
   std::erase_if(findings, [&](const Finding& finding) { return is_only_the_start_up(finding, run); });
-  const Findings all = findings;
-  std::erase_if(findings, [&](const Finding& finding) {
-    return std::ranges::any_of(all, [&](const Finding& cause) { return overrules(cause, finding, run); });
-  });
+  // One that is overruled still overrules others, so all are judged before any is dropped.
+  const Winners winners(findings);
+  std::vector<bool> overruled;
+  overruled.reserve(findings.size());
+  for (const Finding& finding : findings) overruled.push_back(winners.overrule(finding, run));
+  Findings kept;
+  for (size_t i = 0; i < findings.size(); ++i) {
+    if (!overruled[i]) kept.push_back(std::move(findings[i]));
+  }
+  findings = std::move(kept);
 }
 
 }  // namespace gpuwhy::diagnose

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "base/units.h"
-
 namespace gpuwhy::diagnose {
 namespace {
 
@@ -48,13 +46,7 @@ void ReportedFindings::report(const Run& run, Findings& findings) const {
     finding.start = total.start;
     finding.end = total.end;
     finding.seconds_lost = total.seconds_lost;
-    finding.summary =
-        sprint("gpuwhy on the machine found {}{} for {}.", name_of(id),
-               cause == Cause::None ? "" : sprint(" ({})", name_of(cause)), human_duration(total.seconds));
-    finding.evidence = {
-        "It reads the GPU and the job every second. Its metrics name the finding, but not the evidence."};
-    finding.advice = {sprint("For the evidence and the cure: gpuwhy explain ssh://{} --since '{}' --until '{}'",
-                             gpu->gpu().host, format_date_time(finding.start), format_date_time(finding.end))};
+    finding.facts = {{Fact::ReportedSeconds, total.seconds}, {Fact::Since, finding.start}, {Fact::Until, finding.end}};
   }
 }
 

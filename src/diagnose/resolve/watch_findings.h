@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "diagnose/detect/watch_detector.h"
+#include "diagnose/detect/detector.h"
 #include "diagnose/resolve/current_findings.h"
 
 namespace gpuwhy::diagnose {
@@ -29,7 +29,7 @@ class WatchFindings {
  private:
   Windower::Sink sink_;
   std::optional<CurrentFindings> current_;
-  decltype(make_watch_detectors()) detectors_ = make_watch_detectors();
+  std::vector<std::unique_ptr<WatchDetector>> detectors_ = make_each(all_detectors().of_a_watch);
   BaselineStore* baselines_ = nullptr;
   Time now_;
 };

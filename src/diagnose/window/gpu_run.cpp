@@ -5,6 +5,8 @@
 namespace gpuwhy::diagnose {
 namespace {
 
+constexpr double kPauseWithinWork = 10;  // a shorter pause between spells of work is waiting
+
 bool shows_work(const GpuWindow& window) {
   const State state = window.state();
   return window.rhythm.worked || state == State::CodecBound || state == State::Busy || state == State::TransferBound;
@@ -12,7 +14,7 @@ bool shows_work(const GpuWindow& window) {
 
 // A window can fall wholly between two steps. Alone it looks idle; in its place it is waiting.
 GpuWindow as_pause_within_work(GpuWindow pause) {
-  if (pause.seconds >= threshold::kPauseWithinWork) return pause;
+  if (pause.seconds >= kPauseWithinWork) return pause;
   const auto seconds = [&](State state) -> double& { return pause.states[static_cast<size_t>(state)]; };
   seconds(State::Waiting) += std::exchange(seconds(State::Held), 0);
   if (!pause.metrics.has(Metric::MemoryUsed)) seconds(State::Waiting) += std::exchange(seconds(State::Idle), 0);

@@ -4,10 +4,12 @@
 #include <tuple>
 
 #include "base/text.h"
-#include "diagnose/thresholds.h"
 
 namespace gpuwhy::diagnose {
 namespace {
+
+constexpr double kChildIsWorker = 0.20;  // cores: an unnamed child that uses this much is doing the job's work
+constexpr double kCheckpointWriteRate = 10e6;
 
 const EntityStats* find(const EntityStatsById& entities, std::string_view id) {
   const auto found = entities.find(id);
@@ -35,7 +37,7 @@ bool looks_like_loader(const EntityStats& child, const Entity& owner) {
   if (is_helper(process)) return false;
   const auto demand = plus(child.metrics().mean(Metric::ProcessCpu), child.metrics().mean(Metric::ProcessRunQueue));
   return process.command == owner.command || contains(process.command, "multiprocessing") ||
-         at_least(plus(demand, child.metrics().mean(Metric::ProcessBlocked)), threshold::kChildIsWorker);
+         at_least(plus(demand, child.metrics().mean(Metric::ProcessBlocked)), kChildIsWorker);
 }
 
 // `cores` stays sorted and has no repeats. The processes of a job mostly have the same list.
@@ -167,7 +169,7 @@ void add_job_writes(Window& window) {
   for (GpuWindow& gpu : window.gpus) {
     if (!gpu.host.has(HostSignal::WriteRate)) continue;
     const double rate = by_job[gpu.job()];
-    const bool writing = rate >= threshold::kCheckpointWriteRate;
+    const bool writing = rate >= kCheckpointWriteRate;
     const SignalWriter write(gpu);
     write(HostSignal::JobWriteRate, rate);
     write(HostSignal::Writing, writing ? 1 : 0);

@@ -5,7 +5,12 @@
 namespace gpuwhy::diagnose {
 namespace {
 
+constexpr double kStallShare = 0.25;  // of the run: a pause this long is no gap between steps
+
 using namespace threshold;
+
+constexpr double kLongestStartUp = 1200;
+constexpr double kStartUpMemory = 0.80;  // it begins with less than this share of the job's memory
 using Phases = std::vector<Phase>;
 
 constexpr size_t kMostStretches = 96;
@@ -34,7 +39,7 @@ void absorb(Phases& phases, size_t at) {
 
 // Between two phases of gaps, a pause that is no large part of the run is one more gap.
 void absorb_pauses_among_gaps(Phases& phases) {
-  const double longest = kBurstPause * to_seconds(phases.back().window.end - phases.front().window.start);
+  const double longest = kStallShare * to_seconds(phases.back().window.end - phases.front().window.start);
   for (size_t i = 1; i + 1 < phases.size(); ++i) {
     const State state = phases[i].window.state();
     const bool among_gaps = phases[i - 1].kind == PhaseKind::Gaps && phases[i + 1].kind == PhaseKind::Gaps;

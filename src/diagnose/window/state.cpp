@@ -8,6 +8,36 @@ namespace {
 
 using namespace threshold;
 
+// On any GPU
+constexpr double kCodecBound = 0.50;  // two saturated encoders of three read 60%
+constexpr double kCodecInUse = 0.10;
+constexpr double kSpinPcieRate = 0.5e9;  // polling host memory is traffic too, but not this much
+constexpr double kLinkSaturated = 0.60;  // of PCIe's raw rate; pinned copies reach about 0.8
+
+// With activity counters
+constexpr double kSpinPipes = 0.005;  // tensor, FP16, FP32 and FP64
+constexpr double kSpinDram = 0.01;
+constexpr double kSpinOccupancy = 0.25;          // a collective waits in a few blocks, and does not fill the GPU
+constexpr double kSpinPowerWithCounters = 0.50;  // only to exclude work on pipes that are not counted
+constexpr double kFewSms = 0.25;                 // of the busy time; NVIDIA calls under 0.5 poor
+constexpr double kLaunchBoundUtilization = 0.40;
+constexpr double kEvenUtilization = 0.30;  // highest minus lowest reading: no gaps to be seen
+constexpr double kLaunchBoundDram = 0.20;
+constexpr double kTransferSms = 0.30;
+constexpr double kTransferPcieRate = 4e9;  // feeding batches rarely takes a quarter of PCIe 3
+constexpr double kDramBound = 0.60;        // DRAM activity tops out near 0.8
+constexpr double kDramBoundTensor = 0.20;
+constexpr double kPipeBound = 0.40;  // well-tuned training has an MFU of about this
+
+// Without them: power is a share of the limit
+constexpr double kSpinPower = 0.30;           // hung H100s draw 14% and V100s 18%
+constexpr double kSpinPowerAfterWork = 0.50;  // of the limit, and of what it drew at work: small cards idle high
+constexpr double kLightPower = 0.40;
+constexpr double kLightMemoryBusy = 0.15;
+constexpr double kSaturatedMemoryBusy = 0.90;  // time, not bandwidth: a GEMM at 690 of 700 W reads up to 0.89
+constexpr double kFullPower = 0.85;
+constexpr double kComputeMemoryBusy = 0.50;
+
 std::optional<double> busiest_pipe(const GpuWindow& w) {
   return std::max({w.mean(Metric::TensorActive), w.mean(Metric::Fp16Active), w.mean(Metric::Fp32Active),
                    w.mean(Metric::Fp64Active)});

@@ -5,8 +5,8 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "diagnose/phrases.h"
 #include "machine/doctor/checks.h"
+#include "model/faults/fault_text.h"
 #include "model/instance.h"
 
 namespace gpuwhy::machine {
@@ -68,7 +68,7 @@ void report_unresponsive(const Examination& examination, CheckResults& results) 
   if (silent.empty() && fault == examination.events.end()) return;
   results.push_back({Grade::Critical, "unresponsive",
                      sprint("The driver does not answer{}{}.", silent.empty() ? "" : " for " + gpus_phrase(silent),
-                            fault == examination.events.end() ? "" : ": " + diagnose::driver_fault_phrase(*fault)),
+                            fault == examination.events.end() ? "" : ": " + driver_fault_phrase(*fault)),
                      "Look for errors in 'sudo dmesg'. Stop the jobs and reset the GPU; if that hangs too, reboot.",
                      silent});
 }

@@ -52,7 +52,7 @@ std::string gpus_at(const std::vector<std::string>& addresses) {
 CheckResult judge_incident(const diagnose::Incident& incident, const Examination& examination) {
   const diagnose::FaultGroup& main = *incident.main;
   const diagnose::GpuStatus* gpu = listed_at(examination, main.first.address);
-  const bool is_programs = incident.cause() == Cause::ApplicationFault || incident.cause() == Cause::Timeout;
+  const bool is_programs = is_a_programs_fault(incident.cause());
   const Grade grade = stands(incident.remedy())                          ? Grade::Critical
                       : is_programs || incident.remedy() == Remedy::None ? Grade::Info
                                                                          : Grade::Warning;
@@ -63,7 +63,7 @@ CheckResult judge_incident(const diagnose::Incident& incident, const Examination
                      sprint("{}, {} ago: {}.", place, human_duration(to_seconds(examination.now - main.end())),
                             diagnose::fault_phrase(main, true))};
   if (grade > Grade::Info)
-    result.cure = join(diagnose::advice_for(incident, gpu != nullptr ? gpu->gpu.get() : nullptr), " ");
+    result.cure = join(advice_for(case_of(incident), gpu != nullptr ? gpu->gpu.get() : nullptr), " ");
   if (gpu != nullptr) result.gpus = {gpu->gpu};
   return result;
 }
@@ -130,12 +130,12 @@ void check_memory(const Examination& examination, CheckResults& results) {
     any_counted = any_counted || uncorrected;
     if (status.value(Metric::RemapFailed) > 0.0) {
       add(Grade::Critical, "remap-failed", "a bad memory row that could not be replaced",
-          diagnose::advice_for(Remedy::Replace, gpu));
+          advice_for(Remedy::Replace, gpu));
     } else if (uncorrected > 0.0) {
       // amdgpu resets the GPU by itself, and goes on counting.
       add(gpu.vendor == "amd" ? Grade::Warning : Grade::Critical, "uncorrected",
           sprint("had {} since the driver was loaded", counted(*uncorrected, "uncorrectable memory error")),
-          diagnose::advice_for(Remedy::Reset, gpu));
+          advice_for(Remedy::Reset, gpu));
     } else if (status.value(Metric::RemapPending) > 0.0) {
       add(Grade::Warning, "remap-pending", "a bad memory row that the next reset will replace",
           "Reset the GPU when it is next free.");

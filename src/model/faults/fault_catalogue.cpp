@@ -126,7 +126,16 @@ FaultMeaning meaning_of_sxid(const Fault& fault) {
   return meaning;
 }
 
+constexpr std::array<std::string_view, 6> kRemedyNames{"none", "watch", "restart-job", "reset", "reboot", "replace"};
+
 }  // namespace
+
+std::string_view name_of(Remedy remedy) { return kRemedyNames[static_cast<size_t>(remedy)]; }
+
+std::optional<Remedy> remedy_named(std::string_view name) {
+  const auto* found = std::ranges::find(kRemedyNames, name);
+  return found == kRemedyNames.end() ? std::nullopt : std::optional(static_cast<Remedy>(found - kRemedyNames.begin()));
+}
 
 FaultMeaning meaning_of(const Fault& fault) {
   switch (fault.kind) {

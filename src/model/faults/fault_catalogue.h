@@ -11,6 +11,11 @@ namespace gpuwhy::inline model {
 // What it takes to go on, the least first.
 enum class Remedy : uint8_t { None, Watch, RestartJob, Reset, Reboot, Replace };
 
+std::string_view name_of(Remedy remedy);
+std::optional<Remedy> remedy_named(std::string_view name);
+
+inline bool is_a_programs_fault(Cause cause) { return cause == Cause::ApplicationFault || cause == Cause::Timeout; }
+
 // Whether the GPU is unfit for work until someone acts.
 inline bool stands(Remedy remedy) { return remedy >= Remedy::Reset; }
 

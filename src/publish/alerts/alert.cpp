@@ -4,6 +4,7 @@
 #include "base/json_writer.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "view/json/facts_json.h"
 
 namespace gpuwhy::publish {
 namespace {
@@ -24,6 +25,7 @@ Json object_of(const Alert& alert) {
                        {"summary", alert.summary},
                        {"evidence", alert.evidence},
                        {"advice", alert.advice},
+                       {"facts", view::facts_json(alert.facts)},
                        {"start", unix_time(alert.started)},
                        {"end", alert.ended ? unix_time(*alert.ended) : Json(nullptr)}});
 }
@@ -33,10 +35,20 @@ std::optional<Alert> alert_from(const JsonItem& json) {
   const auto texts = [&](const char* key) { return json[key].as_strings(); };
   const auto start = json["start"].as_number();
   if (!start || text("name").empty()) return std::nullopt;
-  return Alert{text("name"),      text("cause"),   severity_named(text("severity")).value_or(Severity::Warning),
-               text("host"),      texts("gpus"),   text("gpus_label"),
-               text("owner"),     text("user"),    text("summary"),
-               texts("evidence"), texts("advice"), Time{from_seconds(*start)}};
+  return Alert{text("name"),
+               text("cause"),
+               severity_named(text("severity")).value_or(Severity::Warning),
+               text("host"),
+               texts("gpus"),
+               text("gpus_label"),
+               text("owner"),
+               text("user"),
+               text("summary"),
+               texts("evidence"),
+               texts("advice"),
+               Time{from_seconds(*start)},
+               std::nullopt,
+               view::facts_from(json["facts"])};
 }
 
 // With these three escaped, no text can mention a channel or make a link.

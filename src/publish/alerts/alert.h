@@ -23,6 +23,7 @@ struct Alert {
   std::vector<std::string> advice;
   Time started;
   std::optional<Time> ended;
+  Facts facts;  // none for a threshold
 
   // "FIRING critical hang on node1, GPUs 0-3"
   std::string title() const;

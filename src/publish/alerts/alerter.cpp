@@ -3,6 +3,7 @@
 #include "base/safe_text.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "view/wording/wording.h"
 
 namespace gpuwhy::publish {
 namespace {
@@ -16,23 +17,28 @@ const diagnose::GpuStatus* status_of(const std::string& id, const Publication& p
   return found == publication.gpus.end() ? nullptr : &*found;
 }
 
-Findings matches_of(const AlertRule& rule, const Publication& publication) {
-  Findings matches;
+std::vector<RuleMatch> matches_of(const AlertRule& rule, const Publication& publication) {
+  std::vector<RuleMatch> matches;
   if (!rule.threshold) {
-    std::ranges::copy_if(publication.findings, std::back_inserter(matches), [&](const Finding& finding) {
-      return finding.id == rule.finding && finding.severity >= rule.least && !finding.suspected;
-    });
+    for (const Finding& finding : publication.findings) {
+      if (finding.id == rule.finding && finding.severity >= rule.least && !finding.suspected)
+        matches.push_back({.gpus = finding.gpus, .cause = finding.cause, .finding = &finding});
+    }
     return matches;
   }
   for (const diagnose::GpuStatus& status : publication.gpus) {
     const auto value = status.value(rule.threshold->metric);
     if (!value || !rule.threshold->is_met_by(*value)) continue;
-    const std::string lasted = rule.lasting > 0s ? " for " + human_duration(to_seconds(rule.lasting)) : "";
-    matches.push_back({.gpus = {status.gpu},
-                       .summary = sprint("{} is {}, and has been {}{}.", info(rule.threshold->metric).name,
-                                         rounded(rule.threshold->metric, *value), rule.threshold->phrase(), lasted)});
+    matches.push_back({.gpus = {status.gpu}, .reading = *value});
   }
   return matches;
+}
+
+Wording wording_of(const AlertRule& rule, const RuleMatch& match) {
+  if (match.finding != nullptr) return view::wording_of(*match.finding);
+  const Threshold& threshold = *rule.threshold;
+  return {sprint("{} is {}, and has been {}{}.", info(threshold.metric).name, rounded(threshold.metric, match.reading),
+                 threshold.phrase(), rule.lasting > 0s ? " for " + human_duration(to_seconds(rule.lasting)) : "")};
 }
 
 std::vector<std::string> printable_all(std::vector<std::string> texts) {
@@ -40,17 +46,20 @@ std::vector<std::string> printable_all(std::vector<std::string> texts) {
   return texts;
 }
 
-Alert alert_for(const AlertRule& rule, const Finding& finding, const std::vector<EntityPtr>& gpus,
+Alert alert_for(const AlertRule& rule, const RuleMatch& match, const std::vector<EntityPtr>& gpus,
                 const Publication& publication) {
+  const Wording words = wording_of(rule, match);
+  const Severity found = match.finding != nullptr ? match.finding->severity : Severity::Warning;
   Alert alert{.name = rule.name,
-              .cause = std::string(name_of(finding.cause)),
-              .severity = rule.severity.value_or(std::max(finding.severity, Severity::Warning)),
+              .cause = std::string(name_of(match.cause)),
+              .severity = rule.severity.value_or(std::max(found, Severity::Warning)),
               .host = printable(gpus.empty() || gpus.front()->host.empty() ? publication.host : gpus.front()->host),
               .gpus = gpus.empty() ? "" : gpus_label(gpus),
-              .summary = printable(finding.summary),
-              .evidence = printable_all(finding.evidence),
-              .advice = printable_all(finding.advice),
+              .summary = printable(words.summary),
+              .evidence = printable_all(words.evidence),
+              .advice = printable_all(words.advice),
               .started = publication.time};
+  if (match.finding != nullptr) alert.facts = match.finding->facts;
   for (const EntityPtr& gpu : gpus) alert.gpu_ids.push_back(gpu->id);
   const diagnose::GpuStatus* status = gpus.empty() ? nullptr : status_of(gpus.front()->id, publication);
   if (status != nullptr && !status->tenants.empty()) {
@@ -67,15 +76,15 @@ bool covers(const Alert& alert, const std::string& gpu_id) { return std::ranges:
 }  // namespace
 
 // A finding may spread to more GPUs, or lose some. Those that a firing alert does not have get one of their own.
-void Alerter::take(const AlertRule& rule, const Finding& finding, const Publication& publication) {
-  std::vector<EntityPtr> untold = finding.gpus;
+void Alerter::take(const AlertRule& rule, const RuleMatch& match, const Publication& publication) {
+  std::vector<EntityPtr> untold = match.gpus;
   bool told = false;
   Entry* pending = nullptr;
   for (Entry& entry : entries_) {
     const auto is_covered = [&](const EntityPtr& gpu) { return covers(entry.alert, gpu->id); };
     const bool same_place =
-        finding.gpus.empty() ? entry.alert.gpu_ids.empty() : std::ranges::any_of(finding.gpus, is_covered);
-    if (entry.alert.name != rule.name || entry.alert.cause != name_of(finding.cause) || !same_place) continue;
+        match.gpus.empty() ? entry.alert.gpu_ids.empty() : std::ranges::any_of(match.gpus, is_covered);
+    if (entry.alert.name != rule.name || entry.alert.cause != name_of(match.cause) || !same_place) continue;
     if (entry.fired) {
       entry.last_seen = publication.time;
       std::erase_if(untold, is_covered);
@@ -86,7 +95,7 @@ void Alerter::take(const AlertRule& rule, const Finding& finding, const Publicat
   }
   if (told && untold.empty()) return;
   if (pending == nullptr) pending = &entries_.emplace_back(Entry{.first_seen = publication.time});
-  pending->alert = alert_for(rule, finding, untold, publication);
+  pending->alert = alert_for(rule, match, untold, publication);
   pending->last_seen = publication.time;
 }
 
@@ -108,7 +117,7 @@ std::vector<Alert> Alerter::observe(const std::vector<AlertRule>& rules, const P
   const Time now = publication.time;
   if (!watching_since_) watching_since_ = now;
   for (const AlertRule& rule : rules) {
-    for (const Finding& finding : matches_of(rule, publication)) take(rule, finding, publication);
+    for (const RuleMatch& match : matches_of(rule, publication)) take(rule, match, publication);
   }
   std::vector<Alert> changes;
   std::vector<Entry> kept;

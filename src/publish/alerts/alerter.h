@@ -8,6 +8,14 @@
 
 namespace gpuwhy::publish {
 
+// Where a rule holds now: a finding, or a reading past its threshold.
+struct RuleMatch {
+  std::vector<EntityPtr> gpus;
+  Cause cause = Cause::None;
+  const Finding* finding = nullptr;
+  double reading = 0;
+};
+
 // Decides when alerts fire and resolve, each once. It reads no clock and does no I/O.
 class Alerter {
  public:
@@ -30,7 +38,7 @@ class Alerter {
     bool fired = false;
   };
 
-  void take(const AlertRule& rule, const Finding& finding, const Publication& publication);
+  void take(const AlertRule& rule, const RuleMatch& match, const Publication& publication);
   bool cannot_tell(const AlertRule& rule, const Entry& entry, const Publication& publication) const;
 
   std::vector<Entry> entries_;

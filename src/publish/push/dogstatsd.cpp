@@ -8,6 +8,7 @@
 #include "net/socket_client.h"
 #include "publish/push/counters.h"
 #include "publish/push/protocol.h"
+#include "view/wording/wording.h"
 
 namespace gpuwhy::publish::push {
 namespace {
@@ -93,8 +94,9 @@ class Encoder {
         kLongestTitle));
     const std::string fields = sprint("|d:{}|k:gpuwhy-{}|t:{}{}", publication.time.time_since_epoch() / 1s,
                                       name_of(finding.id), alert_type(change), tags_field(labels));
-    std::string text = without("|", finding.summary);
-    for (const auto* lines : {&finding.evidence, &finding.advice}) {
+    const Wording words = view::wording_of(finding);
+    std::string text = without("|", words.summary);
+    for (const auto* lines : {&words.evidence, &words.advice}) {
       for (const std::string& line : *lines) text += "\\n" + without("|", line);
     }
     text.resize(

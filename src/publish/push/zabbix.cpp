@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "net/socket_client.h"
 #include "publish/push/protocol.h"
+#include "view/wording/wording.h"
 
 namespace gpuwhy::publish::push {
 namespace {
@@ -66,7 +67,7 @@ std::string worst_finding(const Findings& findings, Chooses chooses) {
       worst = &finding;
   }
   if (worst == nullptr) return "none";
-  return shortened(sprint("{}: {}: {}", name_of(worst->severity), name_of(worst->id), worst->summary),
+  return shortened(sprint("{}: {}: {}", name_of(worst->severity), name_of(worst->id), view::wording_of(*worst).summary),
                    kLongestCharacterValue);
 }
 

@@ -1,9 +1,11 @@
 #include "view/json/json.h"
 
-#include "diagnose/verdict.h"
 #include "model/sensor.h"
+#include "view/json/facts_json.h"
 #include "view/json/json_parts.h"
 #include "view/text/fleet_text.h"
+#include "view/wording/gpu_state.h"
+#include "view/wording/wording.h"
 
 namespace gpuwhy::view {
 namespace {
@@ -145,7 +147,7 @@ Json gpu_json(const diagnose::GpuRun& run) {
   }
   Json gpu = device_identity(run.gpu());
   gpu.set({{"state", name_of(run.active.state())},
-           {"summary", diagnose::describe_state(run)},
+           {"summary", describe_state(run)},
            {"increases", std::move(increases)},
            {"metrics", std::move(metrics)},
            {"states", state_shares_json(run.whole)},
@@ -181,6 +183,7 @@ Json sensors_json(const SensorList& list) {
 }
 
 Json finding_json(const Finding& finding) {
+  const Wording words = wording_of(finding);
   return Json::object({{"id", name_of(finding.id)},
                        {"cause", Json::text_or_null(name_of(finding.cause))},
                        {"severity", name_of(finding.severity)},
@@ -192,9 +195,10 @@ Json finding_json(const Finding& finding) {
                        {"start", Json::rounded(to_seconds(finding.start), 3)},
                        {"end", Json::rounded(to_seconds(finding.end), 3)},
                        {"seconds_lost", Json::rounded(finding.seconds_lost, 3)},
-                       {"summary", finding.summary},
-                       {"evidence", finding.evidence},
-                       {"advice", finding.advice},
+                       {"summary", words.summary},
+                       {"evidence", words.evidence},
+                       {"advice", words.advice},
+                       {"facts", facts_json(finding.facts)},
                        {"speedup_at_most", Json::rounded(finding.speedup, 3)},
                        {"cost_lost", Json::rounded(finding.cost_lost)}});
 }

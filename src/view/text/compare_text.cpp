@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "view/text/page.h"
+#include "view/wording/wording.h"
 
 namespace gpuwhy::view {
 namespace {
@@ -57,9 +58,11 @@ ComparisonWords words_for(const diagnose::Comparison& comparison, const std::str
                         .changes = {.header = {"", "A", "B", "Change", ""}}};
   for (const diagnose::Change& change : comparison.changes) words.changes.rows.push_back(row_for(change, currency));
   for (const Finding& finding : comparison.gone)
-    words.remarks.push_back({{"Gone", Tone::Faint}, {sprint("{}: {}", name_of(finding.id), finding.summary)}});
+    words.remarks.push_back(
+        {{"Gone", Tone::Faint}, {sprint("{}: {}", name_of(finding.id), wording_of(finding).summary)}});
   for (const Finding& finding : comparison.appeared)
-    words.remarks.push_back({{"New", Tone::Faint}, {sprint("{}: {}", name_of(finding.id), finding.summary)}});
+    words.remarks.push_back(
+        {{"New", Tone::Faint}, {sprint("{}: {}", name_of(finding.id), wording_of(finding).summary)}});
   for (const std::string& note : comparison.notes)
     words.remarks.push_back({{"Note", Tone::Faint}, {note, Tone::Faint}});
   return words;

@@ -10,6 +10,8 @@
 #include "diagnose/notes.h"
 #include "diagnose/verdict.h"
 #include "view/text/fleet_text.h"
+#include "view/wording/gpu_state.h"
+#include "view/wording/wording.h"
 
 namespace gpuwhy::view {
 namespace {
@@ -95,7 +97,11 @@ std::string subject(const std::vector<EntityPtr>& gpus, const diagnose::Run& run
 std::string subject(const Finding& finding, const diagnose::Run& run) {
   // A GPU may have had several jobs, and only the finding knows which it is about.
   if ((run.diagnosed_by_job || is_fleet(run)) && !finding.gpus.empty()) {
-    const std::string owner = contains(finding.summary, finding.job.text()) ? "" : owner_of(finding, run);
+    // The summary of an idle allocation names whose it is.
+    const bool is_named =
+        finding.cause == Cause::Allocated &&
+        (!finding.facts.has(Fact::Allocation) || contains(finding.facts.text(Fact::Allocation), finding.job.text()));
+    const std::string owner = is_named || finding.job.empty() ? "" : owner_of(finding, run);
     const bool spans_machines = !owner.empty() && finding.gpus.front()->host != finding.gpus.back()->host;
     return sprint("{}{}{}: ", spans_machines ? sprint("{} GPUs", finding.gpus.size()) : gpus_label(finding.gpus),
                   owner.empty() ? "" : " of ", owner);
@@ -107,13 +113,13 @@ std::string subject(const Finding& finding, const diagnose::Run& run) {
 
 Verdict verdict_for(const Finding& finding, const diagnose::Diagnosis& diagnosis) {
   constexpr std::array kTones{Tone::Strong, Tone::Warning, Tone::Critical};
-  return {
-      .headline = {subject(finding, diagnosis.run) + finding.summary, kTones[static_cast<size_t>(finding.severity)]},
-      .finding = &finding,
-      .grade = sprint("{}, {} confidence", name_of(finding.severity), name_of(finding.confidence)),
-      .why = join(finding.evidence, " "),
-      .advice = finding.advice,
-      .worth = worth(finding, diagnosis)};
+  Wording words = wording_of(finding);
+  return {.headline = {subject(finding, diagnosis.run) + words.summary, kTones[static_cast<size_t>(finding.severity)]},
+          .finding = &finding,
+          .grade = sprint("{}, {} confidence", name_of(finding.severity), name_of(finding.confidence)),
+          .why = join(words.evidence, " "),
+          .advice = std::move(words.advice),
+          .worth = worth(finding, diagnosis)};
 }
 
 bool needs_its_state_told(const diagnose::GpuRun& gpu, const Findings& findings) {
@@ -132,8 +138,7 @@ void add_plain_verdicts(std::vector<Verdict>& verdicts, const diagnose::Diagnosi
       const diagnose::GpuRun& first = *members.front();
       const bool same_job = !gpu.active.job().empty() && gpu.active.job() == first.active.job();
       return first.active.state() == gpu.active.state() &&
-             (same_job || (gpu.active.job() == first.active.job() &&
-                           diagnose::describe_state(first) == diagnose::describe_state(gpu)));
+             (same_job || (gpu.active.job() == first.active.job() && describe_state(first) == describe_state(gpu)));
     });
     (group == groups.end() ? groups.emplace_back() : *group).push_back(&gpu);
   }
@@ -148,9 +153,9 @@ void add_plain_verdicts(std::vector<Verdict>& verdicts, const diagnose::Diagnosi
              (finding.gpus.empty() || concerns(finding, first.gpu().id));
     });
     const bool healthy = diagnose::looks_healthy(first) && !troubled;
-    verdicts.push_back({.headline = {subject(gpus, diagnosis.run) + (healthy ? "No problem found. " : "") +
-                                         diagnose::describe_state(first),
-                                     healthy ? Tone::Good : Tone::Strong}});
+    verdicts.push_back(
+        {.headline = {subject(gpus, diagnosis.run) + (healthy ? "No problem found. " : "") + describe_state(first),
+                      healthy ? Tone::Good : Tone::Strong}});
   }
 }
 

@@ -3,11 +3,11 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "diagnose/notes.h"
-#include "diagnose/phrases.h"
 #include "diagnose/window/state.h"
 #include "view/text/efficiency_text.h"
 #include "view/text/fleet_text.h"
 #include "view/text/owners_text.h"
+#include "view/wording/phrases.h"
 
 namespace gpuwhy::view {
 namespace {
@@ -47,7 +47,7 @@ Rows one_gpus_figures(const diagnose::GpuRun& gpu, const Sparklines& sparklines)
   add("Utilization", (shape.empty() ? "" : shape + "  ") + utilization_phrase(gpu) + (trimmed ? " overall" : ""));
   add("States", states_phrase(gpu.whole));
   add("Memory", memory_phrase(gpu.whole));
-  add("Power", diagnose::power_phrase(gpu.whole));
+  add("Power", power_phrase(gpu.whole));
   if (const auto peak = gpu.whole.metrics.max(Metric::Temperature)) add("Temperature", sprint("peak {:.0f} °C", *peak));
   return rows;
 }
@@ -60,7 +60,7 @@ Table many_gpus_figures(const diagnose::Run& run, const Sparklines& sparklines) 
          {gpu.is_snapshot() ? "" : sparkline(gpu.utilization, sparklines.in_table, sparklines.unicode)},
          {utilization_phrase(gpu)},
          {std::string(name_of(gpu.active.state()))},
-         {diagnose::power_phrase(gpu.whole)},
+         {power_phrase(gpu.whole)},
          {memory_phrase(gpu.whole)}});
   }
   return table;

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "view/wording/wording.h"
 
 namespace gpuwhy::view {
 namespace {
@@ -23,11 +24,12 @@ std::vector<const Finding*> findings_shown(const Board& board, const TopState& s
 
 std::string headline(const Finding& finding, const Board& board, int width = INT16_MAX) {
   const bool names_gpus = board.gpus.size() > 1 && !finding.gpus.empty();
-  if (!names_gpus) return finding.summary;
+  std::string summary = wording_of(finding).summary;
+  if (!names_gpus) return summary;
   const std::string gpus = gpus_label(finding.gpus);
   const bool crowds_it_out =
-      columns_of(gpus) > std::max(width / 5, width - columns_of(finding.summary) - 2) && finding.gpus.size() > 1;
-  return sprint("{}: {}", crowds_it_out ? sprint("{} GPUs", finding.gpus.size()) : gpus, finding.summary);
+      columns_of(gpus) > std::max(width / 5, width - columns_of(summary) - 2) && finding.gpus.size() > 1;
+  return sprint("{}: {}", crowds_it_out ? sprint("{} GPUs", finding.gpus.size()) : gpus, summary);
 }
 
 Words severity_words(const Finding& finding) {
@@ -70,7 +72,7 @@ int least_findings_height(const Board& board, const TopState& state) {
 }
 
 int full_findings_height(const Board& board, const TopState& state) {
-  const auto has_advice = [](const Finding* finding) { return !finding->advice.empty(); };
+  const auto has_advice = [](const Finding* finding) { return !wording_of(*finding).advice.empty(); };
   return least_findings_height(board, state) +
          static_cast<int>(std::ranges::count_if(findings_shown(board, state), has_advice));
 }
@@ -87,7 +89,8 @@ void draw_findings(Screen& screen, Area area, const Board& board, const TopState
   const std::vector<Item> items = finding_items(board, state);
   for (size_t i = first_row_shown(items, area.height, state); i < items.size() && area.height > 0; ++i) {
     const Finding& finding = *findings[i];
-    Area lines = area.take_top(with_advice && !finding.advice.empty() ? 2 : 1);
+    const std::vector<std::string> advice = wording_of(finding).advice;
+    Area lines = area.take_top(with_advice && !advice.empty() ? 2 : 1);
     screen.hotspots.push_back({lines, items[i]});
     const Area first = lines.take_top();
     Area line = first;
@@ -98,7 +101,7 @@ void draw_findings(Screen& screen, Area area, const Board& board, const TopState
     if (columns_of(aside) <= line.width) grid.put(line, aside, kFaint);
     if (items[i] == state.cursor) grid.highlight(first);
     lines.take_left(kSeverityWidth);
-    if (lines.height > 0) grid.put(grid.put(lines, "Try: ", kFaint), finding.advice.front());
+    if (lines.height > 0) grid.put(grid.put(lines, "Try: ", kFaint), advice.front());
   }
 }
 
@@ -112,12 +115,13 @@ void draw_finding_detail(Screen& screen, Area area, const Board& board, const To
   const Finding& finding = *findings_shown(board, state)[position];
   draw_heading(screen.grid, area.take_top(), replaced(full_name(finding.id, finding.cause), "/", ": "),
                how_sure(finding, board));
+  const Wording words = wording_of(finding);
   Document page(area);
   page.add(severity_words(finding), kSeverityWidth, {headline(finding, board), kBold});
   page.blank_line();
-  page.add({"Why", kFaint}, kSeverityWidth, {join(finding.evidence, " ")});
-  for (const std::string& advice : finding.advice)
-    page.add({&advice == &finding.advice.front() ? "Try" : "", kFaint}, kSeverityWidth, {advice});
+  page.add({"Why", kFaint}, kSeverityWidth, {join(words.evidence, " ")});
+  for (const std::string& advice : words.advice)
+    page.add({&advice == &words.advice.front() ? "Try" : "", kFaint}, kSeverityWidth, {advice});
   if (at_least(finding.speedup, 1.05) && !finding.suspected)
     page.add({"Worth", kFaint}, kSeverityWidth, {sprint("Up to {}x faster.", human_number(*finding.speedup))});
   page.draw(screen, state);

@@ -34,7 +34,7 @@ TEST(Cooling, AHealthyChassisIsQuiet) {
 TEST(Cooling, AFanThatTheBmcCallsFailedIsNamedEvenAtIdle) {
   const diagnose::Diagnosis diagnosis = with_chassis(35, 0, [](Chassis& chassis, int) { chassis.fans[4] = {0, 2}; });
   ASSERT_EQ(verdict(diagnosis), "cooling-degraded/fan-failed");
-  EXPECT_EQ(diagnosis.findings[0].summary, "A fan has failed: Fan 5.");
+  EXPECT_EQ(view::wording_of(diagnosis.findings[0]).summary, "A fan has failed: Fan 5.");
   EXPECT_TRUE(diagnosis.findings[0].severity == Severity::Critical);
 }
 
@@ -44,14 +44,14 @@ TEST(Cooling, AFanThatHasRecoveredIsOnlyAWarning) {
   });
   ASSERT_EQ(verdict(diagnosis), "cooling-degraded/fan-failed");
   EXPECT_TRUE(diagnosis.findings[0].severity == Severity::Warning);
-  EXPECT_TRUE(mentions(diagnosis.findings[0].evidence, "recovered"));
+  EXPECT_TRUE(mentions(view::wording_of(diagnosis.findings[0]).evidence, "recovered"));
 }
 
 TEST(Cooling, AStillChassisFanCountsOnlyUnderLoadAndHeat) {
   const auto still = [](Chassis& chassis, int) { chassis.fans[2].rpm = 0; };
   const diagnose::Diagnosis hot = with_chassis(81, 1, still);
   ASSERT_EQ(verdict(hot), "cooling-degraded/fan-stopped");
-  EXPECT_TRUE(mentions({hot.findings[0].summary}, "Fan 3"));
+  EXPECT_TRUE(mentions({view::wording_of(hot.findings[0]).summary}, "Fan 3"));
   EXPECT_EQ(verdict(with_chassis(62, 1, still)), "");
   EXPECT_EQ(verdict(with_chassis(81, 0, still)), "");
   EXPECT_EQ(verdict(with_chassis(81, 1, [](Chassis& chassis, int) { chassis.fans[2].rpm.reset(); })), "");
@@ -72,7 +72,7 @@ TEST(Cooling, ACardsOwnFanMayRestWhileItIsCoolAndTakeAMomentToStart) {
 TEST(Cooling, SuppliesAndTheInlet) {
   const diagnose::Diagnosis supply = with_chassis(62, 1, [](Chassis& chassis, int) { chassis.supply_health[1] = 2; });
   ASSERT_EQ(verdict(supply), "cooling-degraded/supply-failed");
-  EXPECT_TRUE(mentions({supply.findings[0].summary}, "PSU 2"));
+  EXPECT_TRUE(mentions({view::wording_of(supply.findings[0]).summary}, "PSU 2"));
   const auto inlet_at = [](double celsius) {
     return verdict(with_chassis(62, 1, [=](Chassis& chassis, int) { chassis.inlet_celsius = celsius; }));
   };

@@ -17,7 +17,9 @@ std::string xid(int second, int code, std::string_view rest = "pid=7, name=train
 }
 
 bool says(const Finding& finding, std::string_view words) {
-  return contains(finding.summary + join(finding.evidence, " ") + join(finding.advice, " "), words);
+  return contains(view::wording_of(finding).summary + join(view::wording_of(finding).evidence, " ") +
+                      join(view::wording_of(finding).advice, " "),
+                  words);
 }
 
 TEST(KernelLog, EveryWayOfSavingItGivesTheFault) {
@@ -47,7 +49,7 @@ TEST(KernelLog, EveryWayOfSavingItGivesTheFault) {
     const diagnose::Diagnosis diagnosis = of_log(prefix + kOffBus);
     ASSERT_EQ(verdict(diagnosis), "gpu-fault/bus") << prefix;
     const Finding& finding = diagnosis.findings.front();
-    EXPECT_TRUE(says(finding, sprint("At {} the log", when))) << finding.evidence.front();
+    EXPECT_TRUE(says(finding, sprint("At {} the log", when))) << view::wording_of(finding).evidence.front();
     EXPECT_EQ(finding.gpus.at(0)->pci_address, "0000:91:00.0");
     EXPECT_EQ(finding.gpus.at(0)->host, host);
   }
@@ -110,7 +112,8 @@ TEST(KernelLog, ALineInTwoSectionsCountsOnce) {
 TEST(Faults, ConsequencesAreToldUnderTheirCause) {
   const diagnose::Diagnosis diagnosis = of_log(xid(100, 45) + xid(100, 48) + xid(101, 63) + xid(102, 31));
   ASSERT_EQ(verdict(diagnosis), "gpu-fault/memory");
-  EXPECT_TRUE(contains(diagnosis.findings[0].summary, "Xid 48") && says(diagnosis.findings[0], "Xid 31"));
+  EXPECT_TRUE(contains(view::wording_of(diagnosis.findings[0]).summary, "Xid 48") &&
+              says(diagnosis.findings[0], "Xid 31"));
 }
 
 TEST(Faults, AProgramIsDoubtedOnlyWhileTheGpuIsUnfit) {

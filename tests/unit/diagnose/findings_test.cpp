@@ -67,7 +67,8 @@ TEST(Findings, EveryDemoGivesItsVerdictAndNoOther) {
     EXPECT_EQ(verdict(diagnosis), expected.contains(scenario.name) ? expected.at(scenario.name) : scenario.name);
     double lost = 0;
     for (const Finding& finding : diagnosis.findings) {
-      EXPECT_FALSE(finding.evidence.empty() || finding.advice.empty()) << scenario.name;
+      EXPECT_FALSE(view::wording_of(finding).evidence.empty() || view::wording_of(finding).advice.empty())
+          << scenario.name;
       lost += finding.seconds_lost;
     }
     EXPECT_LE(lost, scenario.gpus * scenario.seconds) << scenario.name;
@@ -84,8 +85,8 @@ TEST(Faults, TheCleanupAfterAKilledProcessIsNone) {
 
 TEST(Gaps, AdviceUsesTheJobsOwnNumbers) {
   const Finding starved = demo("input-starved").findings.at(0);
-  EXPECT_TRUE(mentions(starved.evidence, "It works 0.3 s, then waits 0.7 s."));
-  EXPECT_TRUE(mentions(starved.advice, "from 2 to 8"));
+  EXPECT_TRUE(mentions(view::wording_of(starved).evidence, "It works 0.3 s, then waits 0.7 s."));
+  EXPECT_TRUE(mentions(view::wording_of(starved).advice, "from 2 to 8"));
   EXPECT_NEAR(starved.seconds_lost, 7, 0.01);
 }
 
@@ -94,7 +95,7 @@ TEST(Gaps, MoreWorkersAreNeverAdvisedWithoutCoresForThem) {
        {demo("cpu-quota"), demo("cpu-affinity"), demo("host-bound"),
         demo_but("input-starved", [](Gpu& gpu, int, int) { gpu.workers = 16; }),
         demo_but("input-starved", [](Gpu& gpu, int, int) { gpu.quota_cores = 2.5; })}) {
-    EXPECT_FALSE(mentions(diagnosis.findings.at(0).advice, "num_workers")) << verdict(diagnosis);
+    EXPECT_FALSE(mentions(view::wording_of(diagnosis.findings.at(0)).advice, "num_workers")) << verdict(diagnosis);
   }
 }
 
@@ -160,7 +161,7 @@ TEST(Phases, StartUpDoesNotColourTheRun) {
 TEST(Hang, NamesTheRankThatDiffers) {
   const Finding hang = demo("hang").findings.at(0);
   EXPECT_EQ(gpus_label(hang.odd_gpus), "GPU 3");
-  EXPECT_TRUE(mentions(hang.evidence, "rank 3") && hang.severity == Severity::Critical &&
+  EXPECT_TRUE(mentions(view::wording_of(hang).evidence, "rank 3") && hang.severity == Severity::Critical &&
               hang.confidence == Confidence::High);
   EXPECT_EQ(hang.seconds_lost, 4 * 130);
 }
@@ -197,7 +198,8 @@ TEST(Hang, ARankThatIsStillAtWorkOnTheHostIsToldAsThat) {
                                                     }});
   EXPECT_EQ(verdict(loading), "input-starved/loader-cpu");
   const Finding preparing = demo_but("hang", [](Gpu& gpu, int, int) { gpu.main_cpu = 1; }).findings.at(0);
-  EXPECT_TRUE(preparing.severity == Severity::Warning && mentions(preparing.evidence, "busy on the CPU"));
+  EXPECT_TRUE(preparing.severity == Severity::Warning &&
+              mentions(view::wording_of(preparing).evidence, "busy on the CPU"));
 }
 
 TEST(Hang, ShowsOnACardThatIdlesHighByItsFallInPower) {
@@ -355,7 +357,7 @@ TEST(Memory, CachesWarmUpAndPreallocationAreNotLeaks) {
 }
 
 TEST(Memory, ALeakIsSuspectedEarlyAndFoundWhenItStartsLate) {
-  EXPECT_TRUE(mentions({demo("memory-leak").findings.at(0).summary}, "full in 113 min"));
+  EXPECT_TRUE(mentions({view::wording_of(demo("memory-leak").findings.at(0)).summary}, "full in 113 min"));
   EXPECT_EQ(verdict(demo_but("memory-leak", as_it_is, 60)), "memory-leak?");
   EXPECT_EQ(verdict(diagnosis_of({1, 300, [](Gpu& gpu, int, int second) { gpu.memory_gib = 48 + second / 10.0; }})),
             "memory-leak");
@@ -386,7 +388,7 @@ TEST(Links, AreJudgedOnlyUnderLoad) {
 }
 
 TEST(Oversized, NeedsRoomInBothMemoryAndCompute) {
-  EXPECT_TRUE(mentions({demo("oversized").findings.at(0).summary}, "3g.40gb"));
+  EXPECT_TRUE(mentions({view::wording_of(demo("oversized").findings.at(0)).summary}, "3g.40gb"));
   EXPECT_EQ(verdict(demo_but("oversized", [](Gpu& gpu, int, int) { gpu.memory_gib = 39; })), "");
   EXPECT_EQ(verdict(demo_but("oversized", [](Gpu& gpu, int, int) { gpu.kernels.sm = 0.6; })), "");
 }

@@ -115,11 +115,11 @@ TEST(Dogstatsd, AFindingIsAnEventAtOnce) {
   auto encode = encoder_of(push::open_dogstatsd({.address = "h"}));
   Publication publication = at(2, {one("gpuwhy_m", 1)});
   publication.changes = {
-      {{.id = FindingId::Hang, .severity = Severity::Critical, .summary = "é|", .advice = {"Try\n"}}}};
+      {{.id = FindingId::Hang, .severity = Severity::Critical, .stored_wording = Wording{"é|", {}, {"Try\n"}}}}};
   EXPECT_EQ(encode(publication, Turn::Between),
             push::Messages{"_e{18,9}:gpuwhy: hang began|é_\\nTry |d:2|k:gpuwhy-hang|t:error"
                            "|#id:hang,severity:critical,hostname:node\n"});
-  publication.changes[0].finding.evidence.assign(900, "é");
+  publication.changes[0].finding.stored_wording->evidence.assign(900, "é");
   EXPECT_LE(encode(publication, Turn::Between).at(0).size(), 1432);
 }
 
@@ -135,7 +135,8 @@ TEST(Zabbix, KeysAndNamesCannotCarrySyntax) {
 
 TEST(Zabbix, NoGpusIsNoDiscovery) {
   Publication publication = at(2, {});
-  publication.findings = {{.id = FindingId::DriverUnresponsive, .severity = Severity::Critical, .summary = "Stuck."}};
+  publication.findings = {
+      {.id = FindingId::DriverUnresponsive, .severity = Severity::Critical, .stored_wording = Wording{"Stuck."}}};
   const std::string message = encoder_of(push::open_zabbix({.address = "h"}))(publication, Turn::Due).at(0);
   EXPECT_FALSE(contains(message, "gpuwhy.discovery"));
   EXPECT_TRUE(contains(message, R"("key":"gpuwhy.finding","ns":0,"value":"critical: driver-unresponsive: Stuck.")"));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "model/summary.h"
 #include "sources/demo/demo.h"
 #include "store/frame.h"
 #include "store/recording_source.h"
@@ -23,6 +24,21 @@ std::string record(const std::vector<Sample>& samples, size_t per_frame) {
 size_t samples_in(std::string bytes) {
   auto source = store::open_recording(os::Input::from_bytes("test", std::move(bytes)));
   return source ? drain(**source).size() : 0;
+}
+
+TEST(Recording, KeepsAFindingsFactsOfEveryTypeAndItsWords) {
+  const Facts facts{{Fact::IdleShare, 1.0 / 3},
+                    {Fact::Process, "python é.py"},
+                    {Fact::SuspectRanks, FactValue::Numbers{3}},
+                    {Fact::SensorSpeeds, FactValue::Texts{"", "0 RPM"}}};
+  Sample sample{.time = Time{60s}, .span = 60s};
+  sample.observe(share({.kind = EntityKind::Gpu, .id = "gpu0"})).summary = std::make_shared<const Summary>(
+      Summary{.findings = {{.facts = facts, .wording = Wording{"Hung.", {"Why."}, {"Try."}}}, {.facts = facts}}});
+  const auto read = drain(*store::open_recording(os::Input::from_bytes("test", record({sample}, 1))).value());
+  const std::vector<KeptFinding>& findings = read.at(0).observations.at(0).summary->findings;
+  EXPECT_TRUE(findings.at(0).facts == facts && findings.at(1).facts == facts);
+  EXPECT_EQ(findings[0].wording.value().advice, std::vector<std::string>{"Try."});
+  EXPECT_FALSE(findings[1].wording);
 }
 
 // Six samples in three frames.

@@ -71,10 +71,13 @@ TEST(Fleet, TopShowsOnlyWhatBearsOnTheMachineGoneInto) {
   Viewer viewer(*hung_fleet(3), 100, 40);
   const auto gpu_of = [&](size_t node) { return viewer.board.gpus[8 * node].gpu; };
   viewer.board.verdicts.findings = {
-      {.id = FindingId::Hang, .gpus = {gpu_of(0)}, .summary = "Elsewhere."},
-      {.id = FindingId::Straggler, .gpus = {gpu_of(1)}, .waiting_gpus = {gpu_of(2)}, .summary = "Waited for."},
-      {.id = FindingId::Underused, .gpus = {gpu_of(2)}, .summary = "Its own.", .evidence = {"The reason."}},
-      {.id = FindingId::GpuLost, .summary = "Of no GPU."}};
+      {.id = FindingId::Hang, .gpus = {gpu_of(0)}, .stored_wording = Wording{"Elsewhere."}},
+      {.id = FindingId::Straggler,
+       .gpus = {gpu_of(1)},
+       .waiting_gpus = {gpu_of(2)},
+       .stored_wording = Wording{"Waited for."}},
+      {.id = FindingId::Underused, .gpus = {gpu_of(2)}, .stored_wording = Wording{"Its own.", {"The reason."}}},
+      {.id = FindingId::GpuLost, .stored_wording = Wording{"Of no GPU."}}};
   std::erase_if(viewer.board.processes,
                 [](const view::BoardProcess& process) { return process.entity->host == "node2"; });
   EXPECT_TRUE(contains(viewer.text(), "Elsewhere."));

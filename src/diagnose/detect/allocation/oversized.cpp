@@ -1,13 +1,16 @@
-#include "base/text.h"
-#include "diagnose/detect/detectors.h"
-#include "diagnose/phrases.h"
+#include "base/sprint.h"
+#include "diagnose/detect/detector.h"
 #include "diagnose/thresholds.h"
 #include "diagnose/window/state.h"
 
 namespace gpuwhy::diagnose {
 namespace {
 
-using namespace threshold;
+constexpr double kMostSpinning = 0.1;  // of the run; a GPU that waits for others looks smaller than its job
+constexpr double kOversized = 600;
+constexpr double kOversizedSuspicion = 60;
+constexpr double kSliceMemory = 0.85;  // of a profile's nominal size, of which about 95% is usable
+constexpr double kSliceCompute = 0.80;
 
 struct MigProfile {
   int slices;  // of the GPU's compute
@@ -38,8 +41,6 @@ const MigFamily* family_of(const GpuRun& gpu) {
   return found == kFamilies.end() || gpu.gpu().instance ? nullptr : found;
 }
 
-}  // namespace
-
 void report_oversized(const Run& run, Findings& findings) {
   for (const GpuRun& gpu : run.gpus) {
     const GpuWindow& active = gpu.active;
@@ -50,8 +51,8 @@ void report_oversized(const Run& run, Findings& findings) {
         gpu.work->seconds < (counters ? kOversizedSuspicion : kOversized) - 1)
       continue;
     // MIG slices cannot talk to each other, and a coarse log mixes many jobs.
-    if (run.gpus_of(active.job()).size() > 1 || resolution(active) >= kCoarseSampling ||
-        active.share(State::Spinning) > kLossWorthTelling)
+    if (run.gpus_of(active.job()).size() > 1 || resolution(active) >= threshold::kCoarseSampling ||
+        active.share(State::Spinning) > kMostSpinning)
       continue;
     // While it is busy: bursts that fill the GPU would be that much slower on a slice.
     const double need = counters ? larger(active.mean(Metric::SmActive), active.mean(Metric::DramActive)).value_or(1) /
@@ -67,17 +68,21 @@ void report_oversized(const Run& run, Findings& findings) {
     Finding finding = finding_about(active, FindingId::Oversized, Severity::Info,
                                     counters && !suspected ? Confidence::Medium : Confidence::Low);
     finding.suspected = suspected;
-    finding.summary = sprint("The GPU is larger than the job: it would fit a {}g.{}gb MIG slice.", profile->slices,
-                             profile->gigabytes);
-    finding.evidence = {sprint("It peaks at {} and needs about {} of the GPU; that slice has {} of {} parts.",
-                               human_bytes(*peak), percent(need), profile->slices, family->slices)};
-    if (!counters) finding.evidence.emplace_back(kCountersWouldSettle);
-    finding.advice = {"Ask for that slice or a smaller GPU, and check that the step time holds."};
-    if (suspected)
-      finding.advice.emplace_back(
-          "Evaluation or a later phase may need more. Watching with --for 10m would settle it.");
+    finding.facts = {{Fact::MigProfile, sprint("{}g.{}gb", profile->slices, profile->gigabytes)},
+                     {Fact::MigSlices, profile->slices},
+                     {Fact::GpuSlices, family->slices},
+                     {Fact::MemoryUsed, peak},
+                     {Fact::ComputeNeed, need},
+                     {Fact::HasCounters, counters}};
     findings.push_back(std::move(finding));
   }
+}
+
+}  // namespace
+
+template <>
+Detectors detectors_of<FindingId::Oversized>() {
+  return {.of_the_run = {report_oversized}};
 }
 
 }  // namespace gpuwhy::diagnose

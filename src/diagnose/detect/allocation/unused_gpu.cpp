@@ -1,15 +1,15 @@
 #include "diagnose/account/owners.h"
-#include "diagnose/detect/detectors.h"
-#include "diagnose/phrases.h"
+#include "diagnose/detect/common_facts.h"
+#include "diagnose/detect/detector.h"
 #include "diagnose/thresholds.h"
 
 namespace gpuwhy::diagnose {
 namespace {
 
-using namespace threshold;
+constexpr double kShortestWork = 3.5;  // seconds; two windows
 
 bool really_works(const GpuRun& gpu) {
-  return gpu.work && gpu.work->seconds >= kSuspicion - 0.5 && gpu.active.state() != State::Spinning;
+  return gpu.work && gpu.work->seconds >= kShortestWork && gpu.active.state() != State::Spinning;
 }
 
 bool never_works(const GpuRun& gpu) {
@@ -38,8 +38,8 @@ std::optional<Confidence> tie_between(const GpuRun& used, const GpuRun& spare) {
   }
   // A log that was started for one job. A coarse one watches a shared machine.
   const Coverage coverage = used.whole.coverage();
-  const bool in_a_log =
-      coverage.is_gpu_only() && !coverage.has(Evidence::Processes) && resolution(used.active) < kCoarseSampling;
+  const bool in_a_log = coverage.is_gpu_only() && !coverage.has(Evidence::Processes) &&
+                        resolution(used.active) < threshold::kCoarseSampling;
   return in_a_log && used.gpu().name == spare.gpu().name && used.gpu().host == spare.gpu().host
              ? std::optional(Confidence::Low)
              : std::nullopt;
@@ -50,44 +50,72 @@ Finding describe(const GpuRun& used, const GpuRun& spare, Confidence confidence)
   Finding finding =
       finding_about(spare.whole, FindingId::UnusedGpu, guess ? Severity::Info : Severity::Warning, confidence);
   finding.job = used.active.job();
-  finding.summary =
-      sprint("{} no work, while {} does.", guess ? "Does" : "Belongs to the job but does", gpu_label(used.gpu()));
+  Facts& facts = finding.facts;
+  facts.set(Fact::BusyGpu, gpu_label(used.gpu()));
+  if (!guess) finding.seconds_lost = spare.whole.seconds;
   if (guess) {
-    finding.evidence = {"The log does not show whether the same job was given both."};
+    facts.set(Fact::Tie, "log");
   } else if (are_one_pods(used, spare)) {
-    finding.seconds_lost = spare.whole.seconds;
-    finding.evidence = {
-        sprint("Both are allocated to {}, which has not opened this one.", owners_label(spare.whole.allocations))};
+    facts.set({{Fact::Tie, "pod"}, {Fact::AllocatedTo, owners_label(spare.whole.allocations)}});
   } else if (used.active.tenants.empty()) {
-    finding.seconds_lost = spare.whole.seconds;
-    finding.evidence = {sprint("Both are allocated to {}.", finding.job.text())};
+    facts.set({{Fact::Tie, "allocation"}, {Fact::AllocatedTo, finding.job.text()}});
   } else {
-    finding.seconds_lost = spare.whole.seconds;
-    const char* variable =
-        used.gpu().vendor == "amd" ? "HIP_VISIBLE_DEVICES or ROCR_VISIBLE_DEVICES" : "CUDA_VISIBLE_DEVICES";
-    const std::string process = process_label(used.active.tenants.front().described());
-    finding.evidence = {confidence == Confidence::High
-                            ? sprint("The job of {} holds {} there and runs nothing.", process,
-                                     human_bytes(spare.whole.metrics.max(Metric::MemoryUsed).value_or(0)))
-                            : sprint("{} gives it to {}, which has not opened it.", variable, process)};
+    facts.set({{Fact::Tie, confidence == Confidence::High ? "memory" : "visible-devices"},
+               {Fact::Held, spare.whole.metrics.max(Metric::MemoryUsed)}});
+    add_process_facts(facts, used.active.tenants.front().described());
   }
-  finding.advice = {
-      "Start one process for each GPU (torchrun --nproc-per-node), each on its own device, or ask for fewer GPUs."};
   return finding;
+}
+
+// The GPUs that work, under each thing that can tie a spare one to them, so that no spare looks at them all.
+class WorkingGpus {
+ public:
+  explicit WorkingGpus(const Run& run) {
+    for (const GpuRun& gpu : run.gpus) {
+      if (!really_works(gpu)) continue;
+      by_host_[gpu.gpu().host].push_back(&gpu);
+      if (!gpu.active.job().empty()) by_job_[gpu.active.job()].push_back(&gpu);
+    }
+  }
+
+  // The first in the run's order that `spare` is tied to. Only a job reaches across machines.
+  const GpuRun* tied_to(const GpuRun& spare) const {
+    const GpuRun* on_host = first_tied(by_host_, spare.gpu().host, spare);
+    const GpuRun* of_job = first_tied(by_job_, spare.active.job(), spare);
+    return on_host == nullptr || (of_job != nullptr && of_job < on_host) ? of_job : on_host;
+  }
+
+ private:
+  template <typename Key>
+  using Index = std::map<Key, std::vector<const GpuRun*>>;
+
+  template <typename Key>
+  static const GpuRun* first_tied(const Index<Key>& index, const Key& key, const GpuRun& spare) {
+    const auto entry = index.find(key);
+    if (entry == index.end()) return nullptr;
+    const auto found =
+        std::ranges::find_if(entry->second, [&](const GpuRun* used) { return tie_between(*used, spare).has_value(); });
+    return found == entry->second.end() ? nullptr : *found;
+  }
+
+  Index<std::string> by_host_;
+  Index<JobKey> by_job_;
+};
+
+void report_unused_gpus(const Run& run, Findings& findings) {
+  if (std::ranges::none_of(run.gpus, never_works)) return;
+  const WorkingGpus working(run);
+  for (const GpuRun& spare : run.gpus) {
+    if (const GpuRun* used = never_works(spare) ? working.tied_to(spare) : nullptr)
+      findings.push_back(describe(*used, spare, *tie_between(*used, spare)));
+  }
 }
 
 }  // namespace
 
-void report_unused_gpus(const Run& run, Findings& findings) {
-  for (const GpuRun& spare : run.gpus) {
-    if (!never_works(spare)) continue;
-    for (const GpuRun& used : run.gpus) {
-      const auto confidence = really_works(used) ? tie_between(used, spare) : std::nullopt;
-      if (!confidence) continue;
-      findings.push_back(describe(used, spare, *confidence));
-      break;
-    }
-  }
+template <>
+Detectors detectors_of<FindingId::UnusedGpu>() {
+  return {.of_the_run = {report_unused_gpus}};
 }
 
 }  // namespace gpuwhy::diagnose

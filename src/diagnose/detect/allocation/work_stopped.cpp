@@ -1,9 +1,8 @@
 #include <map>
 #include <tuple>
 
-#include "base/units.h"
-#include "diagnose/account/owners.h"
-#include "diagnose/detect/watch_detector.h"
+#include "diagnose/detect/common_facts.h"
+#include "diagnose/detect/detector.h"
 #include "diagnose/window/process_kinds.h"
 
 namespace gpuwhy::diagnose {
@@ -32,11 +31,8 @@ Finding describe_stop(const ProcessActivity& activity) {
   const Entity& process = pause.tenants.front().described();
   Finding finding = finding_about(pause, FindingId::WorkStopped, Severity::Warning, Confidence::Medium);
   finding.seconds_lost = pause.seconds;
-  finding.summary = sprint("The job is still there, but has done no work for {}.", human_duration(pause.seconds));
-  finding.evidence = {
-      sprint("{} had worked for {}.", process_and_owner(process, 60), human_duration(activity.worked_seconds))};
-  finding.advice = {sprint("It may be saving, waiting for data, or deadlocked. py-spy dump --pid {} shows where.",
-                           process.pid.value_or(0))};
+  finding.facts = {{Fact::Seconds, pause.seconds}, {Fact::WorkedSeconds, activity.worked_seconds}};
+  add_process_facts(finding.facts, process, 60);
   return finding;
 }
 
@@ -92,6 +88,9 @@ class WorkStoppedDetector final : public WatchDetector {
 
 }  // namespace
 
-std::unique_ptr<WatchDetector> make_work_stopped_detector() { return std::make_unique<WorkStoppedDetector>(); }
+template <>
+Detectors detectors_of<FindingId::WorkStopped>() {
+  return {.of_a_watch = {make<WorkStoppedDetector, WatchDetector>}};
+}
 
 }  // namespace gpuwhy::diagnose

@@ -1,7 +1,5 @@
 #include "diagnose/detect/clocks/clocks.h"
 
-#include "base/units.h"
-
 namespace gpuwhy::diagnose {
 namespace {
 
@@ -23,20 +21,19 @@ std::optional<double> clock_share(const GpuWindow& episode, const GpuRun& gpu) {
 void add_clock_loss(Finding& finding, const GpuWindow& episode, const GpuRun& gpu, bool costs) {
   const auto share = clock_share(episode, gpu);
   if (!below(share, 0.995)) return;
-  finding.evidence.push_back(sprint("The clock is {}, {} below {} {}.", megahertz(*episode.mean(Metric::SmClock)),
-                                    percent(1 - *share),
-                                    gpu.whole.metrics.has(Metric::SmClockMax) ? "its maximum of" : "the highest seen,",
-                                    megahertz(*highest_clock(gpu))));
+  finding.facts.set(
+      {{Fact::Clock, episode.mean(Metric::SmClock)},
+       {gpu.whole.metrics.has(Metric::SmClockMax) ? Fact::MaxClock : Fact::HighestClock, highest_clock(gpu)},
+       {Fact::ClockLoss, 1 - *share}});
   if (!costs) return;
   finding.seconds_lost = episode.metrics.sum(Metric::Utilization).value_or(0) * (1 - *share);
   const double remaining = gpu.active_seconds() - finding.seconds_lost;
   if (finding.seconds_lost > 0 && remaining > 0) finding.speedup = gpu.active_seconds() / remaining;
 }
 
-std::string for_how_long(double seconds, const GpuRun& gpu) {
-  if (gpu.is_snapshot() || gpu.active_seconds() <= 0) return "";
-  const double share = std::min(seconds / gpu.active_seconds(), 1.0);
-  return share >= 0.05 ? sprint(" {} of the time", percent(share)) : sprint(" for {} in all", human_duration(seconds));
+void add_time_facts(Facts& facts, double seconds, const GpuRun& gpu) {
+  if (gpu.is_snapshot() || gpu.active_seconds() <= 0) return;
+  facts.set({{Fact::Seconds, seconds}, {Fact::TimeShare, std::min(seconds / gpu.active_seconds(), 1.0)}});
 }
 
 }  // namespace gpuwhy::diagnose

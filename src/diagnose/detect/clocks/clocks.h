@@ -14,11 +14,11 @@ std::optional<double> throttled_share(const GpuWindow& window, Metric flag, Metr
 // The SM clock over the highest that the GPU has, or was seen at.
 std::optional<double> clock_share(const GpuWindow& episode, const GpuRun& gpu);
 
-// Adds the clock as evidence. With `costs`, also the most that it can cost: work that is not bound by compute loses
+// Adds the facts of the clock. With `costs`, also the most that it can cost: work that is not bound by compute loses
 // less.
 void add_clock_loss(Finding& finding, const GpuWindow& episode, const GpuRun& gpu, bool costs = true);
 
-// " for 40% of the time", or nothing for a snapshot.
-std::string for_how_long(double seconds, const GpuRun& gpu);
+// For how long the clock was held down. A snapshot does not show that.
+void add_time_facts(Facts& facts, double seconds, const GpuRun& gpu);
 
 }  // namespace gpuwhy::diagnose

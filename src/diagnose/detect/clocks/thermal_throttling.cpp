@@ -1,11 +1,14 @@
 #include "diagnose/detect/clocks/clocks.h"
-#include "diagnose/detect/detectors.h"
+#include "diagnose/detect/common_facts.h"
+#include "diagnose/detect/detector.h"
 #include "diagnose/thresholds.h"
 
 namespace gpuwhy::diagnose {
 namespace {
 
-using namespace threshold;
+constexpr double kThrottledShare = 0.05;  // of the run,
+constexpr double kLongThrottle = 60;      // or this many seconds
+constexpr double kClockHeldDown = 0.97;   // of the highest; some laptops raise the thermal flag at full clock
 
 double share_of(const GpuWindow& window) {
   return throttled_share(window, Metric::ThrottleThermal, Metric::ThermalThrottled).value_or(0);
@@ -15,7 +18,7 @@ class ThermalThrottlingDetector final : public Detector {
  public:
   void observe(const GpuWindow& window, const Window& /*all*/) override {
     // At idle the flag costs nothing, and some laptops raise it there when they are cold.
-    if (share_of(window) == 0 || below(window.mean(Metric::Utilization), kActivity)) return;
+    if (share_of(window) == 0 || below(window.mean(Metric::Utilization), threshold::kActivity)) return;
     throttled_.merge(window);
     seconds_ += share_of(window) * window.seconds;
   }
@@ -28,20 +31,9 @@ class ThermalThrottlingDetector final : public Detector {
       return;
     Finding finding = finding_about(throttled_, FindingId::ThermalThrottling, Severity::Warning,
                                     gpu.is_snapshot() ? Confidence::Medium : Confidence::High);
-    finding.summary = sprint("Too hot: the driver lowers the clock{}.", for_how_long(seconds_, gpu));
-    const auto core = throttled_.metrics.max(Metric::Temperature);
-    const auto memory = throttled_.metrics.max(Metric::MemoryTemperature);
-    if (core)
-      finding.evidence.push_back(
-          sprint("The core reaches {:.0f} °C{}.", *core, memory ? sprint(" and the memory {:.0f} °C", *memory) : ""));
-    const auto hotspot = throttled_.metrics.max(Metric::HotspotTemperature);
-    if (hotspot > core) finding.evidence.push_back(sprint("Its hottest point reaches {:.0f} °C.", hotspot.value_or(0)));
-    if (!memory && !hotspot && below(core, 75))
-      finding.evidence.emplace_back(
-          "That is cool for a core, so the heat may be in the memory, which has no reading here.");
+    add_time_facts(finding.facts, seconds_, gpu);
+    add_peak_temperatures(finding.facts, throttled_);
     add_clock_loss(finding, throttled_, gpu);
-    finding.advice = {"Check the airflow: fans, dust, the inlet temperature, and cards packed against each other.",
-                      "If its neighbours run cooler under the same load, have this GPU's heat sink looked at."};
     findings.push_back(std::move(finding));
   }
 
@@ -52,6 +44,9 @@ class ThermalThrottlingDetector final : public Detector {
 
 }  // namespace
 
-std::unique_ptr<Detector> make_thermal_throttling_detector() { return std::make_unique<ThermalThrottlingDetector>(); }
+template <>
+Detectors detectors_of<FindingId::ThermalThrottling>() {
+  return {.of_each_gpu = {make<ThermalThrottlingDetector>}};
+}
 
 }  // namespace gpuwhy::diagnose

@@ -3,10 +3,11 @@
 #include <map>
 
 #include "base/safe_text.h"
+#include "base/sprint.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "diagnose/detect/cooling/cooling.h"
-#include "diagnose/detect/detectors.h"
+#include "diagnose/detect/detector.h"
 #include "diagnose/thresholds.h"
 #include "diagnose/window/state.h"
 #include "model/sensor.h"
@@ -14,21 +15,16 @@
 namespace gpuwhy::diagnose {
 namespace {
 
-using namespace threshold;
+constexpr double kHeatingPower = 0.50;  // of the limit
+constexpr double kFansNeeded = 80;      // °C; zero-RPM modes end at about 60
+constexpr double kFansNeededAtHotspot = 100;
+constexpr double kFanSpinUp = 8;   // a fan is read every 5 s, and takes a few to start
+constexpr double kWarmInlet = 27;  // °C; the top of ASHRAE's recommended range
+constexpr double kHotInlet = 35;   // and of its class A2
+
 using Sensors = std::vector<const GpuWindow*>;
 
-constexpr size_t kMostNamed = 6;
-
 std::string sensor_name(const GpuWindow& sensor) { return shortened(sensor.gpu->name, 48); }
-
-std::string some_of(std::vector<std::string> names) {
-  if (names.size() > kMostNamed) {
-    const size_t rest = names.size() - kMostNamed + 1;
-    names.resize(kMostNamed - 1);
-    names.push_back(sprint("{} more", rest));
-  }
-  return listed(names);
-}
 
 std::vector<std::string> names_of(const Sensors& sensors) {
   std::vector<std::string> names;
@@ -65,19 +61,56 @@ Finding finding_on(const Sensors& sensors, Cause cause, Severity severity, Confi
   return finding;
 }
 
-// "The BMC rates Fan 3 critical, at 0 RPM."
-std::string rating(const GpuWindow& sensor) {
-  const auto rpm = sensor.metrics.min(Metric::SensorFanRpm);
-  const auto speed = sensor.metrics.min(Metric::SensorFanSpeed);
-  const std::string reading = rpm ? sprint(", at {:.0f} RPM", *rpm) : speed ? sprint(", at {}", percent(*speed)) : "";
-  const bool recovered = below(sensor.metrics.last(Metric::SensorHealth), kSensorWarning);
-  return sprint("The BMC {} {} {}{}{}.", recovered ? "rated" : "rates", sensor_name(sensor),
-                is_critical(&sensor) ? "critical" : "degraded", reading, recovered ? "; it has recovered since" : "");
+bool is_hot_under_load(const GpuWindow& gpu) {
+  const bool hot = at_least(larger(gpu.mean(Metric::Temperature), gpu.mean(Metric::SensorTemperature)), kFansNeeded) ||
+                   at_least(gpu.mean(Metric::HotspotTemperature), kFansNeededAtHotspot);
+  return hot && is_under_load(gpu);
 }
 
-void add_ratings(Finding& finding, const Sensors& faulted, size_t well) {
-  for (size_t i = 0; i < std::min(faulted.size(), kMostNamed); ++i) finding.evidence.push_back(rating(*faulted[i]));
-  if (well > 0) finding.evidence.push_back(sprint("{} {} well.", well, well == 1 ? "other is" : "others are"));
+// A chassis fan that reads zero throughout, and that the BMC does not call failed.
+bool stands_still(const GpuWindow& sensor) {
+  // A supply on standby stops its fan, and does not cool the GPUs anyway.
+  if (role_of(*sensor.gpu) != SensorRole::Fan || is_faulted(sensor) || contains(lowercase(sensor.gpu->name), "psu"))
+    return false;
+  const auto rpm = sensor.metrics.max(Metric::SensorFanRpm);
+  return (rpm ? rpm : sensor.metrics.max(Metric::SensorFanSpeed)) == 0.0;
+}
+
+const char* rating(std::optional<double> health) {
+  return at_least(health, kSensorCritical) ? "critical" : below(health, kSensorWarning) ? "ok" : "degraded";
+}
+
+std::string lowest_speed(const GpuWindow& sensor) {
+  const auto rpm = sensor.metrics.min(Metric::SensorFanRpm);
+  const auto speed = sensor.metrics.min(Metric::SensorFanSpeed);
+  return rpm ? sprint("{:.0f} RPM", *rpm) : speed ? percent(*speed) : "";
+}
+
+Facts ratings_of(const Sensors& faulted, size_t well) {
+  std::vector<std::string> worst;
+  std::vector<std::string> latest;
+  std::vector<std::string> speeds;
+  for (const GpuWindow* sensor : faulted) {
+    worst.emplace_back(rating(sensor->metrics.max(Metric::SensorHealth)));
+    latest.emplace_back(rating(sensor->metrics.last(Metric::SensorHealth)));
+    speeds.push_back(lowest_speed(*sensor));
+  }
+  return {{Fact::Sensors, names_of(faulted)},
+          {Fact::SensorRatings, worst},
+          {Fact::LatestRatings, latest},
+          {Fact::SensorSpeeds, speeds},
+          {Fact::WellSensors, well}};
+}
+
+// `gpu` may be a BMC's sensor for one.
+Facts heat_of(const GpuWindow& gpu) {
+  const auto core = larger(gpu.mean(Metric::Temperature), gpu.mean(Metric::SensorTemperature));
+  const auto hotspot = gpu.mean(Metric::HotspotTemperature);
+  return {{Fact::HotPart, hotspot && !at_least(core, kFansNeeded) ? "hotspot" : "core"},
+          {Fact::HotSensor, gpu.gpu->kind == EntityKind::Sensor ? sensor_name(gpu) : ""},
+          {Fact::Temperature, core},
+          {Fact::HotspotTemperature, hotspot},
+          {Fact::Power, larger(gpu.mean(Metric::Power), gpu.mean(Metric::SensorPower))}};
 }
 
 void report_failed_fans(const Run& run, Findings& findings) {
@@ -87,13 +120,7 @@ void report_failed_fans(const Run& run, Findings& findings) {
       fans, [](const GpuWindow* fan) { return at_least(fan->metrics.last(Metric::SensorHealth), kSensorCritical); });
   Finding finding =
       finding_on(fans, Cause::FanFailed, still_critical ? Severity::Critical : Severity::Warning, Confidence::High);
-  const bool failed = std::ranges::all_of(fans, is_critical);
-  finding.summary =
-      fans.size() == 1
-          ? sprint("A fan {}: {}.", failed ? "has failed" : "is failing", sensor_name(*fans[0]))
-          : sprint("{} fans {}: {}.", fans.size(), failed ? "have failed" : "are failing", some_of(names_of(fans)));
-  add_ratings(finding, fans, sensors_where(run, SensorRole::Fan, is_well).size());
-  finding.advice = {"Have the fan reseated or replaced. Until then the GPUs behind it may run hot and slow down."};
+  finding.facts = ratings_of(fans, sensors_where(run, SensorRole::Fan, is_well).size());
   findings.push_back(std::move(finding));
 }
 
@@ -102,14 +129,7 @@ void report_failed_supplies(const Run& run, Findings& findings) {
   const Sensors supplies = sensors_where(run, SensorRole::Supply, is_faulted);
   if (supplies.empty()) return;
   Finding finding = finding_on(supplies, Cause::SupplyFailed, Severity::Warning, Confidence::High);
-  finding.summary =
-      supplies.size() == 1
-          ? sprint("A power supply is faulty or has no input: {}.", sensor_name(*supplies[0]))
-          : sprint("{} power supplies are faulty or have no input: {}.", supplies.size(), some_of(names_of(supplies)));
-  add_ratings(finding, supplies, sensors_where(run, SensorRole::Supply, is_well).size());
-  finding.advice = {
-      "Have its cord and its feed checked, and then the supply. With too few left, a server caps its "
-      "GPUs' power or pulls the power brake."};
+  finding.facts = ratings_of(supplies, sensors_where(run, SensorRole::Supply, is_well).size());
   findings.push_back(std::move(finding));
 }
 
@@ -120,9 +140,7 @@ void report_leaks(const Run& run, Findings& findings) {
   const bool critical = std::ranges::any_of(detectors, is_critical);
   Finding finding =
       finding_on(detectors, Cause::CoolantLeak, critical ? Severity::Critical : Severity::Warning, Confidence::Medium);
-  finding.summary = sprint("Coolant may be leaking: {}.", some_of(names_of(detectors)));
-  add_ratings(finding, detectors, sensors_where(run, SensorRole::Leak, is_well).size());
-  finding.advice = {"Have the tray looked at now. If it is dry, the detector or its cable is at fault."};
+  finding.facts = ratings_of(detectors, sensors_where(run, SensorRole::Leak, is_well).size());
   findings.push_back(std::move(finding));
 }
 
@@ -146,12 +164,10 @@ void report_hot_inlet(const Run& run, Findings& findings) {
   const GpuWindow* hottest = std::ranges::max(inlets, {}, peak);
   Finding finding = finding_on({hottest}, Cause::HotInlet, past_limit ? Severity::Warning : Severity::Info,
                                past_limit ? Confidence::High : Confidence::Medium);
-  finding.summary = sprint("The air that enters the machine is hot: {:.0f} °C.", peak(hottest));
-  const auto limit = hottest->metrics.min(Metric::SensorTemperatureLimit);
-  finding.evidence = {sprint("That is the highest reading of {}{}.", sensor_name(*hottest),
-                             limit ? sprint(", of which the BMC warns at {:.0f} °C", *limit) : ""),
-                      sprint("Most GPU servers are rated for {:.0f} °C or less.", kHotInlet)};
-  finding.advice = {"Have the room's cooling checked, and the rack for exhaust air that finds its way to the front."};
+  finding.facts = {{Fact::Sensors, names_of({hottest})},
+                   {Fact::InletTemperature, peak(hottest)},
+                   {Fact::InletLimit, hottest->metrics.min(Metric::SensorTemperatureLimit)},
+                   {Fact::RatedInlet, kHotInlet}};
   findings.push_back(std::move(finding));
 }
 
@@ -162,7 +178,8 @@ void report_stopped_fans_without_a_driver(const Run& run, Findings& findings) {
   const Sensors gpus = sensors_where(run, SensorRole::Gpu, is_hot_under_load);
   if (fans.empty() || gpus.empty()) return;
   Finding finding = finding_on(fans, Cause::FanStopped, Severity::Warning, Confidence::Medium);
-  describe_stopped_fans(finding, names_of(fans), *gpus.front());
+  finding.facts = heat_of(*gpus.front());
+  finding.facts.set(Fact::Sensors, names_of(fans));
   findings.push_back(std::move(finding));
 }
 
@@ -194,10 +211,10 @@ class StoppedFanDetector final : public Detector {
       if (fan.seconds >= kFanSpinUp && !is_faulted(run.sensors.at(id))) fans.push_back(fan.name);
     }
     if (fans.empty()) return;
-    Finding finding =
-        finding_about(without_chassis_fan_, FindingId::CoolingDegraded, Severity::Warning, Confidence::Medium);
+    Finding finding = finding_about(without_chassis_fan_, Cause::FanStopped, Severity::Warning, Confidence::Medium);
     finding.job = {};  // the fan is no job's, and is told once for them all
-    describe_stopped_fans(finding, fans, without_chassis_fan_);
+    finding.facts = heat_of(without_chassis_fan_);
+    finding.facts.set(Fact::Sensors, fans);
     findings.push_back(std::move(finding));
   }
 
@@ -210,15 +227,11 @@ class StoppedFanDetector final : public Detector {
   Finding own_fan_finding() const {
     const auto commanded = without_own_fan_.mean(Metric::Fan);
     const bool surely_has_a_fan = own_fan_has_turned_ || commanded > 0.0;
-    Finding finding = finding_about(without_own_fan_, FindingId::CoolingDegraded, Severity::Warning,
+    Finding finding = finding_about(without_own_fan_, Cause::GpuFanStopped, Severity::Warning,
                                     surely_has_a_fan ? Confidence::High : Confidence::Medium);
-    finding.cause = Cause::GpuFanStopped;
-    finding.summary = "The card's fan stands still while it is hot and under load.";
-    finding.evidence = {sprint("It reads 0 RPM for {}{}, while {}.", human_duration(without_own_fan_.seconds),
-                               commanded > 0.0 ? sprint(" though set to {}", percent(*commanded)) : "",
-                               heat_phrase(without_own_fan_))};
-    if (!surely_has_a_fan) finding.evidence.emplace_back("A card with a water block or no fan reads the same.");
-    finding.advice = {"Look for a cable in the fan, a loose plug, or a fan curve set by hand; else replace the fan."};
+    finding.facts = heat_of(without_own_fan_);
+    finding.facts.set(
+        {{Fact::Seconds, without_own_fan_.seconds}, {Fact::FanSetting, commanded}, {Fact::HasFan, surely_has_a_fan}});
     return finding;
   }
 
@@ -235,52 +248,14 @@ bool is_under_load(const GpuWindow& gpu) {
   const auto power = gpu.gpu->kind == EntityKind::Sensor
                          ? ratio(gpu.mean(Metric::SensorPower), gpu.mean(Metric::SensorPowerLimit))
                          : ratio(gpu.mean(Metric::Power), power_limit(gpu));
-  return at_least(power, kHeatingPower) || at_least(gpu.mean(Metric::Utilization), kFullyBusy);
+  return at_least(power, kHeatingPower) || at_least(gpu.mean(Metric::Utilization), threshold::kFullyBusy);
 }
 
-bool is_hot_under_load(const GpuWindow& gpu) {
-  const bool hot = at_least(larger(gpu.mean(Metric::Temperature), gpu.mean(Metric::SensorTemperature)), kFansNeeded) ||
-                   at_least(gpu.mean(Metric::HotspotTemperature), kFansNeededAtHotspot);
-  return hot && is_under_load(gpu);
-}
-
-bool stands_still(const GpuWindow& sensor) {
-  // A supply on standby stops its fan, and does not cool the GPUs anyway.
-  if (role_of(*sensor.gpu) != SensorRole::Fan || is_faulted(sensor) || contains(lowercase(sensor.gpu->name), "psu"))
-    return false;
-  const auto rpm = sensor.metrics.max(Metric::SensorFanRpm);
-  return (rpm ? rpm : sensor.metrics.max(Metric::SensorFanSpeed)) == 0.0;
-}
-
-void describe_stopped_fans(Finding& finding, const std::vector<std::string>& fans, const GpuWindow& hot_gpu) {
-  const bool one = fans.size() == 1;
-  finding.cause = Cause::FanStopped;
-  finding.summary = sprint("{} still under load: {}.", one ? "A fan stands" : "Fans stand", some_of(fans));
-  finding.evidence = {sprint("{} no speed, while {}.", one ? "It reads" : "They read", heat_phrase(hot_gpu)),
-                      "The BMC reports no fault, and some read the same for a header with no fan on it."};
-  finding.advice = {"Have someone look whether that fan is there and turns."};
-}
-
-std::string heat_phrase(const GpuWindow& gpu) {
-  const auto core = larger(gpu.mean(Metric::Temperature), gpu.mean(Metric::SensorTemperature));
-  const auto hotspot = gpu.mean(Metric::HotspotTemperature);
-  const bool by_hotspot = hotspot && !at_least(core, kFansNeeded);
-  const auto watts = larger(gpu.mean(Metric::Power), gpu.mean(Metric::SensorPower));
-  const std::string part = gpu.gpu->kind == EntityKind::Sensor ? sensor_name(gpu)
-                           : by_hotspot                        ? "the GPU's hotspot"
-                                                               : "the GPU";
-  return sprint("{} is at {:.0f} °C{}", part, (by_hotspot ? hotspot : core).value_or(0),
-                watts ? sprint(" and draws {:.0f} W", *watts) : "");
-}
-
-std::unique_ptr<Detector> make_stopped_fan_detector() { return std::make_unique<StoppedFanDetector>(); }
-
-void report_chassis_faults(const Run& run, Findings& findings) {
-  report_failed_fans(run, findings);
-  report_stopped_fans_without_a_driver(run, findings);
-  report_leaks(run, findings);
-  report_failed_supplies(run, findings);
-  report_hot_inlet(run, findings);
+template <>
+Detectors detectors_of<FindingId::CoolingDegraded>() {
+  return {.of_each_gpu = {make<StoppedFanDetector>, make_hotter_than_peers_detector},
+          .of_the_run = {report_failed_fans, report_stopped_fans_without_a_driver, report_leaks, report_failed_supplies,
+                         report_hot_inlet}};
 }
 
 }  // namespace gpuwhy::diagnose

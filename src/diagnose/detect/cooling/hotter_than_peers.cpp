@@ -1,16 +1,24 @@
 // `cooling-degraded` with no tachometer to go by: one GPU is far hotter, watt for watt, than every other of its kind.
 
-#include "base/units.h"
 #include "diagnose/detect/cooling/cooling.h"
-#include "diagnose/detect/detectors.h"
+#include "diagnose/detect/detector.h"
 #include "diagnose/detect/episodes.h"
-#include "diagnose/thresholds.h"
 #include "model/sensor.h"
 
 namespace gpuwhy::diagnose {
 namespace {
 
-using namespace threshold;
+constexpr double kHeatSuspicion = 4;     // seconds,
+constexpr double kMostOfTheWatch = 0.8;  // and this share of a watch that is too short to be sure
+
+// In °C, but for the shares, counts and times.
+constexpr double kUsualInlet = 25;      // where no BMC tells it
+constexpr double kWarmCore = 75;        // a cooler GPU loses nothing, however its peers do
+constexpr double kHotterPerWatt = 15;   // than the worst peer would be at the same power
+constexpr double kHotterOutright = 10;  // than every peer is
+constexpr double kLikePower = 0.75;     // a peer that draws less than this share is no measure
+constexpr int kFewestThermalPeers = 3;  // so that one of them shares its row
+constexpr double kHeatSettles = 120;    // a heat sink warms up within a minute or two
 
 std::optional<double> inlet_celsius(const Window& all, const std::string& host) {
   std::optional<double> warmest;
@@ -63,19 +71,14 @@ class HotterThanPeersDetector final : public Detector {
   void report(const GpuRun& gpu, const Run& /*run*/, Findings& findings) const override {
     const GpuWindow hot = episodes_.sum().longest;
     const bool settled = hot.seconds >= kHeatSettles;
-    if (!settled && hot.seconds < std::max(kSuspicion, kFullyBusy * gpu.whole.seconds)) return;
-    Finding finding = finding_about(hot, FindingId::CoolingDegraded, settled ? Severity::Warning : Severity::Info,
+    if (!settled && hot.seconds < std::max(kHeatSuspicion, kMostOfTheWatch * gpu.whole.seconds)) return;
+    Finding finding = finding_about(hot, Cause::HotterThanPeers, settled ? Severity::Warning : Severity::Info,
                                     settled ? Confidence::Medium : Confidence::Low);
-    finding.cause = Cause::HotterThanPeers;
     finding.suspected = !settled;
-    finding.summary = sprint("{} worse than its neighbours: it runs far hotter for its power.",
-                             settled ? "Cooled" : "Perhaps cooled");
-    finding.evidence = {sprint("It is at {:.0f} °C at {:.0f} W, and the next worst at {:.0f} °C at {:.0f} W.",
-                               hot.mean(Metric::Temperature).value_or(0), hot.mean(Metric::Power).value_or(0),
-                               peer_.mean(Metric::Temperature).value_or(0), peer_.mean(Metric::Power).value_or(0))};
-    finding.advice = {"Have its fan, its air path or coolant flow, and the seating of its heat sink checked."};
-    if (!settled)
-      finding.advice.emplace_back("Watch with --for 3m to be sure: its neighbours may still be warming up.");
+    finding.facts = {{Fact::Temperature, hot.mean(Metric::Temperature)},
+                     {Fact::Power, hot.mean(Metric::Power)},
+                     {Fact::PeerTemperature, peer_.mean(Metric::Temperature)},
+                     {Fact::PeerPower, peer_.mean(Metric::Power)}};
     findings.push_back(std::move(finding));
   }
 

@@ -1,12 +1,17 @@
 #include "diagnose/account/owners.h"
-#include "diagnose/detect/detectors.h"
+#include "diagnose/detect/detector.h"
 #include "diagnose/thresholds.h"
 #include "model/gpu_models.h"
 
 namespace gpuwhy::diagnose {
 namespace {
 
-using namespace threshold;
+constexpr double kCompetingShare = 0.10;
+constexpr double kGpuFull = 0.9;          // utilization
+constexpr double kContendedShare = 0.25;  // of the run,
+constexpr double kLongContention = 600;   // or this many seconds
+
+constexpr size_t kMostCompetitors = 4;
 
 bool competes(const Tenant& tenant, const JobKey& job) {
   return at_least(tenant.utilization, kCompetingShare) && !tenant.client->graphics_only &&
@@ -15,7 +20,7 @@ bool competes(const Tenant& tenant, const JobKey& job) {
 
 // Sharing slows nobody until the GPU is full, and a neighbour that only holds memory takes no time.
 bool is_contended(const GpuWindow& window) {
-  if (window.tenants.empty() || !at_least(window.mean(Metric::Utilization), kRankBusy)) return false;
+  if (window.tenants.empty() || !at_least(window.mean(Metric::Utilization), kGpuFull)) return false;
   const Tenant& main = window.tenants.front();
   if (!at_least(main.utilization, kCompetingShare) || main.client->graphics_only) return false;
   if (std::any_of(window.tenants.begin() + 1, window.tenants.end(),
@@ -35,21 +40,22 @@ class ContentionDetector final : public Detector {
   }
 
   void report(const GpuRun& gpu, const Run& run, Findings& findings) const override {
-    if (contended_.seconds < std::max(kShortestRun, std::min(kBurstPause * gpu.active_seconds(), kLongLoss))) return;
+    if (contended_.seconds <
+        std::max(threshold::kShortestRun, std::min(kContendedShare * gpu.active_seconds(), kLongContention)))
+      return;
     // The driver credits each slot of time to one process, so the shares are rough.
     Finding finding = finding_about(contended_, FindingId::Contention, Severity::Warning, Confidence::Medium);
-    finding.summary = "Jobs share this GPU and slow each other: it is full, and they take turns.";
-    std::vector<std::string> shares;
+    std::vector<std::string> competitors;
+    std::vector<double> shares;
     for (const Tenant& tenant : contended_.tenants) {
-      if (!at_least(tenant.utilization, kCompetingShare) || shares.size() == 4) continue;
-      shares.push_back(sprint("{} gets {}", process_and_owner(tenant.described()), percent(*tenant.utilization)));
+      if (!at_least(tenant.utilization, kCompetingShare) || shares.size() == kMostCompetitors) continue;
+      competitors.push_back(process_and_owner(tenant.described()));
+      shares.push_back(*tenant.utilization);
     }
-    finding.evidence = {sprint("Of its time, {}.", listed(shares))};
-    if (const std::string others = run.events.others_on(gpu.gpu().id, contended_.end); !others.empty())
-      finding.evidence.push_back(sprint("Also on it: {}.", others));
-    finding.advice = {is_nvidia(gpu.gpu()) ? "Give each job its own GPU (CUDA_VISIBLE_DEVICES). If they must share, "
-                                             "MPS lets their kernels run side by side."
-                                           : "Give each job its own GPU; 'gpuwhy pick' finds a free one."};
+    finding.facts = {{Fact::Seconds, contended_.seconds},
+                     {Fact::Competitors, competitors},
+                     {Fact::CompetitorShares, shares},
+                     {Fact::OtherProcesses, run.events.others_on(gpu.gpu().id, contended_.end)}};
     findings.push_back(std::move(finding));
   }
 
@@ -59,6 +65,9 @@ class ContentionDetector final : public Detector {
 
 }  // namespace
 
-std::unique_ptr<Detector> make_contention_detector() { return std::make_unique<ContentionDetector>(); }
+template <>
+Detectors detectors_of<FindingId::Contention>() {
+  return {.of_each_gpu = {make<ContentionDetector>}};
+}
 
 }  // namespace gpuwhy::diagnose

@@ -1,6 +1,5 @@
 #include <map>
 
-#include "base/units.h"
 #include "diagnose/detect/watch_detector.h"
 
 namespace gpuwhy::diagnose {
@@ -19,23 +18,21 @@ Finding describe_slowdown(const SlowStretches& slow) {
   const Stretch& stretch = slow.latest;
   const Slowdown& slowdown = slow.slowdown;
   const bool by_tensor = slowdown.by_tensor_rate;
-  return {
-      .id = FindingId::Regression,
-      .cause = by_tensor ? Cause::TensorRate : Cause::BusyTime,
-      .severity = Severity::Warning,
-      .confidence = by_tensor ? Confidence::Medium : Confidence::Low,
-      .gpus = stretch.gpus,
-      .job = stretch.job,
-      .start = slow.start,
-      .end = stretch.end,
-      .summary = sprint("Below this workload's baseline: {} is {} of the usual.",
-                        by_tensor ? "its tensor arithmetic" : "its busy time", percent(slowdown.speed_ratio)),
-      .evidence = {sprint("Over {}, {} {}. In {} earlier stretches of the same command on {}, the median was {}.",
-                          human_duration(to_seconds(stretch.end - stretch.start)),
-                          by_tensor ? "the tensor pipes were active" : "it was busy", percent(slowdown.activity),
-                          slowdown.earlier_stretches, stretch.hardware, percent(slowdown.usual_activity))},
-      .advice = {"Look at what changed: the code, the data, the machine, or its neighbours. 'gpuwhy explain' may name "
-                 "the cause."}};
+  return {.id = FindingId::Regression,
+          .cause = by_tensor ? Cause::TensorRate : Cause::BusyTime,
+          .severity = Severity::Warning,
+          .confidence = by_tensor ? Confidence::Medium : Confidence::Low,
+          .gpus = stretch.gpus,
+          .job = stretch.job,
+          .start = slow.start,
+          .end = stretch.end,
+          .facts = {{Fact::Speed, slowdown.speed_ratio},
+                    {Fact::Measured, slowdown.activity},
+                    {Fact::Usual, slowdown.usual_activity},
+                    {Fact::Unit, "ratio"},
+                    {Fact::Seconds, to_seconds(stretch.end - stretch.start)},
+                    {Fact::EarlierRuns, slowdown.earlier_stretches},
+                    {Fact::Hardware, stretch.hardware}}};
 }
 
 // A running job that is slower than earlier runs of the same command.

@@ -1,4 +1,4 @@
-#include "diagnose/detect/detectors.h"
+#include "diagnose/detect/detector.h"
 #include "diagnose/detect/episodes.h"
 #include "diagnose/detect/gaps/gap_cause.h"
 #include "diagnose/thresholds.h"
@@ -6,7 +6,9 @@
 namespace gpuwhy::diagnose {
 namespace {
 
-using namespace threshold;
+constexpr double kStalledShare = 1 - threshold::kFullyBusy;  // of a window; more than healthy training loses anyway
+constexpr double kShortestCheckpoint = 1;
+constexpr double kCheckpointShare = 0.05;  // of the run; less is a fair price for the safety
 
 double stalled_seconds(const GpuWindow& window) { return window.host.sum(HostSignal::StalledWhileWriting).value_or(0); }
 
@@ -14,7 +16,7 @@ class CheckpointStallsDetector final : public Detector {
  public:
   void observe(const GpuWindow& window, const Window& /*all*/) override {
     // Writing before any work is a download or a cache being built.
-    const bool stalled = worked_ && at_least(window.host.mean(HostSignal::StalledWhileWriting), 1 - kFullyBusy);
+    const bool stalled = worked_ && at_least(window.host.mean(HostSignal::StalledWhileWriting), kStalledShare);
     worked_ = worked_ || window.rhythm.worked;
     if (stalled && stops_.open().empty()) latest_start_ = window.start;
     stops_.observe(window, stalled);
@@ -36,21 +38,11 @@ class CheckpointStallsDetector final : public Detector {
     finding.suspected = !recurs;
     finding.seconds_lost = lost;
     if (seconds > lost) finding.speedup = seconds / (seconds - lost);
-    finding.summary = recurs
-                          ? sprint("Stops to write checkpoints: that takes {} of the time.", percent(lost / seconds))
-                          : sprint("Stopped for {} while the job wrote, probably a checkpoint.", human_duration(lost));
-    if (recurs) {
-      finding.evidence.push_back(
-          sprint("It stopped {} times, about every {}, for {} each.", stops.count,
-                 human_duration(to_seconds(latest_start_ - stops.total.start) / (stops.count - 1)),
-                 human_duration(lost / stops.count)));
-    }
-    const double written = stops.total.host.sum(HostSignal::JobWriteRate).value_or(0);
-    finding.evidence.push_back(sprint("The job wrote {}{}, at {}.", human_bytes(written / stops.count),
-                                      recurs ? " each time" : "", human_rate(written / lost)));
-    finding.advice = {
-        "Save in the background (torch.distributed.checkpoint.async_save), to faster storage, or less often."};
-    if (!recurs) finding.advice = {"Watch across two checkpoints, with a longer --for, to see what they cost."};
+    finding.facts = {{Fact::Episodes, stops.count},
+                     {Fact::Seconds, lost},
+                     {Fact::TimeShare, lost / seconds},
+                     {Fact::Interval, ratio(to_seconds(latest_start_ - stops.total.start), stops.count - 1)},
+                     {Fact::Written, stops.total.host.sum(HostSignal::JobWriteRate)}};
     findings.push_back(std::move(finding));
   }
 
@@ -62,6 +54,9 @@ class CheckpointStallsDetector final : public Detector {
 
 }  // namespace
 
-std::unique_ptr<Detector> make_checkpoint_stalls_detector() { return std::make_unique<CheckpointStallsDetector>(); }
+template <>
+Detectors detectors_of<FindingId::CheckpointStalls>() {
+  return {.of_each_gpu = {make<CheckpointStallsDetector>}};
+}
 
 }  // namespace gpuwhy::diagnose

@@ -7,7 +7,15 @@
 namespace gpuwhy::diagnose {
 namespace {
 
-using namespace threshold;
+constexpr double kWorkerAsleep = 0.50;
+constexpr double kCoresFull = 0.85;
+constexpr double kIoPressure = 0.20;
+constexpr double kMemoryPressure = 0.10;
+constexpr double kThreadBusy = 0.85;
+constexpr double kBeyondSpinning = 0.20;  // cores
+constexpr double kManyThreads = 1.8;      // cores; CUDA's own threads and the pinning thread add some to one
+constexpr double kMostWriting = 0.80;     // of the time; more is the job's output, not a burst
+
 using enum HostSignal;
 
 // The workers are confined to part of the machine, have filled that part, and the rest has room.
@@ -62,7 +70,7 @@ bool stalls_come_with_writes(const GpuWindow& window) {
   const double stalled = window.host.sum(StalledWhileWriting).value_or(0);
   if (stalled <= 0 || writing <= 0 || writing > kMostWriting * window.seconds) return false;
   const double idle = window.seconds * (1 - window.mean(Metric::Utilization).value_or(1));
-  return stalled / writing >= std::max(0.0, idle - stalled) / (window.seconds - writing) + (1 - kFullyBusy);
+  return stalled / writing >= std::max(0.0, idle - stalled) / (window.seconds - writing) + (1 - threshold::kFullyBusy);
 }
 
 bool gaps_are_checkpoints(const GpuWindow& window) {

@@ -8,6 +8,12 @@
 
 namespace gpuwhy::diagnose {
 
+// Shares of the time, but for the last, which is in bytes a second.
+inline constexpr double kWorkerBusy = 0.75;  // running or ready to; handing over a batch takes the rest
+inline constexpr double kWorkerBlocked = 0.30;
+inline constexpr double kQuotaHit = 0.30;  // of its periods; bursts alone touch a quota now and then
+inline constexpr double kStorageRate = 1e6;
+
 // The host's side of an episode, as the rules and the advice both need it. CPU figures are in cores.
 struct JobLoad {
   explicit JobLoad(const GpuWindow& episode);

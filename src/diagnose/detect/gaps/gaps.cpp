@@ -2,13 +2,16 @@
 
 #include <map>
 
-#include "diagnose/detect/detectors.h"
+#include "diagnose/detect/common_facts.h"
+#include "diagnose/detect/detector.h"
 #include "diagnose/thresholds.h"
 
 namespace gpuwhy::diagnose {
 namespace {
 
-using namespace threshold;
+constexpr double kGapEpisodeBridge = 30;  // a pause or a busy spell this short does not end the pattern
+constexpr double kFirstStep = 3;          // of unbroken work after its first window; more is not counted among the gaps
+
 using GapsByCause = std::map<Cause, GapEpisodes>;
 
 bool is_only_graphics(const GpuWindow& window) {
@@ -18,7 +21,7 @@ bool is_only_graphics(const GpuWindow& window) {
 // The start or the end of one spell of work is a partly busy window too. A pattern recurs, or is partly busy all along.
 void add_if_a_pattern(const GpuWindow& episode, GapsByCause& gaps) {
   const auto span = work_span(episode);
-  if (!span || span->seconds < kShortestRun || span->utilization >= kFullyBusy) return;
+  if (!span || span->seconds < threshold::kShortestRun || span->utilization >= threshold::kFullyBusy) return;
   if (episode.rhythm.gaps < 2 && episode.rhythm.partial < span->seconds / 2) return;
   if (gaps_are_checkpoints(episode)) return;
   GapEpisodes& same_cause = gaps[gap_cause(episode)];
@@ -30,7 +33,7 @@ void add_if_a_pattern(const GpuWindow& episode, GapsByCause& gaps) {
 // A rank whose loaders work flat out and deliver nothing while its peers spin has one long gap, and no pattern.
 void add_if_it_never_gets_a_batch(const GpuRun& gpu, const Run& run, GapsByCause& gaps) {
   const GpuWindow& whole = gpu.whole;
-  if (gpu.work || whole.seconds < kShortestRun || !JobLoad(whole).workers_named ||
+  if (gpu.work || whole.seconds < threshold::kShortestRun || !JobLoad(whole).workers_named ||
       JobLoad(whole).worker_demand < kWorkerBusy)
     return;
   if (std::ranges::none_of(run.gpus_of(whole.job()),
@@ -43,8 +46,8 @@ class GapsDetector final : public Detector {
  public:
   void observe(const GpuWindow& window, const Window& /*all*/) override {
     const State state = window.state();
-    const bool partly_busy =
-        (state == State::Waiting || state == State::LaunchBound) && below(window.mean(Metric::Utilization), kFullyBusy);
+    const bool partly_busy = (state == State::Waiting || state == State::LaunchBound) &&
+                             below(window.mean(Metric::Utilization), threshold::kFullyBusy);
     // Long steps can fill whole windows, and their pauses too.
     const bool pause_begins = previous_worked_ && (state == State::Held || state == State::Idle);
     const bool work_resumes = !previous_worked_ && window.rhythm.worked;
@@ -54,7 +57,7 @@ class GapsDetector final : public Detector {
     if (!matches && tracker_.open().empty()) return;
     if (const auto closed = tracker_.observe(window, matches)) add_if_a_pattern(*closed, closed_);
     // Work that begins and goes on is no gap, and its healthy host figures would dilute those of later gaps.
-    if (at_least(tracker_.open().metrics.min(Metric::Utilization), kFullyBusy) &&
+    if (at_least(tracker_.open().metrics.min(Metric::Utilization), threshold::kFullyBusy) &&
         tracker_.interruption().seconds > kFirstStep)
       tracker_ = EpisodeTracker(kGapEpisodeBridge);
   }
@@ -65,7 +68,8 @@ class GapsDetector final : public Detector {
     add_if_it_never_gets_a_batch(gpu, run, by_cause);
     double explained = 0;
     for (const auto& [cause, gaps] : by_cause) {
-      const bool worth_telling = gaps.idle_seconds >= std::min(kLossWorthTelling * gpu.active_seconds(), kLongLoss);
+      const bool worth_telling =
+          gaps.idle_seconds >= std::min(threshold::kLossWorthTelling * gpu.active_seconds(), threshold::kLongLoss);
       if (cause == Cause::None || !worth_telling) continue;
       explained += gaps.idle_seconds;
       const bool own_thread = cause == Cause::SingleThread || cause == Cause::CpuOffload;
@@ -84,7 +88,10 @@ class GapsDetector final : public Detector {
 
 }  // namespace
 
-std::unique_ptr<Detector> make_gaps_detector() { return std::make_unique<GapsDetector>(); }
+template <>
+Detectors detectors_of<FindingId::InputStarved>() {
+  return {.of_each_gpu = {make<GapsDetector>}};
+}
 
 Finding gap_finding(FindingId id, Cause cause, const GapEpisodes& gaps, const GpuRun& gpu) {
   Finding finding = finding_about(gaps.episodes.total, id, Severity::Warning, Confidence::High);
@@ -92,22 +99,17 @@ Finding gap_finding(FindingId id, Cause cause, const GapEpisodes& gaps, const Gp
   finding.seconds_lost = gaps.idle_seconds;
   const double remaining = gpu.active_seconds() - gaps.idle_seconds;
   if (remaining > 0) finding.speedup = gpu.active_seconds() / remaining;
-  if (const auto period = step_period(gaps.episodes.longest)) {
-    finding.evidence.push_back(sprint("It works {}, then waits {}.", human_duration(*period * (1 - gaps.idle_share())),
-                                      human_duration(*period * gaps.idle_share())));
-  }
-  if (at_least(gaps.episodes.total.mean(Metric::ProcessCount), 1.5) && gaps.episodes.total.tenants.size() > 1 &&
-      !gaps.episodes.total.tenants[1].client->graphics_only) {
-    finding.evidence.push_back(sprint("Several processes share the GPU; the host's figures are for {}.",
-                                      process_label(gaps.episodes.total.tenants.front().described())));
-  }
+  const GpuWindow& total = gaps.episodes.total;
+  finding.facts = {{Fact::IdleShare, gaps.idle_share()},
+                   {Fact::Seconds, gaps.seconds},
+                   {Fact::ActiveSeconds, gpu.active_seconds()},
+                   {Fact::StepSeconds, step_period(gaps.episodes.longest)},
+                   {Fact::ProcessCpu, total.host.mean(HostSignal::MainCpu)}};
+  if (total.tenants.empty()) return finding;
+  add_process_facts(finding.facts, total.tenants.front().described());
+  finding.facts.set(Fact::IsShared, at_least(total.mean(Metric::ProcessCount), 1.5) && total.tenants.size() > 1 &&
+                                        !total.tenants[1].client->graphics_only);
   return finding;
-}
-
-std::string idle_phrase(const GapEpisodes& gaps, const GpuRun& gpu) {
-  std::string phrase = sprint("the GPU sits idle {} of the time", percent(gaps.idle_share()));
-  if (gaps.seconds >= 0.75 * gpu.active_seconds()) return phrase;
-  return sprint("for {} of the {}, {}", human_duration(gaps.seconds), human_duration(gpu.active_seconds()), phrase);
 }
 
 }  // namespace gpuwhy::diagnose

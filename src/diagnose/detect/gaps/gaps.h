@@ -4,7 +4,7 @@
 #include "diagnose/detect/episodes.h"
 #include "diagnose/detect/gaps/gap_cause.h"
 
-// gaps.cpp finds the episodes in which a GPU has gaps, and sorts them by cause. These word its three findings.
+// gaps.cpp finds the episodes in which a GPU has gaps, and sorts them by cause. These make its three findings.
 namespace gpuwhy::diagnose {
 
 struct GapEpisodes {
@@ -15,11 +15,8 @@ struct GapEpisodes {
   double idle_share() const { return idle_seconds / seconds; }
 };
 
-// The start of a finding: its times, what is at stake, and the rhythm of the gaps as evidence.
+// The start of a finding: its times, what is at stake, and the facts of the gaps.
 Finding gap_finding(FindingId id, Cause cause, const GapEpisodes& gaps, const GpuRun& gpu);
-
-// "the GPU sits idle 68% of the time", with the part of the run that this goes for.
-std::string idle_phrase(const GapEpisodes& gaps, const GpuRun& gpu);
 
 Finding describe_input_starved(Cause cause, const GapEpisodes& gaps, const GpuRun& gpu, const Run& run);
 Finding describe_host_bound(Cause cause, const GapEpisodes& gaps, const GpuRun& gpu);

@@ -1,4 +1,3 @@
-#include "base/text.h"
 #include "diagnose/detect/gaps/gaps.h"
 #include "diagnose/thresholds.h"
 
@@ -7,10 +6,8 @@ namespace {
 
 using enum HostSignal;
 
-constexpr const char* kCheaperSamples =
-    "Make each sample cheaper: decode, resize or tokenize ahead of time, or move augmentation to the GPU.";
-
-struct Facts {
+// What it would take to close the gaps.
+struct Shortfall {
   JobLoad load;
   double utilization;
   double ranks;  // of this job that have gaps, and so share the machine's free cores
@@ -22,110 +19,54 @@ struct Facts {
     return std::max(workers() + 1, std::round(workers() * std::min(1.2 / utilization, 16.0)));
   }
   double cores_needed() const { return std::ceil(load.worker_cpu * std::min(1 / utilization, 16.0) + 1); }
-
-  // "Both data-loader workers are"
-  std::string workers_are() const {
-    const char* noun = load.workers_named ? "data-loader worker" : "worker process";
-    if (workers() == 1) return sprint("Its one {} is", noun);
-    return sprint("{} {}{} are", workers() == 2 ? "Both" : "All " + human_number(workers()), noun,
-                  load.workers_named ? "s" : "es");
-  }
 };
 
-void loader_cpu(const Facts& facts, Finding& finding) {
-  const JobLoad& load = facts.load;
-  const double each = load.worker_cpu / load.workers;
+void loader_cpu(const Shortfall& need, Finding& finding) {
+  const JobLoad& load = need.load;
   const auto free = load.free_cores();
-  std::string why = load.worker_demand - each < 0.15
-                        ? sprint("{} at {} CPU", facts.workers_are(), percent(each))
-                        : sprint("{} always running or waiting for a core", facts.workers_are());
-  const double cores = std::min(load[JobCores].value_or(load[HostCores].value_or(0)), load[QuotaCores].value_or(1e9));
-  if (free)
-    why += *free < 0.5 ? ", and no core is free"
-                       : sprint(", and {:.0f} of the job's {} {} free", *free, counted(cores, "core"),
-                                *free < 1.5 ? "is" : "are");
-  finding.evidence.push_back(why + ".");
-
+  if (free) {
+    const double cores = std::min(load[JobCores].value_or(load[HostCores].value_or(0)), load[QuotaCores].value_or(1e9));
+    finding.facts.set({{Fact::JobCores, cores}, {Fact::FreeCores, free}});
+  }
+  const double each = load.worker_cpu / load.workers;
   const double affordable =
-      free ? facts.workers() + std::round(*free / facts.ranks / std::max(each, 1.0)) : facts.workers_needed();
-  const double workers = std::min(facts.workers_needed(), affordable);
-  if (workers > facts.workers())
-    finding.advice.push_back(sprint("Raise num_workers from {:.0f} to {:.0f}.", facts.workers(), workers));
-  if (workers < facts.workers_needed()) {
-    finding.advice.push_back(sprint("Closing the gaps would take about {} for each GPU. {}",
-                                    counted(facts.cores_needed(), "core"), kCheaperSamples));
-  }
+      free ? need.workers() + std::round(*free / need.ranks / std::max(each, 1.0)) : need.workers_needed();
+  const double workers = std::min(need.workers_needed(), affordable);
+  if (workers > need.workers()) finding.facts.set(Fact::AdvisedWorkers, workers);
+  if (workers < need.workers_needed()) finding.facts.set(Fact::AdvisedCores, need.cores_needed());
 }
 
-void cpu_quota(const Facts& facts, Finding& finding) {
-  const JobLoad& load = facts.load;
-  finding.evidence.push_back(
-      sprint("The job's CPU quota is {}, and it runs out in {} of its periods, with {} wanting more.",
-             counted(load[QuotaCores].value_or(0), "core"), percent(load[Throttled].value_or(0)),
-             counted(facts.workers(), "worker")));
-  finding.advice = {sprint("Raise the CPU limit to about {} (docker --cpus, or the pod's limits.cpu). The quota is the "
-                           "limit, not the number of workers.",
-                           counted(facts.cores_needed() * facts.ranks, "core")),
-                    kCheaperSamples};
-}
-
-void cpu_affinity(const Facts& facts, Finding& finding) {
-  const JobLoad& load = facts.load;
-  finding.evidence.push_back(sprint("{} confined to {} of the machine's {}, with no room left there.",
-                                    facts.workers_are(), human_number(load[WorkerCores].value_or(0)),
-                                    counted(load[HostCores].value_or(0), "core")));
-  if (load[JobCores] > load[WorkerCores]) {
-    finding.advice.emplace_back(
-        "The workers' mask is narrower than the main process's. OpenMP runtimes do that: unset KMP_AFFINITY and "
-        "OMP_PROC_BIND, or call os.sched_setaffinity in worker_init_fn.");
-  } else {
-    finding.advice.push_back(
-        sprint("Give the job about {} for each GPU (Slurm's --cpus-per-task, taskset, or docker --cpuset-cpus). The "
-               "affinity mask is the limit, not the number of workers.",
-               counted(facts.cores_needed(), "core")));
-  }
-  finding.advice.emplace_back(kCheaperSamples);
-}
-
-void storage(const Facts& facts, Finding& finding) {
-  const JobLoad& load = facts.load;
-  const double blocked = load.has_workers() ? load.worker_blocked : load[MainBlocked].value_or(0);
-  if (blocked >= 0.05) {
-    finding.evidence.push_back(sprint("{} blocked on storage {} of the time.",
-                                      load.has_workers() ? facts.workers_are() : "The main process is",
-                                      percent(blocked)));
-  }
-  if (at_least(load[IoPressure], 0.05))
-    finding.evidence.push_back(sprint("The job's cgroup waits for I/O {} of the time.", percent(*load[IoPressure])));
-  if (at_least(load[ReadRate], threshold::kStorageRate)) {
-    finding.evidence.push_back(sprint("It reads {}, and would need about {}.", human_rate(*load[ReadRate]),
-                                      human_rate(*load[ReadRate] / facts.utilization)));
-  }
-  finding.advice = {"Copy the data set to a local disk, or pack small files into large shards that are read in order."};
-  if (blocked < threshold::kWorkerBlocked) finding.confidence = Confidence::Medium;
-}
-
-void host_memory(const Facts& facts, Finding& finding) {
-  const JobLoad& load = facts.load;
-  finding.evidence.push_back(sprint("The job's cgroup waits for memory to be reclaimed or swapped in {} of the time.",
-                                    percent(load[MemoryPressure].value_or(0))));
-  if (load[HostMemoryAvailable])
-    finding.evidence.push_back(sprint("{} of the machine's memory is available.", percent(*load[HostMemoryAvailable])));
-  finding.advice = {
-      "Give the job more host memory, or use less: each worker keeps its own copy of Python objects and "
-      "prefetch_factor batches."};
+void loader_latency(const Shortfall& need, Finding& finding) {
+  finding.facts.set(Fact::AdvisedWorkers, need.workers_needed());
   finding.confidence = Confidence::Medium;
 }
 
-void loader_latency(const Facts& facts, Finding& finding) {
-  const JobLoad& load = facts.load;
-  finding.evidence.push_back(
-      sprint("{} mostly asleep ({} CPU each), and the main process waits too: they seem to wait for a remote store or "
-             "a service.",
-             facts.workers_are(), percent(load.worker_cpu / load.workers)));
-  finding.advice = {sprint("Raise num_workers from {:.0f} to {:.0f} to overlap the waiting, or cache the data locally.",
-                           facts.workers(), facts.workers_needed()),
-                    "Workers also sleep when they are ahead. To be sure, time next(loader) in the training loop."};
+void cpu_quota(const Shortfall& need, Finding& finding) {
+  finding.facts.set({{Fact::QuotaCores, need.load[QuotaCores]},
+                     {Fact::QuotaHit, need.load[Throttled]},
+                     {Fact::AdvisedQuota, need.cores_needed() * need.ranks}});
+}
+
+void cpu_affinity(const Shortfall& need, Finding& finding) {
+  const JobLoad& load = need.load;
+  finding.facts.set(
+      {{Fact::WorkerCores, load[WorkerCores]}, {Fact::JobCores, load[JobCores]}, {Fact::HostCores, load[HostCores]}});
+  // If the workers' mask is the narrower, the job has cores enough.
+  if (!(load[JobCores] > load[WorkerCores])) finding.facts.set(Fact::AdvisedCores, need.cores_needed());
+}
+
+void storage(const Shortfall& need, Finding& finding) {
+  const JobLoad& load = need.load;
+  const std::optional<double> blocked = load.has_workers() ? load.worker_blocked : load[MainBlocked];
+  finding.facts.set({{Fact::Blocked, blocked}, {Fact::IoPressure, load[IoPressure]}, {Fact::ReadRate, load[ReadRate]}});
+  if (at_least(load[ReadRate], kStorageRate))
+    finding.facts.set(Fact::NeededReadRate, *load[ReadRate] / need.utilization);
+  if (!at_least(blocked, kWorkerBlocked)) finding.confidence = Confidence::Medium;
+}
+
+void host_memory(const Shortfall& need, Finding& finding) {
+  finding.facts.set(
+      {{Fact::MemoryPressure, need.load[MemoryPressure]}, {Fact::HostMemoryAvailable, need.load[HostMemoryAvailable]}});
   finding.confidence = Confidence::Medium;
 }
 
@@ -133,34 +74,27 @@ void loader_latency(const Facts& facts, Finding& finding) {
 
 Finding describe_input_starved(Cause cause, const GapEpisodes& gaps, const GpuRun& gpu, const Run& run) {
   Finding finding = gap_finding(FindingId::InputStarved, cause, gaps, gpu);
-  finding.summary = sprint("Starved for input: {}.", idle_phrase(gaps, gpu));
   const auto ranks = std::ranges::count_if(run.gpus_of(finding.job), [](const GpuRun* rank) {
     return below(rank->active.mean(Metric::Utilization), threshold::kFullyBusy);
   });
-  const Facts facts{JobLoad(gaps.episodes.total), std::max(1 - gaps.idle_share(), 0.01),
-                    std::max(1.0, static_cast<double>(ranks))};
-  switch (cause) {
-    case Cause::LoaderCpu:
-      loader_cpu(facts, finding);
-      break;
-    case Cause::CpuQuota:
-      cpu_quota(facts, finding);
-      break;
-    case Cause::CpuAffinity:
-      cpu_affinity(facts, finding);
-      break;
-    case Cause::Storage:
-      storage(facts, finding);
-      break;
-    case Cause::HostMemory:
-      host_memory(facts, finding);
-      break;
-    default:
-      loader_latency(facts, finding);
+  const Shortfall need{JobLoad(gaps.episodes.total), std::max(1 - gaps.idle_share(), 0.01),
+                       std::max(1.0, static_cast<double>(ranks))};
+  const JobLoad& load = need.load;
+  finding.facts.set(Fact::Workers, std::round(load.workers));
+  if (load.has_workers()) {
+    finding.facts.set({{Fact::HasNamedWorkers, load.workers_named},
+                       {Fact::WorkerCpu, load.worker_cpu / load.workers},
+                       {Fact::WorkerDemand, load.worker_demand}});
   }
-  if (facts.load.has_workers() && !facts.load.workers_named && finding.confidence == Confidence::High) {
+  if (cause == Cause::LoaderCpu) loader_cpu(need, finding);
+  if (cause == Cause::LoaderLatency) loader_latency(need, finding);
+  if (cause == Cause::CpuQuota) cpu_quota(need, finding);
+  if (cause == Cause::CpuAffinity) cpu_affinity(need, finding);
+  if (cause == Cause::Storage) storage(need, finding);
+  if (cause == Cause::HostMemory) host_memory(need, finding);
+  if (load.has_workers() && !load.workers_named && finding.confidence == Confidence::High) {
     finding.confidence = Confidence::Medium;
-    finding.evidence.emplace_back("Nothing but their load marks these processes as data loaders.");
+    finding.facts.set(Fact::HasDoubtfulWorkers, true);
   }
   return finding;
 }

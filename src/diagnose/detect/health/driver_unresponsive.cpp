@@ -1,8 +1,9 @@
-#include "base/units.h"
-#include "diagnose/detect/detectors.h"
-#include "diagnose/phrases.h"
+#include "diagnose/detect/detector.h"
+
+#include "diagnose/faults/incident.h"
 
 namespace gpuwhy::diagnose {
+namespace {
 
 void report_driver_unresponsive(const Run& run, Findings& findings) {
   std::vector<std::string> told;
@@ -14,25 +15,24 @@ void report_driver_unresponsive(const Run& run, Findings& findings) {
         gpu != nullptr
             ? gpu->latest.health == Health::Ok
             : std::ranges::any_of(run.gpus, [](const GpuRun& any) { return any.latest.health == Health::Ok; });
-    Finding finding{
-        .id = FindingId::DriverUnresponsive,
-        .cause = event.kind == EventKind::DriverStalled ? Cause::Stalled : Cause::Crashed,
-        .severity = recovered ? Severity::Warning : Severity::Critical,
-        .confidence = Confidence::High,
-        .start = event.time,
-        .end = recovered ? group.latest.time : std::max(run.end, group.latest.time),
-        .summary =
-            event.kind == EventKind::DriverStalled ? "The driver stopped answering." : "The driver's library crashed.",
-        .evidence = {sprint("At {}, {}.", run.when(event.time), driver_fault_phrase(event))},
-        .advice = {"See what the kernel log says of it: sudo journalctl -k | gpuwhy explain -",
-                   "If other tools hang on it too, move the jobs; the GPU needs a reset, or the machine a reboot."}};
-    if (gpu != nullptr) finding.gpus = {gpu->whole.gpu};
-    if (const FaultGroup* fault = fault_behind(run, event.entity, event.time)) {
-      finding.evidence.push_back(fault_behind_phrase(*fault));
-      finding.advice.erase(finding.advice.begin());
+    Finding finding{.id = FindingId::DriverUnresponsive,
+                    .cause = event.kind == EventKind::DriverStalled ? Cause::Stalled : Cause::Crashed,
+                    .severity = recovered ? Severity::Warning : Severity::Critical,
+                    .confidence = Confidence::High,
+                    .start = event.time,
+                    .end = recovered ? group.latest.time : std::max(run.end, group.latest.time),
+                    .facts = {{Fact::Since, event.time},
+                              {Fact::DriverCall, event.text},
+                              {Fact::Episodes, group.count},
+                              {Fact::HasRecovered, recovered}}};
+    if (event.kind == EventKind::DriverStalled) {
+      finding.facts.set(Fact::WaitedSeconds, static_cast<double>(event.code) / 1000);
+    } else if (event.code != 0) {
+      finding.facts.set(Fact::Signal, event.code);
     }
-    if (group.count > 1) finding.evidence.push_back(sprint("It happened {} times.", group.count));
-    if (recovered) finding.evidence.emplace_back("It has answered again since.");
+    if (gpu != nullptr) finding.gpus = {gpu->whole.gpu};
+    if (const FaultGroup* fault = fault_behind(run.events.faults(), event.entity, event.time))
+      finding.facts.set(Fact::EarlierFault, fault_phrase(*fault));
     findings.push_back(std::move(finding));
     told.push_back(event.entity);
   }
@@ -44,12 +44,15 @@ void report_driver_unresponsive(const Run& run, Findings& findings) {
       return named == nullptr || named->gpu().host == gpu.gpu().host;
     };
     if (gpu.whole.health != Health::Unresponsive || std::ranges::any_of(told, covers_it)) continue;
-    Finding finding = finding_about(gpu.whole, FindingId::DriverUnresponsive, Severity::Critical, Confidence::High);
-    finding.summary = "The driver stopped answering.";
-    finding.evidence = {"This GPU could not be read for some or all of the time."};
-    finding.advice = {"See what the kernel log says of it: sudo journalctl -k | gpuwhy explain -"};
-    findings.push_back(std::move(finding));
+    findings.push_back(finding_about(gpu.whole, FindingId::DriverUnresponsive, Severity::Critical, Confidence::High));
   }
+}
+
+}  // namespace
+
+template <>
+Detectors detectors_of<FindingId::DriverUnresponsive>() {
+  return {.of_the_run = {report_driver_unresponsive}};
 }
 
 }  // namespace gpuwhy::diagnose

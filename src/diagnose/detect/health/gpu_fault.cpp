@@ -1,57 +1,51 @@
 #include "base/safe_text.h"
-#include "base/text.h"
-#include "base/units.h"
-#include "diagnose/detect/detectors.h"
+#include "base/sprint.h"
+#include "diagnose/detect/detector.h"
+#include "diagnose/detect/health/memory_errors.h"
 #include "diagnose/faults/incident.h"
-#include "diagnose/faults/memory_errors.h"
 #include "diagnose/notes.h"
 
 namespace gpuwhy::diagnose {
 namespace {
 
-std::string_view title_of(Cause cause) {
-  constexpr std::array kTitles{"Application fault", "Timeout",        "Memory fault",   "Hardware fault",
-                               "Link fault",        "Firmware fault", "Hardware fault", "GPU error"};
-  return kTitles.at(static_cast<size_t>(cause) - static_cast<size_t>(Cause::ApplicationFault));
-}
-
 std::string when(const Fault& fault, const Run& run) {
   return fault.written.empty() ? run.when(fault.time) : printable(fault.written);
 }
 
-std::string processes_phrase(const std::vector<NamedProcess>& processes) {
+std::vector<std::string> labels_of(const std::vector<NamedProcess>& processes) {
   std::vector<std::string> labels;
   labels.reserve(processes.size());
   for (const auto& [pid, name] : processes)
     labels.push_back(name.empty() ? sprint("pid {}", pid) : sprint("{} (pid {})", shortened(name, 30), pid));
-  return listed(labels);
+  return labels;
 }
 
-void tell_what_happened(const Incident& incident, const Run& run, std::vector<std::string>& evidence) {
+Facts facts_of(const Incident& incident, const Run& run) {
   const FaultGroup& main = *incident.main;
-  if (main.logged > 0) {
-    evidence.push_back(sprint("At {} the log says: \"{}\"", when(main.first, run), shortened(main.first.line, 200)));
-  } else {
-    evidence.push_back(sprint("The driver reported it at {}. 'sudo dmesg' has the details.", when(main.first, run)));
-  }
-  if (main.burst_count > 1) {
-    evidence.push_back(sprint("It came on {} occasions, the last at {}.", main.burst_count, when(main.latest, run)));
-  }
+  const FaultCase fault = case_of(incident);
   std::vector<std::string> others;
   for (const FaultGroup* group : incident.companions) {
     if (group->meaning.what != main.meaning.what) others.push_back(fault_phrase(*group, true));
   }
-  if (!others.empty()) evidence.push_back(sprint("Along with it: {}.", join(others, "; ")));
-  if (const auto processes = incident.processes(); !processes.empty()) {
-    const bool may_be_guilty = incident.cause() == Cause::ApplicationFault || incident.cause() == Cause::Timeout;
-    evidence.push_back(sprint("It names {}{}.", processes_phrase(processes),
-                              may_be_guilty ? "" : ", which is no sign of a fault in the program"));
-  }
-  if (!stands(incident.remedy())) return;
-  if (main.relapses > 0) evidence.push_back(sprint("It came back after {}.", counted(main.relapses, "restart")));
-  if (main.fresh_start)
-    evidence.push_back(
-        sprint("After the restart at {}, the log does not have it again.", when(*main.fresh_start, run)));
+  Facts facts{{Fact::FaultName, fault_phrase(main, true)},
+              {Fact::RemedyNeeded, name_of(fault.remedy)},
+              {Fact::IsHarmless, fault.remedy == Remedy::None},
+              {Fact::FaultHint, fault.hint},
+              {Fact::Vendor, fault.vendor},
+              {Fact::PciAddress, fault.address},
+              {Fact::IsBeforeStart, main.before_start},
+              {Fact::Episodes, main.burst_count},
+              {Fact::FirstAt, when(main.first, run)},
+              {Fact::LastAt, when(main.latest, run)},
+              {Fact::OtherFaults, others},
+              {Fact::NamedProcesses, labels_of(incident.processes())}};
+  if (main.first.kind == FaultKind::Xid) facts.set(Fact::Xid, main.first.code);
+  if (fault.is_a_switchs) facts.set(Fact::Sxid, main.first.code);
+  if (main.logged > 0) facts.set(Fact::LogLine, shortened(main.first.line, 200));
+  if (!stands(fault.remedy)) return facts;
+  facts.set(Fact::Relapses, main.relapses);
+  if (main.fresh_start) facts.set(Fact::RestartAt, when(*main.fresh_start, run));
+  return facts;
 }
 
 // A GPU that needs a reset makes sound programs fail.
@@ -63,7 +57,7 @@ void doubt_if_gpu_was_unfit(const Incident& incident, const std::vector<Incident
         (worse.fresh_start && worse.fresh_start->time < main.start()))
       continue;
     finding.confidence = Confidence::Low;
-    finding.evidence.push_back(sprint("The program may not be to blame: before this, {}.", fault_phrase(worse)));
+    finding.facts.set(Fact::EarlierFault, fault_phrase(worse));
     return;
   }
 }
@@ -79,8 +73,7 @@ void clear_the_watched_job(const Incident& incident, const GpuRun& gpu, const Ru
   const std::string others = run.events.others_on(main.gpu_id, main.start());
   const bool names_another = !incident.processes().empty();
   if (!names_another && others.empty()) return;
-  if (!names_another)
-    finding.evidence.push_back(sprint("It does not say whose it is, and the GPU also ran {}.", others));
+  if (!names_another) finding.facts.set(Fact::OtherProcesses, others);
   const bool worked_on = gpu.latest.rhythm.worked && gpu.latest.start >= main.end();
   // In a container the log's PIDs may not be the ones that we see, but the names are.
   const bool has_namesake = std::ranges::any_of(gpu.latest.tenants, [&](const Tenant& tenant) {
@@ -89,9 +82,8 @@ void clear_the_watched_job(const Incident& incident, const GpuRun& gpu, const Ru
   const bool ends_all_work = std::ranges::any_of(
       incident.companions, [](const FaultGroup* group) { return group->first.kind == FaultKind::Reset; });
   if (names_another && (worked_on || !has_namesake)) {
-    finding.evidence.emplace_back("That is not one of the processes that were watched.");
+    finding.facts.set(Fact::IsAnothers, true);
     if (!ends_all_work) finding.severity = Severity::Info;
-    finding.summary = replaced(finding.summary, sprint("{}:", title_of(incident.cause())), "Another program's fault:");
   } else {
     finding.confidence = Confidence::Low;
   }
@@ -102,7 +94,7 @@ Finding finding_for(const Incident& incident, const std::vector<Incident>& all, 
   const GpuRun* gpu = run.find(main.gpu_id);
   const Cause cause = incident.cause();
   const Remedy remedy = incident.remedy();
-  const bool is_programs = cause == Cause::ApplicationFault || cause == Cause::Timeout;
+  const bool is_programs = is_a_programs_fault(cause);
   Finding finding{.id = FindingId::GpuFault,
                   .cause = cause,
                   .severity = stands(remedy)           ? Severity::Critical
@@ -111,30 +103,20 @@ Finding finding_for(const Incident& incident, const std::vector<Incident>& all, 
                   .confidence = is_programs || cause == Cause::UnknownFault ? Confidence::Medium : Confidence::High,
                   .start = main.start(),
                   .end = main.end(),
-                  .advice = advice_for(incident, gpu != nullptr ? &gpu->gpu() : nullptr)};
-  const std::string_view title = remedy == Remedy::None ? "Harmless for now" : title_of(cause);
-  finding.summary = main.before_start ? sprint("Earlier {}: {}.", lowercase(title), fault_phrase(main, true))
-                                      : sprint("{}: {}.", title, fault_phrase(main, true));
-  tell_what_happened(incident, run, finding.evidence);
+                  .facts = facts_of(incident, run)};
   if (gpu != nullptr) {
     finding.gpus = {gpu->whole.gpu};
-    if (!gpu->gpu().index && !gpu->gpu().uuid.empty())
-      finding.evidence.push_back(sprint("The GPU's UUID is {}.", printable(gpu->gpu().uuid)));
+    if (!gpu->gpu().index) finding.facts.set(Fact::Uuid, gpu->gpu().uuid);
   } else if (!main.first.host.empty()) {
-    finding.evidence.push_back(sprint("The machine is {}.", printable(main.first.host)));
+    finding.facts.set(Fact::Machine, main.first.host);
   } else if (main.first.kind != FaultKind::Sxid && !main.first.address.empty() && !run.gpus.empty() &&
              !is_only_faults(run)) {
     finding.severity = std::min(finding.severity, Severity::Warning);
-    finding.evidence.push_back(sprint("The GPU at {} is not one that the driver lists here.", main.first.address));
+    finding.facts.set(Fact::IsUnlisted, true);
   }
-  if (main.before_start) {
-    finding.evidence.emplace_back(
-        "That was before these readings began, so it is not this job's doing. The log cannot show whether there has "
-        "been a reset since.");
-    if (gpu == nullptr || gpu->latest.health == Health::Ok) {
-      finding.severity = std::min(finding.severity, Severity::Warning);
-      finding.confidence = Confidence::Medium;
-    }
+  if (main.before_start && (gpu == nullptr || gpu->latest.health == Health::Ok)) {
+    finding.severity = std::min(finding.severity, Severity::Warning);
+    finding.confidence = Confidence::Medium;
   }
   if (is_programs) doubt_if_gpu_was_unfit(incident, all, finding);
   if (is_programs && gpu != nullptr) clear_the_watched_job(incident, *gpu, run, finding);
@@ -144,14 +126,19 @@ Finding finding_for(const Incident& incident, const std::vector<Incident>& all, 
   return finding;
 }
 
-}  // namespace
-
 void report_gpu_faults(const Run& run, Findings& findings) {
   const std::vector<Incident> incidents = incidents_in(run.events.faults());
   Findings faults;
   for (const Incident& incident : incidents) faults.push_back(finding_for(incident, incidents, run));
   for (const GpuRun& gpu : run.gpus) report_memory_errors(gpu, run, faults);
-  findings.insert(findings.begin(), faults.begin(), faults.end());
+  std::ranges::move(faults, std::back_inserter(findings));
+}
+
+}  // namespace
+
+template <>
+Detectors detectors_of<FindingId::GpuFault>() {
+  return {.of_the_run = {report_gpu_faults}};
 }
 
 }  // namespace gpuwhy::diagnose

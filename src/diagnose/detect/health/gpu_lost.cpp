@@ -1,17 +1,9 @@
-#include "base/text.h"
-#include "base/units.h"
-#include "diagnose/detect/detectors.h"
-#include "diagnose/phrases.h"
+#include "diagnose/detect/detector.h"
+
+#include "diagnose/faults/incident.h"
 
 namespace gpuwhy::diagnose {
 namespace {
-
-const std::vector<std::string>& lost_gpu_advice() {
-  static const std::vector<std::string> advice{
-      "See what the kernel log says of it: sudo journalctl -k | gpuwhy explain -",
-      "A reboot usually brings it back. If it recurs, have its power cables, riser and cooling checked."};
-  return advice;
-}
 
 class GpuLostDetector final : public Detector {
  public:
@@ -25,32 +17,21 @@ class GpuLostDetector final : public Detector {
     const bool still_lost = gpu.latest.health == Health::Lost || gpu.latest.health == Health::Unresponsive;
     Finding finding = finding_about(lost_, FindingId::GpuLost, Severity::Critical, Confidence::High);
     finding.seconds_lost = lost_.seconds;
-    finding.summary = still_lost
-                          ? "This GPU is lost: the driver can no longer reach it."
-                          : sprint("This GPU went missing for {}, and came back.", human_duration(lost_.seconds));
-    finding.evidence.push_back(lost_.start <= run.start
-                                   ? "It gave no readings from the start."
-                                   : sprint("Its readings stop at about {}.", run.when(lost_.start)));
+    finding.facts = {{Fact::Seconds, lost_.seconds}, {Fact::HasRecovered, !still_lost}};
+    if (lost_.start > run.start) finding.facts.set(Fact::Since, lost_.start);
+    // Indexes close up when a GPU goes.
     if (gpu.gpu().uuid.empty() && gpu.gpu().pci_address.empty() && gpu.gpu().host.empty() && run.gpus.size() > 1) {
       finding.confidence = Confidence::Medium;
-      finding.evidence.emplace_back(
-          "The log names GPUs by index alone, and indexes close up when one goes, so it may be an earlier one.");
+      finding.facts.set(Fact::IsIndexUncertain, true);
     }
-    finding.advice = lost_gpu_advice();
-    if (const FaultGroup* fault = fault_behind(run, gpu.gpu().id, lost_.start)) {
-      finding.evidence.push_back(fault_behind_phrase(*fault));
-      finding.advice.erase(finding.advice.begin());
-    }
+    if (const FaultGroup* fault = fault_behind(run.events.faults(), gpu.gpu().id, lost_.start))
+      finding.facts.set(Fact::EarlierFault, fault_phrase(*fault));
     findings.push_back(std::move(finding));
   }
 
  private:
   GpuWindow lost_;
 };
-
-}  // namespace
-
-std::unique_ptr<Detector> make_gpu_lost_detector() { return std::make_unique<GpuLostDetector>(); }
 
 void report_unnamed_lost_gpu(const Run& run, Findings& findings) {
   constexpr int kFewestTicks = 3;  // one slow row can split a tick into two short ones
@@ -63,31 +44,35 @@ void report_unnamed_lost_gpu(const Run& run, Findings& findings) {
         .start = group.first.time,
         .end = group.latest.time,
         .seconds_lost = group.seconds,
-        .summary =
-            sprint("A GPU went missing: for {} readings the log lists only {} GPUs.", group.count, group.first.code),
-        .evidence = {sprint("That is from {} to {}.", run.when(group.first.time), run.when(group.latest.time)),
-                     "The log does not name its GPUs, so it cannot show which one, and in that time the later GPUs' "
-                     "rows count for their neighbours."},
-        .advice = lost_gpu_advice(),
+        .facts = {{Fact::ListedGpus, group.first.code},
+                  {Fact::Readings, group.count},
+                  {Fact::Since, group.first.time},
+                  {Fact::Until, group.latest.time}},
     });
   }
   for (const EventGroup& group : run.events.groups()) {
     if (group.first.kind != EventKind::GpuUnreachable) continue;
-    const std::string evidence =
-        sprint("After {}, nvidia-smi says: {}", run.when(group.first.time), as_sentence(group.first.text));
-    if (const auto known = std::ranges::find(findings, FindingId::GpuLost, &Finding::id); known != findings.end()) {
-      known->evidence.push_back(evidence);
-      continue;
+    auto known = std::ranges::find(findings, FindingId::GpuLost, &Finding::id);
+    if (known == findings.end()) {
+      known = findings.insert(known, {.id = FindingId::GpuLost,
+                                      .severity = Severity::Critical,
+                                      .confidence = Confidence::High,
+                                      .start = group.first.time,
+                                      .end = group.latest.time});
     }
-    findings.push_back({.id = FindingId::GpuLost,
-                        .severity = Severity::Critical,
-                        .confidence = Confidence::High,
-                        .start = group.first.time,
-                        .end = group.latest.time,
-                        .summary = "A GPU was lost: the driver could no longer reach it.",
-                        .evidence = {evidence},
-                        .advice = lost_gpu_advice()});
+    std::vector<std::string> complaints = known->facts.texts(Fact::Complaints);
+    std::vector<double> times = known->facts.numbers(Fact::ComplaintTimes);
+    complaints.push_back(group.first.text);
+    times.push_back(to_seconds(group.first.time));
+    known->facts.set({{Fact::Complaints, complaints}, {Fact::ComplaintTimes, times}});
   }
+}
+
+}  // namespace
+
+template <>
+Detectors detectors_of<FindingId::GpuLost>() {
+  return {.of_each_gpu = {make<GpuLostDetector>}, .of_the_run = {report_unnamed_lost_gpu}};
 }
 
 }  // namespace gpuwhy::diagnose

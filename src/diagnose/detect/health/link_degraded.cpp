@@ -1,12 +1,13 @@
 #include "base/text.h"
-#include "diagnose/detect/detectors.h"
-#include "diagnose/thresholds.h"
+#include "diagnose/detect/detector.h"
 #include "diagnose/window/state.h"
 
 namespace gpuwhy::diagnose {
 namespace {
 
-using namespace threshold;
+constexpr double kLinkLoad = 0.50;
+constexpr double kLinkSeconds = 5.5;   // the link is read every 5 s, and may have been read at idle
+constexpr double kLinkErrorRate = 10;  // a second; a sound link has a few in a day
 
 constexpr std::array kLinkMetrics{Metric::PcieWidth, Metric::PcieGeneration, Metric::PcieReplays,
                                   Metric::NvlinkLinksActive, Metric::NvlinkErrors};
@@ -42,25 +43,16 @@ class LinkDegradedDetector final : public Detector {
     const bool by_design = contains_any(gpu.gpu().name, {"GeForce", "Radeon", "Arc"}) && speed >= 0.5 &&
                            !at_least(replays, kLinkErrorRate) &&
                            !at_least(ratio(pcie_rate(loaded_), pcie_capacity(loaded_)), 0.25);
-    Finding finding = finding_about(loaded_, FindingId::LinkDegraded, by_design ? Severity::Info : Severity::Warning,
+    Finding finding = finding_about(loaded_, Cause::PcieLink, by_design ? Severity::Info : Severity::Warning,
                                     gpu.is_snapshot() ? Confidence::Medium : Confidence::High);
-    finding.cause = Cause::PcieLink;
-    finding.summary = speed < 1
-                          ? sprint("Under load, the PCIe link runs at {} of the speed it could have.", percent(speed))
-                          : "The PCIe link keeps having to resend.";
+    Facts& facts = finding.facts;
+    facts = {{Fact::LinkSpeed, speed}, {Fact::Traffic, pcie_rate(loaded_)}};
     if (below(lanes, 1))
-      finding.evidence.push_back(
-          sprint("It uses {:.0f} of {:.0f} lanes.", *best(Metric::PcieWidth), *best(Metric::PcieWidthMax)));
+      facts.set({{Fact::Lanes, best(Metric::PcieWidth)}, {Fact::MaxLanes, best(Metric::PcieWidthMax)}});
     if (generations_short > 0)
-      finding.evidence.push_back(sprint("It stays at generation {:.0f} of {:.0f}.", *best(Metric::PcieGeneration),
-                                        *best(Metric::PcieGenerationMax)));
-    if (at_least(replays, kLinkErrorRate))
-      finding.evidence.push_back(sprint("It replays {} packets a second.", human_number(*replays)));
-    if (const auto rate = pcie_rate(loaded_))
-      finding.evidence.push_back(sprint("The job moves {} over it.", human_rate(*rate)));
-    finding.advice = {
-        "If the slot is not wired that way, have the card and its riser reseated, and the slot's setting in the "
-        "firmware checked."};
+      facts.set(
+          {{Fact::Generation, best(Metric::PcieGeneration)}, {Fact::MaxGeneration, best(Metric::PcieGenerationMax)}});
+    if (at_least(replays, kLinkErrorRate)) facts.set(Fact::LinkErrors, replays);
     findings.push_back(std::move(finding));
   }
 
@@ -71,17 +63,9 @@ class LinkDegradedDetector final : public Detector {
     const bool some_down = active > 0.0 && active < best(bridged ? Metric::NvlinkLinksActive : Metric::NvlinkLinks);
     const auto errors = loaded_.mean(Metric::NvlinkErrors);
     if (!some_down && !at_least(errors, kLinkErrorRate)) return;
-    Finding finding = finding_about(loaded_, FindingId::LinkDegraded, Severity::Warning, Confidence::Medium);
-    finding.cause = Cause::NvlinkLink;
-    finding.summary =
-        some_down ? sprint("Only {:.0f} of its {:.0f} NVLink links are up.", *active, *best(Metric::NvlinkLinks))
-                  : "Its NVLink links keep having errors.";
-    finding.evidence = {at_least(errors, kLinkErrorRate)
-                            ? sprint("They have {} errors a second.", human_number(*errors))
-                            : "Collectives run at the pace of the slowest GPU's links."};
-    finding.advice = {
-        "See which: nvidia-smi nvlink --status. Unless a bridge is meant to be missing, look for Xid 74 in the kernel "
-        "log and reset the GPU."};
+    Finding finding = finding_about(loaded_, Cause::NvlinkLink, Severity::Warning, Confidence::Medium);
+    if (some_down) finding.facts = {{Fact::LinksUp, active}, {Fact::Links, best(Metric::NvlinkLinks)}};
+    if (at_least(errors, kLinkErrorRate)) finding.facts.set(Fact::LinkErrors, errors);
     findings.push_back(std::move(finding));
   }
 
@@ -91,6 +75,9 @@ class LinkDegradedDetector final : public Detector {
 
 }  // namespace
 
-std::unique_ptr<Detector> make_link_degraded_detector() { return std::make_unique<LinkDegradedDetector>(); }
+template <>
+Detectors detectors_of<FindingId::LinkDegraded>() {
+  return {.of_each_gpu = {make<LinkDegradedDetector>}};
+}
 
 }  // namespace gpuwhy::diagnose

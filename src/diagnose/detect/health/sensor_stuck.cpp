@@ -1,34 +1,40 @@
-#include "diagnose/detect/detectors.h"
+#include "diagnose/detect/detector.h"
 #include "diagnose/thresholds.h"
 
 namespace gpuwhy::diagnose {
+namespace {
+
+constexpr double kStuckSeconds = 60;  // real power readings differ in their last digit within seconds
+constexpr double kStuckTemperatureSwing = 10;
+constexpr double kStuckUtilizationSwing = 0.50;
 
 void report_sensor_stuck(const Run& run, Findings& findings) {
-  using namespace threshold;
   for (const GpuRun& gpu : run.gpus) {
     const Stat* power = gpu.whole.metrics.find(Metric::Power);
     if (power == nullptr || power->min != power->max || power->seconds < kStuckSeconds ||
-        power->count < 6 * uint64_t{kFewestReadings})
+        power->count < 6 * uint64_t{threshold::kFewestReadings})
       continue;
     const Stat* temperature = gpu.whole.metrics.find(Metric::Temperature);
     const Stat* utilization = gpu.whole.metrics.find(Metric::Utilization);
-    std::string meanwhile;
+    Facts facts{{Fact::Power, power->min}, {Fact::Readings, power->count}, {Fact::Seconds, power->seconds}};
     if (temperature != nullptr && temperature->max - temperature->min >= kStuckTemperatureSwing) {
-      meanwhile = sprint("the temperature ranges from {:.0f} to {:.0f} °C", temperature->min, temperature->max);
+      facts.set(Fact::TemperatureRange, std::vector<double>{temperature->min, temperature->max});
     } else if (utilization != nullptr && utilization->max - utilization->min >= kStuckUtilizationSwing) {
-      meanwhile = sprint("utilization ranges from {} to {}", percent(utilization->min), percent(utilization->max));
+      facts.set(Fact::UtilizationRange, std::vector<double>{utilization->min, utilization->max});
     } else {
       continue;
     }
-    Finding finding = finding_about(gpu.whole, FindingId::SensorStuck, Severity::Warning, Confidence::High);
-    finding.cause = Cause::PowerSensor;
-    finding.summary =
-        sprint("The power reading is stuck at {:.2f} W, so no power or energy figure here can be trusted.", power->min);
-    finding.evidence = {sprint("All {} readings over {} are the same, while {}.", power->count,
-                               human_duration(power->seconds), meanwhile)};
-    finding.advice = {"Restart the logger and measure again. If the reading stays stuck, reload the driver or reboot."};
+    Finding finding = finding_about(gpu.whole, Cause::PowerSensor, Severity::Warning, Confidence::High);
+    finding.facts = std::move(facts);
     findings.push_back(std::move(finding));
   }
+}
+
+}  // namespace
+
+template <>
+Detectors detectors_of<FindingId::SensorStuck>() {
+  return {.of_the_run = {report_sensor_stuck}};
 }
 
 }  // namespace gpuwhy::diagnose

@@ -1,31 +1,33 @@
 #include <set>
 
-#include "diagnose/detect/detectors.h"
+#include "diagnose/detect/common_facts.h"
+#include "diagnose/detect/detector.h"
 #include "diagnose/detect/episodes.h"
 #include "diagnose/detect/gaps/gap_cause.h"
-#include "diagnose/phrases.h"
+#include "diagnose/faults/incident.h"
 #include "diagnose/thresholds.h"
 #include "diagnose/window/state.h"
+#include "model/entity_lookup.h"
 
 namespace gpuwhy::diagnose {
 namespace {
 
-using namespace threshold;
+constexpr double kHang = 60;               // seconds; well before PyTorch's ten-minute collective timeout
+constexpr double kHangSuspicion = 3.5;     // seconds; two windows
+constexpr double kHangPowerSpread = 0.10;  // standard deviation over mean
+constexpr double kProgressIoRate = 1e6;    // bytes a second; a checkpoint, as against a log file
+constexpr double kRankCpuBusy = 0.85;      // cores; a rank that uses this much may be preparing something
+constexpr double kJustWorked = 10;         // seconds; ranks reach a collective, or end, within this of each other
 
-bool shows_progress(const GpuWindow& window) {
+using GpuIds = std::shared_ptr<const std::set<std::string>>;
+
+bool shows_progress(const GpuWindow* gpu) {
+  const State state = gpu->state();
   const bool loading =
-      window.state() == State::Held && JobLoad(window).workers_named && JobLoad(window).worker_demand >= kWorkerBusy;
-  return loading || at_least(window.host.mean(HostSignal::WriteRate), kProgressWriteRate) ||
-         at_least(window.host.mean(HostSignal::ReadRate), kProgressWriteRate) ||
-         (window.rhythm.worked && window.state() != State::Spinning && window.state() != State::Unknown);
-}
-
-// Ranks spin at a barrier while another of them saves a checkpoint or catches up, and that is no hang.
-bool job_shows_progress(const GpuWindow& window, const Window& all) {
-  return all.job_reported_progress || at_least(window.host.mean(HostSignal::NetworkRate), kProgressNetworkRate) ||
-         shows_progress(window) || std::ranges::any_of(all.gpus, [&](const GpuWindow& peer) {
-           return !window.job().empty() && peer.job() == window.job() && shows_progress(peer);
-         });
+      state == State::Held && JobLoad(*gpu).workers_named && JobLoad(*gpu).worker_demand >= kWorkerBusy;
+  return loading || at_least(gpu->host.mean(HostSignal::WriteRate), kProgressIoRate) ||
+         at_least(gpu->host.mean(HostSignal::ReadRate), kProgressIoRate) ||
+         (gpu->rhythm.worked && state != State::Spinning && state != State::Unknown);
 }
 
 bool has_flat_power(const GpuWindow& episode) {
@@ -35,129 +37,175 @@ bool has_flat_power(const GpuWindow& episode) {
 
 bool is_hang(const GpuWindow& episode) {
   // A second's grace, so that watching for exactly this long is enough.
-  return episode.seconds >= kHang - 1 && episode.ticks >= kFewestReadings && has_flat_power(episode);
+  return episode.seconds >= kHang - 1 && episode.ticks >= threshold::kFewestReadings && has_flat_power(episode);
 }
 
-class HangDetector final : public Detector {
+// What a job's spinning GPUs all need to know of one window. Each part is worked out once, when first asked for.
+class Ranks {
  public:
-  void observe(const GpuWindow& window, const Window& all) override {
-    if (window.state() == State::Unknown && window.health == Health::Ok) return;
-    const bool matches = window.state() == State::Spinning && !job_shows_progress(window, all);
-    if (matches) follow_peers(window, all);
-    worked_ = worked_ || (window.rhythm.worked && window.state() != State::Spinning);
-    spells_.observe(window, matches);
+  Ranks(const JobWindow& job, const Window& all) : job_(job), all_(all) {}
+
+  // Ranks spin at a barrier while another of them saves a checkpoint or catches up, and that is no hang.
+  bool show_progress() {
+    if (!progress_) progress_ = !job_.key.empty() && std::ranges::any_of(job_.gpus, shows_progress);
+    return all_.job_reported_progress || *progress_;
   }
 
-  void report(const GpuRun& gpu, const Run& run, Findings& findings) const override {
-    const EpisodeSum hangs = spells_.sum();
-    const GpuWindow& open = spells_.open();
-    if (hangs.count > 0) {
-      const bool ongoing = !open.empty() && is_hang(open);
-      // A hang that ended with its job, as at a collective's timeout, was a hang all the same.
-      const bool resumed = !ongoing && gpu.active.end - hangs.total.end > from_seconds(kPauseWithinWork);
-      const GpuWindow& episode = ongoing ? open : hangs.longest;
-      Finding finding = describe(episode, run);
-      if (resumed) finding.severity = Severity::Warning;
-      finding.seconds_lost = hangs.total.seconds;
-      finding.summary = resumed ? sprint("Stalled for {}: the GPU read busy but did no work, and later went on.",
-                                         human_duration(hangs.total.seconds))
-                                : sprint("Hung: the GPU {} busy but did no work for {}.", ongoing ? "reads" : "read",
-                                         human_duration(episode.seconds));
-      findings.push_back(std::move(finding));
-    } else if (open.seconds >= kSuspicion - 0.5 && open.ticks >= 3 && has_flat_power(open)) {
-      Finding finding = describe(open, run);
-      finding.severity = Severity::Warning;
-      finding.confidence = Confidence::Low;
-      finding.suspected = true;
-      finding.seconds_lost = open.seconds;
-      finding.summary =
-          sprint("Possibly hung: the GPU reads busy but has done no work for {}.", human_duration(open.seconds));
-      finding.advice.emplace(finding.advice.begin(), "A minute of this would settle it: watch with --for 2m.");
-      findings.push_back(std::move(finding));
+  // In a log, a rank is a GPU that stopped working when the others began to spin, at `start`.
+  GpuIds at(Time start) {
+    if (ids_) return ids_;
+    std::set<std::string> ids;
+    for (const GpuWindow* gpu : job_.gpus) {
+      const bool just_worked = gpu->last_work >= start - from_seconds(kJustWorked);
+      if (!job_.key.empty() || (gpu->tenants.empty() && just_worked)) ids.insert(gpu->gpu->id);
     }
+    return ids_ = std::make_shared<const std::set<std::string>>(std::move(ids));
+  }
+
+  // Those of `earlier` that hold memory and do nothing.
+  GpuIds still_idle(const GpuIds& earlier) {
+    GpuIds& known = still_idle_[earlier];
+    if (known) return known;
+    std::set<std::string> ids;
+    for (const GpuWindow& gpu : all_.gpus) {
+      if (gpu.state() == State::Held && earlier->contains(gpu.gpu->id)) ids.insert(gpu.gpu->id);
+    }
+    return known = std::make_shared<const std::set<std::string>>(std::move(ids));
   }
 
  private:
-  // The ranks that spin are waiting in a collective, and one that stays idle all along never entered it. In a log, a
-  // rank is a GPU that holds memory and stopped working when this one began to spin.
-  void follow_peers(const GpuWindow& window, const Window& all) {
-    const bool begins = spells_.open().empty();
-    if (begins) worked_before_ = worked_;
-    std::set<std::string> idle;
-    for (const GpuWindow& peer : all.gpus) {
-      const bool just_worked = peer.last_work >= window.start - from_seconds(kPauseWithinWork);
-      const bool is_rank = window.job().empty() ? peer.tenants.empty() && just_worked : peer.job() == window.job();
-      if ((begins ? is_rank : idle_peers_.contains(peer.gpu->id)) && (peer.state() == State::Held || begins))
-        idle.insert(peer.gpu->id);
+  const JobWindow& job_;
+  const Window& all_;
+  std::optional<bool> progress_;
+  GpuIds ids_;
+  std::map<GpuIds, GpuIds> still_idle_;
+};
+
+// One GPU's spells of spinning with no progress. The ranks that spin are waiting in a collective, and one that stays
+// idle all along never entered it.
+struct Spinning {
+  Episodes spells{is_hang};
+  GpuIds idle_now;      // throughout the open spell
+  GpuIds idle_in_hang;  // throughout the last spell that was a hang
+  bool worked = false;
+  bool worked_before = false;  // the latest spell
+
+  void observe(const GpuWindow& gpu, Ranks& ranks) {
+    const State state = gpu.state();
+    if (state == State::Unknown && gpu.health == Health::Ok) return;
+    const bool is_stuck = state == State::Spinning && !shows_progress(&gpu) && !ranks.show_progress() &&
+                          !at_least(gpu.host.mean(HostSignal::NetworkRate), threshold::kProgressNetworkRate);
+    if (is_stuck) {
+      const bool begins = spells.open().empty();
+      if (begins) worked_before = worked;
+      idle_now = begins ? ranks.at(gpu.start) : ranks.still_idle(idle_now);
+      if (is_hang(spells.open())) idle_in_hang = idle_now;
     }
-    idle_peers_ = std::move(idle);
-    if (is_hang(spells_.open())) odd_ones_ = idle_peers_;
+    worked = worked || (gpu.rhythm.worked && state != State::Spinning);
+    spells.observe(gpu, is_stuck);
+  }
+};
+
+void add_idle_ranks(const GpuIds& ids, const GpuWindow& episode, const Run& run, Finding& finding) {
+  std::vector<const GpuRun*> idle;
+  std::vector<std::string> labels;
+  std::vector<double> ranks;
+  for (const std::string& id : ids ? *ids : std::set<std::string>()) {
+    const GpuRun* gpu = run.find(id);
+    if (gpu == nullptr) continue;
+    idle.push_back(gpu);
+    finding.odd_gpus.push_back(gpu->whole.gpu);
+    labels.push_back(gpu_and_rank(gpu->active));
+    if (!gpu->active.tenants.empty() && gpu->active.tenants.front().described().rank)
+      ranks.push_back(*gpu->active.tenants.front().described().rank);
+  }
+  std::ranges::sort(ranks);
+  finding.facts.set({{Fact::IdleRanks, labels}, {Fact::SuspectRanks, ranks}});
+  const GpuWindow& suspect = idle.empty() ? episode : idle.front()->active;
+  if (!suspect.tenants.empty() && suspect.tenants.front().process)
+    finding.facts.set(Fact::Pid, suspect.tenants.front().process->pid);
+  if (!idle.empty() && at_least(idle.front()->latest.host.mean(HostSignal::MainCpu), kRankCpuBusy)) {
+    finding.severity = Severity::Warning;
+    finding.confidence = lowered(finding.confidence);
+    finding.facts.set(Fact::IsSuspectBusy, true);
+  }
+}
+
+Finding describe_hang(const Spinning& spinning, const GpuWindow& episode, const Run& run) {
+  const bool counters = has_activity_counters(episode);
+  const size_t job_gpus = run.gpus_of(episode.job()).size();
+  const bool may_be_polling = !episode.host.has(HostSignal::MainCpu) || (!spinning.worked_before && job_gpus < 2);
+  const Confidence confidence = counters ? Confidence::High : Confidence::Medium;
+  Finding finding =
+      finding_about(episode, FindingId::Hang, Severity::Critical, may_be_polling ? lowered(confidence) : confidence);
+  finding.seconds_waited = episode.seconds;
+  Facts& facts = finding.facts;
+  facts = {{Fact::Since, episode.start},
+           {Fact::LongestSeconds, episode.seconds},
+           {Fact::HasHostIo, episode.host.has(HostSignal::WriteRate)},
+           {Fact::MayBePolling, may_be_polling}};
+  if (job_gpus > 0) facts.set(Fact::JobGpus, job_gpus);
+  add_activity_facts(facts, episode);
+  add_power_facts(facts, episode);
+  if (const FaultGroup* fault = fault_behind(run.events.faults(), episode.gpu->id, episode.start)) {
+    facts.set(Fact::EarlierFault, fault_phrase(*fault));
+    if (counters && !stands(fault->meaning.remedy)) {
+      finding.confidence = Confidence::Low;
+      facts.set(Fact::MayHaveDeadCounters, true);
+    }
+  }
+  add_idle_ranks(&episode == &spinning.spells.open() ? spinning.idle_now : spinning.idle_in_hang, episode, run,
+                 finding);
+  return finding;
+}
+
+void report_hang(const Spinning& spinning, const GpuRun& gpu, const Run& run, Findings& findings) {
+  const EpisodeSum hangs = spinning.spells.sum();
+  const GpuWindow& open = spinning.spells.open();
+  if (hangs.count > 0) {
+    const bool ongoing = !open.empty() && is_hang(open);
+    // A hang that ended with its job, as at a collective's timeout, was a hang all the same.
+    const bool resumed = !ongoing && gpu.active.end - hangs.total.end > from_seconds(kJustWorked);
+    Finding& finding = findings.emplace_back(describe_hang(spinning, ongoing ? open : hangs.longest, run));
+    if (resumed) finding.severity = Severity::Warning;
+    finding.seconds_lost = hangs.total.seconds;
+    finding.facts.set(
+        {{Fact::Seconds, hangs.total.seconds}, {Fact::IsOngoing, ongoing}, {Fact::HasRecovered, resumed}});
+  } else if (open.seconds >= kHangSuspicion && open.ticks >= 3 && has_flat_power(open)) {
+    Finding& finding = findings.emplace_back(describe_hang(spinning, open, run));
+    finding.severity = Severity::Warning;
+    finding.confidence = Confidence::Low;
+    finding.suspected = true;
+    finding.seconds_lost = open.seconds;
+    finding.facts.set({{Fact::Seconds, open.seconds}, {Fact::IsOngoing, true}});
+  }
+}
+
+class HangDetector final : public JobDetector {
+ public:
+  void observe(const JobWindow& job, const Window& all) override {
+    Ranks ranks(job, all);
+    for (const GpuWindow* gpu : job.gpus) lookup_.find(gpus_, gpu - all.gpus.data(), gpu->gpu).observe(*gpu, ranks);
   }
 
-  Finding describe(const GpuWindow& episode, const Run& run) const {
-    const bool counters = has_activity_counters(episode);
-    const auto peers = run.gpus_of(episode.job());
-    Finding finding =
-        finding_about(episode, FindingId::Hang, Severity::Critical, counters ? Confidence::High : Confidence::Medium);
-    std::string why = sprint("Since {}, utilization is {}", run.when(episode.start),
-                             percent(episode.mean(Metric::Utilization).value_or(1)));
-    if (episode.metrics.has(Metric::Power)) why += sprint(" at a flat {}", power_phrase(episode));
-    finding.evidence.push_back(
-        why + (counters ? sprint(" ({}).", activity_phrase(episode)) : ", with next to no memory traffic."));
-    if (episode.host.has(HostSignal::WriteRate))
-      finding.evidence.emplace_back("The job moves next to nothing to or from storage, and the network is quiet.");
-    if (!counters) finding.evidence.emplace_back(kCountersWouldSettle);
-    if (!episode.host.has(HostSignal::MainCpu) || (!worked_before_ && peers.size() < 2)) {
-      finding.confidence = lowered(finding.confidence);
-      finding.evidence.emplace_back("A kernel that polls for work, as some servers have, looks the same.");
+  void report(const Run& run, Findings& findings) const override {
+    for (const auto& [id, spinning] : gpus_) {
+      if (const GpuRun* gpu = run.find(id)) report_hang(spinning, *gpu, run, findings);
     }
-
-    if (const FaultGroup* fault = fault_behind(run, episode.gpu->id, episode.start)) {
-      finding.evidence.push_back(fault_behind_phrase(*fault));
-      if (counters && !stands(fault->meaning.remedy)) {
-        finding.confidence = Confidence::Low;
-        finding.evidence.emplace_back("After such a fault, activity counters can read zero on a GPU that is working.");
-      }
-    }
-
-    finding.seconds_waited = episode.seconds;
-    std::vector<const GpuRun*> odd;
-    for (const std::string& id : &episode == &spells_.open() ? idle_peers_ : odd_ones_) {
-      odd.push_back(run.find(id));
-      finding.odd_gpus.push_back(odd.back()->whole.gpu);
-    }
-    const GpuWindow& suspect = odd.empty() ? episode : odd.front()->active;
-    for (const GpuRun* peer : odd) {
-      finding.evidence.push_back(
-          sprint("{} differs: it is idle while the others spin, so they are probably waiting for it.",
-                 gpu_and_process(peer->active)));
-    }
-    if (!odd.empty() && at_least(odd.front()->latest.host.mean(HostSignal::MainCpu), kThreadBusy)) {
-      finding.severity = Severity::Warning;
-      finding.confidence = lowered(finding.confidence);
-      finding.evidence.emplace_back(
-          "That rank is busy on the CPU, so it may only be preparing something while the others wait at a barrier.");
-    }
-    if (!suspect.tenants.empty() && suspect.tenants.front().process) {
-      finding.advice.push_back(sprint("See where {} stuck: py-spy dump --pid {}",
-                                      odd.empty() && peers.size() > 1 ? "each rank is" : "it is",
-                                      suspect.tenants.front().process->pid.value_or(0)));
-    }
-    finding.advice.emplace_back(
-        "In a job on several GPUs, look for a rank that crashed, ran out of data or skipped a collective. "
-        "NCCL_DEBUG=INFO shows the last one.");
-    return finding;
   }
 
-  Episodes spells_{is_hang};
-  std::set<std::string> idle_peers_;  // throughout the open spell
-  std::set<std::string> odd_ones_;    // throughout the last spell that was a hang
-  bool worked_ = false;
-  bool worked_before_ = false;  // the latest spell
+  void forget(const std::string& gpu_id) override { gpus_[gpu_id] = {}; }
+
+ private:
+  std::map<std::string, Spinning> gpus_;
+  EntityLookup<Spinning> lookup_;
 };
 
 }  // namespace
 
-std::unique_ptr<Detector> make_hang_detector() { return std::make_unique<HangDetector>(); }
+template <>
+Detectors detectors_of<FindingId::Hang>() {
+  return {.of_jobs = {make<HangDetector, JobDetector>}};
+}
 
 }  // namespace gpuwhy::diagnose

@@ -1,148 +1,204 @@
-#include "diagnose/detect/detectors.h"
-#include "diagnose/phrases.h"
-#include "diagnose/thresholds.h"
+#include "diagnose/detect/detector.h"
 #include "diagnose/window/process_kinds.h"
 #include "diagnose/window/state.h"
+#include "model/entity_lookup.h"
 
 namespace gpuwhy::diagnose {
 namespace {
 
-using namespace threshold;
-using Peers = std::vector<const GpuWindow*>;
+constexpr double kRankBusy = 0.90;            // utilization
+constexpr double kSlowClock = 0.90;           // of the peers' median; healthy GPUs differ by 5%
+constexpr double kUnevenWork = 1.25;          // times the peers' median
+constexpr double kLeastPipeActivity = 0.005;  // below this a GPU only spins
+constexpr double kStraggler = 120;            // seconds; slow spells of tens of seconds are common
+constexpr double kStragglerSuspicion = 3.5;   // seconds; two windows
+constexpr double kLaggingShare = 0.50;        // of the run,
+constexpr double kLongLag = 600;              // or this many seconds
 
 // Arithmetic done in a second, in no particular unit. SM activity will not do, since spinning counts as that. A slow
 // GPU is active for longer than its peers, but at a lower clock, and comes out the same.
 std::optional<double> work_rate(const GpuWindow& window) {
   if (!has_activity_counters(window)) return window.mean(Metric::Power);
   const auto pipes = larger(window.mean(Metric::TensorActive), window.mean(Metric::Fp32Active));
-  return at_least(pipes, kSpinPipes) ? std::optional(*pipes * window.mean(Metric::SmClock).value_or(1)) : std::nullopt;
+  return at_least(pipes, kLeastPipeActivity) ? std::optional(*pipes * window.mean(Metric::SmClock).value_or(1))
+                                             : std::nullopt;
 }
 
 std::optional<double> clock_of(const GpuWindow& window) { return window.mean(Metric::SmClock); }
 
-std::optional<double> against_peers(const GpuWindow& window, const Peers& peers,
-                                    std::optional<double> (*figure)(const GpuWindow&)) {
-  std::vector<double> values;
-  for (const GpuWindow* peer : peers) {
-    if (const auto value = figure(*peer)) values.push_back(*value);
-  }
-  return values.size() == peers.size() ? ratio(figure(window), median(values)) : std::nullopt;
-}
+using Figure = std::optional<double> (*)(const GpuWindow&);
 
-// The other GPUs of its job, if all of them are busy. In a log, three or more of one model may be a job.
-Peers busy_peers(const GpuWindow& window, const Window& all) {
-  const bool in_a_log = window.coverage().is_gpu_only() && window.tenants.empty() && window.job().empty();
-  Peers peers;
-  for (const GpuWindow& other : all.gpus) {
-    const bool same_job =
-        in_a_log ? other.gpu->name == window.gpu->name && other.gpu->host == window.gpu->host
-                 : !window.job().empty() && other.job() == window.job() && other.gpu->name == window.gpu->name;
-    if (!same_job) continue;
-    if (!at_least(other.mean(Metric::Utilization), kRankBusy) || other.state() == State::Spinning) return {};
-    if (&other != &window) peers.push_back(&other);
+// One figure of every GPU in a group, so that each can be held against the others with no pass over them.
+class Spread {
+ public:
+  Spread(std::span<const GpuWindow* const> gpus, Figure figure) : figure_(figure), gpus_(gpus.size()) {
+    for (const GpuWindow* gpu : gpus) {
+      if (const auto value = figure(*gpu)) sorted_.push_back(*value);
+    }
+    std::ranges::sort(sorted_);
   }
-  return in_a_log && peers.size() < 2 ? Peers{} : peers;
-}
 
-// Of the peers, against the whole job's median clock.
-double share_that_is_slow(const Peers& peers, const GpuWindow& window) {
-  std::vector<double> clocks{clock_of(window).value_or(0)};
-  for (const GpuWindow* peer : peers) clocks.push_back(clock_of(*peer).value_or(0));
-  const double bound = kSlowClock * *median(clocks);
-  const auto slow = std::count_if(clocks.begin() + 1, clocks.end(), [&](double clock) { return clock < bound; });
-  return static_cast<double>(slow) / static_cast<double>(peers.size());
-}
+  // Its figure over the median of the others'. Nothing unless all have one.
+  std::optional<double> against_peers(const GpuWindow& gpu) const {
+    if (sorted_.size() < gpus_) return std::nullopt;
+    const double own = *figure_(gpu);
+    const auto peer = [&](size_t position) {
+      return sorted_[position] < own ? sorted_[position] : sorted_[position + 1];
+    };
+    const size_t peers = gpus_ - 1;
+    return ratio(own, (peer((peers - 1) / 2) + peer(peers / 2)) / 2);
+  }
+
+ private:
+  Figure figure_;
+  size_t gpus_;
+  std::vector<double> sorted_;
+};
+
+using GpuList = std::shared_ptr<const std::vector<EntityPtr>>;
 
 struct Lag {
   GpuWindow windows;
   double peers_wait = 0;  // seconds, each
-  std::vector<EntityPtr> peers;
+  GpuList group;          // the latest, with the GPU itself
 
-  void add(const GpuWindow& window, const Peers& others, double speed) {
+  void add(const GpuWindow& window, const GpuList& among, double speed) {
     windows.merge(window);
     peers_wait += window.seconds * (1 - speed);
-    peers.clear();
-    for (const GpuWindow* peer : others) peers.push_back(peer->gpu);
-    std::ranges::stable_sort(peers, {}, [](const EntityPtr& gpu) { return std::tie(gpu->host, gpu->index); });
+    group = among;
   }
 };
 
-class StragglerDetector final : public Detector {
+struct Lags {
+  Lag slow;
+  Lag overloaded;
+  double peers_slow = 0;  // seconds, on average over them
+};
+
+void report_straggler(const Lags& lags, const GpuRun& gpu, Findings& findings) {
+  const bool is_slow = lags.slow.windows.seconds >= lags.overloaded.windows.seconds;
+  const Lag& lag = is_slow ? lags.slow : lags.overloaded;
+  const GpuWindow& windows = lag.windows;
+  if (windows.seconds < kStragglerSuspicion ||
+      windows.seconds < std::min(kLaggingShare * gpu.active_seconds(), kLongLag))
+    return;
+  // Clocks that wander put every GPU behind now and then.
+  if (is_slow && windows.seconds < 2 * lags.peers_slow) return;
+  // GPUs that a scheduler gave to one job, and that all do like work, are most likely its ranks.
+  const bool by_allocation = is_slow && windows.tenants.empty() && !windows.job().empty();
+  const bool known_job = is_surely_a_rank(windows) || by_allocation;
+  const bool suspected = windows.seconds < kStraggler - 1;
+  const bool firm = is_slow || has_activity_counters(windows);
+  Finding finding = finding_about(windows, is_slow ? Cause::SlowGpu : Cause::Imbalance,
+                                  known_job ? Severity::Warning : Severity::Info,
+                                  suspected || !known_job || !firm ? Confidence::Low
+                                  : is_slow && !by_allocation      ? Confidence::High
+                                                                   : Confidence::Medium);
+  finding.suspected = suspected;
+  std::vector<EntityPtr> peers = *lag.group;
+  std::erase_if(peers, [&](const EntityPtr& peer) { return peer->id == gpu.gpu().id; });
+  finding.facts = {{Fact::Lag, lag.peers_wait / windows.seconds},
+                   {Fact::Seconds, windows.seconds},
+                   {Fact::Peers, gpus_label(peers)},
+                   {Fact::IsOneJob, known_job},
+                   {Fact::Clock, clock_of(windows)},
+                   {Fact::HasCounters, has_activity_counters(windows)}};
+  if (!windows.tenants.empty()) {
+    const Entity& process = windows.tenants.front().described();
+    finding.facts.set({{Fact::Pid, process.pid}, {Fact::Rank, process.rank}});
+    if (process.rank) finding.facts.set(Fact::SuspectRanks, std::vector{static_cast<double>(*process.rank)});
+  }
+  if (known_job) {
+    finding.waiting_gpus = std::move(peers);
+    finding.seconds_waited = lag.peers_wait;
+    if (is_slow && gpu.active_seconds() > lag.peers_wait)
+      finding.speedup = gpu.active_seconds() / (gpu.active_seconds() - lag.peers_wait);
+  }
+  findings.push_back(std::move(finding));
+}
+
+class StragglerDetector final : public JobDetector {
  public:
-  void observe(const GpuWindow& window, const Window& all) override {
+  // Peers are a job's GPUs of one model. In a log, three or more of one model in one machine may be a job.
+  void observe(const JobWindow& job, const Window& all) override {
     const bool clocks_differ =
         below(ratio(all.across_gpus.min(Metric::SmClock), all.across_gpus.max(Metric::SmClock)), kSlowClock);
-    if (!clocks_differ && !is_surely_a_rank(window)) return;
-    const Peers peers = all.gpus.size() > 1 ? busy_peers(window, all) : Peers{};
-    if (peers.empty()) return;
-    peers_slow_ += window.seconds * share_that_is_slow(peers, window);
-    // Too much work first: it runs into the power limit, and so has the lower clock too.
-    const auto work = against_peers(window, peers, work_rate);
-    const auto clock = against_peers(window, peers, clock_of);
-    if (at_least(work, kUnevenWork) && is_surely_a_rank(window)) {
-      overloaded_.add(window, peers, 1 / *work);
-    } else if (below(clock, kSlowClock) && !at_least(work, kUnevenWork)) {
-      slow_.add(window, peers, *clock);
+    const auto is_a_rank = [](const GpuWindow* gpu) { return is_surely_a_rank(*gpu); };
+    if (job.gpus.size() < 2 || (!clocks_differ && std::ranges::none_of(job.gpus, is_a_rank))) return;
+    const auto kind = [&](const GpuWindow* gpu) {
+      return std::pair<std::string_view, std::string_view>(job.key.empty() ? std::string_view(gpu->gpu->host) : "",
+                                                           gpu->gpu->name);
+    };
+    by_kind_.assign(job.gpus.begin(), job.gpus.end());
+    if (!std::ranges::is_sorted(by_kind_, {}, kind)) std::ranges::stable_sort(by_kind_, {}, kind);
+    for (std::span<const GpuWindow* const> rest = by_kind_; !rest.empty();) {
+      const auto group = rest.first(std::ranges::upper_bound(rest, kind(rest.front()), {}, kind) - rest.begin());
+      if (group.size() >= (job.key.empty() ? 3U : 2U)) compare(group, clocks_differ, all);
+      rest = rest.subspan(group.size());
     }
   }
 
-  void report(const GpuRun& gpu, const Run& /*run*/, Findings& findings) const override {
-    const bool is_slow = slow_.windows.seconds >= overloaded_.windows.seconds;
-    const Lag& lag = is_slow ? slow_ : overloaded_;
-    const GpuWindow& windows = lag.windows;
-    if (windows.seconds < kSuspicion - 0.5 ||
-        windows.seconds < std::min(kDominantShare * gpu.active_seconds(), kLongLoss))
-      return;
-    // Clocks that wander put every GPU behind now and then.
-    if (is_slow && windows.seconds < 2 * peers_slow_) return;
-    // GPUs that a scheduler gave to one job, and that all do like work, are most likely its ranks.
-    const bool by_allocation = is_slow && windows.tenants.empty() && !windows.job().empty();
-    const bool known_job = is_surely_a_rank(windows) || by_allocation;
-    const bool suspected = windows.seconds < kStraggler - 1;
-    const bool firm = is_slow || has_activity_counters(windows);
-    Finding finding = finding_about(windows, FindingId::Straggler, known_job ? Severity::Warning : Severity::Info,
-                                    suspected || !known_job || !firm ? Confidence::Low
-                                    : is_slow && !by_allocation      ? Confidence::High
-                                                                     : Confidence::Medium);
-    finding.suspected = suspected;
-    finding.cause = is_slow ? Cause::SlowGpu : Cause::Imbalance;
-    const double behind = lag.peers_wait / windows.seconds;
-    if (known_job) {
-      finding.waiting_gpus = lag.peers;
-      finding.seconds_waited = lag.peers_wait;
-      if (is_slow && gpu.active_seconds() > lag.peers_wait)
-        finding.speedup = gpu.active_seconds() / (gpu.active_seconds() - lag.peers_wait);
+  void report(const Run& run, Findings& findings) const override {
+    for (const auto& [id, lags] : gpus_) {
+      if (const GpuRun* gpu = run.find(id)) report_straggler(lags, *gpu, findings);
     }
-    if (is_slow) {
-      finding.summary = sprint("{}: its clock is {} below that of {}.",
-                               known_job ? "Holds its job back" : "Slower than its neighbours", percent(behind),
-                               gpus_label(lag.peers));
-      finding.evidence = {sprint("{} runs at {}. In one job all ranks keep its pace, and still read 100%.",
-                                 gpu_and_process(windows), megahertz(clock_of(windows).value_or(0)))};
-      finding.advice = {"Have its cooling and its power limit checked, or run the job without it."};
-    } else {
-      finding.summary = sprint("Holds its job back: it has {} times the work of {}.", human_number(1 / (1 - behind)),
-                               gpus_label(lag.peers));
-      finding.evidence = {sprint("{} {} the most, while the others read just as busy because they spin as they wait.",
-                                 gpu_and_process(windows), firm ? "computes" : "draws")};
-      if (!firm) finding.evidence.emplace_back(kCountersWouldSettle);
-      finding.advice = {
-          "Even out the pipeline stages or the sequence lengths across ranks, and look for work that only this rank "
-          "does."};
-    }
-    if (suspected)
-      finding.advice.insert(finding.advice.begin(), "Slow spells come and go. Watching with --for 2m would settle it.");
-    findings.push_back(std::move(finding));
   }
+
+  void forget(const std::string& gpu_id) override { gpus_[gpu_id] = {}; }
 
  private:
-  Lag slow_;
-  Lag overloaded_;
-  double peers_slow_ = 0;  // seconds, on average over them
+  void compare(std::span<const GpuWindow* const> group, bool clocks_differ, const Window& all) {
+    const auto is_busy = [](const GpuWindow* gpu) {
+      return at_least(gpu->mean(Metric::Utilization), kRankBusy) && gpu->state() != State::Spinning;
+    };
+    if (!std::ranges::all_of(group, is_busy)) return;
+    const Spread work(group, work_rate);
+    const Spread clock(group, clock_of);
+    std::vector<double> clocks;
+    clocks.reserve(group.size());
+    for (const GpuWindow* gpu : group) clocks.push_back(clock_of(*gpu).value_or(0));
+    const double slow_below = kSlowClock * *median(clocks);
+    const auto slow = static_cast<double>(std::ranges::count_if(clocks, [&](double one) { return one < slow_below; }));
+    GpuList members;
+    for (const GpuWindow* gpu : group) {
+      const bool is_a_rank = is_surely_a_rank(*gpu);
+      const bool may_be_in_a_job = !gpu->job().empty() || (gpu->tenants.empty() && gpu->coverage().is_gpu_only());
+      if (!may_be_in_a_job || (!clocks_differ && !is_a_rank)) continue;
+      Lags& lags = lookup_.find(gpus_, gpu - all.gpus.data(), gpu->gpu);
+      const double slow_peers = slow - (clock_of(*gpu).value_or(0) < slow_below ? 1 : 0);
+      lags.peers_slow += gpu->seconds * (slow_peers / static_cast<double>(group.size() - 1));
+      // Too much work first: it runs into the power limit, and so has the lower clock too.
+      const auto own_work = work.against_peers(*gpu);
+      const auto own_clock = clock.against_peers(*gpu);
+      const bool has_more_work = at_least(own_work, kUnevenWork);
+      if (has_more_work ? !is_a_rank : !below(own_clock, kSlowClock)) continue;
+      if (!members) members = in_order(group);
+      if (has_more_work) {
+        lags.overloaded.add(*gpu, members, 1 / *own_work);
+      } else {
+        lags.slow.add(*gpu, members, *own_clock);
+      }
+    }
+  }
+
+  static GpuList in_order(std::span<const GpuWindow* const> group) {
+    std::vector<EntityPtr> gpus;
+    gpus.reserve(group.size());
+    for (const GpuWindow* gpu : group) gpus.push_back(gpu->gpu);
+    std::ranges::stable_sort(gpus, {}, [](const EntityPtr& gpu) { return std::tie(gpu->host, gpu->index); });
+    return std::make_shared<const std::vector<EntityPtr>>(std::move(gpus));
+  }
+
+  std::map<std::string, Lags> gpus_;
+  EntityLookup<Lags> lookup_;
+  std::vector<const GpuWindow*> by_kind_;  // kept only for its memory
 };
 
 }  // namespace
 
-std::unique_ptr<Detector> make_straggler_detector() { return std::make_unique<StragglerDetector>(); }
+template <>
+Detectors detectors_of<FindingId::Straggler>() {
+  return {.of_jobs = {make<StragglerDetector, JobDetector>}};
+}
 
 }  // namespace gpuwhy::diagnose

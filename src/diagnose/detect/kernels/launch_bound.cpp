@@ -1,45 +1,36 @@
-#include "diagnose/detect/detectors.h"
-#include "diagnose/detect/dominant_state.h"
-#include "diagnose/phrases.h"
-#include "diagnose/vendor_advice.h"
+#include "diagnose/detect/common_facts.h"
+#include "diagnose/detect/detector.h"
+#include "diagnose/detect/kernels/dominant_state.h"
+#include "diagnose/thresholds.h"
 #include "diagnose/window/state.h"
 
 namespace gpuwhy::diagnose {
 namespace {
 
-Finding describe(const GpuWindow& window) {
-  const double utilization = window.mean(Metric::Utilization).value_or(0);
+// Cores. With gaps between kernels too, a thread this busy is what limits them.
+constexpr double kLaunchingThreadBusy = 0.85;
+
+Finding describe_launch_bound(const GpuWindow& window) {
   const auto sm = window.mean(Metric::SmActive);
-  Finding finding = finding_about(window, FindingId::LaunchBound, Severity::Warning, Confidence::High);
-  if (has_activity_counters(window) && sm) {
-    finding.summary = sprint("Kernels too small to fill the GPU: it reads {} busy, but only {} of its SMs are active.",
-                             percent(utilization), percent(*sm));
-    finding.evidence.push_back(sprint("Activity: {}.", activity_phrase(window)));
-    if (window.metrics.has(Metric::Power)) finding.evidence.push_back(sprint("It draws {}.", power_phrase(window)));
-    finding.seconds_lost = window.seconds * (1 - *sm);
-    if (utilization < threshold::kFullyBusy &&
-        at_least(window.host.mean(HostSignal::MainCpu), threshold::kThreadBusy)) {
-      finding.evidence.emplace_back("The process keeps a core busy, and cannot launch them fast enough.");
-    }
-  } else {
-    finding.severity = Severity::Info;
-    finding.confidence = Confidence::Low;
-    finding.summary = sprint("Busy but lightly loaded: it reads {} busy at only {}, which suggests small kernels.",
-                             percent(utilization), power_phrase(window));
-    finding.evidence = {
-        sprint("Its memory is in use {} of the time.", percent(window.mean(Metric::MemoryBusy).value_or(0))),
-        kCountersWouldSettle};
+  const bool is_measured = has_activity_counters(window) && sm;
+  Finding finding = finding_about(window, FindingId::LaunchBound, is_measured ? Severity::Warning : Severity::Info,
+                                  is_measured ? Confidence::High : Confidence::Low);
+  add_activity_facts(finding.facts, window);
+  add_power_facts(finding.facts, window);
+  if (!is_measured) return finding;
+  finding.seconds_lost = window.seconds * (1 - *sm);
+  if (const auto cpu = window.host.mean(HostSignal::MainCpu)) {
+    finding.facts.set(Fact::IsLaunchLimited, *cpu >= kLaunchingThreadBusy &&
+                                                 !at_least(window.mean(Metric::Utilization), threshold::kFullyBusy));
   }
-  finding.advice = {sprint("Use a larger batch, fuse kernels with torch.compile, or replay them as {}.",
-                           graph_of_kernels(*window.gpu)),
-                    "To see the kernels: " + command_to_list_kernels(*window.gpu)};
   return finding;
 }
 
 }  // namespace
 
-std::unique_ptr<Detector> make_launch_bound_detector() {
-  return std::make_unique<DominantStateDetector>(State::LaunchBound, describe);
+template <>
+Detectors detectors_of<FindingId::LaunchBound>() {
+  return {.of_each_gpu = {make<DominantStateDetector<State::LaunchBound, describe_launch_bound>>}};
 }
 
 }  // namespace gpuwhy::diagnose

@@ -1,13 +1,18 @@
 #include "diagnose/account/owners.h"
-#include "diagnose/detect/detectors.h"
-#include "diagnose/phrases.h"
-#include "diagnose/thresholds.h"
+#include "diagnose/detect/common_facts.h"
+#include "diagnose/detect/detector.h"
 #include "diagnose/window/state.h"
 
 namespace gpuwhy::diagnose {
 namespace {
 
-using namespace threshold;
+constexpr double kLeakThatFilled = 120;  // seconds; enough if the memory has become full
+constexpr double kFilled = 0.03;         // free
+constexpr double kLeak = 600;            // caching allocators settle within minutes
+constexpr double kLeakSuspicion = 25;
+constexpr double kLeakBytes = 32 * kMiB;  // allocators grow in blocks of 2 and 20 MiB
+constexpr double kUrgentLeak = 3600;      // until memory is full
+constexpr double kHarmlessLeak = 14 * 86400;
 
 constexpr int kParts = 8;
 constexpr size_t kMostFloors = 256;
@@ -106,9 +111,8 @@ class MemoryLeakDetector final : public Detector {
     for (size_t count = floors_.size(); count >= kParts; count = count * 3 / 4) {
       const auto growth = steady_growth(std::span(floors_).last(count));
       if (!growth) continue;
-      const bool has_filled_it =
-          below(ratio(free_memory(latest_), latest_.metrics.max(Metric::MemoryTotal)), kNearlyFull);
-      if (growth->seconds() >= (has_filled_it ? kLongDip : kLeak - 5)) return describe(*growth, false);
+      const bool has_filled_it = below(ratio(free_memory(latest_), latest_.metrics.max(Metric::MemoryTotal)), kFilled);
+      if (growth->seconds() >= (has_filled_it ? kLeakThatFilled : kLeak - 5)) return describe(*growth, false);
       if (growth->seconds() >= kLeakSuspicion && growth->rising_parts == kParts - 1 && count * 2 >= floors_.size())
         return describe(*growth, true);
     }
@@ -125,25 +129,15 @@ class MemoryLeakDetector final : public Detector {
                                     suspected || holder_.empty() ? Confidence::Low : Confidence::Medium);
     finding.suspected = suspected;
     finding.start = growth.start;
-    finding.summary = sprint("Memory {} growing by {} a minute{}.", suspected ? "is" : "keeps",
-                             human_bytes(growth.bytes_per_second * 60),
-                             until_full ? ", and would be full in " + human_duration(*until_full) : "");
-    finding.evidence = {sprint("The least that {} holds rose by {} in {}, with no sign of levelling off.",
-                               holder_.empty() ? "the GPU" : process_and_owner(latest_.tenants.front().described()),
-                               human_bytes(growth.bytes), human_duration(growth.seconds())),
-                        kWhyFrameworksDiffer};
-    if (holder_.empty() && latest_.metrics.has(Metric::ProcessCount)) {
-      finding.evidence.insert(
-          finding.evidence.begin() + 1,
-          "Whose memory that is cannot be told: it may be a process that is not visible from here.");
-    } else if (!holder_.empty() && !latest_.tenants.front().process) {
-      finding.evidence.insert(finding.evidence.begin() + 1, "That process is not visible from here.");
+    finding.facts = {{Fact::GrowthRate, growth.bytes_per_second},
+                     {Fact::Growth, growth.bytes},
+                     {Fact::Seconds, growth.seconds()},
+                     {Fact::UntilFull, until_full},
+                     {Fact::HasProcessList, latest_.metrics.has(Metric::ProcessCount)}};
+    if (!holder_.empty()) {
+      add_process_facts(finding.facts, latest_.tenants.front().described());
+      finding.facts.set(Fact::IsProcessVisible, latest_.tenants.front().process != nullptr);
     }
-    finding.advice = {
-        "If torch.cuda.memory_allocated() grows too, tensors are being kept: look for a loss or outputs stored without "
-        ".item() or .detach().",
-        "If it does not, this is fragmentation: PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True"};
-    if (suspected) finding.advice = {"It may still be warming up. Watching with --for 10m would settle it."};
     return finding;
   }
 
@@ -157,6 +151,9 @@ class MemoryLeakDetector final : public Detector {
 
 }  // namespace
 
-std::unique_ptr<Detector> make_memory_leak_detector() { return std::make_unique<MemoryLeakDetector>(); }
+template <>
+Detectors detectors_of<FindingId::MemoryLeak>() {
+  return {.of_each_gpu = {make<MemoryLeakDetector>}};
+}
 
 }  // namespace gpuwhy::diagnose

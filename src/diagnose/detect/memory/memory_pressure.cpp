@@ -1,27 +1,28 @@
 #include "diagnose/account/owners.h"
-#include "diagnose/detect/detectors.h"
-#include "diagnose/phrases.h"
+#include "diagnose/detect/common_facts.h"
+#include "diagnose/detect/detector.h"
 #include "diagnose/thresholds.h"
 #include "diagnose/window/state.h"
 
 namespace gpuwhy::diagnose {
 namespace {
 
-using namespace threshold;
-
-constexpr const char* kUsualCures =
-    "Use a smaller batch with gradient accumulation, activation checkpointing, bf16, or a sharded optimizer (FSDP). "
-    "Against fragmentation: PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True";
+constexpr double kFullAtFailure = 0.10;  // the allocation that failed was larger than what was free
+constexpr double kChurnInterval = 120;   // seconds; rarer flushes are the job's own, as at each epoch
+constexpr double kNearlyFull = 0.03;     // free; vLLM leaves 8% and TensorFlow a little over 3%
+constexpr double kNoHeadroom = 0.01;
+constexpr double kCacheFlush = 0.03;
+constexpr int kFlushes = 3;
+constexpr double kSharedMemoryFull = 0.90;
 
 std::optional<double> free_share(const GpuWindow& window) {
   return ratio(free_memory(window), window.metrics.max(Metric::MemoryTotal));
 }
 
-std::string fullness(const GpuWindow& window) {
-  return sprint("{} in use and {} free",
-                human_bytes_of(window.metrics.max(Metric::MemoryUsed).value_or(0),
-                               window.metrics.max(Metric::MemoryTotal).value_or(0)),
-                human_bytes(free_memory(window).value_or(0)));
+Facts fullness(const GpuWindow& window) {
+  return {{Fact::MemoryUsed, window.metrics.max(Metric::MemoryUsed)},
+          {Fact::MemoryTotal, window.metrics.max(Metric::MemoryTotal)},
+          {Fact::MemoryFree, free_memory(window)}};
 }
 
 // Being told to stop (SIGHUP, SIGINT, SIGTERM) is not failing.
@@ -52,74 +53,51 @@ class MemoryPressureDetector final : public Detector {
     end.merge(last_);
     if (has_failed(run) && below(free_share(end), kFullAtFailure)) {
       findings.push_back(describe_failure(end, gpu, run));
-    } else if (!full_.empty() && !gpu.is_snapshot() && resolution(full_) < kCoarseSampling) {
+    } else if (!full_.empty() && !gpu.is_snapshot() && resolution(full_) < threshold::kCoarseSampling) {
       report_fullness(gpu, findings);
     }
   }
 
  private:
   void report_fullness(const GpuRun& gpu, Findings& findings) const {
-    const bool churning = flushes_ >= kFlushes && full_.seconds / flushes_ < kLongDip;
+    const bool churning = flushes_ >= kFlushes && full_.seconds / flushes_ < kChurnInterval;
     if (!churning && !below(free_share(full_), kNoHeadroom)) return;
     Finding finding = finding_about(full_, FindingId::MemoryPressure, churning ? Severity::Warning : Severity::Info,
                                     Confidence::Medium);
     finding.cause = churning ? Cause::AllocatorRetries : Cause::NoHeadroom;
-    finding.summary = churning ? "Close to out of memory: the allocator keeps running out and emptying its cache."
-                               : sprint("No memory to spare: {}.", fullness(full_));
-    if (churning) finding.evidence.push_back(sprint("It fell back {} times from {}.", flushes_, fullness(full_)));
-    if (auto hidden = hidden_memory_sentence(gpu.latest); !hidden.empty())
-      finding.evidence.push_back(std::move(hidden));
-    finding.evidence.emplace_back(kWhyFrameworksDiffer);
-    finding.advice = {churning ? kUsualCures
-                               : "That is harmless if it is a cache or was set aside at the start. A larger batch, or "
-                                 "a second process, would fail."};
+    finding.facts = fullness(full_);
+    finding.facts.set(Fact::HiddenMemory, occupancy_of(gpu.latest).hidden_bytes());
+    if (churning) finding.facts.set(Fact::Episodes, flushes_);
     findings.push_back(std::move(finding));
   }
 
   static Finding describe_failure(const GpuWindow& end, const GpuRun& gpu, const Run& run) {
-    Finding finding = finding_about(end, FindingId::MemoryPressure, Severity::Critical, Confidence::Medium);
-    finding.cause = Cause::FailedWhenFull;
-    finding.summary =
-        sprint("The job failed (exit status {:.0f}) with the GPU's memory nearly full, so it probably ran out.",
-               *run.job.exit_status());
-    finding.evidence = {sprint("Its last readings show {}.", fullness(end))};
-    if (const auto own = end.tenants.front().memory_bytes)
-      finding.evidence.push_back(
-          sprint("{} held {}.", process_label(end.tenants.front().described()), human_bytes(*own)));
+    Finding finding = finding_about(end, Cause::FailedWhenFull, Severity::Critical, Confidence::Medium);
     const std::string others = run.events.others_on(end.gpu->id, end.end);
-    if (!others.empty()) {
-      finding.evidence.push_back(sprint("Others held memory too: {}.", others));
-      finding.advice.emplace_back("Run it on a GPU of its own.");
-    }
-    const std::string hidden = hidden_memory_sentence(end);
-    if (!hidden.empty()) finding.evidence.push_back(hidden);
+    const auto hidden = occupancy_of(end).hidden_bytes();
     const bool was_flat = gpu.active.metrics.min(Metric::MemoryUsed) == end.metrics.max(Metric::MemoryUsed);
-    if (was_flat && others.empty() && hidden.empty() && !below(free_share(end), kNearlyFull)) {
+    const bool is_usual = was_flat && others.empty() && !hidden && !below(free_share(end), kNearlyFull);
+    if (is_usual) {
       finding.severity = Severity::Info;
       finding.confidence = Confidence::Low;
-      finding.summary = sprint(
-          "The job failed (exit status {:.0f}) with little GPU memory free, but it had held just as much all along.",
-          *run.job.exit_status());
-      finding.advice.emplace_back("Go by the job's own error. What follows is only for an out-of-memory one.");
     }
-    finding.evidence.emplace_back(kWhyFrameworksDiffer);
-    finding.advice.emplace_back(kUsualCures);
+    finding.facts = fullness(end);
+    finding.facts.set({{Fact::ExitStatus, run.job.exit_status()},
+                       {Fact::ProcessMemory, end.tenants.front().memory_bytes},
+                       {Fact::OtherProcesses, others},
+                       {Fact::HiddenMemory, hidden},
+                       {Fact::WasAlwaysAsFull, is_usual}});
+    add_process_facts(finding.facts, end.tenants.front().described());
     return finding;
   }
 
   static void report_shared_memory(const GpuRun& gpu, const Run& run, Findings& findings) {
     const auto used = gpu.whole.host.max(HostSignal::SharedMemoryUsed);
     if (!at_least(used, kSharedMemoryFull)) return;
-    Finding finding = finding_about(gpu.whole, FindingId::MemoryPressure,
+    Finding finding = finding_about(gpu.whole, Cause::SharedMemory,
                                     has_failed(run) ? Severity::Critical : Severity::Warning, Confidence::High);
-    finding.cause = Cause::SharedMemory;
-    finding.summary = sprint("The job's /dev/shm is {} full.", percent(*used));
-    finding.evidence = {
-        sprint("It holds {}. Loader workers and NCCL pass data through it, and die with a bus error when it runs out.",
-               human_bytes(gpu.whole.host.max(HostSignal::SharedMemorySize).value_or(0)))};
-    finding.advice = {
-        "Make it larger (docker --shm-size, or a memory-backed emptyDir in Kubernetes), delete what dead jobs left "
-        "there, or lower prefetch_factor."};
+    finding.facts = {{Fact::SharedMemoryUsed, used},
+                     {Fact::SharedMemorySize, gpu.whole.host.max(HostSignal::SharedMemorySize)}};
     findings.push_back(std::move(finding));
   }
 
@@ -132,6 +110,9 @@ class MemoryPressureDetector final : public Detector {
 
 }  // namespace
 
-std::unique_ptr<Detector> make_memory_pressure_detector() { return std::make_unique<MemoryPressureDetector>(); }
+template <>
+Detectors detectors_of<FindingId::MemoryPressure>() {
+  return {.of_each_gpu = {make<MemoryPressureDetector>}};
+}
 
 }  // namespace gpuwhy::diagnose

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/safe_text.h"
+#include "view/wording/wording.h"
 
 namespace gpuwhy::publish::otlp {
 namespace {
@@ -66,8 +67,9 @@ void Attributes::describe(const Finding& finding) const {
   text("gpuwhy.finding.severity", name_of(finding.severity));
   text("gpuwhy.finding.confidence", name_of(finding.confidence));
   texts("gpuwhy.finding.gpus", gpus);
-  texts("gpuwhy.finding.evidence", finding.evidence);
-  texts("gpuwhy.finding.advice", finding.advice);
+  const Wording words = view::wording_of(finding);
+  texts("gpuwhy.finding.evidence", words.evidence);
+  texts("gpuwhy.finding.advice", words.advice);
   if (finding.seconds_lost > 0) number("gpuwhy.finding.seconds_lost", finding.seconds_lost);
 }
 

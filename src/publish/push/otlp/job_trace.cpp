@@ -9,6 +9,7 @@
 #include "os/environment.h"
 #include "publish/push/otlp/attributes.h"
 #include "publish/push/otlp/exporter.h"
+#include "view/wording/wording.h"
 
 namespace gpuwhy::publish::otlp {
 namespace {
@@ -72,7 +73,7 @@ void add_job(pbf_writer& scope, const Span& job, const std::string& command, con
     event.add_fixed64(kEventTime, nanoseconds_of(job.nearest_within(finding.start)));
     event.add_string(kEventName, "gpuwhy.finding");
     const Attributes of_event(event, kEventAttribute);
-    of_event.text("gpuwhy.finding.summary", finding.summary);
+    of_event.text("gpuwhy.finding.summary", view::wording_of(finding).summary);
     of_event.describe(finding);
   }
   if (end.shell_status() == 0) return;

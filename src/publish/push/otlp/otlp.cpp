@@ -6,6 +6,7 @@
 #include "publish/push/otlp/exporter.h"
 #include "publish/push/otlp/metrics.h"
 #include "publish/push/protocol.h"
+#include "view/wording/wording.h"
 
 namespace gpuwhy::publish {
 namespace {
@@ -29,7 +30,8 @@ void add_record(pbf_writer& scope, const FindingChange& change, Time now) {
   record.add_enum(kLevel, level);
   record.add_string(kLevelText, level_text);
   record.add_string(kEventName, sprint("gpuwhy.finding.{}", event));
-  record.add_message(kBody, text_value(sprint("{}{}{}", change.began ? "" : "Ended: ", where, finding.summary)));
+  record.add_message(
+      kBody, text_value(sprint("{}{}{}", change.began ? "" : "Ended: ", where, view::wording_of(finding).summary)));
   const Attributes attributes(record, kAttribute);
   attributes.text("gpuwhy.finding.change", event);  // for receivers older than the event name's field
   attributes.describe(finding);

@@ -5,10 +5,7 @@
 #include "model/entity.h"
 
 // The commands that advice names, each in the terms of the GPU's own vendor.
-namespace gpuwhy::diagnose {
-
-// An id or address may come from someone's recording, and goes into a command that root will paste.
-std::string word_to_paste(const std::string& word, const char* otherwise);
+namespace gpuwhy::view {
 
 std::string command_to_list_kernels(const Entity& gpu);
 std::string command_to_find_memory_bound_kernels(const Entity& gpu);
@@ -19,4 +16,4 @@ std::string command_to_reset_clocks(const Entity& gpu);
 // "a CUDA graph"
 const char* graph_of_kernels(const Entity& gpu);
 
-}  // namespace gpuwhy::diagnose
+}  // namespace gpuwhy::view

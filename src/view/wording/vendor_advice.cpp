@@ -1,12 +1,10 @@
-#include "diagnose/vendor_advice.h"
+#include "view/wording/vendor_advice.h"
 
-#include <algorithm>
-
+#include "base/shell_word.h"
 #include "base/sprint.h"
-#include "base/text.h"
 #include "model/gpu_models.h"
 
-namespace gpuwhy::diagnose {
+namespace gpuwhy::view {
 namespace {
 
 bool is_amd(const Entity& gpu) { return gpu.vendor == "amd"; }
@@ -16,11 +14,6 @@ std::string device_folder(const Entity& gpu) {
 }
 
 }  // namespace
-
-std::string word_to_paste(const std::string& word, const char* otherwise) {
-  const auto is_plain = [](char c) { return is_digit(c) || is_letter(c) || c == ':' || c == '.' || c == '-'; };
-  return !word.empty() && word.front() != '-' && std::ranges::all_of(word, is_plain) ? word : otherwise;
-}
 
 std::string command_to_list_kernels(const Entity& gpu) {
   if (is_nvidia(gpu)) return "nsys profile --stats=true COMMAND";
@@ -56,4 +49,4 @@ const char* graph_of_kernels(const Entity& gpu) {
   return is_nvidia(gpu) ? "a CUDA graph" : is_amd(gpu) ? "a HIP graph" : "a SYCL graph";
 }
 
-}  // namespace gpuwhy::diagnose
+}  // namespace gpuwhy::view

@@ -1,0 +1,88 @@
+#include "model/faults/fault_text.h"
+
+#include "base/shell_word.h"
+#include "base/sprint.h"
+#include "base/units.h"
+
+namespace gpuwhy::inline model {
+namespace {
+
+std::string how_to_find_the_bug(std::string_view vendor) {
+  if (vendor == "nvidia") return "Find the kernel: run it under compute-sanitizer, or with CUDA_LAUNCH_BLOCKING=1.";
+  if (vendor == "amd")
+    return "Find the call: with AMD_SERIALIZE_KERNEL=3 for HIP, or with the validation layers for Vulkan.";
+  return "Find the call that does it, with the API's validation layers.";
+}
+
+}  // namespace
+
+std::string advice_for(Remedy remedy, const Entity& gpu) {
+  const std::string& vendor = gpu.vendor;
+  const std::string which =
+      gpu.pci_address.empty() && gpu.index ? std::to_string(*gpu.index) : word_to_paste(gpu.pci_address, "");
+  switch (remedy) {
+    case Remedy::None:
+      return "Nothing needs doing now.";
+    case Remedy::Watch:
+      return "Work can go on. If it keeps coming, report it to the vendor.";
+    case Remedy::RestartJob:
+      return "Start the job again. The GPU needs no reset.";
+    case Remedy::Reset:
+      if (vendor == "nvidia") {
+        return sprint("Stop the jobs on it and reset it, or reboot: sudo nvidia-smi --gpu-reset{}{}",
+                      which.empty() ? "" : " -i ", which);
+      }
+      return vendor == "amd"
+                 ? "Stop the jobs on it and reboot, so that bad pages are retired. 'amd-smi bad-pages' lists them."
+                 : "Stop the jobs on it, and reboot.";
+    case Remedy::Reboot:
+      return "Move the jobs away, and power the machine off and on.";
+    case Remedy::Replace:
+      break;
+  }
+  return "Take the GPU out of service and ask the vendor to replace it. A reset does not cure this.";
+}
+
+std::vector<std::string> advice_for(const FaultCase& fault, const Entity* gpu) {
+  const std::string& hint = fault.hint;
+  if (fault.cause == Cause::ApplicationFault) {
+    return {hint.empty() ? how_to_find_the_bug(fault.vendor) : hint,
+            "Suspect the GPU only if programs that work elsewhere fail on this one."};
+  }
+  std::vector<std::string> advice;
+  if (fault.is_a_switchs && stands(fault.remedy)) {
+    advice.emplace_back("Stop all GPU jobs and Fabric Manager, and reset every GPU and switch, or reboot.");
+  } else if (fault.remedy != Remedy::Watch || hint.empty()) {
+    advice.push_back(
+        advice_for(fault.remedy, gpu != nullptr ? *gpu : Entity{.pci_address = fault.address, .vendor = fault.vendor}));
+  }
+  if (!hint.empty()) advice.push_back(hint);
+  if (fault.cause == Cause::Timeout) {
+    advice.emplace_back(
+        "If one program does it, look for a kernel or shader that never ends. If many do, try a newer driver, and "
+        "undo any overclock.");
+  } else if (stands(fault.remedy) && fault.has_relapsed) {
+    advice.emplace_back("Starting afresh has not cured it, so have the vendor test the hardware.");
+  } else if (fault.cause == Cause::MemoryFault && fault.remedy >= Remedy::RestartJob) {
+    advice.emplace_back("Go back to a checkpoint from before it. If it recurs, have the vendor test the GPU.");
+  }
+  return advice;
+}
+
+std::string driver_stall_phrase(const std::string& call, double seconds) {
+  return call.empty() ? "one round of readings took over " + human_duration(seconds)
+                      : sprint("{} did not return within {}", call, human_duration(seconds));
+}
+
+std::string driver_crash_phrase(const std::string& call, double signal) {
+  return sprint("the process that reads the driver {}{}",
+                signal != 0 ? sprint("died of signal {:.0f}", signal) : "ended", call.empty() ? "" : " in " + call);
+}
+
+std::string driver_fault_phrase(const Event& event) {
+  const auto code = static_cast<double>(event.code);
+  return event.kind == EventKind::DriverStalled ? driver_stall_phrase(event.text, code / 1000)
+                                                : driver_crash_phrase(event.text, code);
+}
+
+}  // namespace gpuwhy::inline model

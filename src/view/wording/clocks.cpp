@@ -1,0 +1,111 @@
+#include "base/text.h"
+#include "base/units.h"
+#include "model/gpu_models.h"
+#include "view/wording/phrases.h"
+#include "view/wording/vendor_advice.h"
+#include "view/wording/writer.h"
+
+namespace gpuwhy::view {
+namespace {
+
+// " 40% of the time", or nothing for a snapshot.
+std::string for_how_long(const Writer& out) {
+  const auto share = out.facts.number(Fact::TimeShare);
+  if (!share) return "";
+  return *share >= 0.05 ? sprint(" {} of the time", percent(*share))
+                        : sprint(" for {} in all", human_duration(out[Fact::Seconds]));
+}
+
+void add_clock_loss(Writer& out) {
+  if (!out.facts.has(Fact::ClockLoss)) return;
+  const bool of_maximum = out.facts.has(Fact::MaxClock);
+  out.evidence("The clock is {}, {} below {} {}.", megahertz(out[Fact::Clock]), percent(out[Fact::ClockLoss]),
+               of_maximum ? "its maximum of" : "the highest seen,",
+               megahertz(out[of_maximum ? Fact::MaxClock : Fact::HighestClock]));
+}
+
+void word_inferred_cap(Writer& out) {
+  out.summary("Probably power-capped: the power is flat at {:.0f} W while the clock sags.", out[Fact::Power]);
+  add_clock_loss(out);
+  out.evidence(
+      "Healthy matrix work looks the same at the default limit, and work that waits for memory loses far less speed "
+      "than clock.");
+  out.advice("See whether the limit was lowered: {}", command_to_see_power_limits(out.gpu()));
+}
+
+}  // namespace
+
+template <>
+void word<FindingId::ThermalThrottling>(Writer& out) {
+  out.summary("Too hot: the driver lowers the clock{}.", for_how_long(out));
+  const auto core = out.facts.number(Fact::Temperature);
+  const auto memory = out.facts.number(Fact::MemoryTemperature);
+  const auto hotspot = out.facts.number(Fact::HotspotTemperature);
+  if (core)
+    out.evidence("The core reaches {:.0f} °C{}.", *core, memory ? sprint(" and the memory {:.0f} °C", *memory) : "");
+  if (hotspot > core) out.evidence("Its hottest point reaches {:.0f} °C.", hotspot.value_or(0));
+  if (!memory && !hotspot && below(core, 75))
+    out.evidence("That is cool for a core, so the heat may be in the memory, which has no reading here.");
+  add_clock_loss(out);
+  out.advice("Check the airflow: fans, dust, the inlet temperature, and cards packed against each other.");
+  out.advice("If its neighbours run cooler under the same load, have this GPU's heat sink looked at.");
+}
+
+template <>
+void word<FindingId::PowerCapped>(Writer& out) {
+  if (out.facts.is(Fact::IsInferred)) return word_inferred_cap(out);
+  const auto limit = out.facts.number(Fact::PowerLimit);
+  if (const auto share = out.facts.number(Fact::TimeShare)) {
+    out.evidence("It is at its limit{} for {} of its working time.", limit ? sprint(" of {:.0f} W", *limit) : "",
+                 percent(*share));
+  } else {
+    add_power_draw(out);
+  }
+  add_clock_loss(out);
+  if (out.finding.cause == Cause::LoweredLimit) {
+    out.summary("Power is capped at {:.0f} W, below this GPU's default of {:.0f} W.", out[Fact::PowerLimit],
+                out[Fact::DefaultPowerLimit]);
+    out.advice("If the cap is not deliberate, an administrator can lift it: {}",
+               command_to_set_power_limit(out.gpu(), out[Fact::DefaultPowerLimit]));
+    return;
+  }
+  out.summary("{}", is_integrated(out.gpu()) ? "The processor is at its power limit, which the GPU shares with the CPU."
+                                             : "Working flat out at its power limit, which is normal under full load.");
+  if (!out.facts.has(Fact::DefaultPowerLimit))
+    out.evidence("These readings do not show whether that limit is the default one.");
+}
+
+template <>
+void word<FindingId::HardwareSlowdown>(Writer& out) {
+  out.summary("The hardware is cutting its own clock{}.", for_how_long(out));
+  if (out.finding.cause == Cause::Thermal) {
+    const auto celsius = out.facts.number(Fact::Temperature);
+    out.evidence("Its emergency thermal slowdown is on{}.", celsius ? sprint(", at {:.0f} °C", *celsius) : "");
+    out.advice("This is a cooling fault. Move the job, and have the fans and the heat sink checked.");
+  } else if (!is_nvidia(out.gpu())) {
+    out.evidence("Its PROCHOT signal is on. The board raises that for heat, or when its supply falls short.");
+    out.advice("Have the cooling and the power supply checked. On a laptop, try its own charger.");
+  } else if (out.finding.cause == Cause::PowerBrake) {
+    out.evidence("The system has pulled the GPU's power brake.");
+    out.advice(
+        "Move the job, and have the power supplies and the GPU's power cables checked. The BMC's event log should "
+        "name the cause.");
+  } else {
+    out.evidence("The driver reports a hardware slowdown, and not whether heat or power is the cause.");
+    out.advice("Move the job, and have the cooling, the power supplies and the GPU's power cables checked.");
+  }
+  add_power_draw(out);
+  add_clock_loss(out);
+}
+
+template <>
+void word<FindingId::ClocksLimited>(Writer& out) {
+  const bool flagged = out.facts.is(Fact::IsFlagged);
+  out.summary("The clock is {} at {}.", flagged ? "pinned by a setting" : "stuck", megahertz(out[Fact::Clock]));
+  if (!flagged) out.evidence("It never moves under full load, and neither power nor heat holds it down.");
+  add_clock_loss(out);
+  out.advice("Benchmarks pin clocks and often leave them so. An administrator can undo it: {}",
+             command_to_reset_clocks(out.gpu()));
+}
+
+}  // namespace gpuwhy::view

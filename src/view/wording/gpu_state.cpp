@@ -1,0 +1,111 @@
+#include "view/wording/gpu_state.h"
+
+#include "base/text.h"
+#include "base/units.h"
+#include "diagnose/verdict.h"
+#include "diagnose/window/state.h"
+#include "model/gpu_models.h"
+#include "model/instance.h"
+#include "view/wording/phrases.h"
+
+namespace gpuwhy::view {
+namespace {
+
+using diagnose::GpuRun;
+
+constexpr double kWorthTelling = 0.10;  // of a video or copy engine
+
+const char* whose_power(const GpuRun& gpu) { return is_integrated(gpu.gpu()) ? " (with the CPU)" : ""; }
+
+// "busy 99% of the time at 620 of 700 W (SMs 92%, ...)"
+std::string how_hard(const GpuRun& gpu) {
+  const GpuWindow& active = gpu.at_work();
+  const double utilization = gpu.work ? gpu.work->utilization : active.mean(Metric::Utilization).value_or(0);
+  std::string text =
+      gpu.is_snapshot() ? percent(utilization) + " busy" : sprint("busy {} of the time", percent(utilization));
+  // The figures under the verdict cover the whole source, and would seem to contradict it.
+  if (gpu.work && gpu.work->left_out_before + gpu.work->left_out_after > gpu.work->seconds)
+    text += sprint(" in its {} of work", human_duration(gpu.work->seconds));
+  if (active.metrics.has(Metric::Power)) text += " at " + power_phrase(active) + whose_power(gpu);
+  if (diagnose::has_activity_counters(active)) {
+    text += sprint(" ({})", activity_phrase(active));
+  } else if (active.metrics.has(Metric::MemoryBusy) && gpu.gpu().vendor == "amd") {
+    text += sprint(", with its memory controller at {}", percent(active.mean(Metric::MemoryBusy).value_or(0)));
+  } else if (const auto memory_busy = active.mean(Metric::MemoryBusy)) {
+    text += sprint(", with its memory in use {} of the time", percent(*memory_busy));
+  }
+  for (const auto& [metric, name] : {std::pair{Metric::VideoEngine, "video"}, {Metric::CopyEngine, "copy"}}) {
+    if (const auto load = active.mean(metric); at_least(load, kWorthTelling))
+      text += sprint(", and its {} engine at {}", name, percent(load.value_or(0)));
+  }
+  return text;
+}
+
+std::string describe_unknown(const GpuRun& gpu) {
+  if (gpu.whole.health != Health::Ok) return sprint("No readings: the GPU is {}.", name_of(gpu.whole.health));
+  if (is_split(gpu.gpu())) {
+    const std::string power = power_phrase(gpu.whole);
+    return sprint("Split by MIG, so only its instances show any load.{}",
+                  power.empty() ? "" : sprint(" Power reads {}.", power));
+  }
+  if (const auto awake = gpu.whole.mean(Metric::Awake)) {
+    return sprint(
+        "No verdict: its utilization cannot be read. It is awake {} of the time, and busy for no more than that.",
+        percent(*awake));
+  }
+  if (diagnose::has_activity_counters(gpu.whole))
+    return sprint("No verdict: there is no utilization reading. Activity: {}.", activity_phrase(gpu.whole));
+  const Stat* power = gpu.whole.metrics.find(Metric::Power);
+  if (power == nullptr) return "No verdict: there is no utilization reading.";
+  const std::string range =
+      power->max - power->min >= 1 ? sprint(" on average, from {:.0f} to {:.0f} W", power->min, power->max) : "";
+  return sprint("No verdict: there is no utilization reading. Power reads {}{}.", power_phrase(gpu.whole), range);
+}
+
+std::string describe_work(const GpuRun& gpu) {
+  const GpuWindow& active = gpu.active;
+  const bool counters = diagnose::has_activity_counters(active);
+  const auto codec = [&](Metric metric) { return percent(active.mean(metric).value_or(0)); };
+  const bool encoding = active.mean(Metric::Encoder) >= active.mean(Metric::Decoder);
+  switch (active.state()) {
+    case State::Idle:
+    case State::Held:
+      if (gpu.work) return sprint("Mostly idle: {}.", how_hard(gpu));
+      if (active.state() == State::Idle) return "Idle: it does no work.";
+      return sprint("No work, with {} of memory held.",
+                    human_bytes(active.metrics.max(Metric::MemoryUsed).value_or(0)));
+    case State::Waiting:
+      return sprint("Partly used: {}.", how_hard(gpu));
+    case State::Spinning:
+      return sprint("Reads busy but does next to nothing: {}.", how_hard(gpu));
+    case State::LaunchBound:
+      return sprint("Lightly loaded: {}.", how_hard(gpu));
+    case State::TransferBound:
+      return sprint("Moving data at {}: {}.",
+                    human_rate(larger(diagnose::pcie_rate(active), diagnose::nvlink_rate(active)).value_or(0)),
+                    how_hard(gpu));
+    case State::MemoryBound:
+      return sprint("{} by memory bandwidth: {}.", counters ? "Limited" : "Probably limited", how_hard(gpu));
+    case State::ComputeBound:
+      return sprint("{}, which is the goal: {}.", counters ? "Compute-bound" : "Probably compute-bound", how_hard(gpu));
+    case State::CodecBound:
+      if (active.mean(Metric::VideoEngine) > larger(active.mean(Metric::Encoder), active.mean(Metric::Decoder)))
+        return sprint("Limited by the video engine, which is {} busy.", codec(Metric::VideoEngine));
+      return sprint("Limited by the video {}, which is {} busy.", encoding ? "encoder" : "decoder",
+                    codec(encoding ? Metric::Encoder : Metric::Decoder));
+    case State::Busy:
+      return sprint("Working: {}.", how_hard(gpu));
+    default:
+      return describe_unknown(gpu);
+  }
+}
+
+}  // namespace
+
+std::string describe_state(const GpuRun& gpu) {
+  if (!has_stopped_and_stayed(gpu)) return describe_work(gpu);
+  return sprint("{} That was for {}; in the {} since, it has held its memory and done no work.", describe_work(gpu),
+                human_duration(gpu.work->seconds), human_duration(gpu.work->left_out_after));
+}
+
+}  // namespace gpuwhy::view

@@ -1,0 +1,70 @@
+#include "base/text.h"
+#include "base/units.h"
+#include "model/gpu_models.h"
+#include "view/wording/phrases.h"
+#include "view/wording/vendor_advice.h"
+#include "view/wording/writer.h"
+
+namespace gpuwhy::view {
+
+template <>
+void word<FindingId::LaunchBound>(Writer& out) {
+  if (out.facts.is(Fact::HasCounters) && out.facts.has(Fact::SmActive)) {
+    out.summary("Kernels too small to fill the GPU: it reads {} busy, but only {} of its SMs are active.",
+                percent(out[Fact::Utilization]), percent(out[Fact::SmActive]));
+    out.evidence("Activity: {}.", activity_phrase(out.facts));
+    add_power_draw(out);
+    if (out.facts.is(Fact::IsLaunchLimited))
+      out.evidence("The process keeps a core busy, and cannot launch them fast enough.");
+  } else {
+    out.summary("Busy but lightly loaded: it reads {} busy at only {}, which suggests small kernels.",
+                percent(out[Fact::Utilization]), power_phrase(out.facts));
+    out.evidence("Its memory is in use {} of the time.", percent(out[Fact::MemoryBusy]));
+    add_lack_of_counters(out);
+  }
+  out.advice("Use a larger batch, fuse kernels with torch.compile, or replay them as {}.", graph_of_kernels(out.gpu()));
+  out.advice("To see the kernels: {}", command_to_list_kernels(out.gpu()));
+}
+
+template <>
+void word<FindingId::MemoryBound>(Writer& out) {
+  if (out.facts.is(Fact::HasCounters)) {
+    out.summary("Limited by memory bandwidth: it uses {} of the peak, which is about all there is to be had.",
+                percent(out[Fact::DramActive]));
+    out.evidence("Activity: {}.", activity_phrase(out.facts));
+  } else if (out.facts.has(Fact::DramActive) && !is_nvidia(out.gpu())) {
+    out.summary("Probably limited by memory bandwidth: it uses {} of the peak.", percent(out[Fact::DramActive]));
+    out.evidence("This GPU does not say how busy its matrix cores are meanwhile.");
+  } else {
+    out.summary("Probably limited by memory bandwidth.");
+    out.evidence("Its memory is in use {} of the time, while it draws only {}.", percent(out[Fact::MemoryBusy]),
+                 power_phrase(out.facts));
+    add_lack_of_counters(out);
+  }
+  out.advice(
+      "For LLM decoding this is normal: larger batches or quantized weights give more tokens for each byte read.");
+  out.advice("For training, fuse element-wise operations (torch.compile) and use bf16. To find the kernels: {}",
+             command_to_find_memory_bound_kernels(out.gpu()));
+}
+
+template <>
+void word<FindingId::TransferBound>(Writer& out) {
+  const bool over_nvlink = out.finding.cause == Cause::NvlinkTraffic;
+  out.summary("Busy moving data, not computing: {} over {}.", human_rate(out[Fact::Traffic]),
+              over_nvlink ? "NVLink" : "PCIe");
+  if (const auto share = out.facts.number(Fact::LinkShare))
+    out.evidence("That is {} the GPU, and {} of the link's raw rate.", out.facts.text(Fact::Direction),
+                 percent(*share));
+  if (out.facts.has(Fact::SmActive)) {
+    out.evidence("Activity: {}.", activity_phrase(out.facts));
+  } else {
+    add_lack_of_counters(out);
+  }
+  out.advice("{}", over_nvlink ? "Communicate less for each step: a larger batch or gradient accumulation, bf16 "
+                                 "gradients, or less tensor parallelism."
+                               : "Keep tensors on the GPU, send data in its smallest form (uint8, not float), and "
+                                 "copy from pinned memory with non_blocking=True.");
+  out.advice("To see the copies: {}", command_to_list_kernels(out.gpu()));
+}
+
+}  // namespace gpuwhy::view

@@ -1,0 +1,102 @@
+#include "base/text.h"
+#include "base/units.h"
+#include "view/wording/phrases.h"
+#include "view/wording/writer.h"
+
+namespace gpuwhy::view {
+namespace {
+
+constexpr const char* kUsualCures =
+    "Use a smaller batch with gradient accumulation, activation checkpointing, bf16, or a sharded optimizer (FSDP). "
+    "Against fragmentation: PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True";
+
+void add_why_frameworks_differ(Writer& out) {
+  out.evidence(
+      "The framework's own figure is lower: the driver also counts its cache of freed blocks, the CUDA context and "
+      "NCCL's buffers.");
+}
+
+void add_hidden_memory(Writer& out) {
+  if (const auto bytes = out.facts.number(Fact::HiddenMemory))
+    out.evidence("Processes that are not visible from here hold {}.", human_bytes(*bytes));
+}
+
+std::string fullness(const Writer& out) {
+  return sprint("{} in use and {} free", human_bytes_of(out[Fact::MemoryUsed], out[Fact::MemoryTotal]),
+                human_bytes(out[Fact::MemoryFree]));
+}
+
+void word_failed_when_full(Writer& out) {
+  out.evidence("Its last readings show {}.", fullness(out));
+  if (const auto own = out.facts.number(Fact::ProcessMemory))
+    out.evidence("{} held {}.", out.facts.text(Fact::Process), human_bytes(*own));
+  if (out.facts.has(Fact::OtherProcesses)) {
+    out.evidence("Others held memory too: {}.", out.facts.text(Fact::OtherProcesses));
+    out.advice("Run it on a GPU of its own.");
+  }
+  add_hidden_memory(out);
+  add_why_frameworks_differ(out);
+  if (out.facts.is(Fact::WasAlwaysAsFull)) {
+    out.summary(
+        "The job failed (exit status {:.0f}) with little GPU memory free, but it had held just as much all along.",
+        out[Fact::ExitStatus]);
+    out.advice("Go by the job's own error. What follows is only for an out-of-memory one.");
+  } else {
+    out.summary("The job failed (exit status {:.0f}) with the GPU's memory nearly full, so it probably ran out.",
+                out[Fact::ExitStatus]);
+  }
+  out.advice("{}", kUsualCures);
+}
+
+void word_shared_memory(Writer& out) {
+  out.summary("The job's /dev/shm is {} full.", percent(out[Fact::SharedMemoryUsed]));
+  out.evidence("It holds {}. Loader workers and NCCL pass data through it, and die with a bus error when it runs out.",
+               human_bytes(out[Fact::SharedMemorySize]));
+  out.advice(
+      "Make it larger (docker --shm-size, or a memory-backed emptyDir in Kubernetes), delete what dead jobs left "
+      "there, or lower prefetch_factor.");
+}
+
+}  // namespace
+
+template <>
+void word<FindingId::MemoryLeak>(Writer& out) {
+  const auto until_full = out.facts.number(Fact::UntilFull);
+  const bool by_process = out.facts.has(Fact::Process);
+  out.summary("Memory {} growing by {} a minute{}.", out.finding.suspected ? "is" : "keeps",
+              human_bytes(out[Fact::GrowthRate] * 60),
+              until_full ? ", and would be full in " + human_duration(*until_full) : "");
+  out.evidence("The least that {} holds rose by {} in {}, with no sign of levelling off.",
+               by_process ? process_phrase(out.facts) : "the GPU", human_bytes(out[Fact::Growth]),
+               human_duration(out[Fact::Seconds]));
+  if (!by_process && out.facts.is(Fact::HasProcessList))
+    out.evidence("Whose memory that is cannot be told: it may be a process that is not visible from here.");
+  if (by_process && !out.facts.is(Fact::IsProcessVisible)) out.evidence("That process is not visible from here.");
+  add_why_frameworks_differ(out);
+  if (out.finding.suspected)
+    return out.advise_longer_watch("It may still be warming up. Watching with --for 10m would settle it.");
+  out.advice(
+      "If torch.cuda.memory_allocated() grows too, tensors are being kept: look for a loss or outputs stored without "
+      ".item() or .detach().");
+  out.advice("If it does not, this is fragmentation: PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True");
+}
+
+template <>
+void word<FindingId::MemoryPressure>(Writer& out) {
+  if (out.finding.cause == Cause::FailedWhenFull) return word_failed_when_full(out);
+  if (out.finding.cause == Cause::SharedMemory) return word_shared_memory(out);
+  if (out.finding.cause == Cause::AllocatorRetries) {
+    out.summary("Close to out of memory: the allocator keeps running out and emptying its cache.");
+    out.evidence("It fell back {:.0f} times from {}.", out[Fact::Episodes], fullness(out));
+    out.advice("{}", kUsualCures);
+  } else {
+    out.summary("No memory to spare: {}.", fullness(out));
+    out.advice(
+        "That is harmless if it is a cache or was set aside at the start. A larger batch, or a second process, would "
+        "fail.");
+  }
+  add_hidden_memory(out);
+  add_why_frameworks_differ(out);
+}
+
+}  // namespace gpuwhy::view

@@ -1,0 +1,72 @@
+#include "view/wording/wording.h"
+#include "base/units.h"
+#include "model/summary.h"
+#include "view/wording/writer.h"
+
+namespace gpuwhy::view {
+namespace {
+
+constexpr std::array kWordings{
+#define FINDING(id, ...) word<FindingId::id>,
+#define CAUSE(...)
+#include "model/findings.def"
+};
+
+void word_reported(Writer& out) {
+  const Finding& finding = out.finding;
+  out.summary("gpuwhy on the machine found {}{} for {}.", name_of(finding.id),
+              finding.cause == Cause::None ? "" : sprint(" ({})", name_of(finding.cause)),
+              human_duration(out[Fact::ReportedSeconds]));
+  out.evidence("It reads the GPU and the job every second. Its metrics name the finding, but not the evidence.");
+  out.advice("For the evidence and the cure: gpuwhy explain ssh://{} --since '{}' --until '{}'", out.gpu().host,
+             format_date_time(Time{from_seconds(out[Fact::Since])}),
+             format_date_time(Time{from_seconds(out[Fact::Until])}));
+}
+
+// Of the GPU that speaks for the finding, as if it were the only one.
+Writer written_alone(const Finding& finding) {
+  Writer out(finding);
+  if (finding.stored_wording) {
+    out.words = *finding.stored_wording;
+  } else if (finding.facts.has(Fact::ReportedSeconds)) {
+    word_reported(out);
+  } else {
+    kWordings[static_cast<size_t>(finding.id)](out);
+  }
+  if (const auto found = finding.facts.number(Fact::FoundSeconds)) {
+    if (const auto all = finding.facts.number(Fact::RunSeconds))
+      out.words.summary += sprint(" That was within {} of the {}.", human_duration(*found), human_duration(*all));
+    out.evidence("It was found in {} in all. The figures are of the worst stretch, which includes {}.",
+                 human_duration(*found), out.when(out[Fact::WorstStretch]));
+  }
+  return out;
+}
+
+}  // namespace
+
+Wording wording_of(const Finding& finding) {
+  Writer out = written_alone(finding);
+  if (finding.facts.is(Fact::IsWithheld)) return {std::move(out.words.summary)};
+  const auto reads_otherwise = [&](const Finding& other) {
+    return written_alone(other).words.summary != out.words.summary;
+  };
+  if (finding.alike && std::ranges::any_of(*finding.alike, reads_otherwise))
+    out.evidence("The figures are those of {}; the others are alike.", gpu_label(out.gpu()));
+  if (finding.facts.has(Fact::Laggard)) {
+    out.evidence("{} of the same job {} fully busy, as ranks do while they wait: the cause is on {}.",
+                 gpus_label(finding.waiting_gpus), finding.waiting_gpus.size() == 1 ? "reads" : "read",
+                 finding.facts.text(Fact::Laggard));
+  }
+  return std::move(out.words);
+}
+
+void add_wording(Sample& summary, TimeBase time_base) {
+  for (Observation& gpu : summary.observations) {
+    if (!gpu.summary || gpu.summary->findings.empty()) continue;
+    Summary worded = *gpu.summary;
+    for (KeptFinding& kept : worded.findings) kept.wording = wording_of(finding_from(kept, gpu.entity, time_base));
+    gpu.summary = std::make_shared<const Summary>(std::move(worded));
+  }
+}
+
+}  // namespace gpuwhy::view
