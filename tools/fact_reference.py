@@ -28,7 +28,9 @@ gpuwhy explain demo:input-starved --json | jq '.findings[0].facts.advised_num_wo
 
 def reference() -> str:
     lines = [INTRODUCTION]
-    for line in CATALOGUE.read_text().partition("// clang-format off")[2].partition("// clang-format on")[0].splitlines():
+    for line in (
+        CATALOGUE.read_text().partition("// clang-format off")[2].partition("// clang-format on")[0].splitlines()
+    ):
         if line.startswith("// "):
             lines += ["", f"## {line[3:]}", "", "| Fact | Meaning |", "|---|---|"]
         elif row := re.fullmatch(r'(PRIVATE_)?FACT\(\w+, "(\w+)", "(.*)"\)', line):

@@ -78,6 +78,8 @@ def test_the_json_has_its_published_keys(machine):
     assert gpu["states"] == {"waiting": 1}
     keys = {"id", "cause", "severity", "confidence", "gpus", "start", "end", "seconds_lost", "summary", "evidence"}
     assert keys | {"advice"} <= set(diagnosis["findings"][0])
+    facts = diagnosis["findings"][0]["facts"]
+    assert (facts["workers"], facts["idle_ratio"], facts["advised_num_workers"]) == (2, 0.7, 8)
 
     status = machine.json("status", "demo:input-starved")
     keys = {"id", "host", "index", "uuid", "name", "vendor", "state", "health", "metrics", "missing", "processes"}

@@ -45,6 +45,13 @@ def test_the_findings_page_has_every_finding_and_cause_and_no_other():
         assert [cause for cause in causes if f"`{cause}`" not in entries[name]] == [], name
 
 
+def test_every_finding_is_named_in_a_test_of_its_rule():
+    """The table of what each demo gives does not count: it has no case that must stay quiet."""
+    tests = "".join(path.read_text() for path in ROOT.glob("tests/unit/diagnose/*_test.cpp"))
+    tests = re.sub(r"TEST\(Findings, EveryDemoGivesItsVerdictAndNoOther\).*?^\}", "", tests, flags=re.M | re.S)
+    assert [name for name in catalogue() if not re.search(rf'[" ]{name}["/ (?]', tests)] == []
+
+
 def test_every_fact_is_set_by_some_rule():
     facts = re.findall(r"^(?:PRIVATE_)?FACT\((\w+),", (ROOT / "src/model/facts.def").read_text(), re.M)
     rules = "".join(
@@ -96,7 +103,7 @@ def test_the_scorecard_counts_misses_and_false_alarms(machine):
 
 @pytest.mark.parametrize(
     ("include", "problem"),
-    [('"view/json/json.h"', "may not include"), ("<unistd.h>", "operating system"), ("<ctime>", "reads no clock")],
+    [('"view/json/json.h"', "may not include"), ("<unistd.h>", "only os/posix/"), ("<ctime>", "only os/posix/")],
 )
 def test_the_include_rule_refuses(machine, include, problem):
     machine.write("src/CMakeLists.txt", (ROOT / "src/CMakeLists.txt").read_text())

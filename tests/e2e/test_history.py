@@ -123,6 +123,8 @@ def test_summaries_tell_what_the_detail_told(machine):
         (folder / name).unlink()
     coarse = machine.json("explain", folder)
     assert any("summaries" in note for note in coarse["notes"])
+    kept, whole = (finding(diagnosis, "input-starved")["facts"] for diagnosis in (coarse, detailed))
+    assert kept["workers"] == whole["workers"] and kept["advised_num_workers"] > kept["workers"]
     assert coarse["source"]["seconds"] == detailed["source"]["seconds"]
     assert coarse["gpus"][0]["states"] == pytest.approx(detailed["gpus"][0]["states"], abs=0.01)
     for name in ("utilization_ratio", "power_watts"):

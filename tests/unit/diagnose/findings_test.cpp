@@ -335,6 +335,30 @@ TEST(Clocks, ALockedClockShowsWithoutItsFlag) {
             "clocks-limited");
 }
 
+TEST(Clocks, AThermalFlagAtFullClockIsNoThrottling) {
+  const std::string found = verdict(demo_but("thermal-throttling", [](Gpu& gpu, int, int) {
+    gpu.clock_mhz = 1980;
+    gpu.celsius = 62;
+  }));
+  EXPECT_EQ(found, "");
+}
+
+TEST(Clocks, ABriefPowerBrakeIsOnlyAWarning) {
+  const auto brief = [](Gpu& gpu, int, int second) {
+    if (second != 100) gpu = {};
+  };
+  const diagnose::Diagnosis diagnosis = demo_but("hardware-slowdown", brief, 200);
+  EXPECT_EQ(verdict(diagnosis), "hardware-slowdown/power-brake");
+  EXPECT_EQ(diagnosis.findings.at(0).severity, Severity::Warning);
+}
+
+TEST(Health, AGpuThatFallsAsleepIsNotLost) {
+  const auto asleep = [](Gpu& gpu, int, int) {
+    if (gpu.health == Health::Lost) gpu.health = Health::Asleep;
+  };
+  EXPECT_EQ(verdict(demo_but("gpu-lost", asleep)), "");
+}
+
 TEST(Clocks, OneLostClockIsCountedOnce) {
   const diagnose::Diagnosis diagnosis =
       demo_but("power-capped", [](Gpu& gpu, int, int) { gpu.throttle_reasons = 0x24; });

@@ -26,6 +26,15 @@ TEST(Alerts, AHangFiresOnceAndWithinTwoMinutes) {
   EXPECT_EQ(watched.firing.front().severity, Severity::Critical);
 }
 
+TEST(Alerts, CarryTheirFindingsFactsAcrossARestart) {
+  const Watched watched(*sources::open_demo("hang").value());
+  const Facts stored = publish::alerts_from_json(publish::alerts_json(watched.firing)).at(0).facts;
+  EXPECT_EQ(stored.all().size(), watched.firing.at(0).facts.all().size());
+  EXPECT_EQ(stored.numbers(Fact::SuspectRanks), std::vector<double>{3});
+  EXPECT_EQ(stored.texts(Fact::IdleRanks), watched.firing[0].facts.texts(Fact::IdleRanks));
+  EXPECT_GE(stored.number(Fact::Seconds), 59);
+}
+
 TEST(Alerts, AJobThatStopsWorkingFiresAndResolvesWhenItGoesOn) {
   const auto pause_of = [](int seconds) {
     return watch({.seconds = 200 + seconds, .script = [=](sources::SimulatedGpu& gpu, int /*index*/, int second) {
