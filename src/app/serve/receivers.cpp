@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "os/clock.h"
 #include "os/console.h"
+#include "os/file.h"
 #include "store/small_file.h"
 
 namespace gpuwhy::app {

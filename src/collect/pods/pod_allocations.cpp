@@ -11,6 +11,7 @@
 #include "collect/pods/pod_names.h"
 #include "net/grpc.h"
 #include "os/background.h"
+#include "os/file.h"
 #include "os/posix/descriptor.h"
 
 namespace gpuwhy::collect {
