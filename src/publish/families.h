@@ -2,17 +2,15 @@
 
 #include <cstdint>
 #include <string>
-#include <utility>
 #include <vector>
+
+#include "publish/label_set.h"
 
 // Metrics as Prometheus sees them.
 namespace gpuwhy::publish {
 
-// Names and values. A value is printable() and never empty.
-using Labels = std::vector<std::pair<std::string, std::string>>;
-
 struct Point {
-  Labels labels;
+  LabelSet labels;
   double value = 0;
 };
 

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -26,6 +28,25 @@ struct FindingChange {
   bool began = true;
 };
 
+struct Publication;
+
+// Metric families that are built on first use, by any thread: most ticks are neither scraped nor pushed.
+class LazyFamilies {
+ public:
+  // It must own what it needs besides the publication.
+  using Builder = std::function<Families(const Publication&)>;
+
+  LazyFamilies() = default;
+  explicit LazyFamilies(Builder build);
+
+  const Families& of(const Publication& publication) const;
+
+ private:
+  struct State;
+
+  std::shared_ptr<State> state_;
+};
+
 // All that `serve` has to tell after one tick. Times are the wall clock's.
 struct Publication {
   Time time;
@@ -35,7 +56,10 @@ struct Publication {
   std::map<std::string, GpuTotals> totals;  // by GPU id
   Findings findings;
   std::vector<FindingChange> changes;  // since the publication before
-  Families families;                   // what /metrics has, but for dcgm-exporter's names
+  LazyFamilies lazy_families;
+
+  // What /metrics has, but for dcgm-exporter's names.
+  const Families& families() const { return lazy_families.of(*this); }
 };
 
 }  // namespace gpuwhy::publish

@@ -27,17 +27,15 @@ struct Watched {
       }
     }
     firing = alerter.firing();
-    publish::FamilySet families;
-    monitor.add_families(families, last, firing);
-    last.families = families.take();
+    last.lazy_families = monitor.families(firing);
   }
 
   // "+hang -hang": what fired and what resolved, in order.
   std::string story() const { return join(changes, " "); }
 
   std::vector<publish::Point> points(std::string_view name) const {
-    const auto family = std::ranges::find(last.families, name, &publish::Family::name);
-    return family == last.families.end() ? std::vector<publish::Point>{} : family->points;
+    const auto family = std::ranges::find(last.families(), name, &publish::Family::name);
+    return family == last.families().end() ? std::vector<publish::Point>{} : family->points;
   }
 
   double sum(std::string_view name) const {

@@ -77,14 +77,19 @@ publish::Publication Monitor::publication(Duration clock_step) {
   return publication;
 }
 
-void Monitor::add_families(publish::FamilySet& families, const publish::Publication& publication,
-                           const std::vector<publish::Alert>& firing) const {
-  for (const diagnose::GpuStatus& gpu : publication.gpus) {
-    publish::add_gpu_families(families, gpu, publication.totals.at(gpu.gpu->id));
-    owners_.add_to(families, gpu);
-  }
-  publish::add_machine_families(families, machine_);
-  publish::add_finding_families(families, publication, firing);
+publish::LazyFamilies Monitor::families(std::vector<publish::Alert> firing, publish::Families more) const {
+  return publish::LazyFamilies([owners = owners_, machine = machine_, firing = std::move(firing),
+                                more = std::move(more)](const publish::Publication& publication) {
+    publish::FamilySet families;
+    for (const diagnose::GpuStatus& gpu : publication.gpus) {
+      publish::add_gpu_families(families, gpu, publication.totals.at(gpu.gpu->id));
+      owners.add_to(families, gpu);
+    }
+    publish::add_machine_families(families, machine);
+    publish::add_finding_families(families, publication, firing);
+    families.append(more);
+    return families.take();
+  });
 }
 
 }  // namespace gpuwhy::app

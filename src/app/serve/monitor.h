@@ -25,8 +25,8 @@ class Monitor {
 
   // All but its families. `clock_step` is how far the wall clock is ahead of the samples' times.
   publish::Publication publication(Duration clock_step);
-  void add_families(publish::FamilySet& families, const publish::Publication& publication,
-                    const std::vector<publish::Alert>& firing) const;
+  // The families for the publication of this tick, followed by `more`.
+  publish::LazyFamilies families(std::vector<publish::Alert> firing, publish::Families more = {}) const;
 
  private:
   Time started_;

@@ -16,7 +16,7 @@ void add_collector_state(publish::FamilySet& families, CollectorState state) {
   for (size_t i = 0; i < static_cast<size_t>(CollectorState::Count); ++i) {
     const auto each = static_cast<CollectorState>(i);
     families.add("gpuwhy_collector_state", "1 for what the collector is doing, and 0 for the others.",
-                 publish::with({}, {{"state", name_of(each)}}), each == state ? 1 : 0);
+                 publish::LabelSet().plus("state", name_of(each)), each == state ? 1 : 0);
   }
 }
 

@@ -92,9 +92,12 @@ std::unique_ptr<Source> anonymous(std::unique_ptr<Source> source) {
 publish::Families UserAliases::applied_to(publish::Families families) {
   for (publish::Family& family : families) {
     for (publish::Point& point : family.points) {
-      for (auto& [name, value] : point.labels) {
+      if (!point.labels.has("user")) continue;
+      publish::Labels labels = point.labels.all();
+      for (auto& [name, value] : labels) {
         if (name == "user") value = sprint("user-{}", numbers_.try_emplace(value, numbers_.size() + 1).first->second);
       }
+      point.labels = std::move(labels);
     }
   }
   return families;

@@ -69,8 +69,8 @@ net::ServerResponse Routes::metrics(const std::shared_ptr<const Notice>& notice,
     scraped_with_private_ = with_private;
     scrape_.clear();
     if (const publish::Publication* publication = notice->publication.get()) {
-      if (with_private) publish::append_text(publication->families, scrape_);
-      if (!with_private) publish::append_text(aliases_.applied_to(publication->families), scrape_);
+      if (with_private) publish::append_text(publication->families(), scrape_);
+      if (!with_private) publish::append_text(aliases_.applied_to(publication->families()), scrape_);
       if (notice->config->dcgm_names)
         publish::append_text(publish::dcgm_families(*publication, notice->config->dcgm_host_label), scrape_);
     } else {

@@ -188,11 +188,10 @@ class Service {
     const bool unresponsive = has_unresponsive_driver(*publication);
     notice_.state = unresponsive ? CollectorState::Unresponsive : CollectorState::Reading;
     notice_.why = unresponsive ? "The driver does not answer, for one GPU or for all." : "";
-    publish::FamilySet families;
-    monitor_.add_families(families, *publication, receivers_.alerter().firing());
-    add_collector_state(families, notice_.state);
-    add_own_health(families);
-    publication->families = families.take();
+    publish::FamilySet own;
+    add_collector_state(own, notice_.state);
+    add_own_health(own);
+    publication->lazy_families = monitor_.families(receivers_.alerter().firing(), own.take());
     receivers_.push(*publication, false);
     post(std::move(publication));
   }

@@ -62,7 +62,7 @@ std::optional<double> value_of(const DcgmField& field, const diagnose::GpuStatus
 
 void add_device(FamilySet& families, const diagnose::GpuStatus& board, const diagnose::GpuStatus& device,
                 const GpuTotals& totals, std::string_view host_label) {
-  const Labels labels = dcgm_labels(*board.gpu, device, host_label);
+  const LabelSet labels = dcgm_labels(*board.gpu, device, host_label);
   const auto fields = dcgm_fields();
   for (auto field = fields.begin(); field != fields.end(); ++field) {
     // A field that is listed twice only stands in for the earlier metric.

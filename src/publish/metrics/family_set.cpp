@@ -10,17 +10,6 @@ namespace {
 
 constexpr size_t kLongestLabel = 253;  // a pod's longest name
 
-void append_escaped(std::string_view text, std::string& out) {
-  if (text.find('"') == std::string_view::npos && text.find('\\') == std::string_view::npos) {
-    out += text;
-    return;
-  }
-  for (const char c : text) {
-    if (c == '\\' || c == '"') out += '\\';
-    out += c;
-  }
-}
-
 // Whole numbers as they are, and others without the noise of sums.
 void append_number(double value, std::string& out) {
   std::array<char, 32> digits{};
@@ -32,7 +21,7 @@ void append_number(double value, std::string& out) {
 
 }  // namespace
 
-void FamilySet::add(std::string_view name, std::string_view help, Labels labels, std::optional<double> value) {
+void FamilySet::add(std::string_view name, std::string_view help, LabelSet labels, std::optional<double> value) {
   if (value)
     add(name, name.ends_with("_total") ? Family::Type::Counter : Family::Type::Gauge, help,
         {std::move(labels), *value});
@@ -48,6 +37,7 @@ void FamilySet::add(std::string_view name, Family::Type type, std::string_view h
 }
 
 Labels with(Labels labels, std::initializer_list<std::pair<std::string_view, std::string_view>> more) {
+  labels.reserve(labels.size() + more.size());
   for (const auto& [name, value] : more) {
     if (!value.empty()) labels.emplace_back(name, shortened(value, kLongestLabel));
   }
@@ -69,13 +59,8 @@ void append_text(const Families& families, std::string& out) {
         .append(family.type == Family::Type::Counter ? " counter\n" : " gauge\n");
     for (const Point& point : family.points) {
       out += family.name;
-      char separator = '{';
-      for (const auto& [name, value] : point.labels) {
-        out.append(1, std::exchange(separator, ',')).append(name).append("=\"");
-        append_escaped(value, out);
-        out += '"';
-      }
-      out += point.labels.empty() ? " " : "} ";
+      point.labels.append_text(out);
+      out += ' ';
       append_number(point.value, out);
       out += '\n';
     }

@@ -14,8 +14,11 @@ namespace gpuwhy::publish {
 class FamilySet {
  public:
   // Nothing is added for a missing value. A name that ends in _total is a counter's.
-  void add(std::string_view name, std::string_view help, Labels labels, std::optional<double> value);
+  void add(std::string_view name, std::string_view help, LabelSet labels, std::optional<double> value);
   void add(std::string_view name, Family::Type type, std::string_view help, Point point);
+
+  // Families that are complete, and whose names are not here yet.
+  void append(const Families& families) { families_.insert(families_.end(), families.begin(), families.end()); }
 
   Families take() { return std::move(families_); }
 

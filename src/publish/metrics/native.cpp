@@ -15,22 +15,22 @@ bool is_among_the_totals(Metric metric) {
   return metric == Metric::Energy || metric == Metric::PowerThrottled || metric == Metric::ThermalThrottled;
 }
 
-void add_totals(FamilySet& families, const Entity& gpu, const Labels& labels, const GpuTotals& totals) {
+void add_totals(FamilySet& families, const Entity& gpu, const LabelSet& labels, const GpuTotals& totals) {
   families.add("gpuwhy_busy_seconds_total", "Time in which any kernel ran. Its rate is the true mean utilization.",
                labels, totals.busy_seconds);
   families.add("gpuwhy_energy_joules_total", "Energy used.", labels, totals.joules);
   for (size_t i = 0; i < totals.states.size(); ++i) {
     families.add("gpuwhy_state_seconds_total", "Time in each state. Together they are all the time watched.",
-                 with(labels, {{"state", name_of(static_cast<State>(i))}}), totals.states[i]);
+                 labels.plus("state", name_of(static_cast<State>(i))), totals.states[i]);
   }
   for (const auto& [reason, seconds] : totals.throttled_seconds) {
     families.add("gpuwhy_throttled_seconds_total", "Time with the clocks held down, by reason. Reasons can overlap.",
-                 with(labels, {{"reason", reason}}), seconds);
+                 labels.plus("reason", reason), seconds);
   }
   double xids = 0;
   for (const auto& [code, count] : totals.xids) {
     xids += static_cast<double>(count);
-    families.add("gpuwhy_xids_total", "Xid errors, by code.", with(labels, {{"code", std::to_string(code)}}),
+    families.add("gpuwhy_xids_total", "Xid errors, by code.", labels.plus("code", std::to_string(code)),
                  static_cast<double>(count));
   }
   if (gpu.vendor == "nvidia" && gpu.kind == EntityKind::Gpu)
@@ -42,20 +42,19 @@ void add_totals(FamilySet& families, const Entity& gpu, const Labels& labels, co
 
 void add_gpu_families(FamilySet& families, const diagnose::GpuStatus& gpu, const GpuTotals& totals) {
   const Entity& entity = *gpu.gpu;
-  const Labels labels = labels_of(entity);
+  const LabelSet labels = labels_of(entity);
   families.add("gpuwhy_gpu_info", "Always 1. Its labels say what the GPU is.",
-               with(labels, {{"name", entity.name},
-                             {"vendor", entity.vendor},
-                             {"driver_version", entity.driver_version},
-                             {"pci_address", entity.pci_address},
-                             {"parent", entity.parent}}),
+               with(labels.all(), {{"name", entity.name},
+                                   {"vendor", entity.vendor},
+                                   {"driver_version", entity.driver_version},
+                                   {"pci_address", entity.pci_address},
+                                   {"parent", entity.parent}}),
                1);
   for (const Health health : {Health::Ok, Health::Asleep, Health::Lost, Health::Unresponsive}) {
     families.add("gpuwhy_gpu_health", "1 for the GPU's present health, and 0 for the others.",
-                 with(labels, {{"health", name_of(health)}}), gpu.health == health ? 1 : 0);
+                 labels.plus("health", name_of(health)), gpu.health == health ? 1 : 0);
   }
-  families.add("gpuwhy_gpu_state", "1, with the GPU's present state.", with(labels, {{"state", name_of(gpu.state)}}),
-               1);
+  families.add("gpuwhy_gpu_state", "1, with the GPU's present state.", labels.plus("state", name_of(gpu.state)), 1);
   for (const auto& [metric, value] : gpu.metrics) {
     if (!is_among_the_totals(metric) && !is_throttle_reason(metric))
       families.add(prometheus_name(metric), info(metric).meaning, labels, rounded(metric, value));
@@ -78,8 +77,9 @@ void add_machine_families(FamilySet& families, const Sample& sample) {
     for (const Reading& reading : observation.readings) {
       if (reading.present()) newest[reading.metric] = reading.value;
     }
+    const LabelSet shared = std::move(labels);
     for (const auto& [metric, value] : newest)
-      families.add(prometheus_name(metric), info(metric).meaning, labels, value);
+      families.add(prometheus_name(metric), info(metric).meaning, shared, value);
   }
 }
 

@@ -61,7 +61,7 @@ void OwnerSeries::add_to(FamilySet& families, const diagnose::GpuStatus& gpu) co
   if (shares == by_gpu_.end()) return;
   const Labels of_gpu = labels_of(*gpu.gpu);
   for (const auto& [owner, share] : shares->second) {
-    const Labels labels = joined(of_gpu, owner);
+    const LabelSet labels = joined(of_gpu, owner);
     std::optional<double> bytes;
     std::optional<double> utilization;
     bool present = std::ranges::any_of(

@@ -10,13 +10,17 @@ namespace {
 constexpr Duration kForgetAfter = 1h;  // a MIG instance that has been destroyed
 constexpr size_t kMostXidCodes = 64;
 
-std::optional<double> integral(const Observation& gpu, Metric metric, const Sample& sample) {
-  std::optional<double> sum;
+using Integrals = std::array<std::optional<double>, static_cast<size_t>(Metric::Count)>;
+
+// Of each metric's value over the tick.
+Integrals integrals_of(const Observation& gpu, const Sample& sample) {
+  Integrals sums;
   for (const Reading& reading : gpu.readings) {
-    if (reading.metric == metric && reading.present())
-      sum = sum.value_or(0) + reading.value * to_seconds(reading.span > 0s ? reading.span : sample.span);
+    if (!reading.present()) continue;
+    auto& sum = sums[static_cast<size_t>(reading.metric)];
+    sum = sum.value_or(0) + reading.value * to_seconds(reading.span > 0s ? reading.span : sample.span);
   }
-  return sum;
+  return sums;
 }
 
 void add_to(std::optional<double>& total, std::optional<double> more) {
@@ -48,19 +52,21 @@ void TotalsKeeper::add_gpu(const Observation& gpu, const Sample& sample) {
   GpuTotals& totals = totals_[gpu.entity->id];
   Past& past = pasts_[gpu.entity->id];
   past.seen = sample.time;
+  const Integrals integrals = integrals_of(gpu, sample);
+  const auto integral = [&](Metric metric) { return integrals[static_cast<size_t>(metric)]; };
   // The driver's counter misses nothing between two readings. One that has never moved from zero may not work at all.
   const auto increase = [&](Metric counter, Metric gauge) -> std::optional<double> {
     const double now = gpu.value(counter).value_or(0);
-    if (now <= 0) return past.counters.contains(counter) ? std::nullopt : integral(gpu, gauge, sample);
+    if (now <= 0) return past.counters.contains(counter) ? std::nullopt : integral(gauge);
     return std::max(0.0, now - std::exchange(past.counters.try_emplace(counter, now).first->second, now));
   };
-  add_to(totals.busy_seconds, integral(gpu, Metric::Utilization, sample));
+  add_to(totals.busy_seconds, integral(Metric::Utilization));
   add_to(totals.joules, increase(Metric::Energy, Metric::Power));
   for (const MetricInfo& metric : all_metrics()) {
     if (!is_throttle_reason(metric.id) || metric.id == Metric::ThrottleIdle) continue;
     const auto seconds = metric.id == Metric::ThrottlePowerCap  ? increase(Metric::PowerThrottled, metric.id)
                          : metric.id == Metric::ThrottleThermal ? increase(Metric::ThermalThrottled, metric.id)
-                                                                : integral(gpu, metric.id, sample);
+                                                                : integral(metric.id);
     if (seconds) totals.throttled_seconds[throttle_reason_label(metric.id)] += *seconds;
   }
 }

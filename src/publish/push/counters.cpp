@@ -20,7 +20,7 @@ void Counters::begin(const Publication& publication) {
 
 Counters::Step Counters::step(const std::string& name, const Point& point, CountedFrom from) {
   const bool from_zero = from == CountedFrom::Serving;
-  const auto [entry, is_new] = series_.try_emplace({name, point.labels}, Series{from_zero ? started_ : *now_});
+  const auto [entry, is_new] = series_.try_emplace({name, point.labels.all()}, Series{from_zero ? started_ : *now_});
   Series& series = entry->second;
   if (point.value < series.total) series = {.start = series.seen};
   Step step{series.start};

@@ -64,7 +64,7 @@ class Encoder {
 
   void add_metrics(const Publication& publication, Messages& datagrams) {
     counters_.begin(publication);
-    for (const Family& family : publication.families) {
+    for (const Family& family : publication.families()) {
       const std::string name = dotted_name(family);
       const bool counts = family.type == Family::Type::Counter;
       const CountedFrom from = counted_from(family);
@@ -72,7 +72,7 @@ class Encoder {
         if (!std::isfinite(point.value)) continue;
         const std::optional<double> value = counts ? counters_.step(name, point, from).rise : point.value;
         if (value)
-          add(sprint("{}:{:.15g}|{}{}", name, *value, counts ? 'c' : 'g', tags_field(point.labels)), datagrams);
+          add(sprint("{}:{:.15g}|{}{}", name, *value, counts ? 'c' : 'g', tags_field(point.labels.all())), datagrams);
       }
     }
   }

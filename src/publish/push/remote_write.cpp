@@ -95,9 +95,9 @@ class Encoder {
     common.try_emplace("job", "gpuwhy");
     common.try_emplace("instance", printable(publication.host));
     const std::set<std::string> before = std::exchange(live_, {});
-    for (const Family& family : publication.families) {
+    for (const Family& family : publication.families()) {
       for (const Point& point : family.points) {
-        const auto [series, is_new] = live_.insert(encoded_labels(family.name, point.labels, common));
+        const auto [series, is_new] = live_.insert(encoded_labels(family.name, point.labels.all(), common));
         if (is_new) batches.add(*series, std::bit_cast<uint64_t>(point.value), sent_at_);
       }
     }

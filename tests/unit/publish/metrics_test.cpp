@@ -16,7 +16,7 @@ TEST(Metrics, CountersAddUpEveryReading) {
   EXPECT_NEAR(watched.sum("gpuwhy_state_seconds_total"), 60, 2);
   EXPECT_NEAR(watched.sum("gpuwhy_energy_joules_total") / 60, watched.sum("gpuwhy_power_watts"), 15);
   ASSERT_EQ(watched.points("gpuwhy_xids_total").size(), 1);
-  EXPECT_EQ(watched.points("gpuwhy_xids_total")[0].labels.back().second, "31");
+  EXPECT_EQ(watched.points("gpuwhy_xids_total")[0].labels.all().back().second, "31");
   EXPECT_EQ(watched.sum("gpuwhy_xids_total"), 2);
 }
 

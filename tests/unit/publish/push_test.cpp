@@ -19,7 +19,10 @@ using Lines = std::vector<std::string>;
 using Type = Family::Type;
 
 Publication at(int second, Families families) {
-  return {.time = Time(second * 1s), .started = Time(1s), .host = "node", .families = std::move(families)};
+  return {.time = Time(second * 1s),
+          .started = Time(1s),
+          .host = "node",
+          .lazy_families = LazyFamilies([families = std::move(families)](const Publication&) { return families; })};
 }
 
 Family one(std::string name, double value, Labels labels = {}) {
@@ -74,7 +77,7 @@ TEST(RemoteWrite, ASeriesThatEndsIsMarkedStaleOnce) {
 
 TEST(RemoteWrite, ALargePublicationIsSplit) {
   Family family{"m"};
-  for (int i = 0; i < 4500; ++i) family.points.push_back({{{"n", std::to_string(i)}}, 1});
+  for (int i = 0; i < 4500; ++i) family.points.push_back({Labels{{"n", std::to_string(i)}}, 1});
   const Messages messages = encoder_of(open_remote_write({.address = "http://h"}, "1"))(at(2, {family}), Turn::Due);
   EXPECT_EQ(messages.size(), 3);
   EXPECT_EQ(series_in(messages).size(), 4500);
@@ -101,7 +104,7 @@ TEST(Dogstatsd, OtherPeoplesTextStaysInItsTag) {
 
 TEST(Dogstatsd, DatagramsHoldWholeLinesAndFitAFrame) {
   Family family{"gpuwhy_m"};
-  for (int i = 0; i < 500; ++i) family.points.push_back({{{"n", std::string(i + 1, 'x')}}, 1});
+  for (int i = 0; i < 500; ++i) family.points.push_back({Labels{{"n", std::string(i + 1, 'x')}}, 1});
   size_t lines = 0;
   for (const std::string& datagram : encoder_of(push::open_dogstatsd({.address = "h"}))(at(2, {family}), Turn::Due)) {
     EXPECT_LE(datagram.size(), 1432);

@@ -102,14 +102,13 @@ using HardwarePoints = std::map<const Instrument*, std::vector<Point>>;
 
 void add_hardware_points(const diagnose::GpuStatus& status, const Publication& publication, HardwarePoints& points) {
   const Entity& gpu = *status.gpu;
-  const Labels identity{{"hw.id", gpu.id},      {"hw.type", "gpu"},        {"hw.name", gpu_label(gpu)},
-                        {"hw.model", gpu.name}, {"hw.vendor", gpu.vendor}, {"hw.parent", gpu.parent},
-                        {"host", gpu.host}};
+  const LabelSet identity{{"hw.id", gpu.id},      {"hw.type", "gpu"},        {"hw.name", gpu_label(gpu)},
+                          {"hw.model", gpu.name}, {"hw.vendor", gpu.vendor}, {"hw.parent", gpu.parent},
+                          {"host", gpu.host}};
   const auto add = [&](const Instrument& instrument, std::optional<double> value, std::string_view attribute = "",
                        std::string_view text = "") {
     if (!value) return;
-    Point& point = points[&instrument].emplace_back(Point{identity, *value});
-    if (!attribute.empty()) point.labels.emplace_back(attribute, text);
+    points[&instrument].push_back({attribute.empty() ? identity : identity.plus(attribute, text), *value});
   };
   for (const Equivalent& same : kEquivalents)
     add(*same.instrument, status.value(same.metric), same.attribute, same.value);
@@ -138,7 +137,7 @@ void add_metric(pbf_writer& scope, const Instrument& instrument, const std::vect
     if (instrument.kind == Kind::UpDownCounter) written.add_fixed64(kStart, nanoseconds_of(publication.started));
     written.add_fixed64(kTime, nanoseconds_of(publication.time));
     written.add_double(kDouble, point.value);
-    for (const auto& [key, value] : point.labels)
+    for (const auto& [key, value] : point.labels.all())
       Attributes(written, kPointAttribute).text(key == "uuid" ? "hw.id" : key, value);
   }
   if (instrument.kind == Kind::Gauge) return;
@@ -154,7 +153,7 @@ void add_metrics(pbf_writer& scope, const Publication& publication, push::Counte
   for (const diagnose::GpuStatus& gpu : publication.gpus) add_hardware_points(gpu, publication, points);
   for (const Instrument* instrument : kHardware)
     add_metric(scope, *instrument, points[instrument], publication, counters);
-  for (const Family& family : publication.families) {
+  for (const Family& family : publication.families()) {
     if (has_equivalent(family)) continue;
     const std::string name = push::dotted_name(family);
     const Kind kind = family.type == Family::Type::Counter ? Kind::Counter : Kind::Gauge;
