@@ -9,16 +9,18 @@
 #include <clocale>
 #include <csignal>
 #include <cstdio>
-#include <cwchar>
 
+#include "base/screen_diff.h"
 #include "os/console.h"
 #include "os/environment.h"
+#include "os/posix/descriptor.h"
 #include "os/posix/doorbell.h"
 #include "os/signals.h"
 
 #define NCURSES_NOMACROS
 #define NCURSES_WIDECHAR 1
 #include <curses.h>
+#include <termcap.h>  // tputs(), without the macros of term.h
 
 namespace gpuwhy::os {
 namespace {
@@ -31,6 +33,7 @@ constexpr std::array kFatalSignals{SIGQUIT, SIGILL,  SIGABRT, SIGFPE,  SIGSEGV, 
 termios settings_before;
 std::array<char, 256> restoring_bytes;
 size_t restoring_size = 0;
+volatile std::sig_atomic_t suspend_requested = 0;
 
 void restore_and_die(int number) {
   tcsetattr(STDOUT_FILENO, TCSANOW, &settings_before);
@@ -56,12 +59,35 @@ bool choose_utf8_locale() {
   return false;
 }
 
-// Text and background stay the terminal's own. The rest are mid-tones that can be read on white and on black.
-void define_inks() {
-  constexpr std::array<short, 6> kOf256{-1, 244, 35, 172, 197, 32};
-  constexpr std::array<short, 6> kOf8{-1, -1, COLOR_GREEN, COLOR_MAGENTA, COLOR_RED, COLOR_CYAN};
-  for (size_t ink = 1; ink < kOf256.size(); ++ink)
-    init_pair(static_cast<short>(ink), (COLORS >= 256 ? kOf256 : kOf8)[ink], -1);
+// tputs() expands the delays in a sequence, and gives its bytes to a plain function.
+void append_sequence(const char* sequence, std::string& out) {
+  static std::string* target = nullptr;
+  target = &out;
+  if (sequence == nullptr) return;
+  tputs(sequence, 1, [](int byte) {
+    *target += static_cast<char>(byte);
+    return byte;
+  });
+}
+
+TerminalCodes codes_of_the_terminal(bool colour) {
+  TerminalCodes codes{.append_move = [move = tigetstr("cup")](
+                                         int x, int y, std::string& out) { append_sequence(tiparm(move, y, x), out); },
+                      .scrolls_at_the_last_cell = tigetflag("am") > 0 && tigetflag("xenl") <= 0};
+  append_sequence(tigetstr("sgr0"), codes.reset);
+  append_sequence(tigetstr("bold"), codes.bold);
+  append_sequence(tigetstr("rev"), codes.reverse);
+  // Text and background stay the terminal's own. The rest are mid-tones that can be read on white and on black.
+  constexpr std::array kOf256{-1, 244, 35, 172, 197, 32};
+  constexpr std::array kOf8{-1, -1, COLOR_GREEN, COLOR_MAGENTA, COLOR_RED, COLOR_CYAN};
+  const char* set_colour = colour ? tigetstr("setaf") : nullptr;
+  const auto& numbers = tigetnum("colors") >= 256 ? kOf256 : kOf8;
+  for (size_t ink = 0; ink < numbers.size() && set_colour != nullptr; ++ink) {
+    if (numbers[ink] >= 0) append_sequence(tiparm(set_colour, numbers[ink]), codes.inks[ink]);
+  }
+  if (std::string& faint = codes.inks[static_cast<size_t>(Ink::Faint)]; faint.empty())
+    append_sequence(tigetstr("dim"), faint);
+  return codes;
 }
 
 std::optional<Key> mouse_event() {
@@ -86,10 +112,10 @@ std::optional<Key> translate(wint_t code, bool is_function_key) {
   for (const auto& [known, kind] : is_function_key ? function_keys : controls) {
     if (known == code) return Key{kind};
   }
-  if (code == '\f') clearok(curscr, true);  // Ctrl-L, after something else has written on the screen
   return is_function_key ? std::nullopt : std::optional(Key{Character, code});
 }
 
+// ncurses sets the terminal's modes and reads its keys. Frames are written by a ScreenDiff.
 class CursesTerminal final : public Terminal {
  public:
   CursesTerminal() = default;
@@ -113,6 +139,7 @@ class CursesTerminal final : public Terminal {
     unicode_ = display.unicode && choose_utf8_locale();
     for (const int number : kStopSignals) handle(number, [](int /*number*/) { request_stop(); });
     for (const int number : kFatalSignals) handle(number, restore_and_die);
+    handle(SIGTSTP, [](int /*number*/) { suspend_requested = 1; });
     // A new terminal's description is often missing at the far end of ssh, and nearly all of them speak xterm.
     screen_ = newterm(nullptr, stdout, keys_);
     if (screen_ == nullptr) screen_ = newterm("xterm-256color", stdout, keys_);
@@ -127,42 +154,29 @@ class CursesTerminal final : public Terminal {
     set_escdelay(50);
     mouseinterval(0);
     prepare_restoring_bytes(use_mouse && mousemask(BUTTON1_PRESSED | BUTTON4_PRESSED | BUTTON5_PRESSED, nullptr) != 0);
-    colour_ = display.colour && has_colors() && start_color() == OK && use_default_colors() == OK;
-    if (colour_) define_inks();
+    wresize(stdscr, 1, 1);  // it only reads keys
+    diff_.emplace(codes_of_the_terminal(display.colour));
     return {};
   }
 
   Grid blank() const override { return {COLS, LINES, unicode_}; }
 
   void show(const Grid& grid) override {
-    const Area area = grid.area();
-    const bool is_same_size = shown_ && shown_->area().width == area.width && shown_->area().height == area.height;
-    for (int y = 0; y < area.height; ++y) {
-      // Only from the first cell that has changed to the last, with the whole of a wide character at either end.
-      int from = 0;
-      int to = area.width;
-      if (is_same_size) {
-        while (from < to && grid.at(from, y) == shown_->at(from, y)) ++from;
-        if (from == to) continue;
-        while (grid.at(to - 1, y) == shown_->at(to - 1, y)) --to;
-        if (from > 0 && grid.at(from, y).code == 0) --from;
-      }
-      row_.clear();
-      for (int x = from; x < to; ++x) {
-        if (grid.at(x, y).code != 0) add_to_row(grid.at(x, y));
-      }
-      mvadd_wchnstr(y, from, row_.data(), static_cast<int>(row_.size()));
+    if (diff_->needs_clearing(grid)) {
+      clearok(curscr, true);
+      refresh();
     }
-    shown_ = grid;
-    refresh();
+    if (!write_all(STDOUT_FILENO, diff_->update(grid))) diff_->forget();
   }
 
   std::optional<Key> wait_for_key(Duration patience, const Doorbell& bell) override {
     if (const auto key = read_key()) return key;
     std::array<pollfd, 2> watched{{{fileno(keys_), POLLIN, 0}, {bell.native().event.get(), POLLIN, 0}}};
-    poll(watched.data(), watched.size(), static_cast<int>((patience.count() + 999) / 1000));
+    if (suspend_requested == 0) poll(watched.data(), watched.size(), static_cast<int>((patience.count() + 999) / 1000));
     if ((watched[0].revents & (POLLHUP | POLLERR | POLLNVAL)) != 0) request_stop();
-    return read_key();
+    if (suspend_requested == 0) return read_key();
+    suspend();
+    return std::nullopt;
   }
 
  private:
@@ -180,37 +194,28 @@ class CursesTerminal final : public Terminal {
       wint_t code = 0;
       const int kind = get_wch(&code);
       if (kind == ERR) return std::nullopt;
-      if (kind == KEY_CODE_YES && code == KEY_RESIZE) shown_.reset();
+      // Ctrl-L is for after something else has written on the screen.
+      if (kind == KEY_CODE_YES ? code == KEY_RESIZE : code == '\f') diff_->forget();
       if (const auto key = translate(code, kind == KEY_CODE_YES)) return key;
     }
   }
 
-  // ncurses goes by the C library's widths. Where these are older than the grid's, the rest of the row would shift.
-  void add_to_row(const Glyph& glyph) {
-    if (glyph.code < 0x7F || wcwidth(static_cast<wchar_t>(glyph.code)) == columns_of(glyph.code)) {
-      row_.push_back(to_curses(glyph));
-    } else {
-      row_.insert(row_.end(), columns_of(glyph.code), to_curses({U'?', 0, glyph.style}));
-    }
-  }
-
-  cchar_t to_curses(const Glyph& glyph) const {
-    const Style& style = glyph.style;
-    const bool has_grey = colour_ && COLORS >= 256;
-    const attr_t attributes = (style.bold ? A_BOLD : A_NORMAL) | (style.reverse ? A_REVERSE : A_NORMAL) |
-                              (style.ink == Ink::Faint && !has_grey ? A_DIM : A_NORMAL);
-    const std::array<wchar_t, 3> text{static_cast<wchar_t>(glyph.code), static_cast<wchar_t>(glyph.accent), 0};
-    cchar_t cell{};
-    setcchar(&cell, text.data(), attributes, colour_ ? static_cast<short>(style.ink) : short{0}, nullptr);
-    return cell;
+  // Not in the signal handler, as ncurses would do it, since ncurses does not know what to draw afterwards.
+  void suspend() {
+    suspend_requested = 0;
+    endwin();
+    struct sigaction ours{};
+    const struct sigaction by_default{};
+    sigaction(SIGTSTP, &by_default, &ours);
+    std::raise(SIGTSTP);
+    sigaction(SIGTSTP, &ours, nullptr);
+    diff_->forget();
   }
 
   FILE* keys_ = nullptr;
   SCREEN* screen_ = nullptr;
   bool unicode_ = false;
-  bool colour_ = false;
-  std::optional<Grid> shown_;
-  std::vector<cchar_t> row_;
+  std::optional<ScreenDiff> diff_;
   std::vector<std::pair<int, struct sigaction>> handlers_before_;
 };
 
