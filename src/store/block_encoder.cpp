@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <array>
 #include <iterator>
 #include <map>
 #include <protozero/pbf_writer.hpp>
@@ -15,7 +17,11 @@ class Varints {
  public:
   void add(uint64_t number) {
     all_zero_ = all_zero_ && number == 0;
-    protozero::write_varint(std::back_inserter(bytes_), number);
+    if (number < 0x80) [[likely]] {
+      bytes_.push_back(static_cast<char>(number));
+    } else {
+      protozero::write_varint(std::back_inserter(bytes_), number);
+    }
   }
   void add_delta(int64_t number) { add(protozero::encode_zigzag64(number - std::exchange(last_, number))); }
 
@@ -67,8 +73,20 @@ struct Track {
   EntityPtr entity;
   Varints samples;
   Varints health;
-  std::map<Metric, Column> columns;
+  std::vector<Column> columns;
+  std::array<uint8_t, static_cast<size_t>(Metric::Count)> slots{};  // each metric's position in `columns` plus one
   std::vector<std::pair<int64_t, std::shared_ptr<const Summary>>> summaries;
+
+  void add(const std::vector<Reading>& readings, int64_t position, Time sample_time) {
+    // All the new columns in one allocation.
+    size_t count = columns.size();
+    for (const Reading& reading : readings) {
+      if (uint8_t& slot = slots[static_cast<size_t>(reading.metric)]; slot == 0) slot = static_cast<uint8_t>(++count);
+    }
+    columns.resize(count);
+    for (const Reading& reading : readings)
+      columns[slots[static_cast<size_t>(reading.metric)] - 1].add(reading, position, sample_time);
+  }
 };
 
 void add_entity(pbf_writer& parent, uint32_t entity_field, const Entity& entity) {
@@ -105,6 +123,7 @@ void add_column(pbf_writer& track, Metric metric, const Column& column) {
   column.offsets.write_unless_all_zero(message, wire::kOffsets);
   column.spans.write_unless_all_zero(message, wire::kSpans);
   column.absences.write_unless_all_zero(message, wire::kAbsences);
+  if (column.step == 1) return column.values.write(message, wire::kValues);
   column.values.divided_by(column.step).write(message, wire::kValues);
 }
 
@@ -183,7 +202,10 @@ void add_track(pbf_writer& block, const Track& track) {
   add_entity(message, wire::kEntity, *track.entity);
   track.samples.write(message, wire::kTrackSamples);
   track.health.write(message, wire::kHealth);
-  for (const auto& [metric, column] : track.columns) add_column(message, metric, column);
+  for (size_t metric = 0; metric < track.slots.size(); ++metric) {
+    if (const uint8_t slot = track.slots[metric]; slot != 0)
+      add_column(message, static_cast<Metric>(metric), track.columns[slot - 1]);
+  }
   for (const auto& [position, summary] : track.summaries) add_summary(message, position, *summary);
 }
 
@@ -240,8 +262,7 @@ void BlockEncoder::add(const Sample& sample) {
     Track& track = parts.track_of(observation.entity);
     track.samples.add_delta(position);
     track.health.add(static_cast<uint64_t>(observation.health));
-    for (const Reading& reading : observation.readings)
-      track.columns[reading.metric].add(reading, position, sample.time);
+    track.add(observation.readings, position, sample.time);
     if (observation.summary) track.summaries.emplace_back(position, observation.summary);
     parts.items += observation.readings.size();
   }
@@ -256,7 +277,7 @@ EncodedBlock BlockEncoder::take() {
   parts->spans.write(message, wire::kSampleSpans);
   for (Track& track : parts->tracks) {
     add_track(message, track);
-    track.columns.clear();
+    track.columns = std::vector<Column>();  // so that a large block is not held twice
   }
   for (const auto& [position, event] : parts->events) add_event(message, position, event);
   if (simulated_) message.add_bool(wire::kSimulated, true);

@@ -34,6 +34,7 @@ Result<std::string> compress(std::string_view plain, Packing packing) {
   const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(ZSTD_createCCtx(), ZSTD_freeCCtx);
   if (!context) return fail("out of memory");
   ZSTD_CCtx_setParameter(context.get(), ZSTD_c_checksumFlag, 1);
+  if (packing == Packing::Quickest) ZSTD_CCtx_setParameter(context.get(), ZSTD_c_compressionLevel, 1);
   // Left to itself, zstd takes several MiB for a high level. What repeats in a block is mostly close by.
   if (packing == Packing::Tight) {
     for (const auto& [parameter, value] :

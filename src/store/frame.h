@@ -18,7 +18,8 @@ inline constexpr std::string_view kFrameSignature{"\x57\x2A\x4D\x18\x20\0\0\0gpu
 // `block` must hold a sample.
 Result<std::string> encode_frame(const Block& block);
 
-enum class Packing : uint8_t { Quick, Tight };
+// Quickest is for frames that will be packed again.
+enum class Packing : uint8_t { Quickest, Quick, Tight };
 Result<std::string> frame_of(const EncodedBlock& block, Packing packing);
 
 // Frames with no sample from `since` to `until` are passed over without being unpacked.

@@ -32,7 +32,7 @@ Result<> SegmentWriter::start(Time time) {
 }
 
 Result<> SegmentWriter::append(const EncodedBlock& block, double most_segment_bytes) {
-  const auto frame = frame_of(block, Packing::Quick);
+  const auto frame = frame_of(block, Packing::Quickest);
   if (!frame) return fail(frame.error());
   // One that is still empty is named for a block that could not be written.
   if (file_ && samples_ == 0) folder_.remove(segment_name(SegmentForm::Open, number_, start_));
