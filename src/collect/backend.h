@@ -37,6 +37,9 @@ class GpuBackend {
   // Adds each GPU's readings since the last call, and its clients.
   virtual void read(Sample& sample) = 0;
 
+  // Whether poll() may have a use before the next tick. If no backend says so, the sampler sleeps until then.
+  virtual bool needs_polling() const = 0;
+
   // Called between ticks. Returns whether it has a use for being called again soon.
   virtual bool poll() = 0;
 };

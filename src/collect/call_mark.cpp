@@ -13,9 +13,9 @@ int64_t steady_micros() {
 
 void CallMark::enter(std::string_view name, int gpu, bool attaching) {
   name_[name.copy(name_.data(), name_.size() - 1)] = '\0';
-  gpu_.store(gpu);
-  attaching_.store(attaching);
-  entered_.store(steady_micros());
+  gpu_.store(gpu, std::memory_order_release);
+  attaching_.store(attaching, std::memory_order_release);
+  entered_.store(steady_micros(), std::memory_order_release);
 }
 
 std::optional<CallMark::Call> CallMark::current() const {

@@ -24,7 +24,7 @@ class CallMark {
   };
 
   void enter(std::string_view name, int gpu, bool attaching);
-  void leave() { entered_.store(0); }
+  void leave() { entered_.store(0, std::memory_order_release); }
 
   std::optional<Call> current() const;
 

@@ -29,8 +29,8 @@ Result<> GpuFeed::start() {
   read_until_ = spawned_at_ - setup_.lookback;
   bool warned = false;
   // A second even if asked to stop, so that a job that fails at once still gets one reading.
-  const Time patient_until = spawned_at_ + 1s;
-  while (!listed_ && (!os::stop_requested() || setup_.clock.now() < patient_until) && ensure_sampler()) {
+  const Time wait_until = spawned_at_ + 1s;
+  while (!listed_ && (!os::stop_requested() || setup_.clock.now() < wait_until) && ensure_sampler()) {
     step(200ms);
     if (!listed_ && sampler_ && setup_.clock.now() - spawned_at_ >= kCallDeadline && !std::exchange(warned, true)) {
       os::tell("the GPU driver is not answering. A first attach can be slow, so it gets 30 s.");
@@ -49,8 +49,8 @@ Result<> GpuFeed::start() {
       "'gpuwhy doctor' looks further.");
 }
 
-void GpuFeed::read(Sample& sample, Duration patience) {
-  const Time give_up = setup_.clock.now() + patience;
+void GpuFeed::read(Sample& sample, Duration timeout) {
+  const Time give_up = setup_.clock.now() + timeout;
   while (ensure_sampler() && step(give_up - setup_.clock.now())) {
   }
   add_unread_gpus();
@@ -134,8 +134,8 @@ void GpuFeed::schedule_retry() {
 }
 
 // Returns whether there is more to do for this tick.
-bool GpuFeed::step(Duration patience) {
-  Sampler::Answer answer = sampler_->ask(patience);
+bool GpuFeed::step(Duration timeout) {
+  Sampler::Answer answer = sampler_->ask(timeout);
   if (const auto* fault = std::get_if<Sampler::Fault>(&answer)) {
     take_fault(*fault);
     return true;

@@ -9,7 +9,7 @@
 namespace gpuwhy::collect {
 
 // GPU readings from whichever sampler is alive. When one stalls or crashes, this reports it, starts another that
-// leaves the guilty GPU alone, and tries that GPU again later.
+// leaves the GPU at fault alone, and tries that GPU again later.
 class GpuFeed {
  public:
   explicit GpuFeed(SamplerSetup setup) : setup_(std::move(setup)) {}
@@ -18,14 +18,14 @@ class GpuFeed {
   // hangs or crashes is no failure: it is reported by the next read().
   Result<> start();
 
-  // Adds an observation for every GPU known, with readings if they come within `patience`.
-  void read(Sample& sample, Duration patience);
+  // Adds an observation for every GPU known, with readings if they come within `timeout`.
+  void read(Sample& sample, Duration timeout);
 
   // Whether it is fair to stop: no call is under way, and the GPUs that can be read have been.
   bool settled() const;
 
   // The driver did not get as far as listing the GPUs.
-  bool blind() const { return gpus_.empty(); }
+  bool has_no_gpu_list() const { return gpus_.empty(); }
 
  private:
   // A sampler that tries the skipped GPUs beside the one in use, and takes its place only once it has read them.
@@ -38,7 +38,7 @@ class GpuFeed {
   bool ensure_sampler();
   void try_the_skipped_gpus();
   void start_trial(std::vector<int> skip);
-  bool step(Duration patience);
+  bool step(Duration timeout);
   void take_inventory(Sample inventory);
   void take_readings(Sample readings);
   void take_fault(const Sampler::Fault& fault);

@@ -20,7 +20,7 @@ namespace {
 constexpr Duration kShortestActivityTick = 110ms;
 constexpr Duration kShortestTick = 10ms;
 constexpr Duration kTickWhileWaiting = 250ms;  // for the BMC
-constexpr Duration kShortestPatience = 500ms;
+constexpr Duration kShortestTimeout = 500ms;
 // A tick this much overdue means that we were stopped or the machine slept; that time was not watched.
 constexpr Duration kLongestDelay = 5s;
 constexpr Duration kClockStepWorthNoting = 1s;
@@ -73,7 +73,7 @@ class LiveSource final : public Source {
     if (previous_) sample.span = sample.time - due_ > kLongestDelay ? interval_ : sample.time - *previous_;
     previous_ = sample.time;
     for (std::string& note : std::exchange(first_notes_, {})) sample.note(std::move(note));
-    if (!no_driver_) gpus_.read(sample, std::clamp<Duration>(interval_ * 9 / 10, kShortestPatience, 2 * kCallDeadline));
+    if (!no_driver_) gpus_.read(sample, std::clamp<Duration>(interval_ * 9 / 10, kShortestTimeout, 2 * kCallDeadline));
     if (host_) host_->read(sample);
     for (const auto& reader : side_readers_) reader->read(sample);
     if (bmc_) bmc_->read(sample);
@@ -85,7 +85,7 @@ class LiveSource final : public Source {
 
  private:
   Result<> open_bmc(const BmcOptions& options) {
-    const bool wait = options.wait || gpus_.blind();
+    const bool wait = options.wait || gpus_.has_no_gpu_list();
     // One look at the GPUs is over before a real BMC has answered, so it is not troubled unless the user asks.
     if (options.url.empty() || (length_ == 0s && !wait && !options.asked_for)) return {};
     auto access = redfish::access_for(options);
@@ -102,7 +102,7 @@ class LiveSource final : public Source {
   }
 
   bool time_is_up() const {
-    return winding_down_ || (length_ && (*previous_ - first_ >= *length_ || (gpus_.blind() && !no_driver_)));
+    return winding_down_ || (length_ && (*previous_ - first_ >= *length_ || (gpus_.has_no_gpu_list() && !no_driver_)));
   }
 
   bool finished() const {

@@ -105,8 +105,8 @@ Sampler::~Sampler() {
   if (mark_ != nullptr) munmap(mark_, sizeof(CallMark));
 }
 
-Sampler::Answer Sampler::ask(Duration patience) {
-  const Duration give_up = os::uptime() + patience;
+Sampler::Answer Sampler::ask(Duration timeout) {
+  const Duration give_up = os::uptime() + timeout;
   if (!asked_at_) {
     asked_at_ = std::chrono::steady_clock::now();
     send(socket_.get(), "?", 1, MSG_NOSIGNAL);  // if it has died, the read below finds out
@@ -126,9 +126,9 @@ Sampler::Answer Sampler::ask(Duration patience) {
 }
 
 // False if the sampler has closed its end.
-bool Sampler::receive(Duration patience) {
+bool Sampler::receive(Duration timeout) {
   pollfd readable{socket_.get(), POLLIN, 0};
-  if (poll(&readable, 1, static_cast<int>((patience.count() + 999) / 1000)) <= 0) return true;
+  if (poll(&readable, 1, static_cast<int>((timeout.count() + 999) / 1000)) <= 0) return true;
   std::array<char, 65536> chunk;
   const ssize_t size = recv(socket_.get(), chunk.data(), chunk.size(), MSG_DONTWAIT);
   if (size > 0) received_.append(chunk.data(), size);

@@ -37,13 +37,13 @@ class Sampler {
   Sampler& operator=(const Sampler&) = delete;
   ~Sampler();
 
-  // Asks for a sample, unless one is already asked for, and waits up to `patience`. After a Fault it is of no more use.
-  Answer ask(Duration patience);
+  // Asks for a sample, unless one is already asked for, and waits up to `timeout`. After a Fault it is of no more use.
+  Answer ask(Duration timeout);
 
   bool awaiting_answer() const { return asked_at_.has_value(); }
 
  private:
-  bool receive(Duration patience);
+  bool receive(Duration timeout);
   std::optional<Fault> overdue() const;
   Fault cause_of_death();
 

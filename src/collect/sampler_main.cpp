@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 
@@ -30,7 +31,7 @@ using Backends = std::vector<std::unique_ptr<GpuBackend>>;
 // False once the parent has gone.
 bool wait_for_request(const Backends& backends) {
   pollfd socket{kSamplerSocketFd, POLLIN, 0};
-  bool polling = true;
+  bool polling = std::ranges::any_of(backends, &GpuBackend::needs_polling);
   while (poll(&socket, 1, polling ? kPollMilliseconds : -1) <= 0) {
     polling = false;
     for (const auto& backend : backends) polling = backend->poll() || polling;
@@ -39,7 +40,7 @@ bool wait_for_request(const Backends& backends) {
   return read(kSamplerSocketFd, &request, 1) == 1;
 }
 
-void detach_from_the_parents_surroundings() {
+void detach_from_parent() {
   os::close_from(kSamplerMarkFd + 1);
   prctl(PR_SET_NAME, "gpuwhy-sampler");
   prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -62,7 +63,7 @@ std::vector<std::string> sampler_arguments(const SamplerSetup& setup) {
 int sampler_main(std::span<const std::string> arguments) {
   void* page = mmap(nullptr, sizeof(CallMark), PROT_READ | PROT_WRITE, MAP_SHARED, kSamplerMarkFd, 0);
   if (arguments.size() < 5 || page == MAP_FAILED) return 2;
-  detach_from_the_parents_surroundings();
+  detach_from_parent();
   const auto number = [](const std::string& text) { return parse_integer(text).value_or(0); };
   SamplerSetup setup{{Time{Duration{number(arguments[0])}}},
                      Duration{number(arguments[1])},

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <span>
 
 #include "store/block.h"
@@ -58,7 +59,12 @@ std::vector<EntityPtr> entities_of(const Sample& sample) {
 std::string SampleSender::message_of(const Sample& sample) {
   store::Block news;
   news.samples.push_back({.time = sample.time, .events = sample.events});
-  std::string observations;
+  size_t size = 0;
+  for (const Observation& observation : sample.observations)
+    size += sizeof(ObservationHead) + std::span(observation.readings).size_bytes();
+  std::string message;
+  message.reserve(sizeof(MessageHead) + size);
+  message.resize(sizeof(MessageHead));
   auto next = before_.begin();  // they keep their order
   for (const Observation& observation : sample.observations) {
     const auto known = std::find(next, before_.end(), observation.entity);
@@ -68,17 +74,17 @@ std::string SampleSender::message_of(const Sample& sample) {
     const ObservationHead head{is_new ? kDescribed : static_cast<uint32_t>(known - before_.begin()),
                                static_cast<uint32_t>(observation.health),
                                static_cast<uint32_t>(observation.readings.size())};
-    append_items(observations, std::span(&head, 1));
-    append_items(observations, std::span(observation.readings));
+    append_items(message, std::span(&head, 1));
+    append_items(message, std::span(observation.readings));
   }
   before_ = entities_of(sample);
 
   const std::string block = news.samples.size() > 1 || !sample.events.empty() ? store::encode_block(news) : "";
-  const MessageHead head{static_cast<uint32_t>(block.size() + observations.size()), static_cast<uint32_t>(block.size()),
+  const MessageHead head{static_cast<uint32_t>(block.size() + size), static_cast<uint32_t>(block.size()),
                          sample.time.time_since_epoch().count()};
-  std::string message;
-  append_items(message, std::span(&head, 1));
-  return message.append(block).append(observations);
+  std::memcpy(message.data(), &head, sizeof head);
+  if (!block.empty()) message.insert(sizeof head, block);
+  return message;
 }
 
 Result<std::optional<Sample>> SampleReceiver::take(std::string& bytes) {

@@ -48,6 +48,8 @@ class DrmBackend final : public GpuBackend {
     std::ranges::move(std::exchange(early_events_, {}), std::back_inserter(sample.events));
   }
 
+  bool needs_polling() const override { return true; }
+
   bool poll() override {
     bool again = false;
     for (Gpu& gpu : gpus_) again = gpu.poll() || again;

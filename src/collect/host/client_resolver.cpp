@@ -18,7 +18,18 @@ bool is_nvidia_gpu(const Observation& observation) {
   return observation.entity->kind == EntityKind::Gpu && uses_nvidia_nodes(*observation.entity);
 }
 
+bool lacks_process_list(const Observation& gpu) {
+  return is_nvidia_gpu(gpu) && std::ranges::any_of(gpu.readings, [](const Reading& reading) {
+           return reading.metric == Metric::ProcessCount && !reading.present();
+         });
+}
+
 }  // namespace
+
+bool ClientResolver::is_unchanged(const Sample& sample) const {
+  return all_local_ && std::ranges::equal(sample.observations, *all_local_, {}, &Observation::entity) &&
+         std::ranges::none_of(sample.observations, lacks_process_list);
+}
 
 std::map<std::string, int> ClientResolver::resolve(Sample& sample) {
   std::map<std::string, int> pids;
@@ -39,11 +50,11 @@ std::map<std::string, int> ClientResolver::resolve(Sample& sample) {
   std::erase_if(local_, [&](const auto& entry) { return !listed.contains(entry.first); });
 
   for (const Observation& gpu : sample.observations) {
-    const bool no_list = is_nvidia_gpu(gpu) && std::ranges::any_of(gpu.readings, [](const Reading& reading) {
-                           return reading.metric == Metric::ProcessCount && !reading.present();
-                         });
-    if (no_list || foreign.contains(gpu.entity->id)) gpus_in_need.push_back(gpu.entity);
+    if (lacks_process_list(gpu) || foreign.contains(gpu.entity->id)) gpus_in_need.push_back(gpu.entity);
   }
+  all_local_.reset();
+  if (gpus_in_need.empty())
+    std::ranges::transform(sample.observations, std::back_inserter(all_local_.emplace()), &Observation::entity);
   for (const EntityPtr& gpu : gpus_in_need) match_holders(*gpu, foreign[gpu->id], sample, pids);
   return pids;
 }
@@ -53,13 +64,17 @@ bool ClientResolver::is_local(int pid, const Entity& gpu, Time now) {
   if (const auto known = local_.find(listing); known != local_.end()) return known->second;
   bool local = proc_.stat(pid).has_value();
   if (!local) holders_found_at_.reset();  // a new job, perhaps
-  // A process that does not hold the GPU open is a stranger with the same number, if this driver has device nodes.
-  if (local && holds_gpu(proc_, pid, gpu) == false) {
-    local = uses_nvidia_nodes(gpu) && !os::path_exists(proc_.sysroot() + "/dev/nvidiactl") &&
-            !os::path_exists(proc_.sysroot() + kWslNode) &&
-            std::ranges::all_of(holders(now), [](const auto& entry) { return entry.first.starts_with("/dev/dri/"); });
-  }
+  // A process that does not hold the GPU open only has the same number, if this driver has device nodes.
+  if (local && holds_gpu(proc_, pid, gpu) == false) local = uses_nvidia_nodes(gpu) && !has_nvidia_nodes(now);
   return local_[listing] = local;
+}
+
+bool ClientResolver::has_nvidia_nodes(Time now) {
+  const std::string& root = proc_.sysroot();
+  if (os::path_exists(root + "/dev/nvidiactl") || os::path_exists(root + kWslNode)) return true;
+  // The driver's library has answered from our own /dev. A sysroot may lack /dev, so there the open files must tell.
+  return !root.empty() &&
+         !std::ranges::all_of(holders(now), [](const auto& entry) { return entry.first.starts_with("/dev/dri/"); });
 }
 
 const DeviceHolders& ClientResolver::holders(Time now) {

@@ -2,36 +2,38 @@
 
 namespace gpuwhy::collect {
 
-void HostCollector::read(Sample& sample) {
+void HostCollector::find_processes(Sample& sample) {
   const std::map<std::string, int> pids = resolver_.resolve(sample);
-  std::map<int, std::string> gpu_pids;
-  for (const Observation& client : sample.observations) {
-    const auto found = pids.find(client.entity->id);
+  std::map<EntityPtr, EntityPtr> linked_before;
+  for (Link& link : std::exchange(links_, {})) linked_before.emplace(link.client, std::move(link.with_process));
+  gpu_pids_.clear();
+  for (size_t position = 0; position < sample.observations.size(); ++position) {
+    const EntityPtr& client = sample.observations[position].entity;
+    const auto found = pids.find(client->id);
     if (found == pids.end()) continue;
+    links_.push_back({position, found->second, client, linked_before[client]});
     // A process that also draws on the integrated GPU computes on the other.
-    const Entity& gpu = *sample.find(client.entity->gpu)->entity;
-    std::string& vendor = gpu_pids[found->second];
+    const Entity& gpu = *sample.find(client->gpu)->entity;
+    std::string& vendor = gpu_pids_[found->second];
     if (vendor.empty() || vendor == "intel" || uses_nvidia_nodes(gpu))
       vendor = uses_nvidia_nodes(gpu) ? "nvidia" : gpu.vendor;
   }
-  tree_.read(gpu_pids, sample, clock_);
-  auto before = std::exchange(linked_, {});
-  for (Observation& observation : sample.observations) {
-    const auto found = pids.find(observation.entity->id);
-    if (found == pids.end()) continue;
-    linked_.insert(before.extract(observation.entity));
-    EntityPtr& linked = linked_[observation.entity];
-    if (std::string process = tree_.id_of(found->second); !linked || linked->process != process) {
-      Entity client = *observation.entity;
-      client.process = std::move(process);
-      linked = share(std::move(client));
+}
+
+void HostCollector::read(Sample& sample) {
+  if (!resolver_.is_unchanged(sample)) find_processes(sample);
+  tree_.read(gpu_pids_, sample, clock_);
+  for (Link& link : links_) {
+    const std::string_view process = tree_.id_of(link.pid);
+    if (!link.with_process || link.with_process->process != process) {
+      Entity client = *link.client;
+      client.process = process;
+      link.with_process = share(std::move(client));
     }
-    observation.entity = linked;
+    // The driver's list can be seconds old. A process that was ours and has exited is gone, not invisible.
+    sample.observations[link.position].entity = process.empty() ? nullptr : link.with_process;
   }
-  // The driver's list can be seconds old. A process that was ours and has exited is gone, not invisible.
-  std::erase_if(sample.observations, [&](const Observation& observation) {
-    return pids.contains(observation.entity->id) && observation.entity->process.empty();
-  });
+  std::erase_if(sample.observations, [](const Observation& observation) { return !observation.entity; });
   machine_.read(sample, clock_.now());
 }
 

@@ -19,12 +19,23 @@ class HostCollector {
   void read(Sample& sample);
 
  private:
+  // A client whose process is known.
+  struct Link {
+    size_t position = 0;  // among the sample's observations
+    int pid = 0;
+    EntityPtr client;        // as the driver gave it
+    EntityPtr with_process;  // the same, naming its process
+  };
+
+  void find_processes(Sample& sample);
+
   os::Clock clock_;
   ProcFs proc_;
   MachineReader machine_;
   ClientResolver resolver_;
   ProcessTree tree_;
-  std::map<EntityPtr, EntityPtr> linked_;  // each client as the driver gave it, and with its process
+  std::vector<Link> links_;
+  std::map<int, std::string> gpu_pids_;  // with the vendor of the GPUs that each computes on
 };
 
 }  // namespace gpuwhy::collect

@@ -52,6 +52,8 @@ MachineReader::MachineReader(const ProcFs& proc, const std::string& host)
 
 void MachineReader::read(Sample& sample, Time now) {
   Observation& host = sample.observe(entity_);
+  constexpr size_t kReadings = 10;
+  host.readings.reserve(kReadings);
   read_cpu(host, now);
   const std::string memory = meminfo_.read().value_or("");
   host.add(Metric::HostMemoryTotal, ratio(number_after(memory, "MemTotal:"), 1 / kKiB), now);
@@ -62,18 +64,20 @@ void MachineReader::read(Sample& sample, Time now) {
 
 void MachineReader::read_cpu(Observation& host, Time now) {
   const std::string stat = stat_.read().value_or("");
-  const auto ticks = split_words(line_after(stat, "cpu").value_or(""));
+  constexpr size_t kColumns = 8;  // later ones are guests' time, which these include
+  const auto ticks = first_words<kColumns>(line_after(stat, "cpu").value_or(""));
   std::optional<double> busy;
   std::optional<double> iowait;
   constexpr size_t kIdle = 3;
   constexpr size_t kIowait = 4;
-  constexpr size_t kGuest = 8;  // from here on, time that the earlier columns include
-  for (size_t i = 0; i < std::min(ticks.size(), kGuest); ++i) {
+  for (size_t i = 0; i < kColumns; ++i) {
     if (i != kIdle) accumulate(i == kIowait ? iowait : busy, ticks[i], proc_.ticks_to_seconds(1));
   }
-  const auto cpus = std::ranges::count_if(split(stat, '\n'), [](std::string_view line) {
-    return line.size() > 3 && line.starts_with("cpu") && is_digit(line[3]);
-  });
+  int cpus = 0;
+  for (std::string_view rest = stat; !rest.empty();) {
+    const std::string_view line = take_line(rest);
+    if (line.size() > 3 && line.starts_with("cpu") && is_digit(line[3])) ++cpus;
+  }
   host.add(Metric::HostCpus, cpus > 0 ? std::optional(static_cast<double>(cpus)) : std::nullopt, now);
   host.add(Metric::HostCpuBusy, busy, now);
   host.add(Metric::HostIowait, iowait, now);
@@ -84,9 +88,9 @@ void MachineReader::read_disks(Observation& host, Time now) {
   const std::string table = diskstats_.read().value_or("");
   std::optional<double> read;
   std::optional<double> written;
-  for (const std::string_view line : split(table, '\n')) {
-    const auto words = split_words(line);
-    if (words.size() < 10 || !is_whole_disk(words[2])) continue;
+  for (std::string_view rest = table; !rest.empty();) {
+    const auto words = first_words<10>(take_line(rest));
+    if (words.back().empty() || !is_whole_disk(words[2])) continue;
     accumulate(read, words[5], kSectorBytes);
     accumulate(written, words[9], kSectorBytes);
   }
@@ -98,11 +102,12 @@ void MachineReader::read_network(Observation& host, Time now) {
   const std::string table = net_dev_.read().value_or("");
   std::optional<double> received;
   std::optional<double> sent;
-  for (const std::string_view line : split(table, '\n')) {
+  for (std::string_view rest = table; !rest.empty();) {
+    const std::string_view line = take_line(rest);
     const size_t colon = line.find(':');
     if (colon == std::string_view::npos || !is_outside_link(trim(line.substr(0, colon)))) continue;
-    const auto words = split_words(line.substr(colon + 1));
-    if (words.size() < 9) continue;
+    const auto words = first_words<9>(line.substr(colon + 1));
+    if (words.back().empty()) continue;
     accumulate(received, words[0], 1);
     accumulate(sent, words[8], 1);
   }

@@ -35,12 +35,19 @@ std::vector<int> ProcFs::all_pids() const {
   return pids;
 }
 
-std::vector<int> ProcFs::ancestors(int parent) const {
+void ProcFs::clear_cache() {
+  children_by_parent_.reset();
+  parents_.clear();
+}
+
+std::vector<int> ProcFs::ancestors(int parent) {
   constexpr size_t kDeepest = 64;  // a reused PID can make the chain a loop
   std::vector<int> pids;
   while (parent > 0 && pids.size() < kDeepest) {
     pids.push_back(parent);
-    parent = stat(parent).value_or(ProcStat{}).parent;
+    const auto [known, is_new] = parents_.try_emplace(parent);
+    if (is_new) known->second = stat(parent).value_or(ProcStat{}).parent;
+    parent = known->second;
   }
   return pids;
 }

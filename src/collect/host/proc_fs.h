@@ -23,11 +23,11 @@ class ProcFs {
   std::optional<ProcStat> stat(int pid) const;
 
   std::vector<int> all_pids() const;
-  std::vector<int> ancestors(int parent) const;
 
-  // What children() has learned is kept until forget_children().
+  // What these two learn about other processes is kept until clear_cache().
+  std::vector<int> ancestors(int parent);
   std::vector<int> children(int pid, bool has_one_thread = false);
-  void forget_children() { children_by_parent_.reset(); }
+  void clear_cache();
 
   double ticks_to_seconds(double ticks) const { return ticks / ticks_per_second_; }
   Time start_time(const ProcStat& stat) const;
@@ -38,6 +38,7 @@ class ProcFs {
   Time boot_;
   double ticks_per_second_;
   std::optional<std::multimap<int, int>> children_by_parent_;
+  std::map<int, int> parents_;
   std::map<unsigned, std::string> user_names_;
 };
 

@@ -13,19 +13,32 @@ constexpr int64_t kMostCpus = 8192;
 
 }  // namespace
 
+void take_words(std::string_view text, std::span<std::string_view> words) {
+  // The kernel writes no control characters here but white space.
+  const auto is_blank = [](char c) { return static_cast<unsigned char>(c) <= ' '; };
+  const char* next = text.data();
+  const char* const end = next + text.size();
+  for (std::string_view& word : words) {
+    while (next != end && is_blank(*next)) ++next;
+    const char* const start = next;
+    while (next != end && !is_blank(*next)) ++next;
+    word = {start, next};
+  }
+}
+
+std::string_view take_line(std::string_view& text) {
+  const std::string_view line = text.substr(0, text.find('\n'));
+  text.remove_prefix(std::min(line.size() + 1, text.size()));
+  return line;
+}
+
 std::optional<ProcStat> parse_proc_stat(std::string_view text) {
   // The name may hold spaces and brackets, so the fields count from the last bracket.
   const size_t open = text.find('(');
   const size_t close = text.rfind(')');
   if (open == std::string_view::npos || close == std::string_view::npos || close < open) return std::nullopt;
-  std::array<std::string_view, 22> fields;
-  std::string_view rest = text.substr(close + 1);
-  for (std::string_view& word : fields) {
-    rest = trim(rest);
-    word = rest.substr(0, std::ranges::find_if(rest, is_space) - rest.begin());
-    if (word.empty()) return std::nullopt;
-    rest.remove_prefix(word.size());
-  }
+  const auto fields = first_words<22>(text.substr(close + 1));
+  if (fields.back().empty()) return std::nullopt;
   const auto field = [&](size_t number) { return parse_integer(fields[number - 3]).value_or(0); };  // as in proc(5)
   return ProcStat{.name = printable(text.substr(open + 1, close - open - 1)),
                   .state = fields[0][0],
@@ -73,9 +86,10 @@ std::optional<double> parse_pressure(std::string_view text) {
 }
 
 std::string_view variable_in(std::string_view environment, std::string_view name) {
-  for (const std::string_view entry : split(environment, '\0')) {
-    if (entry.size() > name.size() && entry.starts_with(name) && entry[name.size()] == '=')
-      return entry.substr(name.size() + 1);
+  for (size_t at = environment.find(name); at != std::string_view::npos; at = environment.find(name, at + 1)) {
+    const std::string_view rest = environment.substr(at + name.size());
+    if ((at == 0 || environment[at - 1] == '\0') && rest.starts_with('='))
+      return rest.substr(0, rest.find('\0')).substr(1);
   }
   return {};
 }

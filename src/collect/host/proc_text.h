@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,6 +23,19 @@ struct ProcStat {
 
   bool has_exited() const { return (state == 'Z' || state == 'X') && threads <= 1; }
 };
+
+// Fills `words` with the first words of `text`. Those that it lacks stay empty.
+void take_words(std::string_view text, std::span<std::string_view> words);
+
+template <size_t Count>
+std::array<std::string_view, Count> first_words(std::string_view text) {
+  std::array<std::string_view, Count> words;
+  take_words(text, words);
+  return words;
+}
+
+// Removes the first line from `text`, and returns it without its end.
+std::string_view take_line(std::string_view& text);
 
 std::optional<ProcStat> parse_proc_stat(std::string_view text);
 

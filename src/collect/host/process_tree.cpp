@@ -19,7 +19,6 @@ constexpr Duration kSearchOftenEvery = 900ms;
 // A process's command, cores and cgroup are set as it starts, and seldom change later.
 constexpr Duration kSettlesIn = 1500ms;
 constexpr Duration kDescribeEvery = 30s;
-constexpr Duration kSharedMemoryEvery = 2500ms;
 constexpr size_t kMostProcesses = 4096;
 
 }  // namespace
@@ -35,6 +34,7 @@ void ProcessTree::read(const std::map<int, std::string>& gpu_pids, Sample& sampl
     search(now);
     searched_at_ = now;
   }
+  sample.observations.reserve(sample.observations.size() + processes_.size() + cgroups_.size() + 1);
   for (auto process = processes_.begin(); process != processes_.end();) {
     if (read_process(process->second, sample, clock.now())) {
       ++process;
@@ -46,21 +46,21 @@ void ProcessTree::read(const std::map<int, std::string>& gpu_pids, Sample& sampl
   for (auto& [id, cgroup] : cgroups_) cgroup.read(sample, clock.now());
 }
 
-std::string ProcessTree::id_of(int pid) const {
+std::string_view ProcessTree::id_of(int pid) const {
   const auto found = processes_.find(pid);
-  return found == processes_.end() ? "" : found->second.entity->id;
+  return found == processes_.end() ? std::string_view() : found->second.entity->id;
 }
 
 void ProcessTree::search(Time now) {
-  proc_.forget_children();
+  proc_.clear_cache();
   Known before{std::exchange(processes_, {}), std::exchange(cgroups_, {}), now};
-  for (const auto& [pid, vendor] : gpu_pids_) adopt(pid, nullptr, before);
+  for (const auto& [pid, vendor] : gpu_pids_) track(pid, nullptr, before);
 }
 
 // With all that descends from it, short of other GPU processes. `owner` is null for a GPU process.
-void ProcessTree::adopt(int pid, const Entity* owner, Known& before) {
+void ProcessTree::track(int pid, const Entity* owner, Known& before) {
   if (processes_.contains(pid) || (owner != nullptr && processes_.size() >= kMostProcesses)) return;
-  if (adopt_as_it_was(pid, owner, before)) return;
+  if (track_unchanged(pid, owner, before)) return;
   const auto stat = proc_.stat(pid);
   if (!stat || pid == getpid()) return;
   Process& process = processes_[pid];
@@ -72,18 +72,21 @@ void ProcessTree::adopt(int pid, const Entity* owner, Known& before) {
                KeptFile(proc_.path(pid, "io"))};
   }
   process.described_at = before.now;
+  process.latest = stat;
+  // Through its own root, since a container has its own.
+  if (owner == nullptr) process.shared_memory = {proc_.path(pid, "root/dev/shm")};
   Entity entity = describe(pid, *stat, owner);
-  if (const auto cgroup = owner == nullptr ? locate_cgroup(proc_.sysroot(), proc_.read(pid, "cgroup")) : std::nullopt) {
+  if (const auto cgroup = owner == nullptr ? cgroup_of(pid, before) : std::nullopt) {
     entity.cgroup = printable(cgroup->id());
     cgroups_.insert(before.cgroups.extract(entity.cgroup));
     cgroups_.try_emplace(entity.cgroup, *cgroup, host_);
   }
   if (!process.entity || *process.entity != entity) process.entity = share(std::move(entity));
-  adopt_children(*process.entity, owner, before);
+  track_children(*process.entity, owner, before);
 }
 
 // Describing a process takes a dozen files. If it has gone or its PID is another's, the read that follows finds out.
-bool ProcessTree::adopt_as_it_was(int pid, const Entity* owner, Known& before) {
+bool ProcessTree::track_unchanged(int pid, const Entity* owner, Known& before) {
   const auto known = before.processes.find(pid);
   if (known == before.processes.end()) return false;
   const Process& process = known->second;
@@ -97,15 +100,22 @@ bool ProcessTree::adopt_as_it_was(int pid, const Entity* owner, Known& before) {
     return false;
   cgroups_.insert(before.cgroups.extract(entity.cgroup));
   processes_.insert(before.processes.extract(known));
-  adopt_children(entity, owner, before);
+  track_children(entity, owner, before);
   return true;
 }
 
-void ProcessTree::adopt_children(const Entity& parent, const Entity* owner, Known& before) {
+void ProcessTree::track_children(const Entity& parent, const Entity* owner, Known& before) {
   const auto& latest = processes_.at(*parent.pid).latest;
   for (const int child : proc_.children(*parent.pid, latest && latest->threads == 1)) {
-    if (!gpu_pids_.contains(child)) adopt(child, owner != nullptr ? owner : &parent, before);
+    if (!gpu_pids_.contains(child)) track(child, owner != nullptr ? owner : &parent, before);
   }
+}
+
+// The ranks of a job share one, and locating it takes a dozen files.
+const std::optional<CgroupLocation>& ProcessTree::cgroup_of(int pid, Known& known) const {
+  const auto [entry, is_new] = known.locations.try_emplace(proc_.read(pid, "cgroup"));
+  if (is_new) entry->second = locate_cgroup(proc_.sysroot(), entry->first);
+  return entry->second;
 }
 
 Entity ProcessTree::describe(int pid, const ProcStat& stat, const Entity* owner) {
@@ -152,9 +162,8 @@ bool ProcessTree::read_process(Process& process, Sample& sample, Time now) {
   observation.add(Metric::ProcessResident, stat->resident_pages * static_cast<double>(getpagesize()), now);
 
   const std::string schedstat = process.schedstat.read().value_or("");
-  const auto nanoseconds = split_words(schedstat);
-  observation.add(Metric::ProcessRunQueue,
-                  nanoseconds.size() >= 2 ? ratio(parse_number(nanoseconds[1]), 1e9) : std::nullopt, now);
+  const auto nanoseconds = first_words<2>(schedstat);
+  observation.add(Metric::ProcessRunQueue, ratio(parse_number(nanoseconds[1]), 1e9), now);
 
   const std::string io = process.io.read().value_or("");
   const Absence why = process.io.denied() ? Absence::Denied : Absence::Unsupported;
@@ -162,12 +171,7 @@ bool ProcessTree::read_process(Process& process, Sample& sample, Time now) {
   observation.add(Metric::ProcessWritten, number_after(io, "write_bytes:"), now, why);
   if (process.entity->owner != process.entity->id) return true;
 
-  // Through its own root, since a container has its own.
-  if (now - process.shared_memory_at >= kSharedMemoryEvery) {
-    process.shared_memory = os::space_at(proc_.path(*process.entity->pid, "root/dev/shm"));
-    process.shared_memory_at = now;
-  }
-  if (const auto& shm = process.shared_memory) {
+  if (const auto shm = shared_memory_.read(process.shared_memory, now)) {
     observation.add(Metric::ProcessSharedMemoryUsed, shm->used_bytes, now);
     observation.add(Metric::ProcessSharedMemorySize, shm->size_bytes, now);
   }

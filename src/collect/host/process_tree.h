@@ -6,6 +6,7 @@
 #include "collect/host/cgroup_reader.h"
 #include "collect/host/kept_file.h"
 #include "collect/host/proc_fs.h"
+#include "collect/host/shared_memory.h"
 
 namespace gpuwhy::collect {
 
@@ -19,7 +20,7 @@ class ProcessTree {
   void read(const std::map<int, std::string>& gpu_pids, Sample& sample, const os::Clock& clock);
 
   // Empty if it is not, or no longer, there.
-  std::string id_of(int pid) const;
+  std::string_view id_of(int pid) const;
 
  private:
   struct Process {
@@ -30,21 +31,22 @@ class ProcessTree {
     KeptFile io;
     std::optional<ProcStat> latest;
     Time described_at;
-    std::optional<os::FileSystemSpace> shared_memory;
-    Time shared_memory_at;
+    SharedMemoryReader::Mount shared_memory;
   };
 
-  // What a search starts from.
+  // What a search starts from, and what it has looked up.
   struct Known {
     std::map<int, Process> processes;
     std::map<std::string, CgroupReader> cgroups;
     Time now;
+    std::map<std::string, std::optional<CgroupLocation>> locations;  // by the text of /proc/PID/cgroup
   };
 
   void search(Time now);
-  void adopt(int pid, const Entity* owner, Known& before);
-  bool adopt_as_it_was(int pid, const Entity* owner, Known& before);
-  void adopt_children(const Entity& parent, const Entity* owner, Known& before);
+  void track(int pid, const Entity* owner, Known& before);
+  bool track_unchanged(int pid, const Entity* owner, Known& before);
+  void track_children(const Entity& parent, const Entity* owner, Known& before);
+  const std::optional<CgroupLocation>& cgroup_of(int pid, Known& known) const;
   Entity describe(int pid, const ProcStat& stat, const Entity* owner);
   bool read_process(Process& process, Sample& sample, Time now);
 
@@ -54,6 +56,7 @@ class ProcessTree {
   std::vector<EntityPtr> rocm_gpus_;
   std::map<int, Process> processes_;
   std::map<std::string, CgroupReader> cgroups_;
+  SharedMemoryReader shared_memory_;
   Time searched_at_;
   Time changed_at_;
 };

@@ -77,6 +77,8 @@ class NvidiaBackend final : public GpuBackend {
     read_xids(sample);
   }
 
+  bool needs_polling() const override { return std::ranges::any_of(gpus_, &Gpu::needs_polling); }
+
   bool poll() override {
     bool again = false;
     for (Gpu& gpu : gpus_) again = gpu.poll() || again;

@@ -16,7 +16,7 @@ constexpr Duration kListEvery = 20s;
 constexpr Duration kListChangeWithin = 10s;
 constexpr Duration kListAllEvery = 60s;  // MPS and graphics clients too
 constexpr int kTimePerListingTime = 3000;
-constexpr Duration kMostOwed = 40ms;  // so that a job that starts is seen at once
+constexpr Duration kMostOverBudget = 40ms;  // so that a job that starts is seen at once
 constexpr double kUnexplainedBytes = 4 * kMiB;
 constexpr Duration kUtilizationEvery = 5s;  // the driver's ring holds 12 s
 constexpr uint32_t kMostRecords = 1U << 16;
@@ -84,7 +84,7 @@ std::vector<Observation> ClientReader::read(Handle& gpu, Observation& gpu_observ
   if (is_due(memory, now)) {
     const Duration began = os::uptime();
     list(gpu, *gpu_observation.entity, memory, now);
-    owed_ = std::min(owed_ + (os::uptime() - began), kMostOwed + kListEvery / kTimePerListingTime);
+    over_budget_ = std::min(over_budget_ + (os::uptime() - began), kMostOverBudget + kListEvery / kTimePerListingTime);
     listed_at_ = now;
     memory_when_listed_ = memory;
   }
@@ -106,13 +106,14 @@ std::vector<Observation> ClientReader::read(Handle& gpu, Observation& gpu_observ
 }
 
 bool ClientReader::is_due(std::optional<double> memory, Time now) {
-  owed_ = std::max<Duration>(owed_ - (now - std::exchange(earned_until_, now)) / kTimePerListingTime, 0s);
+  over_budget_ =
+      std::max<Duration>(over_budget_ - (now - std::exchange(budgeted_until_, now)) / kTimePerListingTime, 0s);
   if (each_tick_ || !listed_at_) return true;
   // Where memory use cannot be read, it may always have changed.
   if (!memory) return now - *listed_at_ >= kListChangeWithin;
   if (memory == memory_when_listed_) return now - *listed_at_ >= kListEvery;
   const bool took_all_lists = all_listed_at_ == *listed_at_;
-  return owed_ < kMostOwed || now - *listed_at_ >= (took_all_lists ? kListEvery : kListChangeWithin);
+  return over_budget_ < kMostOverBudget || now - *listed_at_ >= (took_all_lists ? kListEvery : kListChangeWithin);
 }
 
 // False, with nothing changed, unless these are the processes that were computing and they account for the change.

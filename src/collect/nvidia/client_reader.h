@@ -41,8 +41,8 @@ class ClientReader {
   std::optional<Absence> list_absence_;
   std::optional<Time> listed_at_;
   Time all_listed_at_;
-  Duration owed_{};  // time spent on lists, less what has been earned since
-  Time earned_until_;
+  Duration over_budget_{};  // time spent on lists, less what has been earned since
+  Time budgeted_until_;
   std::optional<double> memory_when_listed_;
   std::optional<Time> utilization_at_;
   uint64_t last_seen_ = 0;

@@ -134,15 +134,15 @@ void Gpu::read(Sample& sample, bool may_block) {
   if (focus.needs_any({Metric::PcieTx, Metric::PcieRx, Metric::NvlinkTx, Metric::NvlinkRx}))
     traffic_.read(handle_, observation, clock, may_block || focus.names(Metric::PcieRx));
   for (Tier& tier : tiers_) read_tier(tier, observation);
-  std::vector<Observation> occupants = read_occupants(observation);
-  correct_for(platform_, observation, occupants, setup_.sysroot, clock.now());
+  std::vector<Observation> clients = read_clients_and_instances(observation);
+  correct_for(platform_, observation, clients, setup_.sysroot, clock.now());
   if (handle_.lost) observation.health = Health::Lost;
   sample.observations.push_back(std::move(observation));
-  std::ranges::move(occupants, std::back_inserter(sample.observations));
+  std::ranges::move(clients, std::back_inserter(sample.observations));
 }
 
 // Its clients; or with MIG, its instances and theirs.
-std::vector<Observation> Gpu::read_occupants(Observation& observation) {
+std::vector<Observation> Gpu::read_clients_and_instances(Observation& observation) {
   std::vector<Observation> parts = instances_.read(*entity_, setup_.clock);
   if (parts.empty()) {
     const bool needed = setup_.focus.needs_any({Metric::ProcessCount}) || has_unified_memory(platform_);

@@ -23,6 +23,7 @@ class Gpu {
 
   void list(Sample& sample);
   void read(Sample& sample, bool may_block);
+  bool needs_polling() const { return load_.is_polling(); }
   bool poll();
 
   Handle& handle() { return handle_; }
@@ -40,7 +41,7 @@ class Gpu {
   void identify();
   void refresh_details();
   void apply_focus();
-  std::vector<Observation> read_occupants(Observation& observation);
+  std::vector<Observation> read_clients_and_instances(Observation& observation);
   void read_tier(Tier& tier, Observation& observation);
 
   Handle handle_;

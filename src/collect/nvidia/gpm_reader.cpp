@@ -73,15 +73,15 @@ std::optional<Absence> GpmReader::measure(Observation& observation, const os::Cl
   if (!previous) return Absence::Stale;
 
   const auto asked = wanted_of(gpu_instance_.has_value());
-  const auto request = std::make_unique<GpmMetrics>();
-  request->count = static_cast<uint32_t>(asked.size());
-  request->first = older_;
-  request->second = newer_;
-  for (size_t i = 0; i < asked.size(); ++i) request->metrics[i].id = asked[i].id;
-  result = gpu_.api.call(gpu_.index, gpu_.api.gpm_metrics, request.get());
+  GpmMetrics request;  // 40 kB, of which the driver reads only the entries that are asked for
+  request.count = static_cast<uint32_t>(asked.size());
+  request.first = older_;
+  request.second = newer_;
+  for (size_t i = 0; i < asked.size(); ++i) request.metrics[i] = {asked[i].id};
+  result = gpu_.api.call(gpu_.index, gpu_.api.gpm_metrics, &request);
   if (result != kSuccess) return absence_for(result);
   for (size_t i = 0; i < asked.size(); ++i) {
-    const GpmMetric& answer = request->metrics[i];
+    const GpmMetric& answer = request.metrics[i];
     const Wanted& wanted = asked[i];
     if (answer.result == kSuccess) {
       const double value = wanted.is_traffic ? answer.value * kMiB : std::clamp(answer.value / 100, 0.0, 1.0);

@@ -14,6 +14,8 @@ class LoadReader {
   // Stands in for the utilization rings between ticks. Returns whether it had to.
   bool poll(Handle& gpu, const os::Clock& clock);
 
+  bool is_polling() const { return polling_; }
+
  private:
   void poll_utilization(Handle& gpu, Observation& observation, Time now);
   void read_power(Handle& gpu, Observation& observation, const os::Clock& clock);

@@ -95,6 +95,7 @@ class SleepGuard final : public GpuBackend {
     leave_alone_until_ = sample.time + kTimeToFallAsleep;
   }
 
+  bool needs_polling() const override { return driver_ && driver_->needs_polling(); }
   bool poll() override { return driver_ && driver_->poll(); }
 
  private:

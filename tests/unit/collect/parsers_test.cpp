@@ -41,5 +41,22 @@ TEST(ServerMetrics, SumsOverLabelsAndPassesOverLookalikes) {
   EXPECT_EQ(totals, (std::map<Metric, double>{{Metric::JobGeneratedTokens, 2000}}));
 }
 
+TEST(ProcText, FirstWordsLeaveThoseThatAreMissingEmpty) {
+  using Words = std::array<std::string_view, 3>;
+  EXPECT_EQ(collect::first_words<3>(" 8\t 0 sda 17\n"), (Words{"8", "0", "sda"}));
+  EXPECT_EQ(collect::first_words<3>("cpu 5\n"), (Words{"cpu", "5", ""}));
+  EXPECT_EQ(collect::first_words<3>({}), Words{});
+}
+
+TEST(ProcText, AVariableIsFoundOnlyByItsWholeName) {
+  using namespace std::string_view_literals;
+  constexpr auto kEnvironment = "LOCAL_RANK=1\0RANKS=8\0NOTE=RANK=2\0RANK=3\0EMPTY=\0LAST=z"sv;
+  EXPECT_EQ(collect::variable_in(kEnvironment, "RANK"), "3");
+  EXPECT_EQ(collect::variable_in(kEnvironment, "LOCAL_RANK"), "1");
+  EXPECT_EQ(collect::variable_in(kEnvironment, "EMPTY"), "");
+  EXPECT_EQ(collect::variable_in(kEnvironment, "LAST"), "z");
+  EXPECT_EQ(collect::variable_in(kEnvironment, "LOCAL"), "");
+}
+
 }  // namespace
 }  // namespace gpuwhy
