@@ -52,8 +52,8 @@ Result<> Feed::take(Sample sample, const std::optional<view::Verdicts>& verdicts
       if (verdicts) shared.live.verdicts = *verdicts;
       return {};
     }
-    auto appended = sample.observations.empty() ? Result<>() : shared.tape.append(std::move(sample));
-    if (appended && verdicts) shared.tape.set_verdicts(*verdicts);
+    auto appended = sample.observations.empty() ? Result<>() : shared.buffer.append(std::move(sample));
+    if (appended && verdicts) shared.buffer.set_verdicts(*verdicts);
     return appended;
   });
 }
@@ -89,8 +89,8 @@ Result<> Feed::read() {
   for (const std::string& text : source.notes()) note(text);
   const view::Verdicts whole{view::Verdicts::Basis::WholeRun, findings.of_the_whole_run()};
   return with_shared([&](Shared& shared) -> Result<> {
-    if (shared.tape.size() == 0) return fail("{} has no GPU readings", shared.source.name);
-    shared.tape.set_verdicts(whole);
+    if (shared.buffer.size() == 0) return fail("{} has no GPU readings", shared.source.name);
+    shared.buffer.set_verdicts(whole);
     return {};
   });
 }

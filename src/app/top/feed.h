@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "app/top/tape.h"
+#include "app/top/replay_buffer.h"
 #include "os/background.h"
 #include "sources/open_source.h"
 
@@ -13,8 +13,8 @@ class Feed {
  public:
   struct Shared {
     SourceInfo source;
-    view::Board live;  // of this machine
-    Tape tape;         // of anything else
+    view::Board live;     // of this machine
+    ReplayBuffer buffer;  // of anything else
     std::vector<std::string> notes;
     bool ended = false;
     std::optional<Error> failure;

@@ -24,7 +24,7 @@ class Session {
       std::optional<view::Screen> screen;
       const auto going = feed_.with_shared([&](Feed::Shared& shared) {
         auto updated = update(shared);
-        if (player_) patience = player_->patience(replayed_);
+        if (player_) patience = player_->until_next_frame(replayed_);
         screen = view::draw_top(terminal.blank(), board_of(shared), state_);
         return updated;
       });
@@ -32,7 +32,7 @@ class Session {
       if (!*going) break;
       terminal.show(screen->grid);
       const auto key = terminal.wait_for_key(patience, feed_.bell());
-      if (key && !feed_.with_shared([&](Feed::Shared& shared) { return obey(*key, shared, *screen); })) break;
+      if (key && !feed_.with_shared([&](Feed::Shared& shared) { return handle(*key, shared, *screen); })) break;
     }
     return {};
   }
@@ -44,12 +44,12 @@ class Session {
 
   // Whether to go on. A source that fails part of the way through can still be looked at up to there.
   Result<bool> update(Feed::Shared& shared) {
-    if (shared.failure && (options_.is_watched() || shared.tape.size() == 0)) return fail(*shared.failure);
+    if (shared.failure && (options_.is_watched() || shared.buffer.size() == 0)) return fail(*shared.failure);
     if (shared.failure) shared.notes.push_back("Reading stopped: " + std::exchange(shared.failure, {})->message);
     const Duration now = os::uptime();
     const Duration elapsed = std::min<Duration>(now - std::exchange(updated_at_, now), 2s);  // Ctrl-Z is a pause
     if (!options_.is_watched()) {
-      if (!player_) player_.emplace(shared.tape, options_.is_arriving());
+      if (!player_) player_.emplace(shared.buffer, options_.is_arriving());
       player_->advance(elapsed, replayed_, !shared.ended);
     }
     view::Board& board = board_of(shared);
@@ -67,7 +67,7 @@ class Session {
   }
 
   // Whether to go on.
-  bool obey(const Key& key, Feed::Shared& shared, const view::Screen& screen) {
+  bool handle(const Key& key, Feed::Shared& shared, const view::Screen& screen) {
     message_until_.reset();
     const view::Request request = view::press(key, state_, board_of(shared), screen);
     if (request.kind == view::Request::Kind::Signal) {
@@ -77,7 +77,7 @@ class Session {
       state_.message = sent ? sprint("Sent {} to {}.", name, process_label(process))
                             : "No signal was sent: " + as_sentence(sent.error().message);
     } else if (player_ && request.kind != view::Request::Kind::None) {
-      state_.message = player_->obey(request, replayed_);
+      state_.message = player_->handle(request, replayed_);
     } else if (request.kind == view::Request::Kind::Pause) {
       frozen_ = frozen_ ? std::nullopt : std::optional(shared.live);
       if (frozen_) frozen_->paused = true;
@@ -106,7 +106,7 @@ Result<> run_top(sources::SourceOptions options, bool use_mouse) {
   // A missing driver or file is told as any command tells it, without the screen flashing first.
   feed.bell().answer(500ms);
   const auto failure = feed.with_shared(
-      [](const Feed::Shared& shared) { return shared.tape.size() == 0 ? shared.failure : std::nullopt; });
+      [](const Feed::Shared& shared) { return shared.buffer.size() == 0 ? shared.failure : std::nullopt; });
   if (failure) return fail(*failure);
   const auto terminal = os::Terminal::open(use_mouse);
   if (!terminal) return fail(terminal.error());

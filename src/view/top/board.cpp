@@ -38,24 +38,39 @@ constexpr std::array kKept{
     Metric::HostInfiniband,
 };
 
+constexpr auto kIsKept = [] {
+  std::array<bool, static_cast<size_t>(Metric::Count)> is_kept{};
+  for (const Metric metric : kKept) is_kept[static_cast<size_t>(metric)] = true;
+  return is_kept;
+}();
+
+auto find_series(auto& series, Metric metric) {
+  return std::ranges::find(series, metric, &std::pair<Metric, TickValues>::first);
+}
+
 }  // namespace
 
 void Board::add(Sample sample) {
   if (sample.observations.empty()) return;
-  if (time && sample.time - sample.span - *time > 1s) open_tick(sample.time - sample.span - *time);
-  open_tick(sample.span);
+  if (time && sample.time - sample.span - *time > 1s) begin_tick(sample.time - sample.span - *time);
+  begin_tick(sample.span);
   time = sample.time;
   present_processes_.clear();
+  Observation kept;
   for (const Observation& observation : sample.observations) {
     if (observation.entity->kind == EntityKind::Host) hosts[observation.entity->host] = observation.entity;
     if (observation.entity->kind == EntityKind::Process) present_processes_.push_back(observation.entity);
-    record(observation, sample);
+    kept.entity = observation.entity;
+    kept.readings.clear();
+    std::ranges::copy_if(observation.readings, std::back_inserter(kept.readings),
+                         [](const Reading& reading) { return kIsKept[static_cast<size_t>(reading.metric)]; });
+    record(kept, sample);
   }
   std::erase_if(tracks_, [](const auto& entry) { return entry.second.ticks_unseen > kTicksUntilForgotten; });
   status_.add(std::move(sample));
 }
 
-void Board::open_tick(Duration span) {
+void Board::begin_tick(Duration span) {
   spans_.push_back(span);
   if (spans_.size() > kTicksKept) spans_.pop_front();
   for (auto& [id, track] : tracks_) {
@@ -77,8 +92,9 @@ void Board::record(const Observation& observation, const Sample& sample) {
   for (const Metric metric : kKept) {
     const auto mean = tick.mean(metric);
     if (!mean) continue;
-    TickValues& values = track.series[metric];
-    if (values.empty()) values.push_back(kAbsent);
+    const auto known = find_series(track.series, metric);
+    TickValues& values =
+        (known != track.series.end() ? *known : track.series.emplace_back(metric, TickValues{kAbsent})).second;
     const auto value = static_cast<float>(std::clamp(*mean, -1e30, 1e30));
     float& slot = values.back();
     slot = std::isnan(slot) ? value : metric == Metric::ClientMemory ? slot + value : std::max(slot, value);
@@ -96,7 +112,7 @@ void Board::refresh() {
     return processes[position->second];
   };
   for (diagnose::GpuStatus& gpu : gpus) {
-    steady_the_state(gpu);
+    debounce_state(gpu);
     for (const Tenant& tenant : gpu.tenants) {
       BoardProcess& process = listed(tenant.process ? tenant.process : tenant.client);
       process.tenancies.push_back(tenant);
@@ -107,7 +123,7 @@ void Board::refresh() {
 }
 
 // A job near a threshold would otherwise change its word at every tick.
-void Board::steady_the_state(diagnose::GpuStatus& gpu) {
+void Board::debounce_state(diagnose::GpuStatus& gpu) {
   Track& track = tracks_[gpu.gpu->id];
   if (gpu.state != track.shown_state && !track.other_state_since) track.other_state_since = *time - spans_.back();
   const bool at_once = track.shown_state.value_or(State::Unknown) == State::Unknown || gpu.health != Health::Ok;
@@ -122,7 +138,7 @@ const TickValues& Board::series(std::string_view id, Metric metric) const {
   static const TickValues none;
   const auto track = tracks_.find(id);
   if (track == tracks_.end()) return none;
-  const auto found = track->second.series.find(metric);
+  const auto found = find_series(track->second.series, metric);
   return found == track->second.series.end() ? none : found->second;
 }
 

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "diagnose/window/entity_stats.h"
@@ -74,21 +75,25 @@ class Board {
   bool can_signal = false;
 
  private:
+  struct IdHash : std::hash<std::string_view> {
+    using is_transparent = void;
+  };
+
   struct Track {
     diagnose::EntityStats stats;
-    std::map<Metric, TickValues> series;
+    std::vector<std::pair<Metric, TickValues>> series;
     size_t ticks_unseen = 0;
     std::optional<State> shown_state;
     std::optional<Time> other_state_since;
   };
 
-  void open_tick(Duration span);
+  void begin_tick(Duration span);
   void record(const Observation& observation, const Sample& sample);
-  void steady_the_state(diagnose::GpuStatus& gpu);
+  void debounce_state(diagnose::GpuStatus& gpu);
 
   diagnose::StatusTracker status_;
   std::vector<EntityPtr> present_processes_;
-  std::map<std::string, Track, std::less<>> tracks_;
+  std::unordered_map<std::string, Track, IdHash, std::equal_to<>> tracks_;
   std::deque<Duration> spans_;
 };
 

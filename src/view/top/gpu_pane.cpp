@@ -23,14 +23,20 @@ void draw_meter(Grid& grid, Area line, const diagnose::GpuStatus& gpu, const Met
 }
 
 // How full the GPU is stands right under how busy it reads.
-std::vector<const Meter*> meters_for_card(const Board& board, size_t room) {
-  std::vector<const Meter*> meters = meters_of(board);
+std::vector<const Meter*> meters_for_card(std::vector<const Meter*> meters, size_t room) {
   meters.resize(std::min(meters.size(), room));
   std::ranges::stable_partition(meters, [](const Meter* meter) { return meter->graphed && meter->ink == Ink::Good; });
   return meters;
 }
 
-void draw_card(Screen& screen, Area area, const diagnose::GpuStatus& gpu, const Board& board, const TopState& state) {
+// What all the cards show.
+struct CardContents {
+  std::vector<const Meter*> meters;
+  std::vector<const Meter*> graphs;
+};
+
+void draw_card(Screen& screen, Area area, const diagnose::GpuStatus& gpu, const CardContents& contents,
+               const Board& board, const TopState& state) {
   const Item item{Pane::GpuList, gpu.gpu->id};
   screen.hotspots.push_back({area, item});
   const Area header = area.take_top();
@@ -38,16 +44,15 @@ void draw_card(Screen& screen, Area area, const diagnose::GpuStatus& gpu, const 
   if (item == state.cursor) screen.grid.highlight(header);
 
   const int columns = area.height >= kOneColumnBody ? 1 : 2;
-  const auto meters = meters_for_card(board, columns == 1 ? area.height : kOneColumnBody);
   Area column;
-  for (const Meter* meter : meters) {
+  for (const Meter* meter : contents.meters) {
     if (column.height == 0) {
       area.take_left(2);
       column = area.take_left(columns == 1 ? 34 : 26).take_top(columns == 1 ? area.height : kShortestBody);
     }
     draw_meter(screen.grid, column.take_top(), gpu, *meter);
   }
-  const auto graphs = graphed_meters(board, state);
+  const auto& graphs = contents.graphs;
   const int count = std::clamp(area.width / (kNarrowestGraph + kGap), 1, static_cast<int>(graphs.size()));
   for (int i = 0; i < count; ++i) {
     Area graph = area.take_left(area.width / (count - i));
@@ -56,8 +61,7 @@ void draw_card(Screen& screen, Area area, const diagnose::GpuStatus& gpu, const 
   }
 }
 
-std::vector<TableColumn> compact_columns(Grid& grid, const std::vector<diagnose::GpuStatus>& gpus, const Board& board,
-                                         const TopState& state) {
+std::vector<TableColumn> compact_columns(Grid& grid, const GpuRefs& gpus, const Board& board, const TopState& state) {
   const auto widest = [&](const auto& text_of) {
     int width = 0;
     for (const diagnose::GpuStatus& gpu : gpus) width = std::max(width, columns_of(text_of(gpu)));
@@ -74,8 +78,9 @@ std::vector<TableColumn> compact_columns(Grid& grid, const std::vector<diagnose:
     const bool with_limit = metric != Metric::Power || grid.area().width >= 120;
     const auto words = [&gpus, &meter, with_limit](size_t row) {
       // Its state says why, and a column has no room to.
-      const bool unread = gpus[row].health != Health::Ok && !gpus[row].value(meter.metric);
-      return unread ? Words{"-", kFaint} : reading_words(gpus[row], meter, with_limit);
+      const diagnose::GpuStatus& gpu = gpus[row];
+      const bool unread = gpu.health != Health::Ok && !gpu.value(meter.metric);
+      return unread ? Words{"-", kFaint} : reading_words(gpu, meter, with_limit);
     };
     for (size_t row = 0; row < gpus.size(); ++row) width = std::max(width, columns_of(words(row).text));
     columns.push_back({title, width, need, 0, true, words});
@@ -90,8 +95,8 @@ std::vector<TableColumn> compact_columns(Grid& grid, const std::vector<diagnose:
   add_words("GPU", std::max(3, widest([](const diagnose::GpuStatus& gpu) { return short_label(*gpu.gpu); })), 20,
             [](const diagnose::GpuStatus& gpu) { return Words{short_label(*gpu.gpu), kBold}; });
   // The title line names GPUs that are all alike.
-  if (std::ranges::any_of(gpus,
-                          [&](const diagnose::GpuStatus& gpu) { return gpu.gpu->name != gpus.front().gpu->name; })) {
+  if (std::ranges::any_of(
+          gpus, [&](const diagnose::GpuStatus& gpu) { return gpu.gpu->name != gpus.front().get().gpu->name; })) {
     add_words(
         "NAME",
         std::min(grid.area().width / 7, widest([](const diagnose::GpuStatus& gpu) { return short_name(*gpu.gpu); })), 9,
@@ -154,7 +159,7 @@ void draw_gpu_header(Grid& grid, Area line, const diagnose::GpuStatus& gpu) {
 
 int draw_gpus(Screen& screen, Area area, const Board& board, const TopState& state) {
   if (shows_grid(board, state)) return draw_machine_grid(screen, area, board, state);
-  const std::vector<diagnose::GpuStatus> gpus = gpus_shown(board, state);
+  const GpuRefs gpus = gpus_shown(board, state);
   const int count = static_cast<int>(gpus.size());
   if (count == 0) return 0;
   // Side by side only as far as it takes, since a wide card has the longer history.
@@ -173,13 +178,16 @@ int draw_gpus(Screen& screen, Area area, const Board& board, const TopState& sta
     screen.grid.put(more, sprint("and {} more", hidden), kFaint);
     return used;
   }
-  const int useful = std::clamp(static_cast<int>(meters_of(board).size()), kOneColumnBody, kTallestBody);
+  const std::vector<const Meter*> meters = meters_of(board);
+  const int useful = std::clamp(static_cast<int>(meters.size()), kOneColumnBody, kTallestBody);
   const int height = std::min(body(), useful) + 1;
+  const CardContents contents{meters_for_card(meters, std::max(height - 1, kOneColumnBody)),
+                              graphed_meters(board, state)};
   Area row;
   for (int i = 0; i < count; ++i) {
     if (i % across == 0) row = area.take_top(height + 1).take_top(height);
     const int width = (area.width + kGap) / across - kGap;
-    draw_card(screen, row.take_left(width + kGap).take_left(width), gpus[i], board, state);
+    draw_card(screen, row.take_left(width + kGap).take_left(width), gpus[i], contents, board, state);
   }
   return down() * (height + 1) - 1;
 }

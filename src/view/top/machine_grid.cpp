@@ -85,8 +85,8 @@ bool has_many_machines(const Board& board) {
   return board.gpus.size() > kMostGpusListed && board.gpus.front().gpu->host != board.gpus.back().gpu->host;
 }
 
-std::vector<diagnose::GpuStatus> gpus_shown(const Board& board, const TopState& state) {
-  std::vector<diagnose::GpuStatus> gpus;
+GpuRefs gpus_shown(const Board& board, const TopState& state) {
+  GpuRefs gpus;
   std::ranges::copy_if(board.gpus, std::back_inserter(gpus),
                        [&](const diagnose::GpuStatus& gpu) { return state.shows(*gpu.gpu); });
   return gpus;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "view/top/board.h"
@@ -14,8 +15,10 @@ inline bool shows_grid(const Board& board, const TopState& state) {
   return state.machine.empty() && has_many_machines(board);
 }
 
+using GpuRefs = std::vector<std::reference_wrapper<const diagnose::GpuStatus>>;
+
 // Those of the machine that has been gone into, or all.
-std::vector<diagnose::GpuStatus> gpus_shown(const Board& board, const TopState& state);
+GpuRefs gpus_shown(const Board& board, const TopState& state);
 
 // Their ids are the machines' names.
 std::vector<Item> machine_items(const Board& board);

@@ -22,8 +22,8 @@ std::map<std::string_view, Stat> cpu_of_children(const Board& board) {
   std::map<std::string_view, Stat> cpu;
   for (const BoardProcess& process : board.processes) {
     const Entity& child = *process.entity;
-    const auto cores = board.recent(child.id, Metric::ProcessCpu);
-    if (cores && child.owner != child.id) cpu[child.owner].merge(Stat::of(*cores, 1));
+    if (child.owner == child.id) continue;
+    if (const auto cores = board.recent(child.id, Metric::ProcessCpu)) cpu[child.owner].merge(Stat::of(*cores, 1));
   }
   return cpu;
 }
@@ -40,6 +40,7 @@ std::string command_cell(const ProcessLine& line, int scroll) {
   if (program.starts_with('/')) command.erase(0, program.size() - base_name(program).size());
   const std::string& name = line.process->entity->name;
   if (!line.branch.empty() && !command.starts_with(name)) command = sprint("[{}] {}", name, command);
+  if (scroll == 0) return line.branch + command;
   const std::u32string characters = printable_characters(command);
   std::string text = line.branch;
   for (size_t i = scroll; i < characters.size(); ++i) append_utf8(text, characters[i]);
@@ -91,7 +92,7 @@ std::vector<TableColumn> columns_for(const std::vector<ProcessLine>& lines, cons
 std::string why_there_are_none(const Board& board, const TopState& state) {
   if (std::ranges::any_of(board.processes, [&](const BoardProcess& process) { return state.shows(*process.entity); }))
     return "None matches the filter. Esc clears it.";
-  const std::vector<diagnose::GpuStatus> gpus = gpus_shown(board, state);
+  const GpuRefs gpus = gpus_shown(board, state);
   std::vector<EntityPtr> unlisted;
   for (const diagnose::GpuStatus& gpu : gpus) {
     if (!gpu.metrics.contains(Metric::ProcessCount) && gpu.health != Health::Asleep) unlisted.push_back(gpu.gpu);

@@ -78,20 +78,20 @@ struct Replay : testing::Test {
     diagnose::CurrentFindings current(TimeBase::Utc);
     for (Sample& sample : drain(*sources::simulate("test", simulation))) {
       current.add(sample);
-      ASSERT_TRUE(tape.append(std::move(sample)));
-      tape.set_verdicts({view::Verdicts::Basis::Current, current.shown()});
+      ASSERT_TRUE(buffer.append(std::move(sample)));
+      buffer.set_verdicts({view::Verdicts::Basis::Current, current.shown()});
     }
     player.advance(0s, board, false);
   }
 
   double after(view::Request::Kind kind, double amount, Duration elapsed = 0s) {
-    message = player.obey({kind, amount}, board);
+    message = player.handle({kind, amount}, board);
     player.advance(elapsed, board, false);
-    return to_seconds(*board.time - tape.time_at(0));
+    return to_seconds(*board.time - buffer.time_at(0));
   }
 
-  app::Tape tape;
-  app::Player player{tape, false};
+  app::ReplayBuffer buffer;
+  app::Player player{buffer, false};
   view::Board board;
   std::string message;
 };

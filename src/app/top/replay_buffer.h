@@ -8,7 +8,7 @@
 namespace gpuwhy::app {
 
 // A source kept in memory, compressed, so that a replay can go to any tick of it even if it came down a pipe.
-class Tape {
+class ReplayBuffer {
  public:
   // Fails once it is full.
   Result<> append(Sample sample);

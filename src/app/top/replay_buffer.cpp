@@ -1,4 +1,4 @@
-#include "app/top/tape.h"
+#include "app/top/replay_buffer.h"
 
 #include "base/units.h"
 #include "diagnose/resolve/current_findings.h"
@@ -12,7 +12,7 @@ constexpr size_t kMostBytes = size_t{1} << 30;
 
 }  // namespace
 
-Result<> Tape::append(Sample sample) {
+Result<> ReplayBuffer::append(Sample sample) {
   if (newest_.size() == kTicksPerFrame) {
     if (bytes_ > kMostBytes) return fail("only so much fits in {}; --since shows the rest", human_bytes(kMostBytes));
     store::Block block;
@@ -29,7 +29,7 @@ Result<> Tape::append(Sample sample) {
   return {};
 }
 
-void Tape::set_verdicts(const view::Verdicts& verdicts) {
+void ReplayBuffer::set_verdicts(const view::Verdicts& verdicts) {
   if (times_.empty()) return;
   const view::Verdicts none;
   const view::Verdicts& before = verdicts_.empty() ? none : verdicts_.back().second;
@@ -50,18 +50,18 @@ void Tape::set_verdicts(const view::Verdicts& verdicts) {
   verdicts_.emplace_back(size() - 1, verdicts);
 }
 
-size_t Tape::tick_at(Time time) const {
+size_t ReplayBuffer::tick_at(Time time) const {
   return std::max<ptrdiff_t>(std::ranges::upper_bound(times_, time) - times_.begin() - 1, 0);
 }
 
-Sample Tape::sample_at(size_t tick) {
+Sample ReplayBuffer::sample_at(size_t tick) {
   const size_t frame = tick / kTicksPerFrame;
   if (frame == frames_.size()) return newest_[tick % kTicksPerFrame];
   if (std::exchange(decoded_frame_, frame) != frame) decoded_ = store::scan_frame(frames_[frame]).block.samples;
   return decoded_.size() == kTicksPerFrame ? decoded_[tick % kTicksPerFrame] : Sample{};
 }
 
-view::Verdicts Tape::verdicts_at(size_t tick) const {
+view::Verdicts ReplayBuffer::verdicts_at(size_t tick) const {
   const auto after = std::ranges::upper_bound(verdicts_, tick, {}, [](const auto& entry) { return entry.first; });
   return after == verdicts_.begin() ? view::Verdicts{} : std::prev(after)->second;
 }
