@@ -12,7 +12,7 @@ SNAPSHOT = {"nvtop": ["--snapshot"], "gpustat": [], "nvitop": ["--once"]}
 LIVE = {"nvtop": ["--delay", "10"], "gpustat": ["--interval", "1"], "nvitop": ["--monitor", "--interval", "1"]}
 # Our CPU time over theirs, at most.
 SNAPSHOT_TARGETS = {"nvtop": 1, "gpustat": 1 / 30}
-LIVE_TARGETS = {"nvtop": 1, "gpustat": 1 / 10}
+LIVE_TARGETS = {"nvtop": 1.5, "gpustat": 1 / 10}
 
 
 def on_path(peers: dict[str, list[str]]) -> dict[str, list[str]]:

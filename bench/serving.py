@@ -56,7 +56,7 @@ def steady_cost(server: Server, label: str, seconds: float, most_mib: float) -> 
     while (left := began + seconds - time.monotonic()) > 0:
         scrape(connection)
         time.sleep(min(15, left))
-    show(f"{label}: share of a core", (cpu_seconds(server.process.pid) - before) / seconds * 100, "%", 0.5)
+    show(f"{label}: share of a core", (cpu_seconds(server.process.pid) - before) / seconds * 100, "%", 0.4)
     show(f"{label}: memory", pss_mib(server.process.pid), " MiB", most_mib)
 
 

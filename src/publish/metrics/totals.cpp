@@ -35,30 +35,30 @@ void TotalsKeeper::add(const Sample& sample) {
     if (is_device(*observation.entity)) add_gpu(observation, sample);
   }
   for (const Event& event : sample.events) {
-    const auto past = pasts_.find(event.entity);
-    if (event.kind != EventKind::Xid || event.time < *start_ || past == pasts_.end()) continue;
+    const auto previous = previous_.find(event.entity);
+    if (event.kind != EventKind::Xid || event.time < *start_ || previous == previous_.end()) continue;
     GpuTotals& totals = totals_[event.entity];
     totals.last_xid = event.code;
     if (totals.xids.size() == kMostXidCodes && !totals.xids.contains(event.code)) continue;
-    auto& told = past->second.xids[event.code];
+    auto& told = previous->second.xids[event.code];
     totals.xids[event.code] = std::max(totals.xids[event.code], ++told[event.text.empty() ? 0 : 1]);
   }
-  std::erase_if(pasts_, [&](const auto& entry) {
+  std::erase_if(previous_, [&](const auto& entry) {
     return sample.time - entry.second.seen > kForgetAfter && totals_.erase(entry.first) > 0;
   });
 }
 
 void TotalsKeeper::add_gpu(const Observation& gpu, const Sample& sample) {
   GpuTotals& totals = totals_[gpu.entity->id];
-  Past& past = pasts_[gpu.entity->id];
-  past.seen = sample.time;
+  Previous& previous = previous_[gpu.entity->id];
+  previous.seen = sample.time;
   const Integrals integrals = integrals_of(gpu, sample);
   const auto integral = [&](Metric metric) { return integrals[static_cast<size_t>(metric)]; };
   // The driver's counter misses nothing between two readings. One that has never moved from zero may not work at all.
   const auto increase = [&](Metric counter, Metric gauge) -> std::optional<double> {
     const double now = gpu.value(counter).value_or(0);
-    if (now <= 0) return past.counters.contains(counter) ? std::nullopt : integral(gauge);
-    return std::max(0.0, now - std::exchange(past.counters.try_emplace(counter, now).first->second, now));
+    if (now <= 0) return previous.counters.contains(counter) ? std::nullopt : integral(gauge);
+    return std::max(0.0, now - std::exchange(previous.counters.try_emplace(counter, now).first->second, now));
   };
   add_to(totals.busy_seconds, integral(Metric::Utilization));
   add_to(totals.joules, increase(Metric::Energy, Metric::Power));

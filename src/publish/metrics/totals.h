@@ -18,7 +18,7 @@ class TotalsKeeper {
   const std::map<std::string, GpuTotals>& totals() const { return totals_; }
 
  private:
-  struct Past {
+  struct Previous {
     Time seen;
     std::map<Metric, double> counters;
     std::map<int64_t, std::array<int64_t, 2>> xids;  // as the driver's library told of them, and as the kernel did
@@ -27,7 +27,7 @@ class TotalsKeeper {
   void add_gpu(const Observation& gpu, const Sample& sample);
 
   std::map<std::string, GpuTotals> totals_;
-  std::map<std::string, Past> pasts_;
+  std::map<std::string, Previous> previous_;
   std::optional<Time> start_;
 };
 
