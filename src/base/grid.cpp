@@ -19,15 +19,26 @@ char32_t as_ascii(char32_t code) {
 Grid::Grid(int width, int height, bool unicode)
     : width_(width), height_(height), unicode_(unicode), glyphs_(static_cast<size_t>(width) * height) {}
 
-void Grid::set(int x, int y, char32_t code, Style style) {
-  // Half of a wide character cannot stand.
+std::span<Glyph> Grid::overwrite(int x, int y, int count) {
+  if (count <= 0) return {};
+  // The other half of a wide character at either end must go too.
   if (x > 0 && at(x, y).code == 0) glyphs_[index(x - 1, y)] = {};
-  if (x + 1 < width_ && at(x + 1, y).code == 0) glyphs_[index(x + 1, y)] = {};
-  glyphs_[index(x, y)] = {unicode_ ? code : as_ascii(code), 0, style};
+  if (x + count < width_ && at(x + count, y).code == 0) glyphs_[index(x + count, y)] = {};
+  return std::span(glyphs_).subspan(index(x, y), count);
+}
+
+void Grid::set(int x, int y, char32_t code, Style style) {
+  overwrite(x, y, 1).front() = {unicode_ ? code : as_ascii(code), 0, style};
 }
 
 Area Grid::put(Area line, std::string_view text, Style style) {
   if (line.height <= 0 || line.width <= 0) return line;
+  if (std::ssize(text) <= line.width && is_plain_ascii(text)) {
+    const Area used = line.take_left(static_cast<int>(text.size()));
+    std::ranges::transform(text, overwrite(used.x, used.y, used.width).begin(),
+                           [&](char c) { return Glyph{static_cast<char32_t>(c), 0, style}; });
+    return line;
+  }
   const bool cut = columns_of(text) > line.width;
   const int end = line.x + line.width - (cut ? 1 : 0);
   int x = line.x;
@@ -54,9 +65,8 @@ Area Grid::put_right(Area line, std::string_view text, Style style) {
 }
 
 void Grid::fill(Area area, char32_t code, Style style) {
-  for (int y = area.y; y < area.y + area.height; ++y) {
-    for (int x = area.x; x < area.x + area.width; ++x) set(x, y, code, style);
-  }
+  const Glyph glyph{unicode_ ? code : as_ascii(code), 0, style};
+  for (int y = area.y; y < area.y + area.height; ++y) std::ranges::fill(overwrite(area.x, y, area.width), glyph);
 }
 
 void Grid::highlight(Area area) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -82,6 +83,7 @@ class Grid {
 
  private:
   size_t index(int x, int y) const { return static_cast<size_t>(y) * width_ + x; }
+  std::span<Glyph> overwrite(int x, int y, int count);  // the cells, for the caller to fill
   void set(int x, int y, char32_t code, Style style);
 
   int width_;

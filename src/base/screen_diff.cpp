@@ -4,6 +4,16 @@
 
 namespace gpuwhy::inline base {
 
+namespace {
+
+// Latin letters, arrows, lines and blocks. Terminals differ on other characters, and the rest of a row must not shift.
+bool has_undisputed_width(const Glyph& glyph) {
+  return glyph.accent == 0 && (glyph.code < 0x300 || (glyph.code >= U'←' && glyph.code <= U'↓') ||
+                               (glyph.code >= U'─' && glyph.code <= U'●'));
+}
+
+}  // namespace
+
 bool ScreenDiff::needs_clearing(const Grid& frame) const {
   return !shown_ || shown_->area().width != frame.area().width || shown_->area().height != frame.area().height;
 }
@@ -34,7 +44,7 @@ std::string ScreenDiff::update(const Grid& frame) {
       if (std::exchange(style, glyph.style) != glyph.style) append_style(style, out);
       append_utf8(out, glyph.code);
       if (glyph.accent != 0) append_utf8(out, glyph.accent);
-      cursor = after;
+      cursor = has_undisputed_width(glyph) ? after : -1;
     }
   }
   if (style != Style{}) out += codes_.reset;

@@ -25,6 +25,7 @@ class Monitor {
 
   // All but its families. `clock_step` is how far the wall clock is ahead of the samples' times.
   publish::Publication publication(Duration clock_step);
+
   // The families for the publication of this tick, followed by `more`.
   publish::LazyFamilies families(std::vector<publish::Alert> firing, publish::Families more = {}) const;
 

@@ -37,10 +37,10 @@ TEST(ScreenDiff, LeavesTheStylePlain) {
   EXPECT_EQ(diff.update(frame("ab", "c", {.reverse = true})), "<0,0><plain><reverse>ab<plain>");
 }
 
-TEST(ScreenDiff, WideAndCombinedCharactersAreWrittenWhole) {
+TEST(ScreenDiff, PlacesTheCursorAgainAfterAWideCharacter) {
   ScreenDiff diff = readable_diff();
-  EXPECT_EQ(diff.update(frame("日本e\u0301")), "<0,0>日本e\u0301");
-  EXPECT_EQ(diff.update(frame("a日")), "<0,0>a日  ");
+  EXPECT_EQ(diff.update(frame("日本e\u0301")), "<0,0>日<2,0>本<4,0>e\u0301");
+  EXPECT_EQ(diff.update(frame("a日")), "<0,0>a日<3,0>  ");
   EXPECT_EQ(diff.update(frame("a")), "<1,0>  ");
 }
 
