@@ -26,7 +26,7 @@ Result<std::optional<Time>> time_in(const PastQuestion& question, const char* na
     if (*seconds < 0 || *seconds > to_seconds(kLongestDuration)) return fail_usage("'{}' is not a time", name);
     return Time{from_seconds(*seconds)};
   }
-  const auto moment = sources::parse_moment(given->second, present_time(*question.notice));
+  const auto moment = sources::parse_moment(given->second, present_time(*question.snapshot));
   if (!moment || moment->from_start)
     return fail_usage("'{}' must be Unix seconds, 2h for two hours ago, or as '2026-03-01 14:00' in UTC", name);
   return Time{moment->offset};
@@ -44,14 +44,14 @@ Result<std::unique_ptr<Source>> open_past(const PastQuestion& question, Duration
   const auto since = time_in(question, "since");
   const auto until = time_in(question, "until");
   if (!since || !until) return fail(since ? until.error() : since.error());
-  const Notice& notice = *question.notice;
-  SourceInfo info = notice.source;
+  const ServeSnapshot& snapshot = *question.snapshot;
+  SourceInfo info = snapshot.source;
   info.kind = SourceKind::History;
-  if (notice.publication && !notice.publication->host.empty()) info.name = notice.publication->host;
-  const Time end = until->value_or(present_time(notice));
+  if (snapshot.publication && !snapshot.publication->host.empty()) info.name = snapshot.publication->host;
+  const Time end = until->value_or(present_time(snapshot));
   const Time start = since->value_or(end - usual_reach);
-  auto source = question.board.recent.open(
-      notice.history_folder, info, start, *until,
+  auto source = question.snapshots.recent.open(
+      snapshot.history_folder, info, start, *until,
       end - start > most_detail ? store::HistoryDetail::Summaries : store::HistoryDetail::Finest);
   if (!source) return source;
   return sources::select(question.with_private ? std::move(*source) : anonymous(std::move(*source)), selection, true);
@@ -65,7 +65,7 @@ template <typename Render>
 net::ServerResponse diagnosed(const PastQuestion& question, view::History* history, const Render& render) {
   const auto source = open_past(question, 15min, kMostDetailJudged);
   if (!source) return failure(source.error());
-  diagnose::Engine engine(TimeBase::Utc, question.notice->config->assumptions);
+  diagnose::Engine engine(TimeBase::Utc, question.snapshot->config->assumptions);
   const auto done = consume(**source, {}, [&](Sample& sample) {
     engine.add(sample);
     if (history != nullptr) history->add(sample);
@@ -79,8 +79,9 @@ net::ServerResponse diagnosed(const PastQuestion& question, view::History* histo
 
 }  // namespace
 
-Time present_time(const Notice& notice) {
-  return notice.publication && notice.source.kind != SourceKind::Live ? notice.publication->time : os::wall_time();
+Time present_time(const ServeSnapshot& snapshot) {
+  return snapshot.publication && snapshot.source.kind != SourceKind::Live ? snapshot.publication->time
+                                                                          : os::wall_time();
 }
 
 net::ServerResponse api_error(unsigned status, const std::string& message) {
@@ -103,7 +104,7 @@ net::ServerResponse samples_of_the_past(const PastQuestion& question) {
   const auto source = open_past(question, 10s, Duration::max());
   if (!source) return failure(source.error());
   net::ServerResponse page{200, "application/octet-stream"};
-  store::Block block{.simulated = question.notice->source.simulated};
+  store::Block block{.simulated = question.snapshot->source.simulated};
   size_t readings = 0;
   for (bool ended = false; !ended;) {
     auto sample = (*source)->next();

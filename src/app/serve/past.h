@@ -3,14 +3,14 @@
 #include <map>
 #include <string>
 
-#include "app/serve/notice_board.h"
+#include "app/serve/snapshot_store.h"
 
 // The routes that read history, and so may take seconds.
 namespace gpuwhy::app {
 
 struct PastQuestion {
-  const NoticeBoard& board;
-  std::shared_ptr<const Notice> notice;
+  const SnapshotStore& snapshots;
+  std::shared_ptr<const ServeSnapshot> snapshot;
   std::map<std::string, std::string> query;
   bool with_private = false;
 };
@@ -24,6 +24,6 @@ net::ServerResponse samples_of_the_past(const PastQuestion& question);
 net::ServerResponse api_error(unsigned status, const std::string& message);
 
 // The wall clock; but in a replay, which may run faster, the time of its newest sample.
-Time present_time(const Notice& notice);
+Time present_time(const ServeSnapshot& snapshot);
 
 }  // namespace gpuwhy::app

@@ -35,81 +35,81 @@ bool has_foreign_host(const net::ServerRequest& request, const ServeConfig& conf
          std::ranges::count(config.allowed_hosts, request.host) == 0;
 }
 
-net::ServerResponse readiness(const Notice& notice) {
-  if (notice.state == CollectorState::Reading) return text(200, "ready");
-  return text(503, sprint("{}: {}", name_of(notice.state), notice.why));
+net::ServerResponse readiness(const ServeSnapshot& snapshot) {
+  if (snapshot.state == CollectorState::Reading) return text(200, "ready");
+  return text(503, sprint("{}: {}", name_of(snapshot.state), snapshot.why));
 }
 
-net::ServerResponse status(const Notice& notice, bool with_private) {
-  if (!notice.publication) return api_error(503, notice.why);
-  std::vector<diagnose::GpuStatus> gpus = notice.publication->gpus;
+net::ServerResponse status(const ServeSnapshot& snapshot, bool with_private) {
+  if (!snapshot.publication) return api_error(503, snapshot.why);
+  std::vector<diagnose::GpuStatus> gpus = snapshot.publication->gpus;
   std::erase_if(gpus, [](const diagnose::GpuStatus& gpu) { return gpu.gpu->kind == EntityKind::Instance; });
   if (!with_private) make_anonymous(gpus);
-  return json(view::status_json(gpus, notice.source, false, false, {}));
+  return json(view::status_json(gpus, snapshot.source, false, false, {}));
 }
 
-net::ServerResponse findings(const Notice& notice, bool with_private) {
-  if (!notice.publication) return api_error(503, notice.why);
-  Findings current = notice.publication->findings;
+net::ServerResponse findings(const ServeSnapshot& snapshot, bool with_private) {
+  if (!snapshot.publication) return api_error(503, snapshot.why);
+  Findings current = snapshot.publication->findings;
   if (!with_private) make_anonymous(current);
   return json(view::current_findings_json(current));
 }
 
-net::ServerResponse alerts(const Notice& notice, bool with_private) {
-  std::vector<publish::Alert> firing = notice.firing;
+net::ServerResponse alerts(const ServeSnapshot& snapshot, bool with_private) {
+  std::vector<publish::Alert> firing = snapshot.firing;
   if (!with_private) make_anonymous(firing);
   return json(publish::alerts_json(firing));
 }
 
 }  // namespace
 
-net::ServerResponse Routes::metrics(const std::shared_ptr<const Notice>& notice, bool with_private) {
-  if (scraped_.lock() != notice || scraped_with_private_ != with_private) {
-    scraped_ = notice;
+net::ServerResponse Routes::metrics(const std::shared_ptr<const ServeSnapshot>& snapshot, bool with_private) {
+  if (scraped_.lock() != snapshot || scraped_with_private_ != with_private) {
+    scraped_ = snapshot;
     scraped_with_private_ = with_private;
     scrape_.clear();
-    if (const publish::Publication* publication = notice->publication.get()) {
+    if (const publish::Publication* publication = snapshot->publication.get()) {
       if (with_private) publish::append_text(publication->families(), scrape_);
       if (!with_private) publish::append_text(aliases_.applied_to(publication->families()), scrape_);
-      if (notice->config->dcgm_names)
-        publish::append_text(publish::dcgm_families(*publication, notice->config->dcgm_host_label), scrape_);
+      if (snapshot->config->dcgm_names)
+        publish::append_text(publish::dcgm_families(*publication, snapshot->config->dcgm_host_label), scrape_);
     } else {
       publish::FamilySet state;
-      add_collector_state(state, notice->state);
+      add_collector_state(state, snapshot->state);
       publish::append_text(state.take(), scrape_);
-      publish::append_text(notice->health, scrape_);
+      publish::append_text(snapshot->health, scrape_);
     }
   }
   return {200, "text/plain; version=0.0.4; charset=utf-8", scrape_};
 }
 
-std::string Routes::info_json(const Notice& notice, bool with_private) const {
+std::string Routes::info_json(const ServeSnapshot& snapshot, bool with_private) const {
   return Json::object({{"schema", 1},
                        {"product", "gpuwhy"},
                        {"version", version_},
-                       {"host", Json::text_or_null(notice.publication ? notice.publication->host : "")},
-                       {"time", Json::rounded(to_seconds(present_time(notice)))},
-                       {"interval_seconds", Json::rounded(to_seconds(notice.interval))},
-                       {"state", name_of(notice.state)},
-                       {"why", Json::text_or_null(notice.why)},
-                       {"simulated", notice.source.simulated},
-                       {"history", !notice.history_folder.empty()},
-                       {"history_problem", Json::text_or_null(notice.history_problem)},
+                       {"host", Json::text_or_null(snapshot.publication ? snapshot.publication->host : "")},
+                       {"time", Json::rounded(to_seconds(present_time(snapshot)))},
+                       {"interval_seconds", Json::rounded(to_seconds(snapshot.interval))},
+                       {"state", name_of(snapshot.state)},
+                       {"why", Json::text_or_null(snapshot.why)},
+                       {"simulated", snapshot.source.simulated},
+                       {"history", !snapshot.history_folder.empty()},
+                       {"history_problem", Json::text_or_null(snapshot.history_problem)},
                        {"shows_private", with_private}})
       .line();
 }
 
 net::ServerReply Routes::answer(const net::ServerRequest& request) {
-  const auto notice = board_.notice();
-  const ServeConfig& config = *notice->config;
+  const auto snapshot = snapshots_.latest();
+  const ServeConfig& config = *snapshot->config;
   const std::string& path = request.path;
   if (has_foreign_host(request, config)) {
     return text(403,
                 "Over loopback, the Host header must be localhost or a loopback address. To allow another, add it to "
                 "allowed_hosts under [serve].");
   }
-  if (path == "/healthz") return notice->state == CollectorState::Stalled ? readiness(*notice) : text(200, "ok");
-  if (path == "/readyz") return readiness(*notice);
+  if (path == "/healthz") return snapshot->state == CollectorState::Stalled ? readiness(*snapshot) : text(200, "ok");
+  if (path == "/readyz") return readiness(*snapshot);
   if (path == "/")
     return net::ServerResponse{200, "text/html; charset=utf-8", view::live_page(), {{"X-Frame-Options", "DENY"}}};
 
@@ -119,12 +119,12 @@ net::ServerReply Routes::answer(const net::ServerRequest& request) {
     return refusal;
   }
   const bool with_private = request.over_loopback || !config.token.empty() || config.show_private;
-  if (path == "/metrics") return metrics(notice, with_private);
-  if (path == "/api/v1/info") return json(info_json(*notice, with_private));
-  if (path == "/api/v1/status") return status(*notice, with_private);
-  if (path == "/api/v1/findings") return findings(*notice, with_private);
-  if (path == "/api/v1/alerts") return alerts(*notice, with_private);
-  const PastQuestion question{board_, notice, request.query, with_private};
+  if (path == "/metrics") return metrics(snapshot, with_private);
+  if (path == "/api/v1/info") return json(info_json(*snapshot, with_private));
+  if (path == "/api/v1/status") return status(*snapshot, with_private);
+  if (path == "/api/v1/findings") return findings(*snapshot, with_private);
+  if (path == "/api/v1/alerts") return alerts(*snapshot, with_private);
+  const PastQuestion question{snapshots_, snapshot, request.query, with_private};
   if (path == "/api/v1/explain") return net::SlowResponse([question] { return explain_the_past(question); });
   if (path == "/api/v1/report")
     return net::SlowResponse([question, this] { return report_the_past(question, version_); });

@@ -40,19 +40,20 @@ class Service {
       : options_(options),
         folder_(state_folder_for(options, config)),
         receivers_(in_state_folder("alerts.json"), options.version),
-        routes_(board_, options.version),
-        notice_{.config = std::make_shared<const ServeConfig>(std::move(config)),
-                .why = "The driver has not answered yet.",
-                .interval = options.source.live.interval} {}
+        routes_(snapshots_, options.version),
+        snapshot_{.config = std::make_shared<const ServeConfig>(std::move(config)),
+                  .why = "The driver has not answered yet.",
+                  .interval = options.source.live.interval} {}
 
   Result<> run() {
-    if (auto configured = receivers_.configure(*notice_.config); !configured) return configured;
+    if (auto configured = receivers_.configure(*snapshot_.config); !configured) return configured;
     post(nullptr);
     const auto server = net::HttpServer::listen(
-        notice_.config->listen, [this](const net::ServerRequest& request) { return routes_.answer(request); });
+        snapshot_.config->listen, [this](const net::ServerRequest& request) { return routes_.answer(request); });
     if (!server) return fail(server.error());
     os::tell("serving on " + (*server)->address().url());
-    if (!net::names_loopback((*server)->address().ip) && notice_.config->token.empty() && !notice_.config->show_private)
+    if (!net::names_loopback((*server)->address().ip) && snapshot_.config->token.empty() &&
+        !snapshot_.config->show_private)
       os::tell("there is no token, so other machines get no command lines or user names.");
     Result<bool> going = true;
     while (going && *going && !os::stop_requested()) {
@@ -60,7 +61,7 @@ class Service {
       going = step();
     }
     os::request_stop();
-    if (notice_.publication) receivers_.push(*notice_.publication, true);
+    if (snapshot_.publication) receivers_.push(*snapshot_.publication, true);
     history_.reset();
     source_.reset();
     receivers_.finish();
@@ -74,7 +75,7 @@ class Service {
 
   // Whether to go on.
   Result<bool> step() {
-    if (os::release_requested() && notice_.state != CollectorState::Released) {
+    if (os::release_requested() && snapshot_.state != CollectorState::Released) {
       let_go(CollectorState::Released, "The driver is released. SIGUSR2 takes it up again.");
       retry_at_ = {};
     }
@@ -104,21 +105,21 @@ class Service {
 
   void let_go(CollectorState state, const std::string& why) {
     source_.reset();
-    if (why != notice_.why) os::tell(state == CollectorState::NoDriver ? why + " It will be tried again." : why);
-    notice_.state = state;
-    notice_.why = why;
+    if (why != snapshot_.why) os::tell(state == CollectorState::NoDriver ? why + " It will be tried again." : why);
+    snapshot_.state = state;
+    snapshot_.why = why;
     post(nullptr);
   }
 
   Result<> take_up() {
     sources::SourceOptions source = options_.source;
-    if (source.is_live() && source.dcgm_exporter.empty()) source.dcgm_exporter = notice_.config->dcgm_exporter;
+    if (source.is_live() && source.dcgm_exporter.empty()) source.dcgm_exporter = snapshot_.config->dcgm_exporter;
     auto opened = source.is_watched() || source.is_arriving() ? sources::open_source(source)
                                                               : sources::open_replay(source, options_.speed);
     if (!opened) return fail(opened.error());
-    if (notice_.state != CollectorState::Starting) os::tell("reading the GPUs again.");
+    if (snapshot_.state != CollectorState::Starting) os::tell("reading the GPUs again.");
     source_ = std::move(*opened);
-    notice_.source = source_->info();
+    snapshot_.source = source_->info();
     clock_step_ = {};
     retry_delay_ = kFirstRetry;
     monitor_.start_afresh();
@@ -128,21 +129,21 @@ class Service {
   }
 
   void apply_storage_settings() {
-    const ServeConfig& config = *notice_.config;
+    const ServeConfig& config = *snapshot_.config;
     monitor_.keep_baselines(config.baselines ? in_state_folder("workloads") : "", config.baseline_stretch);
-    notice_.history_problem.clear();
+    snapshot_.history_problem.clear();
     if (!config.history || folder_.empty()) {
       history_.reset();
       if (config.history && options_.source.is_live()) note("No history is kept: there is no home. Pass --state-dir.");
     } else if (history_) {
       history_->set_retention(config.retention);
-    } else if (auto opened = HistoryKeeper::open(in_state_folder("history"), config.retention, notice_.source)) {
+    } else if (auto opened = HistoryKeeper::open(in_state_folder("history"), config.retention, snapshot_.source)) {
       history_ = std::move(*opened);
     } else {
-      notice_.history_problem = as_sentence(opened.error().message);
-      note("No history is kept: " + notice_.history_problem);
+      snapshot_.history_problem = as_sentence(opened.error().message);
+      note("No history is kept: " + snapshot_.history_problem);
     }
-    notice_.history_folder = history_ ? in_state_folder("history") : "";
+    snapshot_.history_folder = history_ ? in_state_folder("history") : "";
   }
 
   void reload() {
@@ -151,11 +152,11 @@ class Service {
     config_is_current_ = done.has_value();
     if (!done) return os::tell(as_sentence(done.error().message) + " The configuration stays as it was.");
     const bool needs_restart =
-        config->listen != notice_.config->listen || state_folder_for(options_, *config) != folder_;
-    if (config->dcgm_exporter != notice_.config->dcgm_exporter && options_.source.is_live()) source_.reset();
-    notice_.config = std::make_shared<const ServeConfig>(std::move(*config));
+        config->listen != snapshot_.config->listen || state_folder_for(options_, *config) != folder_;
+    if (config->dcgm_exporter != snapshot_.config->dcgm_exporter && options_.source.is_live()) source_.reset();
+    snapshot_.config = std::make_shared<const ServeConfig>(std::move(*config));
     if (source_) apply_storage_settings();
-    post(notice_.publication);
+    post(snapshot_.publication);
     os::tell(needs_restart ? "the configuration is reloaded, but listen and state_dir change only at a restart."
                            : "the configuration is reloaded.");
   }
@@ -176,20 +177,20 @@ class Service {
     monitor_.add(sample);
     shift(sample, clock_step_);
     ++samples_;
-    if (!options_.source.is_live()) notice_.interval = std::max(notice_.interval, sample.span);
+    if (!options_.source.is_live()) snapshot_.interval = std::max(snapshot_.interval, sample.span);
     if (history_) {
       history_->add(sample);
-      notice_.history_problem = history_->health().problem;
+      snapshot_.history_problem = history_->health().problem;
     }
-    board_.recent.add(std::move(sample), history_ && notice_.history_problem.empty());
+    snapshots_.recent.add(std::move(sample), history_ && snapshot_.history_problem.empty());
 
     auto publication = std::make_shared<publish::Publication>(monitor_.publication(clock_step_));
     receivers_.alert(publication.get());
     const bool unresponsive = has_unresponsive_driver(*publication);
-    notice_.state = unresponsive ? CollectorState::Unresponsive : CollectorState::Reading;
-    notice_.why = unresponsive ? "The driver does not answer, for one GPU or for all." : "";
+    snapshot_.state = unresponsive ? CollectorState::Unresponsive : CollectorState::Reading;
+    snapshot_.why = unresponsive ? "The driver does not answer, for one GPU or for all." : "";
     publish::FamilySet own;
-    add_collector_state(own, notice_.state);
+    add_collector_state(own, snapshot_.state);
     add_own_health(own);
     publication->lazy_families = monitor_.families(receivers_.alerter().firing(), own.take());
     receivers_.push(*publication, false);
@@ -199,15 +200,16 @@ class Service {
   void add_own_health(publish::FamilySet& families) const {
     families.add("gpuwhy_build_info", "Always 1.", {{"version", options_.version}}, 1);
     families.add("gpuwhy_start_time_seconds", "When the counters began, in Unix time.", {}, to_seconds(started_));
-    families.add("gpuwhy_simulated", "1 if the readings come from no real GPU.", {}, notice_.source.simulated ? 1 : 0);
+    families.add("gpuwhy_simulated", "1 if the readings come from no real GPU.", {},
+                 snapshot_.source.simulated ? 1 : 0);
     families.add("gpuwhy_collector_samples_total", "Ticks of the sampling loop.", {}, samples_);
     for (const auto& [kind, count] : {std::pair{"stalled", stalls_}, {"crashed", crashes_}})
       families.add("gpuwhy_collector_driver_faults_total", "Driver calls that hung or crashed.", {{"kind", kind}},
                    count);
     families.add("gpuwhy_config_ok", "0 if the last reload was refused.", {}, config_is_current_ ? 1 : 0);
-    if (history_ || !notice_.history_problem.empty())
+    if (history_ || !snapshot_.history_problem.empty())
       families.add("gpuwhy_history_ok", "1 while history is being written.", {},
-                   notice_.history_problem.empty() ? 1 : 0);
+                   snapshot_.history_problem.empty() ? 1 : 0);
     if (history_) {
       const HistoryHealth health = history_->health();
       families.add("gpuwhy_history_bytes", "Its size on disk.", {}, health.bytes);
@@ -220,10 +222,10 @@ class Service {
   void post(std::shared_ptr<const publish::Publication> publication) {
     publish::FamilySet health;
     add_own_health(health);
-    notice_.health = health.take();
-    notice_.publication = std::move(publication);
-    notice_.firing = receivers_.alerter().firing();
-    board_.post(notice_);
+    snapshot_.health = health.take();
+    snapshot_.publication = std::move(publication);
+    snapshot_.firing = receivers_.alerter().firing();
+    snapshots_.post(snapshot_);
   }
 
   const ServeOptions& options_;
@@ -231,9 +233,9 @@ class Service {
   Time started_ = os::wall_time();
   Monitor monitor_{started_};
   Receivers receivers_;
-  NoticeBoard board_;
+  SnapshotStore snapshots_;
   Routes routes_;
-  Notice notice_;  // as last posted
+  ServeSnapshot snapshot_;  // as last posted
   std::unique_ptr<Source> source_;
   std::unique_ptr<HistoryKeeper> history_;
   Duration retry_at_{};

@@ -46,14 +46,14 @@ std::map<std::string, net::ServerResponse> answers(net::ServerRequest request, c
                                          gpu.busy = second < 20 ? 1 : 0;
                                        }};
   const Watched watched = watch(simulation, {{.name = "any", .threshold = publish::Threshold{Metric::Temperature}}});
-  app::NoticeBoard board;
-  for (Sample& sample : drain(*sources::simulate("test", simulation))) board.recent.add(std::move(sample), false);
-  board.post({.config = std::make_shared<const app::ServeConfig>(config),
-              .state = app::CollectorState::Reading,
-              .interval = 1h,
-              .publication = std::make_shared<const publish::Publication>(watched.last),
-              .firing = watched.firing});
-  app::Routes routes(board, "1");
+  app::SnapshotStore snapshots;
+  for (Sample& sample : drain(*sources::simulate("test", simulation))) snapshots.recent.add(std::move(sample), false);
+  snapshots.post({.config = std::make_shared<const app::ServeConfig>(config),
+                  .state = app::CollectorState::Reading,
+                  .interval = 1h,
+                  .publication = std::make_shared<const publish::Publication>(watched.last),
+                  .firing = watched.firing});
+  app::Routes routes(snapshots, "1");
   std::map<std::string, net::ServerResponse> all;
   for (const std::string route : {"metrics", "status", "findings", "alerts", "explain", "report", "samples"}) {
     request.path = (route == "metrics" ? "/" : "/api/v1/") + route;

@@ -17,7 +17,7 @@ std::string_view name_of(CollectorState state);
 void add_collector_state(publish::FamilySet& families, CollectorState state);
 
 // All that a request is answered from. The sampling loop makes a new one at each tick, and none ever changes.
-struct Notice {
+struct ServeSnapshot {
   std::shared_ptr<const ServeConfig> config;
   SourceInfo source;
   std::string history_folder;  // empty if none is kept
@@ -32,18 +32,18 @@ struct Notice {
 };
 
 // Where the sampling loop leaves things for the server's threads.
-class NoticeBoard {
+class SnapshotStore {
  public:
-  void post(Notice notice);
+  void post(ServeSnapshot snapshot);
 
   // If the loop has not posted for too long, one that says so and has no readings.
-  std::shared_ptr<const Notice> notice() const;
+  std::shared_ptr<const ServeSnapshot> latest() const;
 
   RecentSamples recent;
 
  private:
   mutable std::mutex mutex_;
-  std::shared_ptr<const Notice> notice_;
+  std::shared_ptr<const ServeSnapshot> snapshot_;
 };
 
 }  // namespace gpuwhy::app

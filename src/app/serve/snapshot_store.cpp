@@ -1,4 +1,4 @@
-#include "app/serve/notice_board.h"
+#include "app/serve/snapshot_store.h"
 
 #include "os/clock.h"
 
@@ -20,23 +20,23 @@ void add_collector_state(publish::FamilySet& families, CollectorState state) {
   }
 }
 
-void NoticeBoard::post(Notice notice) {
-  notice.posted_at = os::uptime();
-  auto posted = std::make_shared<const Notice>(std::move(notice));
+void SnapshotStore::post(ServeSnapshot snapshot) {
+  snapshot.posted_at = os::uptime();
+  auto posted = std::make_shared<const ServeSnapshot>(std::move(snapshot));
   const std::scoped_lock lock(mutex_);
-  notice_.swap(posted);
+  snapshot_.swap(posted);
 }
 
-std::shared_ptr<const Notice> NoticeBoard::notice() const {
+std::shared_ptr<const ServeSnapshot> SnapshotStore::latest() const {
   std::unique_lock lock(mutex_);
-  auto latest = notice_;
+  auto newest = snapshot_;
   lock.unlock();
-  if (!latest->publication || os::uptime() - latest->posted_at <= 2 * latest->interval + 5s) return latest;
-  Notice stalled = *latest;
+  if (!newest->publication || os::uptime() - newest->posted_at <= 2 * newest->interval + 5s) return newest;
+  ServeSnapshot stalled = *newest;
   stalled.state = CollectorState::Stalled;
   stalled.why = "No reading has come for too long.";
   stalled.publication.reset();
-  return std::make_shared<const Notice>(std::move(stalled));
+  return std::make_shared<const ServeSnapshot>(std::move(stalled));
 }
 
 }  // namespace gpuwhy::app
