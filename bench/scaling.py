@@ -24,6 +24,7 @@ def write_fleet_log(path: Path, gpus: int) -> None:
         "GPU_UTIL": (99, 35, 0, 100),
         "MEM_COPY_UTIL": (42, 14, 0, 0),
         "POWER_USAGE": (610, 270, 112, 128),
+        "GPU_TEMP": (78, 50, 35, 38),
         "FB_USED": (60000,) * 4,
     }
     scrape = "".join(

@@ -1,5 +1,6 @@
 #include "model/window.h"
 
+#include <algorithm>
 #include <numeric>
 
 namespace gpuwhy::inline model {
@@ -88,6 +89,20 @@ const JobKey& GpuWindow::job() const {
   if (tenants.empty() && allocations.size() == 1) return allocations.front()->job;
   if (tenants.empty() || !tenants.front().process || tenants.front().client->graphics_only) return none;
   return tenants.front().process->job;
+}
+
+void Window::index_by_host() {
+  by_host.resize(gpus.size());
+  std::iota(by_host.begin(), by_host.end(), 0);
+  const auto host_at = [this](size_t position) -> const std::string& { return gpus[position].gpu->host; };
+  // One machine's are sorted already, and a stable sort allocates.
+  if (!std::ranges::is_sorted(by_host, {}, host_at)) std::ranges::stable_sort(by_host, {}, host_at);
+}
+
+std::span<const size_t> Window::positions_on(const std::string& host) const {
+  const auto host_at = [this](size_t position) -> const std::string& { return gpus[position].gpu->host; };
+  const auto found = std::ranges::equal_range(by_host, host, {}, host_at);
+  return {found.begin(), found.end()};
 }
 
 }  // namespace gpuwhy::inline model

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -157,6 +158,12 @@ struct Window {
 
   // Of the GPUs' mean clocks and temperatures. Where they are all close, no detector need compare each with each.
   StatSet<Metric> across_gpus;
+
+  std::vector<size_t> by_host;  // the positions in `gpus`, sorted by host
+
+  // Call it once `gpus` is complete.
+  void index_by_host();
+  std::span<const size_t> positions_on(const std::string& host) const;
 };
 
 }  // namespace gpuwhy::inline model

@@ -49,6 +49,7 @@ void Windower::flush(const Sink& sink) {
     }
   }
   window.gpus.resize(devices);
+  window.index_by_host();
   const bool has_host_side = devices + window.sensors.size() < entities_.size();
   if (has_host_side) index_.rebuild(entities_);
   size_t position = 0;

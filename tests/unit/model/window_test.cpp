@@ -45,5 +45,14 @@ TEST(GpuModels, MatchWholeNamesOnly) {
   EXPECT_EQ(find_gpu_model("NVIDIA H100"), nullptr);
 }
 
+TEST(Window, FindsAMachinesGpusInTheirOrder) {
+  Window window;
+  for (const char* host : {"b", "a", "b", "c", "a"}) window.gpus.push_back({.gpu = share({.host = host})});
+  window.index_by_host();
+  EXPECT_TRUE(std::ranges::equal(window.positions_on("a"), std::vector<size_t>{1, 4}));
+  EXPECT_TRUE(std::ranges::equal(window.positions_on("b"), std::vector<size_t>{0, 2}));
+  EXPECT_TRUE(window.positions_on("d").empty());
+}
+
 }  // namespace
 }  // namespace gpuwhy

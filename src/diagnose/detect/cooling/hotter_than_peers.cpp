@@ -42,10 +42,9 @@ const GpuWindow* worst_peer_if_far_better(const GpuWindow& gpu, const Window& al
   const GpuWindow* worst = nullptr;
   double expected = 0;  // of that peer, at this GPU's power
   int peers = 0;
-  for (const GpuWindow& peer : all.gpus) {
-    if (&peer == &gpu || peer.gpu->kind != EntityKind::Gpu || peer.gpu->host != gpu.gpu->host ||
-        peer.gpu->name != gpu.gpu->name)
-      continue;
+  for (const size_t position : all.positions_on(gpu.gpu->host)) {
+    const GpuWindow& peer = all.gpus[position];
+    if (&peer == &gpu || peer.gpu->kind != EntityKind::Gpu || peer.gpu->name != gpu.gpu->name) continue;
     const auto peer_celsius = peer.mean(Metric::Temperature);
     const auto peer_watts = peer.mean(Metric::Power);
     if (!below(peer_celsius, *celsius - kHotterOutright) || !at_least(peer_watts, kLikePower * *watts)) return nullptr;
