@@ -92,28 +92,33 @@ class SaxAdapter {
 class TreeBuilder final : public JsonHandler {
  public:
   // Copied, not moved: the library reuses its buffer for the next string.
-  void key(std::string& name, size_t /*depth*/) override { key_ = name; }
-  void string(std::string& text, size_t /*depth*/) override { add(JsonItem::Kind::String, text); }
-  void number(double /*value*/, std::string_view as_written) override { add(JsonItem::Kind::Number, as_written); }
-  void boolean(bool value) override { add(JsonItem::Kind::Boolean, value ? "true" : "false"); }
-  void null() override { add(JsonItem::Kind::Null, ""); }
-  void open(JsonItem::Kind kind) override { open_.push_back({kind, std::exchange(key_, {})}); }
-
-  void close() override {
-    JsonItem group = std::move(open_.back());
-    open_.pop_back();
-    open_.back().items.push_back(std::move(group));
+  void key(std::string& name, size_t /*depth*/) override {
+    constexpr size_t kUsualMembers = 4;
+    std::vector<JsonItem>& members = open_.back()->items;
+    if (members.empty()) members.reserve(kUsualMembers);
+    members.emplace_back().key = name;
   }
+  void string(std::string& text, size_t /*depth*/) override { add(JsonItem::Kind::String).text = text; }
+  void number(double /*value*/, std::string_view as_written) override { add(JsonItem::Kind::Number).text = as_written; }
+  void boolean(bool value) override { add(JsonItem::Kind::Boolean).text = value ? "true" : "false"; }
+  void null() override { add(JsonItem::Kind::Null); }
+  void open(JsonItem::Kind kind) override { open_.push_back(&add(kind)); }
+  void close() override { open_.pop_back(); }
 
-  JsonItem take_document() { return std::move(open_.front().items.front()); }
+  JsonItem take_document() { return std::move(document_); }
 
  private:
-  void add(JsonItem::Kind kind, std::string_view text) {
-    open_.back().items.push_back({kind, std::exchange(key_, {}), std::string(text)});
+  // An object's member is already there, with its key.
+  JsonItem& add(JsonItem::Kind kind) {
+    JsonItem& item = open_.empty()               ? document_
+                     : open_.back()->is_object() ? open_.back()->items.back()
+                                                 : open_.back()->items.emplace_back();
+    item.kind = kind;
+    return item;
   }
 
-  std::vector<JsonItem> open_{1};  // the first is a holder for the document
-  std::string key_;
+  JsonItem document_;
+  std::vector<JsonItem*> open_;  // only the last gains items, so the pointers stay valid
 };
 
 Result<> run_parser(std::string_view text, JsonHandler& handler, size_t most_values, JsonComments comments) {
