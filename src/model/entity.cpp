@@ -49,13 +49,14 @@ std::string gpu_label(const Entity& gpu) {
 
 std::string process_label(const Entity& process, size_t width) {
   // The folders of the interpreter and the script would take all the room.
-  std::vector<std::string> words;
+  std::string command;
+  size_t position = 0;
   for (const std::string_view word : split_words(process.command.empty() ? process.name : process.command)) {
-    words.emplace_back(words.size() < 2 && !word.starts_with('-') ? base_name(word) : word);
+    if (position > 0) command += ' ';
+    command += position++ < 2 && !word.starts_with('-') ? base_name(word) : word;
   }
-  const std::string command = join(words, " ");
-  const std::string pid = sprint("pid {}", process.pid.value_or(0));
-  return command.empty() ? pid : sprint("{} ({})", shortened(command, width), pid);
+  const int pid = process.pid.value_or(0);
+  return command.empty() ? sprint("pid {}", pid) : sprint("{} (pid {})", shortened(command, width), pid);
 }
 
 std::string normal_pci_address(std::string_view address) {

@@ -34,7 +34,7 @@ struct Stat {
   }
 
   // The same, for one that is not empty.
-  void extend(const Stat& later) {
+  [[gnu::always_inline]] void extend(const Stat& later) {
     min = std::min(min, later.min);
     max = std::max(max, later.max);
     seconds += later.seconds;
@@ -65,6 +65,12 @@ class StatSet {
       *this = later;
       return;
     }
+    // Consecutive windows of one source nearly always have the same keys in the same order.
+    if (slots_ == later.slots_) {
+      const Entry* from = later.entries_.data();
+      for (Entry& entry : entries_) entry.stat.extend((from++)->stat);
+      return;
+    }
     for (const Entry& entry : later.entries_) merge(entry.key, entry.stat);
   }
 
@@ -73,8 +79,6 @@ class StatSet {
     if (const uint8_t slot = slots_[static_cast<size_t>(key)]; slot != 0 && count > 0)
       entries_[slot - 1].stat.count = count;
   }
-
-  void reserve(size_t count) { entries_.reserve(count); }
 
   // Empties it, and keeps its memory.
   void clear() {

@@ -16,7 +16,8 @@ constexpr size_t kMetricCount = static_cast<size_t>(Metric::Count);
 // where readings cover time. Cutting the oldest reading to fit makes the result the same at any phase of a job's steps.
 class RecentReadings {
  public:
-  explicit RecentReadings(size_t expected) { stats_.reserve(std::min(expected, kMetricCount)); }
+  // `stats` is emptied, and holds the result.
+  explicit RecentReadings(StatSet<Metric>& stats) : stats_(stats) { stats_.clear(); }
 
   void add_earlier(const Reading& reading) {
     Newest& newest = newest_[static_cast<size_t>(reading.metric)];
@@ -29,7 +30,7 @@ class RecentReadings {
     if (covered > 0s || is_first) stats_.add(reading.metric, reading.value, to_seconds(covered));
   }
 
-  StatSet<Metric> take_into(GpuStatus& status) {
+  void fill(GpuStatus& status) const {
     status.metrics.reserve(stats_.size());
     for (const auto& [reading, is_settled] : newest_) {
       if (reading == nullptr) continue;
@@ -39,7 +40,6 @@ class RecentReadings {
         status.missing[reading->metric] = reading->absence;
       }
     }
-    return std::move(stats_);
   }
 
  private:
@@ -49,7 +49,7 @@ class RecentReadings {
   };
 
   std::array<Newest, kMetricCount> newest_{};
-  StatSet<Metric> stats_;
+  StatSet<Metric>& stats_;
 };
 
 // The id of the GPU that it belongs with, or a process's own.
@@ -133,10 +133,11 @@ std::vector<GpuStatus> StatusTracker::gpus() const {
   if (samples_.empty()) return gpus;
   const Sample& latest = samples_.back();
   const auto index = filed(latest);
+  GpuWindow scratch;
   for (const Observation& observation : latest.observations) {
     const Entity& device = *observation.entity;
     if (!is_device(device) || (device.instance && latest.find(device.parent) != nullptr)) continue;
-    gpus.push_back(status_of(observation, latest, index));
+    gpus.push_back(status_of(observation, latest, index, scratch));
   }
   // A source that does not read the machine lists its GPUs one by one, and can end in the middle of a round.
   const Sample& before = samples_[samples_.size() - std::min<size_t>(samples_.size(), 2)];
@@ -147,7 +148,7 @@ std::vector<GpuStatus> StatusTracker::gpus() const {
   for (const Observation& observation : before.observations) {
     if (may_be_cut_short && observation.entity->kind == EntityKind::Gpu &&
         latest.find(observation.entity->id) == nullptr)
-      gpus.push_back(status_of(observation, before, filed(before)));
+      gpus.push_back(status_of(observation, before, filed(before), scratch));
   }
   std::ranges::stable_sort(gpus, {},
                            [](const GpuStatus& status) { return std::tie(status.gpu->host, status.gpu->index); });
@@ -155,7 +156,7 @@ std::vector<GpuStatus> StatusTracker::gpus() const {
 }
 
 GpuStatus StatusTracker::status_of(const Observation& latest, const Sample& its_sample,
-                                   const std::vector<const Observation*>& index) const {
+                                   const std::vector<const Observation*>& index, GpuWindow& window) const {
   GpuStatus status{.gpu = latest.entity, .health = latest.health};
   for (const Observation* other :
        std::ranges::equal_range(index, std::string_view(latest.entity->id), {}, filed_under)) {
@@ -163,11 +164,11 @@ GpuStatus StatusTracker::status_of(const Observation& latest, const Sample& its_
     if (kind == EntityKind::Client) status.tenants.push_back(tenant_of(*other, index));
     if (kind == EntityKind::Allocation) status.allocations.push_back(other->entity);
     if (kind == EntityKind::Instance && latest.entity->kind == EntityKind::Gpu)
-      status.instances.push_back(status_of(*other, its_sample, index));
+      status.instances.push_back(status_of(*other, its_sample, index, window));
   }
   sort_tenants(status.tenants);
 
-  RecentReadings recent(latest.readings.size());
+  RecentReadings recent(window.metrics);
   const auto place = static_cast<size_t>(&latest - its_sample.observations.data());
   for (const Sample& sample : std::views::reverse(samples_)) {
     const bool is_in_place = place < sample.observations.size() && sample.observations[place].entity == latest.entity;
@@ -178,9 +179,11 @@ GpuStatus StatusTracker::status_of(const Observation& latest, const Sample& its_
       continue;
     for (const Reading& reading : std::views::reverse(gpu->readings)) recent.add_earlier(reading);
   }
-  GpuWindow window{.gpu = latest.entity, .health = latest.health, .metrics = recent.take_into(status)};
+  recent.fill(status);
+  window.gpu = latest.entity;
+  window.health = latest.health;
   if (const Stat* activity = window.metrics.find(Metric::SmActive)) status.activity_seconds = activity->seconds;
-  if (latest.summary) window.states = latest.summary->states;
+  window.states = latest.summary ? latest.summary->states : StateSeconds{};
   status.state = latest.summary ? window.state() : classify(window);
   return status;
 }

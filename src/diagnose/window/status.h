@@ -49,8 +49,9 @@ class StatusTracker {
   std::vector<GpuStatus> gpus() const;
 
  private:
-  GpuStatus status_of(const Observation& latest, const Sample& its_sample,
-                      const std::vector<const Observation*>& index) const;
+  // `window` is only for its memory.
+  GpuStatus status_of(const Observation& latest, const Sample& its_sample, const std::vector<const Observation*>& index,
+                      GpuWindow& window) const;
 
   std::deque<Sample> samples_;
   Sample spare_;  // the last one dropped, whose memory the next copy uses
