@@ -121,6 +121,13 @@ def test_the_api_tells_the_present_and_the_past(machine):
     assert not (machine.folder / "state").exists()
 
 
+def test_a_job_that_stops_is_reported_only_by_serve(machine):
+    served = serve(machine, "demo:work-stopped", "--speed", "50")
+    wait_until(lambda: "work-stopped" in ids(served.api("findings")), 60)
+    assert "idle-held" not in ids(served.api("findings"))
+    assert "work-stopped" not in ids(machine.json("explain", "demo:work-stopped"))
+
+
 def test_a_demo_starts_again_until_the_time_is_up(machine):
     machine.run("serve", "demo:healthy", "--listen", "127.0.0.1:0", "--speed", "50", "--for", "35s", "--state-dir", "s")
     assert machine.json("explain", "s")["source"]["seconds"] == pytest.approx(35, abs=1)
