@@ -17,21 +17,22 @@ bool suspects_a_hang(const diagnose::Engine& engine) {
 }  // namespace
 
 Result<Examined> examine(sources::SourceOptions options, const diagnose::Assumptions& assumptions,
-                         const std::function<void(const Sample&)>& also) {
+                         view::History* history) {
   const bool until_settled = options.is_watched() && !options.live.length;
   if (until_settled) options.live.length = kLongestWatch;
   auto source = sources::open_source(options);
   if (!source) return fail(source.error());
 
   diagnose::Engine engine((*source)->info().time_base, assumptions);
+  if (history != nullptr) engine.watch([&](const Window& window) { history->add(window); });
   const bool is_live = (*source)->info().kind == SourceKind::Live;
   Duration watched{};
   bool extended = false;
   const Progress progress{options.is_watched() || options.log.follow ? "Watching" : "Reading",
                           until_settled ? kUsualWatch : options.live.length};
   const auto done = consume(**source, progress, [&](Sample& sample) {
+    if (history != nullptr) history->add(sample);
     engine.add(sample);
-    if (also) also(sample);
     watched += sample.span;
     if (!until_settled || !is_live || watched < kUsualWatch - 100ms) return Result<>();
     if (!suspects_a_hang(engine)) {
@@ -46,6 +47,7 @@ Result<Examined> examine(sources::SourceOptions options, const diagnose::Assumpt
   if (!done) return fail(done.error());
 
   Examined examined{conclude(engine, **source), (*source)->info()};
+  if (history != nullptr) history->finish();
   if (examined.diagnosis.run.gpus.empty() && examined.diagnosis.run.sensors.empty() &&
       examined.diagnosis.findings.empty() && examined.source.kind != SourceKind::KernelLog)
     return fail("{} has no GPU readings", examined.source.name);

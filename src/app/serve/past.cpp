@@ -66,9 +66,10 @@ net::ServerResponse diagnosed(const PastQuestion& question, view::History* histo
   const auto source = open_past(question, 15min, kMostDetailJudged);
   if (!source) return failure(source.error());
   diagnose::Engine engine(TimeBase::Utc, question.snapshot->config->assumptions);
+  if (history != nullptr) engine.watch([&](const Window& window) { history->add(window); });
   const auto done = consume(**source, {}, [&](Sample& sample) {
-    engine.add(sample);
     if (history != nullptr) history->add(sample);
+    engine.add(sample);
     return Result<>();
   });
   if (!done) return failure(done.error());

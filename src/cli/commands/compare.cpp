@@ -59,9 +59,10 @@ Result<int> compare_command(CommandLine& line) {
     if (!source) return fail(source.error());
     sources[i] = (*source)->info();
     diagnose::Engine engine(sources[i].time_base, options.assumptions);
+    if (!report.path.empty()) engine.watch([&](const Window& window) { histories[i].add(window); });
     const auto done = app::consume(**source, {"Reading"}, [&](Sample& sample) {
-      engine.add(sample);
       if (!report.path.empty()) histories[i].add(sample);
+      engine.add(sample);
       return Result<>();
     });
     if (!done) return fail(done.error());

@@ -42,10 +42,8 @@ Result<int> report_command(CommandLine& line) {
     return fail(free.error());
   os::stop_gracefully_on_signals();
   view::History history;
-  const auto examined =
-      app::examine(options.source, options.assumptions, [&](const Sample& sample) { history.add(sample); });
+  const auto examined = app::examine(options.source, options.assumptions, &history);
   if (!examined) return fail(examined.error());
-  history.finish();
 
   const auto& [diagnosis, source] = *examined;
   const auto written = app::write_report_file(path, options.output.force,

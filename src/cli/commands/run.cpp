@@ -105,6 +105,7 @@ Result<> monitor(Options options, const os::SupervisedJob& job, const std::optio
   diagnose::Engine engine(source->info().time_base, options.assumptions);
   std::optional<view::History> history;
   if (!options.report.empty()) history.emplace();
+  if (history) engine.watch([&](const Window& window) { history->add(window); });
   sources::TimeLimit time_limit;
   const auto take = [&](const Sample& sample) {
     // At the limit, Slurm kills all that is left as soon as the batch script has died.
@@ -112,8 +113,8 @@ Result<> monitor(Options options, const os::SupervisedJob& job, const std::optio
       if (!options.json) os::tell("the job's time limit is about to end it, so this is the verdict so far.");
       os::request_stop();
     }
-    engine.add(sample);
     if (history) history->add(sample);
+    engine.add(sample);
     if (recorder && !recorder->add(sample).map_error(tell_output_failed)) recorder.reset();
     return Result<>();
   };

@@ -50,12 +50,6 @@ void History::add(const Sample& sample) {
     }
   }
   processes_.add(sample);
-  windower_.add(sample, [this](const Window& window) { observe(window); });
-}
-
-void History::finish() {
-  windower_.flush([this](const Window& window) { observe(window); });
-  grid_.match_the_readings();
 }
 
 Series& History::series_of(Line& line) {
@@ -82,7 +76,7 @@ void History::add_counter(Line& line, const Reading& reading) {
   line.last = reading;
 }
 
-void History::observe(const Window& window) {
+void History::add(const Window& window) {
   const auto charts = all_charts();
   for (const GpuWindow& gpu : window.gpus) {
     Subject& subject = subjects_[gpu.gpu->id];

@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "diagnose/window/windower.h"
+#include "model/window.h"
 #include "view/report/process_log.h"
 #include "view/report/series.h"
 
@@ -30,10 +30,12 @@ class History {
 
   explicit History(size_t cells = kCells);
 
+  // Give it each sample before the engine has it, and the engine's windows, so that its states are the verdict's.
   void add(const Sample& sample);
+  void add(const Window& window);
 
-  // Call it once, before looking.
-  void finish();
+  // Call it once, after the engine's last window and before looking.
+  void finish() { grid_.match_the_readings(); }
 
   const SeriesGrid& grid() const { return grid_; }
   const std::map<std::string, Subject>& subjects() const { return subjects_; }
@@ -43,11 +45,9 @@ class History {
   Series& series_of(Line& line);
   void add_gauge(Line& line, const Reading& reading, const Sample& sample);
   void add_counter(Line& line, const Reading& reading);
-  void observe(const Window& window);
 
   std::array<std::optional<size_t>, static_cast<size_t>(Metric::Count)> chart_of_;
   SeriesGrid grid_;
-  diagnose::Windower windower_;  // the same windows as the engine's, and so the same states
   std::map<std::string, Subject> subjects_;
   ProcessLog processes_;
   Time end_;

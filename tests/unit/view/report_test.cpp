@@ -21,6 +21,7 @@ TEST(Report, AWeekOfEightGpusIsSmallAndKeepsItsPeak) {
   constexpr int kPeakTick = 3000;
   view::History history;
   diagnose::Engine engine(TimeBase::Utc);
+  engine.watch([&](const Window& window) { history.add(window); });
   uint32_t noise = 1;
   for (int tick = 1; tick * kTick <= 7 * 24h; ++tick) {
     Sample sample{kStart + tick * kTick, kTick};
@@ -39,6 +40,7 @@ TEST(Report, AWeekOfEightGpusIsSmallAndKeepsItsPeak) {
     history.add(sample);
     engine.add(sample);
   }
+  engine.end_window();
   history.finish();
 
   const Stat& cell =
