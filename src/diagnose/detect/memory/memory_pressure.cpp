@@ -38,7 +38,10 @@ class MemoryPressureDetector final : public Detector {
   void observe(const GpuWindow& window, const Window& /*all*/) override {
     const Stat* used = window.metrics.find(Metric::MemoryUsed);
     if (used == nullptr) return;
-    if (!window.tenants.empty()) before_last_ = std::exchange(last_, window);
+    if (!window.tenants.empty()) {
+      std::swap(before_last_, last_);
+      last_ = window;
+    }
     const bool nearly_full = below(free_share(window), kNearlyFull);
     if (nearly_full && window.rhythm.worked) full_.merge(window);
     // Half of it going is a job that ends.
@@ -49,9 +52,12 @@ class MemoryPressureDetector final : public Detector {
 
   void report(const GpuRun& gpu, const Run& run, Findings& findings) const override {
     report_shared_memory(gpu, run, findings);
-    GpuWindow end = before_last_;
-    end.merge(last_);
-    if (has_failed(run) && below(free_share(end), kFullAtFailure)) {
+    GpuWindow end;
+    if (has_failed(run)) {
+      end = before_last_;
+      end.merge(last_);
+    }
+    if (below(free_share(end), kFullAtFailure)) {
       findings.push_back(describe_failure(end, gpu, run));
     } else if (!full_.empty() && !gpu.is_snapshot() && resolution(full_) < threshold::kCoarseSampling) {
       report_fullness(gpu, findings);
