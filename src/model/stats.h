@@ -80,6 +80,8 @@ class StatSet {
       entries_[slot - 1].stat.count = count;
   }
 
+  void reserve(size_t count) { entries_.reserve(count); }
+
   // Empties it, and keeps its memory.
   void clear() {
     slots_.fill(0);

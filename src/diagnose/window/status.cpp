@@ -134,6 +134,7 @@ std::vector<GpuStatus> StatusTracker::gpus() const {
   const Sample& latest = samples_.back();
   const auto index = filed(latest);
   GpuWindow scratch;
+  scratch.metrics.reserve(kMetricCount);
   for (const Observation& observation : latest.observations) {
     const Entity& device = *observation.entity;
     if (!is_device(device) || (device.instance && latest.find(device.parent) != nullptr)) continue;
