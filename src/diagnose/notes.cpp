@@ -144,7 +144,7 @@ std::vector<std::string> notes_on(const Run& run) {
   }
   note_ends_left_out(run, notes);
   const auto hidden = gpus_where(
-      run, [](const GpuRun& gpu) { return !gpu.whole.tenants.empty() && !gpu.whole.tenants.front().process; });
+      run, [](const GpuRun& gpu) { return !gpu.whole.processes.empty() && !gpu.whole.processes.front().process; });
   if (!hidden.empty()) {
     notes.push_back(
         sprint("The processes on {} cannot be seen from here, so the host's side is missing. Run gpuwhy in the job's "

@@ -55,8 +55,8 @@ std::string gpu_and_rank(const Entity& gpu, std::optional<double> rank, std::opt
 }
 
 std::string gpu_and_rank(const GpuWindow& window) {
-  if (window.tenants.empty()) return gpu_label(*window.gpu);
-  const Entity& process = window.tenants.front().described();
+  if (window.processes.empty()) return gpu_label(*window.gpu);
+  const Entity& process = window.processes.front().described();
   return gpu_and_rank(*window.gpu, process.rank, process.pid);
 }
 

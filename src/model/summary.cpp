@@ -6,7 +6,7 @@ namespace gpuwhy::inline model {
 
 void Summary::merge(const Summary& later) {
   for (size_t i = 0; i < states.size(); ++i) states[i] += later.states[i];
-  rhythm.merge(later.rhythm);
+  work_pattern.merge(later.work_pattern);
   kind = later.kind;
   ticks += later.ticks;
   utilization_readings += later.utilization_readings;

@@ -53,7 +53,7 @@ struct Summary {
   };
 
   StateSeconds states{};
-  Rhythm rhythm;
+  WorkPattern work_pattern;
   uint64_t ticks = 0;
   uint64_t utilization_readings = 0;
   std::vector<KeptFinding> findings;

@@ -13,7 +13,7 @@ std::string_view name_of(State state) {
   return kNames[static_cast<size_t>(state)];
 }
 
-void Rhythm::merge(const Rhythm& later) {
+void WorkPattern::merge(const WorkPattern& later) {
   seconds += later.seconds;
   (worked ? tail : lead) += later.lead;
   if (!later.worked) return;
@@ -42,10 +42,10 @@ void GpuWindow::merge(const GpuWindow& later) {
   scraped = scraped || later.scraped;
   metrics.merge(later.metrics);
   if (!later.host.empty()) host.merge(later.host);
-  rhythm.merge(later.rhythm);
+  work_pattern.merge(later.work_pattern);
   last_work = later.last_work;
   for (size_t i = 0; i < states.size(); ++i) states[i] += later.states[i];
-  if (!later.tenants.empty()) tenants = later.tenants;
+  if (!later.processes.empty()) processes = later.processes;
   if (!later.allocations.empty()) allocations = later.allocations;
 }
 
@@ -59,10 +59,10 @@ void GpuWindow::clear() {
   scraped = false;
   metrics.clear();
   if (!host.empty()) host.clear();
-  rhythm = {};
+  work_pattern = {};
   last_work.reset();
   states = {};
-  tenants.clear();
+  processes.clear();
   allocations.clear();
 }
 
@@ -86,9 +86,9 @@ double GpuWindow::share(State state) const {
 const JobKey& GpuWindow::job() const {
   static const JobKey none;
   // Where no process can be seen, a scheduler may have told.
-  if (tenants.empty() && allocations.size() == 1) return allocations.front()->job;
-  if (tenants.empty() || !tenants.front().process || tenants.front().client->graphics_only) return none;
-  return tenants.front().process->job;
+  if (processes.empty() && allocations.size() == 1) return allocations.front()->job;
+  if (processes.empty() || !processes.front().process || processes.front().client->graphics_only) return none;
+  return processes.front().process->job;
 }
 
 void Window::index_by_host() {

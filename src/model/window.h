@@ -59,8 +59,8 @@ enum class HostSignal : uint8_t {
   Count
 };
 
-// The rhythm of work and pauses, at the resolution of the utilization readings. Mergeable in time order.
-struct Rhythm {
+// The pattern of work and pauses, at the resolution of the utilization readings. Mergeable in time order.
+struct WorkPattern {
   double seconds = 0;
   double lead = 0;     // pause before the first work; all of `seconds` if there was none
   double tail = 0;     // pause after the last work
@@ -70,16 +70,16 @@ struct Rhythm {
   double longest_gap = 0;
   bool worked = false;
 
-  static Rhythm pause(double seconds) { return {.seconds = seconds, .lead = seconds}; }
-  static Rhythm work(double seconds, bool full) {
+  static WorkPattern pause(double seconds) { return {.seconds = seconds, .lead = seconds}; }
+  static WorkPattern work(double seconds, bool full) {
     return {.seconds = seconds, .partial = full ? 0 : seconds, .worked = true};
   }
 
-  void merge(const Rhythm& later);
+  void merge(const WorkPattern& later);
 };
 
 // A process on a GPU.
-struct Tenant {
+struct GpuProcess {
   EntityPtr client;
   EntityPtr process;  // null if it cannot be seen from here
   std::optional<double> memory_bytes;
@@ -103,11 +103,11 @@ struct GpuWindow {
   bool scraped = false;        // as in Coverage
   StatSet<Metric> metrics;
   StatSet<HostSignal> host;
-  Rhythm rhythm;
+  WorkPattern work_pattern;
   std::optional<Time> last_work;  // the end of the latest window with work, up to this one
   StateSeconds states{};
   State likely_state = State::Unknown;  // only where state() looks first
-  std::vector<Tenant> tenants;          // the latest known, the main one first
+  std::vector<GpuProcess> processes;    // the latest known, the main one first
   std::vector<EntityPtr> allocations;   // the latest known
 
   bool empty() const { return gpu == nullptr; }
@@ -141,7 +141,7 @@ inline Coverage GpuWindow::coverage() const {
                   when(metrics.has(Metric::Power), Evidence::Power) |
                   when(metrics.has(Metric::SmClock), Evidence::Clocks) |
                   when(metrics.has(Metric::TensorActive) && metrics.has(Metric::DramActive), Evidence::Counters) |
-                  when(metrics.has(Metric::ProcessCount) || !tenants.empty(), Evidence::Processes) |
+                  when(metrics.has(Metric::ProcessCount) || !processes.empty(), Evidence::Processes) |
                   when(host.has(HostSignal::MainCpu), Evidence::Host) |
                   when(host.has(HostSignal::HostCores), Evidence::Machine) |
                   when(metrics.has(Metric::ThrottleThermal), Evidence::Throttling),

@@ -173,17 +173,17 @@ UsageShare decode_share(const Fields& fields) {
   return usage;
 }
 
-void decode_states_and_rhythm(const Fields& fields, Summary& summary) {
+void decode_states_and_work_pattern(const Fields& fields, Summary& summary) {
   // A month of these is added up in an int.
   constexpr uint64_t kMostGaps = 30'000;
   const Numbers states = fields.packed(wire::kStates, false);
   for (size_t i = 0; i < states.size(); ++i)
     summary.states[std::min(i, static_cast<size_t>(State::Unknown))] += to_seconds(span(states[i]));
-  const Numbers rhythm = fields.packed(wire::kRhythmTimes, false);
-  for (size_t i = 0; i < std::min(rhythm.size(), wire::kRhythmSeconds.size()); ++i)
-    summary.rhythm.*wire::kRhythmSeconds[i] = to_seconds(span(rhythm[i]));
-  summary.rhythm.gaps = static_cast<int>(std::min(fields.number(wire::kGaps), kMostGaps));
-  summary.rhythm.worked = fields.number(wire::kWorked) != 0;
+  const Numbers work_pattern = fields.packed(wire::kRhythmTimes, false);
+  for (size_t i = 0; i < std::min(work_pattern.size(), wire::kRhythmSeconds.size()); ++i)
+    summary.work_pattern.*wire::kRhythmSeconds[i] = to_seconds(span(work_pattern[i]));
+  summary.work_pattern.gaps = static_cast<int>(std::min(fields.number(wire::kGaps), kMostGaps));
+  summary.work_pattern.worked = fields.number(wire::kWorked) != 0;
   if (fields.number(wire::kSummaryKind) == 1) summary.kind = Summary::Kind::Diagnosed;
   summary.ticks = std::clamp<uint64_t>(fields.number(wire::kTicks), 1, kMostItems);
   summary.utilization_readings = std::min<uint64_t>(fields.number(wire::kUtilizationReadings), kMostItems);
@@ -238,7 +238,7 @@ class BlockDecoder {
     Summary summary;
     for (const std::string_view usage : fields.all(wire::kUsage)) summary.usage.push_back(decode_share(Fields(usage)));
     if (!only_usage_) {
-      decode_states_and_rhythm(fields, summary);
+      decode_states_and_work_pattern(fields, summary);
       for (const std::string_view bytes : fields.all(wire::kFinding)) {
         if (auto finding = decode_finding(Fields(bytes))) summary.findings.push_back(std::move(*finding));
       }

@@ -187,11 +187,11 @@ void add_summary(pbf_writer& track, int64_t position, const Summary& summary) {
   states.write(message, wire::kStates);
   message.add_uint64(wire::kTicks, summary.ticks);
   message.add_uint64(wire::kUtilizationReadings, summary.utilization_readings);
-  Varints rhythm;
-  for (const auto member : wire::kRhythmSeconds) rhythm.add(micros(summary.rhythm.*member));
-  rhythm.write(message, wire::kRhythmTimes);
-  message.add_int32(wire::kGaps, summary.rhythm.gaps);
-  message.add_bool(wire::kWorked, summary.rhythm.worked);
+  Varints work_pattern;
+  for (const auto member : wire::kRhythmSeconds) work_pattern.add(micros(summary.work_pattern.*member));
+  work_pattern.write(message, wire::kRhythmTimes);
+  message.add_int32(wire::kGaps, summary.work_pattern.gaps);
+  message.add_bool(wire::kWorked, summary.work_pattern.worked);
   for (const KeptFinding& finding : summary.findings) add_finding(message, finding);
   for (const UsageShare& share : summary.usage) add_usage(message, share);
   if (summary.kind != Summary::Kind::Stretch) message.add_enum(wire::kSummaryKind, static_cast<int32_t>(summary.kind));

@@ -50,8 +50,8 @@ enum FactField : uint32_t { kFactName = 1, kFactNumbers, kFactTexts, kFactIsList
 enum UsageField : uint32_t { kParty = 1, kWho, kUsageCause, kUsageTime, kMillijoules };
 
 // In the order of Summary.rhythm.
-inline constexpr std::array kRhythmSeconds{&Rhythm::seconds, &Rhythm::lead,        &Rhythm::tail,
-                                           &Rhythm::partial, &Rhythm::gap_seconds, &Rhythm::longest_gap};
+inline constexpr std::array kRhythmSeconds{&WorkPattern::seconds, &WorkPattern::lead,        &WorkPattern::tail,
+                                           &WorkPattern::partial, &WorkPattern::gap_seconds, &WorkPattern::longest_gap};
 
 inline constexpr int kSpeedupDecimals = 6;
 inline constexpr int kJouleDecimals = 3;

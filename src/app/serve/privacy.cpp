@@ -78,9 +78,9 @@ void make_anonymous(std::vector<diagnose::GpuStatus>& gpus) {
   for (diagnose::GpuStatus& gpu : gpus) {
     make_anonymous(gpu.instances);
     for (EntityPtr& allocation : gpu.allocations) make_anonymous(allocation);
-    for (Tenant& tenant : gpu.tenants) {
-      make_anonymous(tenant.client);
-      make_anonymous(tenant.process);
+    for (GpuProcess& gpu_process : gpu.processes) {
+      make_anonymous(gpu_process.client);
+      make_anonymous(gpu_process.process);
     }
   }
 }

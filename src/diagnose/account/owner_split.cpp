@@ -71,14 +71,14 @@ std::vector<std::string> notes_on_owners(const Run& run) {
     const Occupancy now = occupancy_of(gpu.latest);
     const auto hidden = now.hidden_bytes();
     // A process that has just ended gives its memory back a moment later.
-    const bool may_be_leaving = gpu.latest.tenants.size() < gpu.whole.metrics.max(Metric::ProcessCount) &&
+    const bool may_be_leaving = gpu.latest.processes.size() < gpu.whole.metrics.max(Metric::ProcessCount) &&
                                 gpu.whole.metrics.min(Metric::MemoryUsed) < hidden;
     if (hidden && !may_be_leaving) {
       notes.push_back(sprint("{} on {} is held by processes that are not visible from here.", human_bytes(*hidden),
                              gpu_label(gpu.gpu())));
     }
     const auto idle = now.idle_allocations();
-    if (!idle.empty() && !gpu.latest.tenants.empty() && !gpu.latest.tenants.front().client->graphics_only) {
+    if (!idle.empty() && !gpu.latest.processes.empty() && !gpu.latest.processes.front().client->graphics_only) {
       notes.push_back(
           sprint("{} is also allocated to {}, with nothing running there.", gpu_label(gpu.gpu()), owners_label(idle)));
     }

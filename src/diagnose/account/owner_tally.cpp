@@ -21,12 +21,12 @@ std::vector<Party> parties_on(const GpuWindow& window, const Occupancy& occupanc
   std::vector<Party> parties;
   double utilization = 0;
   double bytes = 0;
-  for (const Tenant& tenant : window.tenants) {
-    utilization += tenant.utilization.value_or(0);
-    bytes += tenant.memory_bytes.value_or(0);
+  for (const GpuProcess& gpu_process : window.processes) {
+    utilization += gpu_process.utilization.value_or(0);
+    bytes += gpu_process.memory_bytes.value_or(0);
     // A desktop that only sits there is part of the machine.
-    if (!tenant.client->graphics_only || at_least(tenant.utilization, kWorkingShare))
-      parties.push_back({tenant.process, tenant.utilization, tenant.memory_bytes});
+    if (!gpu_process.client->graphics_only || at_least(gpu_process.utilization, kWorkingShare))
+      parties.push_back({gpu_process.process, gpu_process.utilization, gpu_process.memory_bytes});
   }
   // What the listed ones leave unexplained. Overhead is nobody's, and nor is the noise in processes' utilization.
   const auto excess = occupancy.is_partial() ? occupancy.excess_bytes() : occupancy.unlisted_bytes();
@@ -99,7 +99,7 @@ std::vector<Portion> portions_of(const GpuWindow& window) {
     for (const EntityPtr& allocation : window.allocations) parties.push_back({allocation});
   }
   if (parties.empty()) {
-    const bool in_use = occupancy.is_partial() || (window.tenants.empty() && window.rhythm.worked);
+    const bool in_use = occupancy.is_partial() || (window.processes.empty() && window.work_pattern.worked);
     return {{!occupancy.process_count ? PartKind::Unknown : in_use ? PartKind::Others : PartKind::Nobody}};
   }
   const SplitBasis basis = by_allocation ? SplitBasis::Allocation : weigh(parties);
@@ -135,7 +135,7 @@ void OwnerTally::add(const GpuWindow& window) {
   if (window.seconds <= 0) return;
   const double watts = watts_of(window).value_or(0);
   // Most logs tell nothing of processes.
-  if (window.tenants.empty() && window.allocations.empty() && !window.metrics.has(Metric::ProcessCount)) {
+  if (window.processes.empty() && window.allocations.empty() && !window.metrics.has(Metric::ProcessCount)) {
     unknown_.seconds += window.seconds;
     unknown_.joules += window.seconds * watts;
     return;

@@ -34,9 +34,9 @@ std::optional<double> Occupancy::excess_bytes() const {
   constexpr double kOverheadShare = 0.02;
   if (!used_bytes) return std::nullopt;
   double excess = *used_bytes;
-  for (const Tenant& tenant : tenants) excess -= tenant.memory_bytes.value_or(0);
+  for (const GpuProcess& gpu_process : processes) excess -= gpu_process.memory_bytes.value_or(0);
   const double explained = threshold::kHeldBytes + (reserved_is_apart ? 0 : kMostReserved) +
-                           (tenants.empty() ? 0 : threshold::kHeldBytes + kOverheadShare * *used_bytes);
+                           (processes.empty() ? 0 : threshold::kHeldBytes + kOverheadShare * *used_bytes);
   return excess >= explained ? std::optional(excess) : std::nullopt;
 }
 
@@ -44,36 +44,37 @@ std::optional<double> Occupancy::unlisted_bytes() const {
   // A split GPU's processes are listed on its instances.
   const bool split = gpu.kind == EntityKind::Gpu && is_split(gpu);
   const bool all_measured =
-      std::ranges::all_of(tenants, [](const Tenant& one) { return one.memory_bytes.has_value(); });
+      std::ranges::all_of(processes, [](const GpuProcess& one) { return one.memory_bytes.has_value(); });
   return process_count && !is_partial() && all_measured && !split ? excess_bytes() : std::nullopt;
 }
 
 std::optional<double> Occupancy::hidden_bytes() const {
   double hidden = unlisted_bytes().value_or(0);
-  for (const Tenant& tenant : tenants) {
+  for (const GpuProcess& gpu_process : processes) {
     // One that is known only by holding the GPU open may be any of those that cannot be seen.
-    if (tenant.process && !tenant.memory_bytes) return std::nullopt;
-    if (!tenant.process) hidden += tenant.memory_bytes.value_or(0);
+    if (gpu_process.process && !gpu_process.memory_bytes) return std::nullopt;
+    if (!gpu_process.process) hidden += gpu_process.memory_bytes.value_or(0);
   }
   return hidden > 0 ? std::optional(hidden) : std::nullopt;
 }
 
 std::vector<EntityPtr> Occupancy::idle_allocations() const {
-  const auto may_be_anyones = [](const Tenant& tenant) {
-    if (!tenant.process) return true;
-    const Owner& owner = tenant.process->belongs_to;
-    return owner.pod.empty() && !(tenant.client->graphics_only && owner == Owner{});  // but the host's display server
+  const auto may_be_anyones = [](const GpuProcess& gpu_process) {
+    if (!gpu_process.process) return true;
+    const Owner& owner = gpu_process.process->belongs_to;
+    return owner.pod.empty() &&
+           !(gpu_process.client->graphics_only && owner == Owner{});  // but the host's display server
   };
   if (allocations.empty() || !process_count || is_partial() || excess_bytes() ||
-      std::ranges::any_of(tenants, may_be_anyones))
+      std::ranges::any_of(processes, may_be_anyones))
     return {};
   std::vector<EntityPtr> idle = allocations;
   std::erase_if(idle, [&](const EntityPtr& allocation) {
-    const auto is_its_own = [&](const Tenant& tenant) {
-      return is_same_pod(tenant.process->belongs_to, allocation->belongs_to);
+    const auto is_its_own = [&](const GpuProcess& gpu_process) {
+      return is_same_pod(gpu_process.process->belongs_to, allocation->belongs_to);
     };
     // Of a part that could not be told from its siblings, nothing is known.
-    return !allocation->detail("part").empty() || std::ranges::any_of(tenants, is_its_own);
+    return !allocation->detail("part").empty() || std::ranges::any_of(processes, is_its_own);
   });
   return idle;
 }
@@ -81,7 +82,7 @@ std::vector<EntityPtr> Occupancy::idle_allocations() const {
 Occupancy occupancy_of(const GpuWindow& window) {
   // The least, since a process's own figure can lag behind an allocation.
   return {*window.gpu,
-          window.tenants,
+          window.processes,
           window.allocations,
           window.metrics.max(Metric::ProcessCount),
           window.metrics.min(Metric::MemoryUsed),

@@ -20,16 +20,16 @@ bool is_same_pod(const Owner& one, const Owner& other);
 // What a status and a window both know of a GPU's users.
 struct Occupancy {
   const Entity& gpu;
-  const std::vector<Tenant>& tenants;
+  const std::vector<GpuProcess>& processes;
   const std::vector<EntityPtr>& allocations;
   std::optional<double> process_count;  // by the driver; a log has none
   std::optional<double> used_bytes;
   bool reserved_is_apart = false;
 
   // The driver lists more processes than are here, as when only some were chosen.
-  bool is_partial() const { return process_count > static_cast<double>(tenants.size()); }
+  bool is_partial() const { return process_count > static_cast<double>(processes.size()); }
 
-  // In use beyond what the tenants are known to hold, if that is more than the driver's own overhead explains.
+  // In use beyond what the processes are known to hold, if that is more than the driver's own overhead explains.
   std::optional<double> excess_bytes() const;
 
   // The same, only where it must belong to processes that the driver does not list here.

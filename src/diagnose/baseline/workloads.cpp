@@ -55,8 +55,8 @@ std::string workload_name(const Entity& process) {
 std::vector<Stretch> WorkloadWatch::add(const Window& window, Duration length) {
   std::map<JobKey, std::vector<const GpuWindow*>> by_job;
   for (const GpuWindow& gpu : window.gpus) {
-    if (!gpu.job().empty() && !gpu.tenants.empty() && !works_on_request(gpu.tenants.front()) &&
-        !gpu.tenants.front().client->graphics_only)
+    if (!gpu.job().empty() && !gpu.processes.empty() && !works_on_request(gpu.processes.front()) &&
+        !gpu.processes.front().client->graphics_only)
       by_job[gpu.job()].push_back(&gpu);
   }
   std::vector<Stretch> completed;
@@ -65,12 +65,12 @@ std::vector<Stretch> WorkloadWatch::add(const Window& window, Duration length) {
     const GpuWindow& first = *gpus.front();
     Job& job = jobs_[id];
     job.seen = first.end;
-    if (!job.first_work && first.rhythm.worked) job.first_work = first.end;
+    if (!job.first_work && first.work_pattern.worked) job.first_work = first.end;
     if (!job.first_work || to_seconds(first.start - *job.first_work) < kStartUpShare * to_seconds(length)) continue;
     if (job.stretch.gpus.size() != gpus.size()) {
       job = {job.first_work, job.seen};
       job.stretch = {.job = id,
-                     .workload = workload_name(*first.tenants.front().process),
+                     .workload = workload_name(*first.processes.front().process),
                      .hardware = sprint("{} x {}", gpus.size(), first.gpu->name),
                      .start = first.start};
       for (const GpuWindow* gpu : gpus) job.stretch.gpus.push_back(gpu->gpu);

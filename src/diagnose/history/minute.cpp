@@ -16,7 +16,7 @@ bool is_left_out(const Entity& entity) {
 
 Summary summary_of(const GpuWindow& whole) {
   const Stat* utilization = whole.metrics.find(Metric::Utilization);
-  return {whole.states, whole.rhythm, whole.ticks, utilization != nullptr ? utilization->count : 0};
+  return {whole.states, whole.work_pattern, whole.ticks, utilization != nullptr ? utilization->count : 0};
 }
 
 }  // namespace

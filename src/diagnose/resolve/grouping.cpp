@@ -20,7 +20,7 @@ std::vector<EntityPtr> waiting_peers(const JobKey& job, const std::set<std::stri
     const State state = peer->active.state();
     const bool may_be_waiting =
         is_surely_a_rank(peer->active) ||
-        (!peer->active.tenants.empty() && state != State::ComputeBound && state != State::MemoryBound);
+        (!peer->active.processes.empty() && state != State::ComputeBound && state != State::MemoryBound);
     if (always_busy && may_be_waiting && !gpus_with_gaps.contains(peer->gpu().id)) waiting.push_back(peer->whole.gpu);
   }
   return waiting;

@@ -26,9 +26,9 @@ void EntityStats::add(const Observation& observation, const Sample& sample) {
     window_.metrics.add(reading.metric, reading.value, seconds);
     if (reading.metric != Metric::Utilization || summary != nullptr) [[likely]]
       continue;
-    window_.rhythm.merge(reading.value < threshold::kActivity
-                             ? Rhythm::pause(seconds)
-                             : Rhythm::work(seconds, reading.value >= threshold::kFullyBusy));
+    window_.work_pattern.merge(reading.value < threshold::kActivity
+                                   ? WorkPattern::pause(seconds)
+                                   : WorkPattern::work(seconds, reading.value >= threshold::kFullyBusy));
   }
   if (counts == nullptr) return;
   if (summary == nullptr) {
@@ -40,7 +40,7 @@ void EntityStats::add(const Observation& observation, const Sample& sample) {
   if (summary == nullptr) return;
   window_.summarized = true;
   window_.states = summary->states;
-  window_.rhythm.merge(summary->rhythm);
+  window_.work_pattern.merge(summary->work_pattern);
 }
 
 void EntityStats::add_counter(const Reading& reading) {

@@ -9,7 +9,8 @@ constexpr double kPauseWithinWork = 10;  // a shorter pause between spells of wo
 
 bool shows_work(const GpuWindow& window) {
   const State state = window.state();
-  return window.rhythm.worked || state == State::CodecBound || state == State::Busy || state == State::TransferBound;
+  return window.work_pattern.worked || state == State::CodecBound || state == State::Busy ||
+         state == State::TransferBound;
 }
 
 // A window can fall wholly between two steps. Alone it looks idle; in its place it is waiting.

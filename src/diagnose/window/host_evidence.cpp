@@ -130,10 +130,10 @@ void add_machine(const SignalWriter& write, const StatSet<Metric>& host) {
 
 }  // namespace
 
-void sort_tenants(std::vector<Tenant>& tenants) {
-  std::ranges::sort(tenants, {}, [](const Tenant& tenant) {
-    return std::tuple(tenant.client->graphics_only, !tenant.process, -tenant.utilization.value_or(0),
-                      -tenant.memory_bytes.value_or(0), tenant.client->pid);
+void sort_processes(std::vector<GpuProcess>& processes) {
+  std::ranges::sort(processes, {}, [](const GpuProcess& gpu_process) {
+    return std::tuple(gpu_process.client->graphics_only, !gpu_process.process, -gpu_process.utilization.value_or(0),
+                      -gpu_process.memory_bytes.value_or(0), gpu_process.client->pid);
   });
 }
 
@@ -148,13 +148,13 @@ void add_host_evidence(GpuWindow& gpu, const EntityStatsById& entities, const En
     if (entity.kind == EntityKind::Allocation) gpu.allocations.push_back(stats.entity());
     if (entity.kind != EntityKind::Client) continue;
     const EntityStats* process = find(entities, entity.process);
-    gpu.tenants.push_back({stats.entity(), process != nullptr ? process->entity() : nullptr,
-                           stats.metrics().last(Metric::ClientMemory),
-                           stats.metrics().mean(Metric::ClientUtilization)});
+    gpu.processes.push_back({stats.entity(), process != nullptr ? process->entity() : nullptr,
+                             stats.metrics().last(Metric::ClientMemory),
+                             stats.metrics().mean(Metric::ClientUtilization)});
   }
-  sort_tenants(gpu.tenants);
-  if (gpu.tenants.empty() || !gpu.tenants.front().process) return;
-  const Entity& main = *gpu.tenants.front().process;
+  sort_processes(gpu.processes);
+  if (gpu.processes.empty() || !gpu.processes.front().process) return;
+  const Entity& main = *gpu.processes.front().process;
   add_process_tree(write, *find(entities, main.id), index);
   if (const EntityStats* cgroup = find(entities, main.cgroup)) add_cgroup(write, cgroup->metrics());
 }
@@ -164,7 +164,7 @@ void add_job_writes(Window& window) {
   std::set<std::pair<JobKey, std::string_view>> counted;  // one process may drive several GPUs
   for (const GpuWindow& gpu : window.gpus) {
     const auto rate = gpu.host.mean(HostSignal::WriteRate);
-    if (rate && counted.emplace(gpu.job(), gpu.tenants.front().process->id).second) by_job[gpu.job()] += *rate;
+    if (rate && counted.emplace(gpu.job(), gpu.processes.front().process->id).second) by_job[gpu.job()] += *rate;
   }
   for (GpuWindow& gpu : window.gpus) {
     if (!gpu.host.has(HostSignal::WriteRate)) continue;

@@ -52,8 +52,8 @@ void absorb_pauses_among_gaps(Phases& phases) {
 
 // As against a job that was met in mid-run, during a bad spell.
 bool looks_like_a_start(const GpuWindow& early, const GpuWindow& next) {
-  if (!early.tenants.empty() && early.tenants.front().described().started) {
-    return early.start - *early.tenants.front().described().started < from_seconds(kLongestStartUp);
+  if (!early.processes.empty() && early.processes.front().described().started) {
+    return early.start - *early.processes.front().described().started < from_seconds(kLongestStartUp);
   }
   return below(ratio(early.metrics.min(Metric::MemoryUsed), next.metrics.max(Metric::MemoryUsed)), kStartUpMemory);
 }

@@ -6,25 +6,26 @@
 
 namespace gpuwhy::diagnose {
 
-bool is_model_server(const Tenant& tenant) {
-  if (!tenant.process) return false;
+bool is_model_server(const GpuProcess& gpu_process) {
+  if (!gpu_process.process) return false;
   // The program only: a trainer's later options may well name one of these.
-  const std::string command = lowercase(tenant.process->command);
+  const std::string command = lowercase(gpu_process.process->command);
   return contains_any(command.substr(0, command.find(" --")),
                       {"vllm", "sglang", "tritonserver", "ollama", "llama-server", "text-generation", "torchserve",
                        "tensorflow_model_server"});
 }
 
 bool runs_a_model_server(const GpuWindow& window) {
-  return !window.tenants.empty() && is_model_server(window.tenants.front());
+  return !window.processes.empty() && is_model_server(window.processes.front());
 }
 
-bool works_on_request(const Tenant& tenant) {
-  return is_model_server(tenant) || (tenant.process && contains_any(tenant.process->command, {"ipykernel", "ipython"}));
+bool works_on_request(const GpuProcess& gpu_process) {
+  return is_model_server(gpu_process) ||
+         (gpu_process.process && contains_any(gpu_process.process->command, {"ipykernel", "ipython"}));
 }
 
 bool is_surely_a_rank(const GpuWindow& window) {
-  return !window.job().empty() && ((!window.tenants.empty() && window.tenants.front().process->rank) ||
+  return !window.job().empty() && ((!window.processes.empty() && window.processes.front().process->rank) ||
                                    at_least(nvlink_rate(window), threshold::kSpinNvlinkRate));
 }
 

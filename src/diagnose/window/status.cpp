@@ -70,7 +70,7 @@ std::vector<const Observation*> filed(const Sample& sample) {
   return index;
 }
 
-Tenant tenant_of(const Observation& client, const std::vector<const Observation*>& index) {
+GpuProcess gpu_process_of(const Observation& client, const std::vector<const Observation*>& index) {
   const auto process = std::ranges::equal_range(index, std::string_view(client.entity->process), {}, filed_under);
   return {client.entity, process.empty() ? nullptr : process.front()->entity, client.value(Metric::ClientMemory),
           client.value(Metric::ClientUtilization)};
@@ -102,7 +102,7 @@ std::vector<GpuStatus> with_instances(std::vector<GpuStatus> gpus) {
 
 Occupancy occupancy_of(const GpuStatus& gpu) {
   return {*gpu.gpu,
-          gpu.tenants,
+          gpu.processes,
           gpu.allocations,
           gpu.value(Metric::ProcessCount),
           gpu.value(Metric::MemoryUsed),
@@ -162,12 +162,12 @@ GpuStatus StatusTracker::status_of(const Observation& latest, const Sample& its_
   for (const Observation* other :
        std::ranges::equal_range(index, std::string_view(latest.entity->id), {}, filed_under)) {
     const EntityKind kind = other->entity->kind;
-    if (kind == EntityKind::Client) status.tenants.push_back(tenant_of(*other, index));
+    if (kind == EntityKind::Client) status.processes.push_back(gpu_process_of(*other, index));
     if (kind == EntityKind::Allocation) status.allocations.push_back(other->entity);
     if (kind == EntityKind::Instance && latest.entity->kind == EntityKind::Gpu)
       status.instances.push_back(status_of(*other, its_sample, index, window));
   }
-  sort_tenants(status.tenants);
+  sort_processes(status.processes);
 
   RecentReadings recent(window.metrics);
   const auto place = static_cast<size_t>(&latest - its_sample.observations.data());

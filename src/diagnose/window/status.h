@@ -21,7 +21,7 @@ struct GpuStatus {
   State state = State::Unknown;
   MetricMap<double> metrics;  // load as a mean over kStatusSpan; the rest as last read
   MetricMap<Absence> missing;
-  std::vector<Tenant> tenants;
+  std::vector<GpuProcess> processes;
   std::vector<EntityPtr> allocations;
   std::optional<double> activity_seconds;  // that the activity counters cover; they have no history to draw on
   std::vector<GpuStatus> instances;        // of MIG

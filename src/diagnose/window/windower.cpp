@@ -63,7 +63,7 @@ void Windower::flush(const Sink& sink) {
       gpu.states[static_cast<size_t>(gpu.likely_state)] = std::max(gpu.seconds, 1e-9);  // a snapshot has a state too
     }
     past.highest_watts = std::max(past.highest_watts, gpu.mean(Metric::Power).value_or(0));
-    if (gpu.rhythm.worked) past.last_work = gpu.end;
+    if (gpu.work_pattern.worked) past.last_work = gpu.end;
     gpu.last_work = past.last_work;
     for (const Metric metric : {Metric::SmClock, Metric::Temperature}) {
       if (const auto mean = gpu.mean(metric)) window.across_gpus.add(metric, *mean, 1);

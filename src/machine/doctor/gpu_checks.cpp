@@ -184,7 +184,8 @@ void check_persistence(const Examination& examination, CheckResults& results) {
   // A display server keeps the driver attached just as well.
   const std::vector<EntityPtr> unheld = gpus_where(examination, [](const diagnose::GpuStatus& status) {
     return status.gpu->detail("persistence_mode") == "Disabled" &&
-           std::ranges::none_of(status.tenants, [](const Tenant& tenant) { return tenant.client->graphics_only; });
+           std::ranges::none_of(status.processes,
+                                [](const GpuProcess& gpu_process) { return gpu_process.client->graphics_only; });
   });
   if (!unheld.empty()) {
     results.push_back(
@@ -210,10 +211,11 @@ void check_processes(const Examination& examination, CheckResults& results) {
   for (const diagnose::GpuStatus& status : examination.gpus) {
     const bool measurable =
         status.value(Metric::MemoryUsed) && !is_split(*status.gpu) &&
-        std::ranges::all_of(status.tenants, [](const Tenant& one) { return one.memory_bytes.has_value(); });
+        std::ranges::all_of(status.processes, [](const GpuProcess& one) { return one.memory_bytes.has_value(); });
     all_judged = all_judged && measurable;
     double hidden = measurable ? diagnose::unlisted_memory(status).value_or(0) : 0;
-    for (const Tenant& tenant : status.tenants) hidden += tenant.process ? 0 : tenant.memory_bytes.value_or(0);
+    for (const GpuProcess& gpu_process : status.processes)
+      hidden += gpu_process.process ? 0 : gpu_process.memory_bytes.value_or(0);
     if (hidden == 0) continue;
     gpus.push_back(status.gpu);
     amounts.push_back(sprint("{} on {}", human_bytes(hidden), gpu_label(*status.gpu)));

@@ -52,15 +52,15 @@ std::string passing_obstacle(const diagnose::GpuStatus& gpu) {
   return "";
 }
 
-std::string users_phrase(const std::vector<Tenant>& tenants) {
+std::string users_phrase(const std::vector<GpuProcess>& processes) {
   std::vector<std::string> names;
-  for (const Tenant& tenant : tenants) {
+  for (const GpuProcess& gpu_process : processes) {
     if (names.size() == kMostNamed) break;
-    const Entity& process = tenant.described();
+    const Entity& process = gpu_process.described();
     names.push_back(sprint("{}{}{}", process_label(process), process.user.empty() ? "" : " of ", process.user));
-    if (tenant.memory_bytes) names.back() += sprint(" with {}", human_bytes(*tenant.memory_bytes));
+    if (gpu_process.memory_bytes) names.back() += sprint(" with {}", human_bytes(*gpu_process.memory_bytes));
   }
-  if (tenants.size() > kMostNamed) names.push_back(sprint("{} more", tenants.size() - kMostNamed));
+  if (processes.size() > kMostNamed) names.push_back(sprint("{} more", processes.size() - kMostNamed));
   return "in use by " + listed(names);
 }
 
@@ -70,8 +70,8 @@ std::optional<double> memory_share(const diagnose::GpuStatus& gpu) {
 
 // A job counts even while it does nothing: it may be between steps, or loading its data.
 std::string compute_use(const diagnose::GpuStatus& gpu) {
-  std::vector<Tenant> jobs = gpu.tenants;
-  std::erase_if(jobs, [](const Tenant& tenant) { return tenant.client->graphics_only; });
+  std::vector<GpuProcess> jobs = gpu.processes;
+  std::erase_if(jobs, [](const GpuProcess& gpu_process) { return gpu_process.client->graphics_only; });
   if (!jobs.empty()) return users_phrase(jobs);
   if (!gpu.allocations.empty()) return sprint("allocated to {}", diagnose::owners_label(gpu.allocations));
   // The desktop's memory counts there too, and an unprivileged user cannot see all of its processes.
@@ -90,13 +90,13 @@ bool is_only_starting_up(const diagnose::GpuStatus& gpu) {
 
 std::string other_use(const diagnose::GpuStatus& gpu) {
   const auto utilization = gpu.value(Metric::Utilization);
-  if (gpu.tenants.empty()) {
+  if (gpu.processes.empty()) {
     if (!at_least(utilization, diagnose::threshold::kActivity) || is_only_starting_up(gpu)) return "";
     return sprint("{} busy over the last {}", percent(*utilization), human_duration(to_seconds(diagnose::kStatusSpan)));
   }
   const bool heavy = at_least(utilization, kDesktopUtilization) ||
                      (at_least(memory_share(gpu), kDesktopMemoryShare) && !is_integrated(*gpu.gpu));
-  return heavy ? users_phrase(gpu.tenants) : "";
+  return heavy ? users_phrase(gpu.processes) : "";
 }
 
 std::string memory_shortage(const diagnose::GpuStatus& gpu, const Needs& needs) {
@@ -112,7 +112,7 @@ Fitness judge_fitness(const diagnose::GpuStatus& gpu, const Needs& needs) {
   if (auto obstacle = passing_obstacle(gpu); !obstacle.empty()) return {std::move(obstacle)};
   const std::string computing = compute_use(gpu);
   const std::string use = computing.empty() ? other_use(gpu) : computing;
-  const bool drives_display = gpu.gpu->detail("display_active") == "Enabled" || (use.empty() && !gpu.tenants.empty());
+  const bool drives_display = gpu.gpu->detail("display_active") == "Enabled" || (use.empty() && !gpu.processes.empty());
   Fitness fitness{.refusal = memory_shortage(gpu, needs),
                   .occupied = !use.empty(),
                   .second_choice = drives_display || gpu.value(Metric::RemapPending) > 0.0};

@@ -62,9 +62,9 @@ Alert alert_for(const AlertRule& rule, const RuleMatch& match, const std::vector
   if (match.finding != nullptr) alert.facts = match.finding->facts;
   for (const EntityPtr& gpu : gpus) alert.gpu_ids.push_back(gpu->id);
   const diagnose::GpuStatus* status = gpus.empty() ? nullptr : status_of(gpus.front()->id, publication);
-  if (status != nullptr && !status->tenants.empty()) {
-    alert.owner = printable(status->tenants.front().described().belongs_to.label());
-    alert.user = printable(status->tenants.front().described().user);
+  if (status != nullptr && !status->processes.empty()) {
+    alert.owner = printable(status->processes.front().described().belongs_to.label());
+    alert.user = printable(status->processes.front().described().user);
   } else if (status != nullptr && !status->allocations.empty()) {
     alert.owner = printable(status->allocations.front()->belongs_to.label());
   }

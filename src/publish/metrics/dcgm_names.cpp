@@ -19,7 +19,7 @@ std::string bus_id(const std::string& address) {
 // A GPU has one series, so that sums over GPUs stay true. Where it is shared, that is its main user's.
 Labels dcgm_labels(const Entity& board, const diagnose::GpuStatus& device, std::string_view host_label) {
   const Entity& entity = *device.gpu;
-  const Owner job = device.tenants.empty() ? Owner{} : device.tenants.front().described().belongs_to;
+  const Owner job = device.processes.empty() ? Owner{} : device.processes.front().described().belongs_to;
   const auto allocation = std::ranges::find_if(device.allocations, [&](const EntityPtr& given) {
     return job.pod.empty() || diagnose::is_same_pod(given->belongs_to, job);
   });

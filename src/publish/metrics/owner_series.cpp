@@ -47,7 +47,7 @@ void OwnerSeries::add(const Window& window) {
       share.seconds += part.seconds;
       if (gpu.metrics.has(Metric::Power)) share.joules = share.joules.value_or(0) + part.joules;
     }
-    for (const Tenant& tenant : gpu.tenants) share_of(tenant.process);
+    for (const GpuProcess& gpu_process : gpu.processes) share_of(gpu_process.process);
   }
   if (window.gpus.empty()) return;
   const Time now = window.gpus.front().end;
@@ -66,13 +66,13 @@ void OwnerSeries::add_to(FamilySet& families, const diagnose::GpuStatus& gpu) co
     std::optional<double> utilization;
     bool present = std::ranges::any_of(
         gpu.allocations, [&, &mine = owner](const EntityPtr& allocation) { return owner_labels(allocation) == mine; });
-    for (const Tenant& tenant : gpu.tenants) {
-      const Labels its = owner_labels(tenant.process);
+    for (const GpuProcess& gpu_process : gpu.processes) {
+      const Labels its = owner_labels(gpu_process.process);
       const bool overflows = shares->second.size() >= kMostOwners && !shares->second.contains(its);
       if (owner != (overflows ? others() : its)) continue;
       present = true;
-      if (tenant.memory_bytes) bytes = bytes.value_or(0) + *tenant.memory_bytes;
-      if (tenant.utilization) utilization = utilization.value_or(0) + *tenant.utilization;
+      if (gpu_process.memory_bytes) bytes = bytes.value_or(0) + *gpu_process.memory_bytes;
+      if (gpu_process.utilization) utilization = utilization.value_or(0) + *gpu_process.utilization;
     }
     if (present) families.add("gpuwhy_owner_info", "1 while this owner uses or has been given the GPU.", labels, 1);
     families.add("gpuwhy_owner_gpu_seconds_total", "The owner's share of the GPU's time.", labels, share.seconds);

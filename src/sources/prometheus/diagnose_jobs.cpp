@@ -26,7 +26,7 @@ void store_states(const Window& window, const Steps& steps, const Members& membe
       const auto stats = assignment->steps.find(step_ending(steps, gpu.end));
       if (stats == assignment->steps.end()) continue;
       stats->second.states[static_cast<size_t>(gpu.state())] += gpu.seconds;
-      stats->second.rhythm.merge(gpu.rhythm);
+      stats->second.work_pattern.merge(gpu.work_pattern);
     }
   }
 }

@@ -22,7 +22,7 @@ struct StepStats {
   double seconds = 0;  // the owner's share of those
 
   StateSeconds states{};
-  Rhythm rhythm;
+  WorkPattern work_pattern;
 };
 
 // One owner's time on one GPU.

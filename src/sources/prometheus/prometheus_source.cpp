@@ -52,7 +52,7 @@ DeviceStep step_of(FleetDevice& device, int step) {
     const double classified = std::accumulate(stats.states.begin(), stats.states.end(), 0.0);
     for (size_t i = 0; i < stats.states.size() && classified > 0; ++i)
       joined.summary.states[i] += stats.states[i] / classified * stats.seconds;
-    joined.summary.rhythm.merge(stats.rhythm);
+    joined.summary.work_pattern.merge(stats.work_pattern);
   }
   if (parts.empty()) return joined;
   joined.values = joined_values(*device.dialect, parts);

@@ -63,16 +63,16 @@ Json owners_json(const diagnose::Diagnosis& diagnosis) {
   });
 }
 
-Json process_json(const Tenant& tenant) {
-  const Entity& process = tenant.described();
+Json process_json(const GpuProcess& gpu_process) {
+  const Entity& process = gpu_process.described();
   return Json::object({{"pid", Json::or_null(process.pid)},
                        {"user", Json::text_or_null(process.user)},
                        {"command", Json::text_or_null(process.command.empty() ? process.name : process.command)},
-                       {"visible", tenant.process != nullptr},
+                       {"visible", gpu_process.process != nullptr},
                        {"owner", owner_json(process.belongs_to)},
                        {"rank", process.rank ? Json(*process.rank) : Json::omitted()},
-                       {"memory_used_bytes", Json::rounded(tenant.memory_bytes, 0)},
-                       {"utilization_ratio", Json::rounded(tenant.utilization)}});
+                       {"memory_used_bytes", Json::rounded(gpu_process.memory_bytes, 0)},
+                       {"utilization_ratio", Json::rounded(gpu_process.utilization)}});
 }
 
 Json missing_json(const diagnose::GpuStatus& gpu, bool with_unread) {
@@ -103,7 +103,7 @@ Json gpu_status_json(const diagnose::GpuStatus& status, bool with_unread) {
            {"health", name_of(status.health)},
            {"missing", missing_json(status, with_unread)},
            {"metrics", std::move(metrics)},
-           {"processes", Json::array(status.tenants, process_json)}});
+           {"processes", Json::array(status.processes, process_json)}});
   put_occupancy(gpu, diagnose::occupancy_of(status));
   gpu.set("details", std::move(details));
   const auto instance_json = [&](const diagnose::GpuStatus& instance) {
@@ -153,7 +153,7 @@ Json gpu_json(const diagnose::GpuRun& run) {
            {"states", state_shares_json(run.whole)},
            {"step_period_seconds", Json::rounded(diagnose::step_period(run.active), 3)},
            {"phases", Json::array(run.phases, phase_json)},
-           {"processes", Json::array(run.whole.tenants, process_json)}});
+           {"processes", Json::array(run.whole.processes, process_json)}});
   put_occupancy(gpu, diagnose::occupancy_of(run.latest));
   return gpu;
 }

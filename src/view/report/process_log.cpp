@@ -20,8 +20,8 @@ void ProcessLog::add(const Sample& sample) {
 }
 
 void ProcessLog::add_loaders(const GpuWindow& window) {
-  if (window.tenants.empty()) return;
-  const auto record = records_.find(window.tenants.front().client->id);
+  if (window.processes.empty()) return;
+  const auto record = records_.find(window.processes.front().client->id);
   if (record == records_.end()) return;
   for (const HostSignal signal : {HostSignal::Workers, HostSignal::WorkerCpu}) {
     if (const auto value = window.host.mean(signal)) record->second.loaders.add(signal, *value, window.seconds);

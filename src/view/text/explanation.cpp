@@ -18,8 +18,8 @@ namespace {
 
 // The container, pod or Slurm job of a GPU's main process, or else the pod that was given it.
 std::string main_owner(const GpuWindow& window) {
-  if (window.tenants.empty() && !window.job().empty()) return shortened(window.job().text(), 80);
-  const std::string label = window.tenants.empty() ? "" : window.tenants.front().described().belongs_to.label();
+  if (window.processes.empty() && !window.job().empty()) return shortened(window.job().text(), 80);
+  const std::string label = window.processes.empty() ? "" : window.processes.front().described().belongs_to.label();
   return shortened(label.empty() && window.job().empty() ? diagnose::owners_label(window.allocations) : label, 80);
 }
 
@@ -36,7 +36,7 @@ std::vector<std::string> heading(const diagnose::Run& run, const SourceInfo& sou
       ++count;
       names.insert(gpu.gpu().name);
     }
-    if (gpu.active.tenants.empty()) continue;
+    if (gpu.active.processes.empty()) continue;
     jobs.insert(gpu.active.job());
     if (with_process == nullptr) with_process = &gpu;
   }
@@ -46,10 +46,10 @@ std::vector<std::string> heading(const diagnose::Run& run, const SourceInfo& sou
   if (names.size() == 1 && !names.begin()->empty()) parts.back() += "  " + shortened(*names.begin(), 50);
   if (const size_t machines = machine_count(run); machines > 1) parts.push_back(sprint("{} machines", machines));
   if (with_process != nullptr && jobs.size() == 1)
-    parts.push_back(process_label(with_process->active.tenants.front().described()));
+    parts.push_back(process_label(with_process->active.processes.front().described()));
   std::set<std::string> owners;
   for (const diagnose::GpuRun& gpu : run.gpus) {
-    if (!gpu.active.tenants.empty() || !gpu.active.allocations.empty()) owners.insert(main_owner(gpu.active));
+    if (!gpu.active.processes.empty() || !gpu.active.allocations.empty()) owners.insert(main_owner(gpu.active));
   }
   if (owners.size() == 1 && !owners.begin()->empty()) parts.push_back(*owners.begin());
   if (run.gpus.front().is_snapshot()) {
@@ -86,9 +86,9 @@ std::string subject(const std::vector<EntityPtr>& gpus, const diagnose::Run& run
   const bool other_jobs = std::ranges::any_of(run.gpus, [&](const diagnose::GpuRun& gpu) {
     return !gpu.active.job().empty() && gpu.active.job() != first.job();
   });
-  const bool names_process = other_jobs && !first.job().empty() && !first.tenants.empty();
+  const bool names_process = other_jobs && !first.job().empty() && !first.processes.empty();
   std::string text = gpus_label(gpus);
-  if (names_process) text += ", " + process_label(first.tenants.front().described(), 30);
+  if (names_process) text += ", " + process_label(first.processes.front().described(), 30);
   if (const std::string owner = main_owner(first); names_process && !owner.empty()) text += " in " + owner;
   return text + ": ";
 }

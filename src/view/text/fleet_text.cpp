@@ -48,8 +48,8 @@ bool is_fleet(const diagnose::Run& run) {
 
 std::string owner_of(const Finding& finding, const diagnose::Run& run) {
   const diagnose::GpuRun* gpu = finding.gpus.empty() ? nullptr : run.find(finding.gpus.front()->id);
-  if (gpu == nullptr || finding.job.empty() || gpu->active.tenants.empty()) return shortened(finding.job.text(), 80);
-  const Entity& process = gpu->active.tenants.front().described();
+  if (gpu == nullptr || finding.job.empty() || gpu->active.processes.empty()) return shortened(finding.job.text(), 80);
+  const Entity& process = gpu->active.processes.front().described();
   const std::string label = job_of(process.belongs_to).text();
   return label.empty() ? process_label(process) : shortened(label, 80);
 }

@@ -79,14 +79,14 @@ Rows identity_rows(const diagnose::GpuStatus& status) {
 
 Rows process_rows(const diagnose::GpuStatus& gpu) {
   Rows rows;
-  for (const Tenant& tenant : gpu.tenants) {
-    const Entity& process = tenant.described();
+  for (const GpuProcess& gpu_process : gpu.processes) {
+    const Entity& process = gpu_process.described();
     rows.push_back({{sprint("pid {}", process.pid.value_or(0))},
-                    {tenant.client->graphics_only ? "graphics" : "compute"},
-                    {tenant.memory_bytes ? human_bytes(*tenant.memory_bytes) : "n/a"},
+                    {gpu_process.client->graphics_only ? "graphics" : "compute"},
+                    {gpu_process.memory_bytes ? human_bytes(*gpu_process.memory_bytes) : "n/a"},
                     {process.user},
                     {process.belongs_to.label()},
-                    {!tenant.process           ? "(not visible here)"
+                    {!gpu_process.process      ? "(not visible here)"
                      : process.command.empty() ? process.name
                                                : process.command}});
   }
@@ -107,7 +107,7 @@ void add_gpu(Page& page, const diagnose::GpuStatus& gpu, bool live) {
     }
   }
   page.table(rows, 2);
-  if (gpu.tenants.empty()) return;
+  if (gpu.processes.empty()) return;
   page.paragraph({"  "}, {"Processes", Tone::Strong});
   page.table(process_rows(gpu), 4);
 }

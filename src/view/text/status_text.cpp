@@ -68,18 +68,18 @@ std::string whose(const Entity& process) {
 
 std::string processes_of(const diagnose::GpuStatus& gpu) {
   std::vector<std::string> parts;
-  for (const Tenant& tenant : gpu.tenants) {
-    const std::string part = tenant.process ? whose(*tenant.process) + process_label(*tenant.process)
-                                            : process_label(*tenant.client) + " (not visible here)";
-    parts.push_back(tenant.memory_bytes ? sprint("{} {}", part, human_bytes(*tenant.memory_bytes)) : part);
+  for (const GpuProcess& gpu_process : gpu.processes) {
+    const std::string part = gpu_process.process ? whose(*gpu_process.process) + process_label(*gpu_process.process)
+                                                 : process_label(*gpu_process.client) + " (not visible here)";
+    parts.push_back(gpu_process.memory_bytes ? sprint("{} {}", part, human_bytes(*gpu_process.memory_bytes)) : part);
   }
   const diagnose::Occupancy occupancy = diagnose::occupancy_of(gpu);
   if (const auto bytes = occupancy.unlisted_bytes())
     parts.push_back(sprint("{} held by processes not visible here", human_bytes(*bytes)));
   const auto idle = occupancy.idle_allocations();
   for (const EntityPtr& allocation : gpu.allocations) {
-    const bool shown = std::ranges::any_of(gpu.tenants, [&](const Tenant& tenant) {
-      return diagnose::is_same_pod(tenant.described().belongs_to, allocation->belongs_to);
+    const bool shown = std::ranges::any_of(gpu.processes, [&](const GpuProcess& gpu_process) {
+      return diagnose::is_same_pod(gpu_process.described().belongs_to, allocation->belongs_to);
     });
     if (shown) continue;
     parts.push_back(sprint("allocated to {}{}", shortened(diagnose::owners_label({allocation}), 80),

@@ -113,9 +113,9 @@ void Board::refresh() {
   };
   for (diagnose::GpuStatus& gpu : gpus) {
     debounce_state(gpu);
-    for (const Tenant& tenant : gpu.tenants) {
-      BoardProcess& process = listed(tenant.process ? tenant.process : tenant.client);
-      process.tenancies.push_back(tenant);
+    for (const GpuProcess& gpu_process : gpu.processes) {
+      BoardProcess& process = listed(gpu_process.process ? gpu_process.process : gpu_process.client);
+      process.on_gpus.push_back(gpu_process);
       process.gpus.push_back(gpu.gpu);
     }
   }

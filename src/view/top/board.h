@@ -20,7 +20,7 @@ using TickValues = std::vector<float>;
 // A process on one or more GPUs, or a descendant of one. Its history has the id of `entity`.
 struct BoardProcess {
   EntityPtr entity;  // a Client if the process cannot be seen from here
-  std::vector<Tenant> tenancies;
+  std::vector<GpuProcess> on_gpus;
   std::vector<EntityPtr> gpus;  // of each of those
 
   bool is_visible() const { return entity->kind == EntityKind::Process; }

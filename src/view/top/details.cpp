@@ -49,13 +49,13 @@ std::string readings_text(const diagnose::GpuStatus& gpu, const Board& board) {
   return join(parts, " · ");
 }
 
-std::string tenancies_text(const BoardProcess& process) {
+std::string gpus_text(const BoardProcess& process) {
   std::vector<std::string> parts;
   for (size_t i = 0; i < process.gpus.size(); ++i) {
-    const Tenant& tenant = process.tenancies[i];
+    const GpuProcess& gpu_process = process.on_gpus[i];
     parts.push_back(sprint("{}{}{}", gpu_label(*process.gpus[i]),
-                           tenant.memory_bytes ? sprint(", {}", human_bytes(*tenant.memory_bytes)) : "",
-                           tenant.utilization ? sprint(", {} use", percent(*tenant.utilization)) : ""));
+                           gpu_process.memory_bytes ? sprint(", {}", human_bytes(*gpu_process.memory_bytes)) : "",
+                           gpu_process.utilization ? sprint(", {} use", percent(*gpu_process.utilization)) : ""));
   }
   return join(parts, " · ");
 }
@@ -109,7 +109,7 @@ void draw_process_detail(Screen& screen, Area area, const Board& board, const To
     now.push_back(sprint("may use {}", counted(static_cast<double>(entity.cpus.size()), "core")));
   Document page(area);
   add_whose(page, entity, board);
-  page.add({"GPUs", kFaint}, kLabelWidth, {tenancies_text(*process)});
+  page.add({"GPUs", kFaint}, kLabelWidth, {gpus_text(*process)});
   page.add({"Host", kFaint}, kLabelWidth, {join(now, " · ")});
   page.add({"Command", kFaint}, kLabelWidth, {command_text(*process)});
   const auto cells = tile(page.draw(screen, state), static_cast<int>(meters.size()));

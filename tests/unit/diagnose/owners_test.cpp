@@ -54,17 +54,18 @@ TEST(Cost, CountsAGpuOnceWhateverItsInstances) {
   EXPECT_NEAR(*diagnosis.kilowatt_hours * diagnose::kJoulesPerKilowattHour, 100 * 1000, 1e-3);
 }
 
-Tenant tenant(const std::string& job, const std::string& step, std::optional<double> utilization, double gibibytes) {
+GpuProcess gpu_process(const std::string& job, const std::string& step, std::optional<double> utilization,
+                       double gibibytes) {
   return {share({.kind = EntityKind::Client}),
           share({.kind = EntityKind::Process, .belongs_to = {.slurm_job = job, .slurm_step = step}}), gibibytes * kGiB,
           utilization};
 }
 
-GpuWindow window_of(std::vector<Tenant> tenants, double watts, double gibibytes) {
-  GpuWindow window{.gpu = whole_gpu(), .seconds = 10, .tenants = std::move(tenants)};
+GpuWindow window_of(std::vector<GpuProcess> processes, double watts, double gibibytes) {
+  GpuWindow window{.gpu = whole_gpu(), .seconds = 10, .processes = std::move(processes)};
   window.metrics.add(Metric::Power, watts, 10);
   window.metrics.add(Metric::MemoryUsed, gibibytes * kGiB, 10);
-  window.metrics.add(Metric::ProcessCount, static_cast<double>(window.tenants.size()), 10);
+  window.metrics.add(Metric::ProcessCount, static_cast<double>(window.processes.size()), 10);
   return window;
 }
 
@@ -72,9 +73,10 @@ TEST(OwnerSplit, GoesByWorkThenByMemoryAndAddsUp) {
   diagnose::GpuRun gpu;
   diagnose::OwnerTally tally;
   for (const GpuWindow& window :
-       {window_of({tenant("1", "0", 0.3, 1), tenant("1", "1", 0.3, 1), tenant("2", "0", 0.2, 30)}, 600, 32),
-        window_of({tenant("1", "0", 0, 10), tenant("2", "0", 0, 30)}, 100, 40),
-        window_of({tenant("2", "0", std::nullopt, 30)}, 100, 60), window_of({}, 50, 0)}) {
+       {window_of({gpu_process("1", "0", 0.3, 1), gpu_process("1", "1", 0.3, 1), gpu_process("2", "0", 0.2, 30)}, 600,
+                  32),
+        window_of({gpu_process("1", "0", 0, 10), gpu_process("2", "0", 0, 30)}, 100, 40),
+        window_of({gpu_process("2", "0", std::nullopt, 30)}, 100, 60), window_of({}, 50, 0)}) {
     tally.add(window);
     gpu.whole.merge(window);
   }

@@ -18,12 +18,12 @@ TEST(Window, MergesToTheSameWhereverItWasCut) {
       for (GpuWindow* window : {&windows[0], &windows[i < cut % readings.size() ? 1 : 2]}) {
         window->gpu = job_entity();
         window->metrics.add(Metric::Power, value, 1);
-        window->rhythm.merge(value == 0 ? Rhythm::pause(1) : Rhythm::work(1, value == 2));
+        window->work_pattern.merge(value == 0 ? WorkPattern::pause(1) : WorkPattern::work(1, value == 2));
       }
     }
     windows[1].merge(windows[2]);
     const auto figures = [](const GpuWindow& w) {
-      const Rhythm& r = w.rhythm;
+      const WorkPattern& r = w.work_pattern;
       return std::tuple(w.mean(Metric::Power), w.metrics.max(Metric::Power), r.lead, r.tail, r.gaps, r.gap_seconds,
                         r.longest_gap, r.partial);
     };

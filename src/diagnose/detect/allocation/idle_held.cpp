@@ -14,8 +14,9 @@ constexpr double kIdleSuspicion = 3.5;  // seconds; two windows
 constexpr double kHolderBusy = 0.5;     // cores
 
 // Holding memory is what a display server or the MPS server is for.
-bool is_exempt(const Tenant& tenant) {
-  return tenant.client->graphics_only || (tenant.process && tenant.process->name.starts_with("nvidia-cuda-mps"));
+bool is_exempt(const GpuProcess& gpu_process) {
+  return gpu_process.client->graphics_only ||
+         (gpu_process.process && gpu_process.process->name.starts_with("nvidia-cuda-mps"));
 }
 
 // Drivers before R510 count their own reserved memory as used, and a desktop holds some too. With no process to
@@ -25,16 +26,17 @@ constexpr double kUnattributedBytes = 1.5 * kGiB;
 bool is_held_by_a_job(const GpuWindow& window) {
   if (window.share(State::Held) < 1) return false;
   // Where the kernel manages the GPU's memory, it may be caching files there.
-  if (window.tenants.empty() && has_coherent_memory(*window.gpu)) return false;
-  if (window.tenants.empty()) return at_least(window.mean(Metric::MemoryUsed), kUnattributedBytes);
-  return !std::ranges::all_of(window.tenants, is_exempt) ||
+  if (window.processes.empty() && has_coherent_memory(*window.gpu)) return false;
+  if (window.processes.empty()) return at_least(window.mean(Metric::MemoryUsed), kUnattributedBytes);
+  return !std::ranges::all_of(window.processes, is_exempt) ||
          at_least(occupancy_of(window).unlisted_bytes(), kUnattributedBytes);
 }
 
 // Given to pods, of which none has a process on it.
 bool is_only_allocated(const GpuWindow& window) {
-  if (window.tenants.empty() && !window.job().empty()) return window.share(State::Idle) == 1;
-  return !window.allocations.empty() && !window.rhythm.worked && std::ranges::all_of(window.tenants, is_exempt) &&
+  if (window.processes.empty() && !window.job().empty()) return window.share(State::Idle) == 1;
+  return !window.allocations.empty() && !window.work_pattern.worked &&
+         std::ranges::all_of(window.processes, is_exempt) &&
          occupancy_of(window).idle_allocations().size() == window.allocations.size();
 }
 
@@ -42,8 +44,8 @@ bool is_only_allocated(const GpuWindow& window) {
 double held_bytes(const GpuWindow& episode) {
   const Occupancy occupancy = occupancy_of(episode);
   double own = 0;
-  for (const Tenant& tenant : episode.tenants)
-    own += tenant.process && !is_exempt(tenant) ? tenant.memory_bytes.value_or(0) : 0;
+  for (const GpuProcess& gpu_process : episode.processes)
+    own += gpu_process.process && !is_exempt(gpu_process) ? gpu_process.memory_bytes.value_or(0) : 0;
   const bool among_others = occupancy.hidden_bytes() || (occupancy.is_partial() && occupancy.excess_bytes());
   return own > 0 && among_others ? own : episode.metrics.max(Metric::MemoryUsed).value_or(0);
 }
@@ -56,8 +58,8 @@ void add_holder_facts(const GpuWindow& episode, Finding& finding) {
   Facts& facts = finding.facts;
   facts.set({{Fact::HiddenMemory, occupancy_of(episode).hidden_bytes()},
              {Fact::AllocatedTo, owners_label(episode.allocations)}});
-  const auto holder = std::ranges::find_if_not(episode.tenants, is_exempt);
-  if (holder == episode.tenants.end() || !holder->process) return;
+  const auto holder = std::ranges::find_if_not(episode.processes, is_exempt);
+  if (holder == episode.processes.end() || !holder->process) return;
   const Entity& process = *holder->process;
   add_process_facts(facts, process, 60);
   if (process.started && *process.started <= episode.end)
@@ -85,7 +87,7 @@ class IdleHeldDetector final : public Detector {
     allocated_.observe(window, !held && is_only_allocated(window) &&
                                    (open.empty() || open.allocations.front()->id == window.allocations.front()->id));
     if (held) since_work_.merge(window);
-    if (window.rhythm.worked && !since_work_.empty()) since_work_ = {};
+    if (window.work_pattern.worked && !since_work_.empty()) since_work_ = {};
   }
 
   bool reads_summaries() const override { return true; }
@@ -141,7 +143,7 @@ class IdleHeldDetector final : public Detector {
     if (since_work_.seconds < kIdleSuspicion || since_work_.ticks < 3) return false;
     if (!gpu.work) return !spells_.open().empty();
     const bool still_there = !spells_.open().empty() && !since_work_.job().empty();
-    return since_work_.seconds > 3 * gpu.active.rhythm.longest_gap &&
+    return since_work_.seconds > 3 * gpu.active.work_pattern.longest_gap &&
            since_work_.seconds >=
                (still_there ? std::min(threshold::kStopped, gpu.work->seconds) : threshold::kStopped);
   }

@@ -31,9 +31,9 @@ std::optional<Confidence> tie_between(const GpuRun& used, const GpuRun& spare) {
   const JobKey& job = used.active.job();
   if (!job.empty()) {
     if (spare.active.job() == job) return Confidence::High;
-    const bool given = !used.active.tenants.empty() && spare.active.job().empty() &&
+    const bool given = !used.active.processes.empty() && spare.active.job().empty() &&
                        spare.gpu().kind == EntityKind::Gpu &&
-                       was_given_both(*used.active.tenants.front().process, used.gpu(), spare.gpu());
+                       was_given_both(*used.active.processes.front().process, used.gpu(), spare.gpu());
     return given ? std::optional(Confidence::Medium) : std::nullopt;
   }
   // A log that was started for one job. A coarse one watches a shared machine.
@@ -57,12 +57,12 @@ Finding describe(const GpuRun& used, const GpuRun& spare, Confidence confidence)
     facts.set(Fact::Tie, "log");
   } else if (are_one_pods(used, spare)) {
     facts.set({{Fact::Tie, "pod"}, {Fact::AllocatedTo, owners_label(spare.whole.allocations)}});
-  } else if (used.active.tenants.empty()) {
+  } else if (used.active.processes.empty()) {
     facts.set({{Fact::Tie, "allocation"}, {Fact::AllocatedTo, finding.job.text()}});
   } else {
     facts.set({{Fact::Tie, confidence == Confidence::High ? "memory" : "visible-devices"},
                {Fact::Held, spare.whole.metrics.max(Metric::MemoryUsed)}});
-    add_process_facts(facts, used.active.tenants.front().described());
+    add_process_facts(facts, used.active.processes.front().described());
   }
   return finding;
 }

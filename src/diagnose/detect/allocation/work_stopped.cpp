@@ -28,7 +28,7 @@ struct ProcessActivity {
 
 Finding describe_stop(const ProcessActivity& activity) {
   const GpuWindow& pause = activity.pause;
-  const Entity& process = pause.tenants.front().described();
+  const Entity& process = pause.processes.front().described();
   Finding finding = finding_about(pause, FindingId::WorkStopped, Severity::Warning, Confidence::Medium);
   finding.seconds_lost = pause.seconds;
   finding.facts = {{Fact::Seconds, pause.seconds}, {Fact::WorkedSeconds, activity.worked_seconds}};
@@ -66,14 +66,15 @@ class WorkStoppedDetector final : public WatchDetector {
 
  private:
   void observe_gpu(const GpuWindow& gpu) {
-    if (gpu.tenants.empty() || gpu.tenants.front().client->graphics_only || works_on_request(gpu.tenants.front())) {
+    if (gpu.processes.empty() || gpu.processes.front().client->graphics_only ||
+        works_on_request(gpu.processes.front())) {
       by_gpu_.erase(gpu.gpu->id);
       return;
     }
     ProcessActivity& activity = by_gpu_[gpu.gpu->id];
-    if (const std::string& client_id = gpu.tenants.front().client->id; activity.client_id != client_id)
+    if (const std::string& client_id = gpu.processes.front().client->id; activity.client_id != client_id)
       activity = {client_id};
-    if (!gpu.rhythm.worked) {
+    if (!gpu.work_pattern.worked) {
       activity.pause.merge(gpu);
       return;
     }

@@ -26,7 +26,7 @@ bool is_low_for_no_reason(const GpuWindow& window) {
 class ClocksLimitedDetector final : public Detector {
  public:
   void observe(const GpuWindow& window, const Window& /*all*/) override {
-    if (!window.rhythm.worked) return;
+    if (!window.work_pattern.worked) return;
     if (at_least(window.mean(Metric::ThrottleClockSetting), 0.5) || is_low_for_no_reason(window))
       limited_.merge(window);
   }

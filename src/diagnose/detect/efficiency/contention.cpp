@@ -13,23 +13,23 @@ constexpr double kLongContention = 600;   // or this many seconds
 
 constexpr size_t kMostCompetitors = 4;
 
-bool competes(const Tenant& tenant, const JobKey& job) {
-  return at_least(tenant.utilization, kCompetingShare) && !tenant.client->graphics_only &&
-         (!tenant.process || tenant.process->job != job);
+bool competes(const GpuProcess& gpu_process, const JobKey& job) {
+  return at_least(gpu_process.utilization, kCompetingShare) && !gpu_process.client->graphics_only &&
+         (!gpu_process.process || gpu_process.process->job != job);
 }
 
 // Sharing slows nobody until the GPU is full, and a neighbour that only holds memory takes no time.
 bool is_contended(const GpuWindow& window) {
-  if (window.tenants.empty() || !at_least(window.mean(Metric::Utilization), kGpuFull)) return false;
-  const Tenant& main = window.tenants.front();
+  if (window.processes.empty() || !at_least(window.mean(Metric::Utilization), kGpuFull)) return false;
+  const GpuProcess& main = window.processes.front();
   if (!at_least(main.utilization, kCompetingShare) || main.client->graphics_only) return false;
-  if (std::any_of(window.tenants.begin() + 1, window.tenants.end(),
-                  [&](const Tenant& other) { return competes(other, window.job()); }))
+  if (std::any_of(window.processes.begin() + 1, window.processes.end(),
+                  [&](const GpuProcess& other) { return competes(other, window.job()); }))
     return true;
   // When one job was chosen, the others show only as time that is not its own.
   double own = 0;
-  for (const Tenant& tenant : window.tenants) own += tenant.utilization.value_or(1);
-  return window.metrics.min(Metric::ProcessCount) > static_cast<double>(window.tenants.size()) &&
+  for (const GpuProcess& gpu_process : window.processes) own += gpu_process.utilization.value_or(1);
+  return window.metrics.min(Metric::ProcessCount) > static_cast<double>(window.processes.size()) &&
          *window.mean(Metric::Utilization) - own >= 2 * kCompetingShare;
 }
 
@@ -47,10 +47,10 @@ class ContentionDetector final : public Detector {
     Finding finding = finding_about(contended_, FindingId::Contention, Severity::Warning, Confidence::Medium);
     std::vector<std::string> competitors;
     std::vector<double> shares;
-    for (const Tenant& tenant : contended_.tenants) {
-      if (!at_least(tenant.utilization, kCompetingShare) || shares.size() == kMostCompetitors) continue;
-      competitors.push_back(process_and_owner(tenant.described()));
-      shares.push_back(*tenant.utilization);
+    for (const GpuProcess& gpu_process : contended_.processes) {
+      if (!at_least(gpu_process.utilization, kCompetingShare) || shares.size() == kMostCompetitors) continue;
+      competitors.push_back(process_and_owner(gpu_process.described()));
+      shares.push_back(*gpu_process.utilization);
     }
     finding.facts = {{Fact::Seconds, contended_.seconds},
                      {Fact::Competitors, competitors},

@@ -15,8 +15,8 @@ constexpr double kFp64InUse = 0.10;
 
 // Simulation and rendering are right to use the FP32 pipe, so it matters what the process is.
 std::optional<Confidence> sign_of_machine_learning(const GpuWindow& window) {
-  if (window.tenants.empty() || !window.tenants.front().process) return std::nullopt;
-  const std::string command = lowercase(window.tenants.front().process->command);
+  if (window.processes.empty() || !window.processes.front().process) return std::nullopt;
+  const std::string command = lowercase(window.processes.front().process->command);
   if (at_least(window.host.mean(HostSignal::NamedWorkers), 0.5) ||
       contains_any(command, {"train", "torch", "finetun", "deepspeed", "tensorflow"}))
     return Confidence::High;
@@ -34,9 +34,9 @@ void report_no_tensor_cores(const Run& run, Findings& findings) {
       continue;
     if (!below(while_busy(Metric::TensorActive), kIdleTensor) || at_least(while_busy(Metric::Fp64Active), kFp64InUse))
       continue;
-    if (!active.tenants.empty() && active.tenants.front().client->graphics_only) continue;
+    if (!active.processes.empty() && active.processes.front().client->graphics_only) continue;
     const auto learning = sign_of_machine_learning(active);
-    if (!learning && !active.tenants.empty() && !active.job().empty()) continue;
+    if (!learning && !active.processes.empty() && !active.job().empty()) continue;
 
     Finding finding = finding_about(active, FindingId::NoTensorCores, learning ? Severity::Warning : Severity::Info,
                                     learning.value_or(Confidence::Low));

@@ -17,7 +17,7 @@ class CheckpointStallsDetector final : public Detector {
   void observe(const GpuWindow& window, const Window& /*all*/) override {
     // Writing before any work is a download or a cache being built.
     const bool stalled = worked_ && at_least(window.host.mean(HostSignal::StalledWhileWriting), kStalledShare);
-    worked_ = worked_ || window.rhythm.worked;
+    worked_ = worked_ || window.work_pattern.worked;
     if (stalled && stops_.open().empty()) latest_start_ = window.start;
     stops_.observe(window, stalled);
   }

@@ -15,14 +15,14 @@ constexpr double kFirstStep = 3;          // of unbroken work after its first wi
 using GapsByCause = std::map<Cause, GapEpisodes>;
 
 bool is_only_graphics(const GpuWindow& window) {
-  return !window.tenants.empty() && window.tenants.front().client->graphics_only;
+  return !window.processes.empty() && window.processes.front().client->graphics_only;
 }
 
 // The start or the end of one spell of work is a partly busy window too. A pattern recurs, or is partly busy all along.
 void add_if_a_pattern(const GpuWindow& episode, GapsByCause& gaps) {
   const auto span = work_span(episode);
   if (!span || span->seconds < threshold::kShortestRun || span->utilization >= threshold::kFullyBusy) return;
-  if (episode.rhythm.gaps < 2 && episode.rhythm.partial < span->seconds / 2) return;
+  if (episode.work_pattern.gaps < 2 && episode.work_pattern.partial < span->seconds / 2) return;
   if (gaps_are_checkpoints(episode)) return;
   GapEpisodes& same_cause = gaps[gap_cause(episode)];
   same_cause.episodes.add(episode);
@@ -50,10 +50,10 @@ class GapsDetector final : public Detector {
                              below(window.mean(Metric::Utilization), threshold::kFullyBusy);
     // Long steps can fill whole windows, and their pauses too.
     const bool pause_begins = previous_worked_ && (state == State::Held || state == State::Idle);
-    const bool work_resumes = !previous_worked_ && window.rhythm.worked;
+    const bool work_resumes = !previous_worked_ && window.work_pattern.worked;
     const bool matches =
         (partly_busy || pause_begins || work_resumes) && state != State::CodecBound && !is_only_graphics(window);
-    previous_worked_ = window.rhythm.worked;
+    previous_worked_ = window.work_pattern.worked;
     if (!matches && tracker_.open().empty()) return;
     if (const auto closed = tracker_.observe(window, matches)) add_if_a_pattern(*closed, closed_);
     // Work that begins and goes on is no gap, and its healthy host figures would dilute those of later gaps.
@@ -105,10 +105,10 @@ Finding gap_finding(FindingId id, Cause cause, const GapEpisodes& gaps, const Gp
                    {Fact::ActiveSeconds, gpu.active_seconds()},
                    {Fact::StepSeconds, step_period(gaps.episodes.longest)},
                    {Fact::ProcessCpu, total.host.mean(HostSignal::MainCpu)}};
-  if (total.tenants.empty()) return finding;
-  add_process_facts(finding.facts, total.tenants.front().described());
-  finding.facts.set(Fact::IsShared, at_least(total.mean(Metric::ProcessCount), 1.5) && total.tenants.size() > 1 &&
-                                        !total.tenants[1].client->graphics_only);
+  if (total.processes.empty()) return finding;
+  add_process_facts(finding.facts, total.processes.front().described());
+  finding.facts.set(Fact::IsShared, at_least(total.mean(Metric::ProcessCount), 1.5) && total.processes.size() > 1 &&
+                                        !total.processes[1].client->graphics_only);
   return finding;
 }
 

@@ -33,7 +33,7 @@ std::optional<Finding> describe_pauses(const GpuRun& gpu) {
                    {Fact::IdleShare, share},
                    {Fact::Seconds, active.seconds},
                    {Fact::PauseSeconds, seconds},
-                   {Fact::LongestSeconds, active.rhythm.longest_gap}};
+                   {Fact::LongestSeconds, active.work_pattern.longest_gap}};
   return finding;
 }
 
@@ -57,13 +57,13 @@ std::optional<Finding> describe_underused(const GapEpisodes& unexplained, const 
   if (throughout)
     gaps = {.episodes = {gpu.active, gpu.active, 1}, .seconds = work.seconds, .idle_seconds = work.idle_seconds()};
   Finding finding = gap_finding(FindingId::Underused, Cause::None, gaps, gpu);
-  const Rhythm& rhythm = gpu.active.rhythm;
+  const WorkPattern& work_pattern = gpu.active.work_pattern;
   const bool coarse = resolution(gpu.active) >= threshold::kCoarseSampling;
   // Steps leave many short gaps. A few long ones are separate jobs, requests or phases.
   const double long_pauses = gpu.active.share(State::Held) + gpu.active.share(State::Idle);
   const bool separate_runs = gpu.active.metrics.has(Metric::MemoryUsed) && gpu.active.share(State::Idle) >= kBurstPause;
-  const bool irregular =
-      !step_period(gpu.active) && (rhythm.longest_gap >= kBurstPause * work.seconds || long_pauses >= kBurstPause);
+  const bool irregular = !step_period(gpu.active) &&
+                         (work_pattern.longest_gap >= kBurstPause * work.seconds || long_pauses >= kBurstPause);
   const bool bursts = throughout && !coarse && (separate_runs || irregular);
   const bool low = !coarse && 1 - gaps.idle_share() < kUnderusedWarning;
   const bool lasting =
@@ -79,8 +79,9 @@ std::optional<Finding> describe_underused(const GapEpisodes& unexplained, const 
                      {Fact::IsModelServer, runs_a_model_server(gaps.episodes.total)},
                      {Fact::ReadingInterval, coarse_interval(gpu.active)}});
   if (bursts) {
-    const double busy = work.seconds * work.utilization / std::max(work.seconds - rhythm.gap_seconds, 1e-9);
-    finding.facts.set({{Fact::BurstUtilization, std::min(busy, 1.0)}, {Fact::LongestSeconds, rhythm.longest_gap}});
+    const double busy = work.seconds * work.utilization / std::max(work.seconds - work_pattern.gap_seconds, 1e-9);
+    finding.facts.set(
+        {{Fact::BurstUtilization, std::min(busy, 1.0)}, {Fact::LongestSeconds, work_pattern.longest_gap}});
   }
   return finding;
 }

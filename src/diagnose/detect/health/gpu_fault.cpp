@@ -69,15 +69,15 @@ void clear_the_watched_job(const Incident& incident, const GpuRun& gpu, const Ru
       main.names_a_watched_process || std::ranges::any_of(incident.companions, [](const FaultGroup* group) {
         return group->names_a_watched_process && !is_only_cleanup(group->first);
       });
-  if (is_named || gpu.latest.tenants.empty()) return;
+  if (is_named || gpu.latest.processes.empty()) return;
   const std::string others = run.events.others_on(main.gpu_id, main.start());
   const bool names_another = !incident.processes().empty();
   if (!names_another && others.empty()) return;
   if (!names_another) finding.facts.set(Fact::OtherProcesses, others);
-  const bool worked_on = gpu.latest.rhythm.worked && gpu.latest.start >= main.end();
+  const bool worked_on = gpu.latest.work_pattern.worked && gpu.latest.start >= main.end();
   // In a container the log's PIDs may not be the ones that we see, but the names are.
-  const bool has_namesake = std::ranges::any_of(gpu.latest.tenants, [&](const Tenant& tenant) {
-    return std::ranges::count(incident.processes(), tenant.described().name, &NamedProcess::name) > 0;
+  const bool has_namesake = std::ranges::any_of(gpu.latest.processes, [&](const GpuProcess& gpu_process) {
+    return std::ranges::count(incident.processes(), gpu_process.described().name, &NamedProcess::name) > 0;
   });
   const bool ends_all_work = std::ranges::any_of(
       incident.companions, [](const FaultGroup* group) { return group->first.kind == FaultKind::Reset; });

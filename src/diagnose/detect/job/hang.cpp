@@ -27,7 +27,7 @@ bool shows_progress(const GpuWindow* gpu) {
       state == State::Held && JobLoad(*gpu).workers_named && JobLoad(*gpu).worker_demand >= kWorkerBusy;
   return loading || at_least(gpu->host.mean(HostSignal::WriteRate), kProgressIoRate) ||
          at_least(gpu->host.mean(HostSignal::ReadRate), kProgressIoRate) ||
-         (gpu->rhythm.worked && state != State::Spinning && state != State::Unknown);
+         (gpu->work_pattern.worked && state != State::Spinning && state != State::Unknown);
 }
 
 bool has_flat_power(const GpuWindow& episode) {
@@ -57,7 +57,7 @@ class Ranks {
     std::set<std::string> ids;
     for (const GpuWindow* gpu : job_.gpus) {
       const bool just_worked = gpu->last_work >= start - from_seconds(kJustWorked);
-      if (!job_.key.empty() || (gpu->tenants.empty() && just_worked)) ids.insert(gpu->gpu->id);
+      if (!job_.key.empty() || (gpu->processes.empty() && just_worked)) ids.insert(gpu->gpu->id);
     }
     return ids_ = std::make_shared<const std::set<std::string>>(std::move(ids));
   }
@@ -101,7 +101,7 @@ struct Spinning {
       idle_now = begins ? ranks.at(gpu.start) : ranks.still_idle(idle_now);
       if (is_hang(spells.open())) idle_in_hang = idle_now;
     }
-    worked = worked || (gpu.rhythm.worked && state != State::Spinning);
+    worked = worked || (gpu.work_pattern.worked && state != State::Spinning);
     spells.observe(gpu, is_stuck);
   }
 };
@@ -116,14 +116,14 @@ void add_idle_ranks(const GpuIds& ids, const GpuWindow& episode, const Run& run,
     idle.push_back(gpu);
     finding.odd_gpus.push_back(gpu->whole.gpu);
     labels.push_back(gpu_and_rank(gpu->active));
-    if (!gpu->active.tenants.empty() && gpu->active.tenants.front().described().rank)
-      ranks.push_back(*gpu->active.tenants.front().described().rank);
+    if (!gpu->active.processes.empty() && gpu->active.processes.front().described().rank)
+      ranks.push_back(*gpu->active.processes.front().described().rank);
   }
   std::ranges::sort(ranks);
   finding.facts.set({{Fact::IdleRanks, labels}, {Fact::SuspectRanks, ranks}});
   const GpuWindow& suspect = idle.empty() ? episode : idle.front()->active;
-  if (!suspect.tenants.empty() && suspect.tenants.front().process)
-    finding.facts.set(Fact::Pid, suspect.tenants.front().process->pid);
+  if (!suspect.processes.empty() && suspect.processes.front().process)
+    finding.facts.set(Fact::Pid, suspect.processes.front().process->pid);
   if (!idle.empty() && at_least(idle.front()->latest.host.mean(HostSignal::MainCpu), kRankCpuBusy)) {
     finding.severity = Severity::Warning;
     finding.confidence = lowered(finding.confidence);

@@ -85,7 +85,7 @@ void report_straggler(const Lags& lags, const GpuRun& gpu, Findings& findings) {
   // Clocks that wander put every GPU behind now and then.
   if (is_slow && windows.seconds < 2 * lags.peers_slow) return;
   // GPUs that a scheduler gave to one job, and that all do like work, are most likely its ranks.
-  const bool by_allocation = is_slow && windows.tenants.empty() && !windows.job().empty();
+  const bool by_allocation = is_slow && windows.processes.empty() && !windows.job().empty();
   const bool known_job = is_surely_a_rank(windows) || by_allocation;
   const bool suspected = windows.seconds < kStraggler - 1;
   const bool firm = is_slow || has_activity_counters(windows);
@@ -103,8 +103,8 @@ void report_straggler(const Lags& lags, const GpuRun& gpu, Findings& findings) {
                    {Fact::IsOneJob, known_job},
                    {Fact::Clock, clock_of(windows)},
                    {Fact::HasCounters, has_activity_counters(windows)}};
-  if (!windows.tenants.empty()) {
-    const Entity& process = windows.tenants.front().described();
+  if (!windows.processes.empty()) {
+    const Entity& process = windows.processes.front().described();
     finding.facts.set({{Fact::Pid, process.pid}, {Fact::Rank, process.rank}});
     if (process.rank) finding.facts.set(Fact::SuspectRanks, std::vector{static_cast<double>(*process.rank)});
   }
@@ -162,7 +162,7 @@ class StragglerDetector final : public JobDetector {
     GpuList members;
     for (const GpuWindow* gpu : group) {
       const bool is_a_rank = is_surely_a_rank(*gpu);
-      const bool may_be_in_a_job = !gpu->job().empty() || (gpu->tenants.empty() && gpu->coverage().is_gpu_only());
+      const bool may_be_in_a_job = !gpu->job().empty() || (gpu->processes.empty() && gpu->coverage().is_gpu_only());
       if (!may_be_in_a_job || (!clocks_differ && !is_a_rank)) continue;
       Lags& lags = lookup_.find(gpus_, gpu - all.gpus.data(), gpu->gpu);
       const double slow_peers = slow - (clock_of(*gpu).value_or(0) < slow_below ? 1 : 0);

@@ -62,11 +62,11 @@ class MemoryLeakDetector final : public Detector {
  public:
   void observe(const GpuWindow& window, const Window& /*all*/) override {
     // Loading a model is growth too, but not during work.
-    if (!window.rhythm.worked) return;
-    const bool by_process = !window.tenants.empty() && window.tenants.front().memory_bytes;
-    const auto bytes = by_process ? window.tenants.front().memory_bytes : window.metrics.min(Metric::MemoryUsed);
+    if (!window.work_pattern.worked) return;
+    const bool by_process = !window.processes.empty() && window.processes.front().memory_bytes;
+    const auto bytes = by_process ? window.processes.front().memory_bytes : window.metrics.min(Metric::MemoryUsed);
     if (!bytes) return;
-    const std::string_view holder = by_process ? std::string_view(window.tenants.front().client->id) : "";
+    const std::string_view holder = by_process ? std::string_view(window.processes.front().client->id) : "";
     if (holder != holder_ || (!floors_.empty() && *bytes < floors_.back().bytes / 2)) start_over(holder);
     if (windows_in_floor_++ % windows_per_floor_ == 0) {
       if (floors_.size() == kMostFloors) halve_floors();
@@ -135,8 +135,8 @@ class MemoryLeakDetector final : public Detector {
                      {Fact::UntilFull, until_full},
                      {Fact::HasProcessList, latest_.metrics.has(Metric::ProcessCount)}};
     if (!holder_.empty()) {
-      add_process_facts(finding.facts, latest_.tenants.front().described());
-      finding.facts.set(Fact::IsProcessVisible, latest_.tenants.front().process != nullptr);
+      add_process_facts(finding.facts, latest_.processes.front().described());
+      finding.facts.set(Fact::IsProcessVisible, latest_.processes.front().process != nullptr);
     }
     return finding;
   }

@@ -38,15 +38,15 @@ class MemoryPressureDetector final : public Detector {
   void observe(const GpuWindow& window, const Window& /*all*/) override {
     const Stat* used = window.metrics.find(Metric::MemoryUsed);
     if (used == nullptr) return;
-    if (!window.tenants.empty()) {
+    if (!window.processes.empty()) {
       std::swap(before_last_, last_);
       last_ = window;
     }
     const bool nearly_full = below(free_share(window), kNearlyFull);
-    if (nearly_full && window.rhythm.worked) full_.merge(window);
+    if (nearly_full && window.work_pattern.worked) full_.merge(window);
     // Half of it going is a job that ends.
     const double fall = ceiling_ > 0 ? 1 - used->last / ceiling_ : 0;
-    if (fall >= kCacheFlush && fall < 0.5 && window.rhythm.worked) ++flushes_;
+    if (fall >= kCacheFlush && fall < 0.5 && window.work_pattern.worked) ++flushes_;
     ceiling_ = nearly_full && (fall < kCacheFlush || used->last == used->max) ? used->max : 0;
   }
 
@@ -89,11 +89,11 @@ class MemoryPressureDetector final : public Detector {
     }
     finding.facts = fullness(end);
     finding.facts.set({{Fact::ExitStatus, run.job.exit_status()},
-                       {Fact::ProcessMemory, end.tenants.front().memory_bytes},
+                       {Fact::ProcessMemory, end.processes.front().memory_bytes},
                        {Fact::OtherProcesses, others},
                        {Fact::HiddenMemory, hidden},
                        {Fact::WasAlwaysAsFull, is_usual}});
-    add_process_facts(finding.facts, end.tenants.front().described());
+    add_process_facts(finding.facts, end.processes.front().described());
     return finding;
   }
 
