@@ -77,6 +77,9 @@ const std::vector<Rule>& rules() {
 
 bool applies(const Rule& rule, const Finding& winner, const Finding& loser, const Run& run) {
   if (winner.start > loser.end || loser.start > winner.end) return false;
+  // A GPU changes hands at one moment, in which the last job's finding ends and the next job's begins.
+  const bool only_touch = winner.end == loser.start || loser.end == winner.start;
+  if (only_touch && !winner.job.empty() && !loser.job.empty() && winner.job != loser.job) return false;
   const bool same_gpu = winner.gpus.front()->id == loser.gpus.front()->id;
   const bool within_reach = rule.reach == Reach::Job || same_gpu == (rule.reach == Reach::Gpu);
   return within_reach && (rule.only_if == nullptr || rule.only_if(winner, loser, run));

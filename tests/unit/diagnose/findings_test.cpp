@@ -1,5 +1,6 @@
 #include <map>
 
+#include "diagnose/resolve/overrule.h"
 #include "sources/demo/demo.h"
 #include "support.h"
 
@@ -357,6 +358,19 @@ TEST(Health, AGpuThatFallsAsleepIsNotLost) {
     if (gpu.health == Health::Lost) gpu.health = Health::Asleep;
   };
   EXPECT_EQ(verdict(demo_but("gpu-lost", asleep)), "");
+}
+
+TEST(Hang, DoesNotAccountForTheIdleTimeOfTheGpusNextJob) {
+  const EntityPtr gpu = share({.kind = EntityKind::Gpu, .id = "gpu"});
+  const auto left_if_then_held_by = [&](std::string_view job) {
+    Findings findings{
+        {.id = FindingId::Hang, .gpus = {gpu}, .job = JobKey::parse("slurm 1"), .end = Time{1h}},
+        {.id = FindingId::IdleHeld, .gpus = {gpu}, .job = JobKey::parse(job), .start = Time{1h}, .end = Time{2h}}};
+    diagnose::drop_overruled(findings, {});
+    return findings.size();
+  };
+  EXPECT_EQ(left_if_then_held_by("slurm 1"), 1U);
+  EXPECT_EQ(left_if_then_held_by("slurm 2"), 2U);
 }
 
 TEST(Clocks, OneLostClockIsCountedOnce) {
