@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/time.h"
-#include "model/job_key.h"
+#include "model/jobs/job_key.h"
 
 namespace gpuwhy::inline model {
 

@@ -13,19 +13,19 @@ namespace gpuwhy::os {
 void share_one_heap();
 
 // Lets one thread wake another that is waiting for it, or for a key.
-class Doorbell {
+class WakeEvent {
  public:
   struct Native;
 
-  Doorbell();
-  Doorbell(const Doorbell&) = delete;
-  Doorbell& operator=(const Doorbell&) = delete;
-  ~Doorbell();
+  WakeEvent();
+  WakeEvent(const WakeEvent&) = delete;
+  WakeEvent& operator=(const WakeEvent&) = delete;
+  ~WakeEvent();
 
-  void ring() const;
+  void notify() const;
 
-  // Whether it has rung, or does within `patience`.
-  bool answer(Duration patience = {}) const;
+  // Whether it was notified, or is within `patience`. That clears it.
+  bool wait(Duration patience = {}) const;
 
   // For the rest of os/, which waits for this and other things at once.
   const Native& native() const { return *native_; }
@@ -58,11 +58,11 @@ class RepeatedWork {
   ~RepeatedWork();
 
   // Cuts the present pause, or the next, short.
-  void hurry() const { bell_.ring(); }
+  void hurry() const { wakeup_.notify(); }
 
  private:
   std::atomic<bool> stopping_ = false;
-  Doorbell bell_;
+  WakeEvent wakeup_;
   std::thread thread_;
 };
 

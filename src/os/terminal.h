@@ -23,8 +23,8 @@ class Terminal {
   virtual Grid blank() const = 0;
   virtual void show(const Grid& grid) = 0;
 
-  // Nothing if `patience` runs out, a signal arrives, or `bell` has rung.
-  virtual std::optional<Key> wait_for_key(Duration patience, const Doorbell& bell) = 0;
+  // Nothing if `patience` runs out, a signal arrives, or `wakeup` is notified.
+  virtual std::optional<Key> wait_for_key(Duration patience, const WakeEvent& wakeup) = 0;
 };
 
 }  // namespace gpuwhy::os

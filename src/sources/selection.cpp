@@ -10,7 +10,7 @@
 #include "diagnose/account/owners.h"
 #include "diagnose/thresholds.h"
 #include "ingest/text/timestamp.h"
-#include "model/owner_job.h"
+#include "model/jobs/owner_job.h"
 #include "model/stats.h"
 
 namespace gpuwhy::sources {

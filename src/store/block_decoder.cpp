@@ -127,7 +127,7 @@ FactValue decode_fact_value(const Fields& fields) {
   const std::string_view packed = fields.text(wire::kFactNumbers);
   require(packed.size() % sizeof(double) == 0, "a fact's numbers are cut short");
   using Doubles = protozero::const_fixed_iterator<double>;
-  FactValue::Numbers numbers(Doubles(packed.data()), Doubles(packed.data() + packed.size()));
+  FactValue::Numbers numbers(Doubles(std::to_address(packed.begin())), Doubles(std::to_address(packed.end())));
   FactValue::Texts words = texts(fields, wire::kFactTexts);
   if (fields.number(wire::kFactIsList) != 0)
     return words.empty() ? FactValue(std::move(numbers)) : FactValue(std::move(words));

@@ -2,7 +2,7 @@
 
 #include "base/safe_text.h"
 #include "base/text.h"
-#include "model/sensor.h"
+#include "model/hardware/sensor.h"
 #include "model/stats.h"
 
 namespace gpuwhy::view {

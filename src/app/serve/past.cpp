@@ -19,7 +19,7 @@ constexpr size_t kReadingsInAFrame = 20'000;
 constexpr size_t kBytesInAPage = size_t{1} << 20;
 
 // As --since, or Unix seconds.
-Result<std::optional<Time>> time_in(const PastQuestion& question, const char* name) {
+Result<std::optional<Time>> time_in(const HistoryRequest& question, const char* name) {
   const auto given = question.query.find(name);
   if (given == question.query.end()) return std::nullopt;
   if (const auto seconds = parse_number(given->second)) {
@@ -32,7 +32,7 @@ Result<std::optional<Time>> time_in(const PastQuestion& question, const char* na
   return Time{moment->offset};
 }
 
-Result<std::unique_ptr<Source>> open_past(const PastQuestion& question, Duration usual_reach, Duration most_detail) {
+Result<std::unique_ptr<Source>> open_past(const HistoryRequest& question, Duration usual_reach, Duration most_detail) {
   sources::Selection selection;
   for (const auto& [name, value] : question.query) {
     if (!is_one_of(name, {"since", "until", "gpu", "user", "job"}))
@@ -62,7 +62,7 @@ net::ServerResponse failure(const Error& error) {
 }
 
 template <typename Render>
-net::ServerResponse diagnosed(const PastQuestion& question, view::History* history, const Render& render) {
+net::ServerResponse diagnosed(const HistoryRequest& question, view::History* history, const Render& render) {
   const auto source = open_past(question, 15min, kMostDetailJudged);
   if (!source) return failure(source.error());
   diagnose::Engine engine(TimeBase::Utc, question.snapshot->config->assumptions);
@@ -89,11 +89,11 @@ net::ServerResponse api_error(unsigned status, const std::string& message) {
   return {status, "application/json", Json::object({{"error", message}}).line()};
 }
 
-net::ServerResponse explain_the_past(const PastQuestion& question) {
+net::ServerResponse explain_the_past(const HistoryRequest& question) {
   return diagnosed(question, nullptr, view::explain_json);
 }
 
-net::ServerResponse report_the_past(const PastQuestion& question, std::string_view version) {
+net::ServerResponse report_the_past(const HistoryRequest& question, std::string_view version) {
   view::History history(kPageCells);
   return diagnosed(question, &history, [&](const diagnose::Diagnosis& diagnosis, const SourceInfo& source) {
     history.finish();
@@ -101,7 +101,7 @@ net::ServerResponse report_the_past(const PastQuestion& question, std::string_vi
   });
 }
 
-net::ServerResponse samples_of_the_past(const PastQuestion& question) {
+net::ServerResponse samples_of_the_past(const HistoryRequest& question) {
   const auto source = open_past(question, 10s, Duration::max());
   if (!source) return failure(source.error());
   net::ServerResponse page{200, "application/octet-stream"};

@@ -8,18 +8,18 @@
 // The routes that read history, and so may take seconds.
 namespace gpuwhy::app {
 
-struct PastQuestion {
+struct HistoryRequest {
   const SnapshotStore& snapshots;
   std::shared_ptr<const ServeSnapshot> snapshot;
   std::map<std::string, std::string> query;
   bool with_private = false;
 };
 
-net::ServerResponse explain_the_past(const PastQuestion& question);
-net::ServerResponse report_the_past(const PastQuestion& question, std::string_view version);
+net::ServerResponse explain_the_past(const HistoryRequest& question);
+net::ServerResponse report_the_past(const HistoryRequest& question, std::string_view version);
 
 // A page of them, as a recording.
-net::ServerResponse samples_of_the_past(const PastQuestion& question);
+net::ServerResponse samples_of_the_past(const HistoryRequest& question);
 
 net::ServerResponse api_error(unsigned status, const std::string& message);
 

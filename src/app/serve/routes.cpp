@@ -124,7 +124,7 @@ net::ServerReply Routes::answer(const net::ServerRequest& request) {
   if (path == "/api/v1/status") return status(*snapshot, with_private);
   if (path == "/api/v1/findings") return findings(*snapshot, with_private);
   if (path == "/api/v1/alerts") return alerts(*snapshot, with_private);
-  const PastQuestion question{snapshots_, snapshot, request.query, with_private};
+  const HistoryRequest question{snapshots_, snapshot, request.query, with_private};
   if (path == "/api/v1/explain") return net::SlowResponse([question] { return explain_the_past(question); });
   if (path == "/api/v1/report")
     return net::SlowResponse([question, this] { return report_the_past(question, version_); });

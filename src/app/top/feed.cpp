@@ -9,7 +9,7 @@ namespace gpuwhy::app {
 namespace {
 
 constexpr size_t kMostNotes = 100;
-constexpr Duration kRingEvery = 200ms;
+constexpr Duration kNotifyEvery = 200ms;
 // Judging costs more than reading, so a long file is judged less often than a live machine.
 constexpr Duration kJudgedCloselyFor = 1h;
 constexpr Duration kCloseCadence = 1900ms;
@@ -25,7 +25,7 @@ Feed::Feed(sources::SourceOptions options) : options_(std::move(options)) {
       shared.ended = true;
       if (!done && !os::stop_requested()) shared.failure = done.error();
     });
-    bell_.ring();
+    wakeup_.notify();
   });
 }
 
@@ -39,7 +39,7 @@ void Feed::note(std::string_view text) {
     if (shared.notes.size() < kMostNotes && std::ranges::find(shared.notes, text) == shared.notes.end())
       shared.notes.emplace_back(text);
   });
-  bell_.ring();
+  wakeup_.notify();
 }
 
 Result<> Feed::take(Sample sample, const std::optional<view::Verdicts>& verdicts) {
@@ -66,7 +66,7 @@ Result<> Feed::read() {
   diagnose::CurrentFindings findings(source.info().time_base,
                                      options_.is_watched() ? std::optional<Duration>(1h) : std::nullopt);
   Duration covered{};
-  Duration rung_at{};
+  Duration notified_at{};
   while (!os::stop_requested()) {
     auto sample = source.next();
     if (!sample) return fail(sample.error());
@@ -81,9 +81,9 @@ Result<> Feed::read() {
       verdicts = {findings.has_watched_enough() ? view::Verdicts::Basis::Current : view::Verdicts::Basis::TooEarly,
                   findings.shown()};
     if (auto taken = take(std::move(**sample), verdicts); !taken) return taken;
-    if (!options_.is_watched() && os::uptime() - rung_at < kRingEvery) continue;
-    rung_at = os::uptime();
-    bell_.ring();
+    if (!options_.is_watched() && os::uptime() - notified_at < kNotifyEvery) continue;
+    notified_at = os::uptime();
+    wakeup_.notify();
   }
   if (os::stop_requested() || options_.is_watched()) return {};
   for (const std::string& text : source.notes()) note(text);

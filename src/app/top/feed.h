@@ -26,7 +26,7 @@ class Feed {
   ~Feed();
 
   // Rings when there is more to show.
-  const os::Doorbell& bell() const { return bell_; }
+  const os::WakeEvent& wakeup() const { return wakeup_; }
 
   // `use` should be brief, since reading waits for it.
   template <typename Use>
@@ -46,7 +46,7 @@ class Feed {
   std::mutex mutex_;
   std::atomic<int> others_waiting_ = 0;
   Shared shared_;
-  os::Doorbell bell_;
+  os::WakeEvent wakeup_;
   std::optional<os::BackgroundWork> work_;
 };
 

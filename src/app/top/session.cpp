@@ -19,8 +19,8 @@ class Session {
 
   Result<> run(os::Terminal& terminal) {
     while (!os::stop_requested()) {
-      feed_.bell().answer();
-      Duration patience = 2s;  // a live tick rings the bell sooner
+      feed_.wakeup().wait();
+      Duration patience = 2s;  // a live tick ends the wait sooner
       std::optional<view::Screen> screen;
       const auto going = feed_.with_shared([&](Feed::Shared& shared) {
         auto updated = update(shared);
@@ -31,7 +31,7 @@ class Session {
       if (!going) return fail(going.error());
       if (!*going) break;
       terminal.show(screen->grid);
-      const auto key = terminal.wait_for_key(patience, feed_.bell());
+      const auto key = terminal.wait_for_key(patience, feed_.wakeup());
       if (key && !feed_.with_shared([&](Feed::Shared& shared) { return handle(*key, shared, *screen); })) break;
     }
     return {};
@@ -104,7 +104,7 @@ Result<> run_top(sources::SourceOptions options, bool use_mouse) {
   options.live.focus.each_tick.push_back(Metric::ClientUtilization);  // it stands beside the GPU's own
   Feed feed(options);
   // A missing driver or file is told as any command tells it, without the screen flashing first.
-  feed.bell().answer(500ms);
+  feed.wakeup().wait(500ms);
   const auto failure = feed.with_shared(
       [](const Feed::Shared& shared) { return shared.buffer.size() == 0 ? shared.failure : std::nullopt; });
   if (failure) return fail(*failure);

@@ -38,7 +38,7 @@ std::vector<Fault> still_standing(std::vector<Fault> history) {
   std::vector<Fault> standing;
   std::set<std::tuple<std::string, FaultKind, int64_t>> kinds;
   for (Fault& fault : history) {
-    if (!stands(meaning_of(fault).remedy) || standing.size() == 2 * kMostStanding) continue;
+    if (!needs_reset(meaning_of(fault).remedy) || standing.size() == 2 * kMostStanding) continue;
     const bool is_new = kinds.emplace(fault.address, fault.kind, fault.code).second;
     if (is_new || standing.size() < kMostStanding) standing.push_back(std::move(fault));
   }
@@ -57,7 +57,7 @@ class KernelLog final : public SideReader {
       std::string gpu = gpu_of(fault, sample);
       // The log is the whole machine's. What programs do to GPUs that we were not given is their own affair.
       const bool on_anothers_gpu = gpu.empty() && !fault.address.empty() && fault.kind != FaultKind::Sxid;
-      if (on_anothers_gpu && !stands(meaning_of(fault).remedy)) continue;
+      if (on_anothers_gpu && !needs_reset(meaning_of(fault).remedy)) continue;
       sample.events.push_back(event_of(fault, std::move(gpu)));
     }
   }

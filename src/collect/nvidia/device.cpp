@@ -5,7 +5,7 @@
 #include "collect/measured.h"
 #include "collect/nvidia/gauges.h"
 #include "collect/nvidia/setup_problems.h"
-#include "model/dead_counters.h"
+#include "model/hardware/dead_counters.h"
 
 namespace gpuwhy::collect::nvml {
 namespace {

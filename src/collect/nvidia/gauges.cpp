@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "model/throttle.h"
+#include "model/hardware/throttle.h"
 
 namespace gpuwhy::collect::nvml {
 namespace {

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "collect/redfish/document.h"
+#include "model/hardware/sensor.h"
 #include "model/metric.h"
-#include "model/sensor.h"
 
 // What the readers of all kinds of resource share.
 namespace gpuwhy::collect::redfish {

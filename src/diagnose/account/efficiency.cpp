@@ -36,7 +36,7 @@ std::optional<double> mean_over(const std::vector<const GpuRun*>& gpus, const Fi
 }
 
 // Over the GPUs that a job was on, and the time from its first work to its last.
-Descent descent_of(const Run& run) {
+UtilizationBreakdown breakdown_of(const Run& run) {
   const auto gpus = gpus_in_use(run);
   const auto mean_of = [&](Metric metric) {
     return mean_over(gpus, [&](const GpuRun& gpu) { return gpu.at_work().mean(metric); });
@@ -84,7 +84,7 @@ void use_configured_peak(Workload& workload, const std::map<std::string, double>
 
 Efficiency assess_efficiency(const Run& run, Workload workload, const std::map<std::string, double>& peak_tflops,
                              std::vector<std::string>& notes) {
-  Efficiency efficiency{descent_of(run), run.job.throughput()};
+  Efficiency efficiency{breakdown_of(run), run.job.throughput()};
   if (workload.tokens_per_second) efficiency.throughput = {Metric::JobTokens, *workload.tokens_per_second};
   if (!workload.model.parameters) return efficiency;
   auto model = complete(workload, run).and_then([&] {

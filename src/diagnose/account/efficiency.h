@@ -10,7 +10,7 @@
 namespace gpuwhy::diagnose {
 
 // From the time that was allocated down to the time that the tensor pipes worked. Each is a share of the first.
-struct Descent {
+struct UtilizationBreakdown {
   std::optional<double> busy;
   std::optional<double> sm;
   std::optional<double> tensor;
@@ -20,7 +20,7 @@ struct Descent {
 };
 
 struct Efficiency {
-  Descent descent;
+  UtilizationBreakdown breakdown;
   std::optional<Throughput> throughput;
   std::optional<ModelEfficiency> model;
 };

@@ -2,7 +2,7 @@
 
 #include "base/units.h"
 #include "diagnose/thresholds.h"
-#include "model/instance.h"
+#include "model/hardware/instance.h"
 
 namespace gpuwhy::diagnose {
 

@@ -4,7 +4,7 @@
 
 #include "base/units.h"
 #include "diagnose/account/causes.h"
-#include "model/owner_job.h"
+#include "model/jobs/owner_job.h"
 
 namespace gpuwhy::diagnose {
 namespace {

@@ -6,7 +6,7 @@
 #include "diagnose/detect/watch_detector.h"
 #include "diagnose/window/run.h"
 #include "model/finding.h"
-#include "model/job_window.h"
+#include "model/jobs/job_window.h"
 
 namespace gpuwhy::diagnose {
 

@@ -18,7 +18,7 @@ constexpr Duration kFaultWake = 60s;
 // for the bad command that led to it, since it is what the user sees.
 auto weight_of(const FaultGroup& group) {
   const FaultMeaning& meaning = group.meaning;
-  return std::tuple(stands(meaning.remedy), !meaning.usually_follows, meaning.remedy,
+  return std::tuple(needs_reset(meaning.remedy), !meaning.usually_follows, meaning.remedy,
                     meaning.cause != Cause::ApplicationFault, -group.start().time_since_epoch());
 }
 
@@ -35,7 +35,7 @@ bool belongs_with(const FaultGroup& lesser, const FaultGroup& main) {
   // A switch loses its links to a GPU that has failed.
   const bool switch_saw_it =
       lesser.first.kind == FaultKind::Sxid &&
-      (main.first.kind == FaultKind::Sxid || (stands(main.meaning.remedy) && lesser.start() >= main.start()));
+      (main.first.kind == FaultKind::Sxid || (needs_reset(main.meaning.remedy) && lesser.start() >= main.start()));
   if (!same_device && !switch_saw_it) return false;
   const auto near_main = [&](const Burst& burst) { return is_near(burst, main); };
   return lesser.meaning.usually_follows ? near_main(lesser.bursts.front())
@@ -116,7 +116,7 @@ const FaultGroup* fault_behind(const FaultLog& log, std::string_view gpu_id, Tim
   for (const Incident& incident : incidents_in(log)) {
     const FaultGroup& main = *incident.main;
     if (main.gpu_id != gpu_id || main.fresh_start || main.start() > time + kFaultLead) continue;
-    if (stands(incident.remedy()) || (incident.remedy() == Remedy::RestartJob && time - main.end() <= kFaultWake))
+    if (needs_reset(incident.remedy()) || (incident.remedy() == Remedy::RestartJob && time - main.end() <= kFaultWake))
       return &main;
   }
   return nullptr;

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "ingest/round/logged_values.h"
-#include "model/dead_counters.h"
-#include "model/instance.h"
-#include "model/throttle.h"
+#include "model/hardware/dead_counters.h"
+#include "model/hardware/instance.h"
+#include "model/hardware/throttle.h"
 
 namespace gpuwhy::ingest {
 namespace {

@@ -7,7 +7,7 @@
 #include "ingest/nvidia_smi/smi_values.h"
 #include "ingest/round/logged_values.h"
 #include "ingest/text/csv_cells.h"
-#include "model/throttle.h"
+#include "model/hardware/throttle.h"
 
 namespace gpuwhy::ingest {
 namespace {

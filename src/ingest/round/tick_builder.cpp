@@ -4,7 +4,7 @@
 
 #include "base/sprint.h"
 #include "ingest/round/logged_values.h"
-#include "model/owner_job.h"
+#include "model/jobs/owner_job.h"
 
 namespace gpuwhy::ingest {
 namespace {

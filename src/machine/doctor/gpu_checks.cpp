@@ -7,7 +7,7 @@
 #include "base/units.h"
 #include "machine/doctor/checks.h"
 #include "model/faults/fault_text.h"
-#include "model/instance.h"
+#include "model/hardware/instance.h"
 
 namespace gpuwhy::machine {
 namespace {

@@ -53,7 +53,7 @@ CheckResult judge_incident(const diagnose::Incident& incident, const Examination
   const diagnose::FaultGroup& main = *incident.main;
   const diagnose::GpuStatus* gpu = listed_at(examination, main.first.address);
   const bool is_programs = is_a_programs_fault(incident.cause());
-  const Grade grade = stands(incident.remedy())                          ? Grade::Critical
+  const Grade grade = needs_reset(incident.remedy())                     ? Grade::Critical
                       : is_programs || incident.remedy() == Remedy::None ? Grade::Info
                                                                          : Grade::Warning;
   const std::string place = gpu != nullptr               ? gpu_label(*gpu->gpu)

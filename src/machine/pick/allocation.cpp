@@ -6,7 +6,7 @@
 #include "base/safe_text.h"
 #include "base/text.h"
 #include "model/gpu_models.h"
-#include "model/instance.h"
+#include "model/hardware/instance.h"
 
 namespace gpuwhy::machine {
 namespace {

@@ -6,7 +6,7 @@
 #include "base/units.h"
 #include "diagnose/thresholds.h"
 #include "model/gpu_models.h"
-#include "model/instance.h"
+#include "model/hardware/instance.h"
 
 namespace gpuwhy::machine {
 namespace {

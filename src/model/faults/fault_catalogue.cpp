@@ -11,7 +11,7 @@ namespace gpuwhy::inline model {
 namespace {
 
 using enum Cause;
-using Remedy::Reboot, Remedy::Replace, Remedy::Reset, Remedy::RestartJob, Remedy::Watch;
+using Remedy::Reboot, Remedy::Reset, Remedy::RestartJob, Remedy::Watch;
 
 constexpr bool kFollows = true;
 constexpr std::string_view kNewerDriver = "If it recurs, try a newer driver before suspecting the board.";

@@ -17,7 +17,7 @@ std::optional<Remedy> remedy_named(std::string_view name);
 inline bool is_a_programs_fault(Cause cause) { return cause == Cause::ApplicationFault || cause == Cause::Timeout; }
 
 // Whether the GPU is unfit for work until someone acts.
-inline bool stands(Remedy remedy) { return remedy >= Remedy::Reset; }
+inline bool needs_reset(Remedy remedy) { return remedy >= Remedy::Reset; }
 
 struct FaultMeaning {
   Cause cause = Cause::UnknownFault;  // one of those of `gpu-fault`

@@ -50,7 +50,7 @@ std::vector<std::string> advice_for(const FaultCase& fault, const Entity* gpu) {
             "Suspect the GPU only if programs that work elsewhere fail on this one."};
   }
   std::vector<std::string> advice;
-  if (fault.is_a_switchs && stands(fault.remedy)) {
+  if (fault.is_a_switchs && needs_reset(fault.remedy)) {
     advice.emplace_back("Stop all GPU jobs and Fabric Manager, and reset every GPU and switch, or reboot.");
   } else if (fault.remedy != Remedy::Watch || hint.empty()) {
     advice.push_back(
@@ -61,7 +61,7 @@ std::vector<std::string> advice_for(const FaultCase& fault, const Entity* gpu) {
     advice.emplace_back(
         "If one program does it, look for a kernel or shader that never ends. If many do, try a newer driver, and "
         "undo any overclock.");
-  } else if (stands(fault.remedy) && fault.has_relapsed) {
+  } else if (needs_reset(fault.remedy) && fault.has_relapsed) {
     advice.emplace_back("Starting afresh has not cured it, so have the vendor test the hardware.");
   } else if (fault.cause == Cause::MemoryFault && fault.remedy >= Remedy::RestartJob) {
     advice.emplace_back("Go back to a checkpoint from before it. If it recurs, have the vendor test the GPU.");

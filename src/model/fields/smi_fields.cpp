@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "model/throttle.h"
+#include "model/hardware/throttle.h"
 
 namespace gpuwhy::inline model {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "os/clock.h"
 #include "os/posix/descriptor.h"
-#include "os/posix/doorbell.h"
+#include "os/posix/wake_event.h"
 #include "os/signals.h"
 
 namespace gpuwhy::os {
@@ -34,12 +34,12 @@ void share_one_heap() { mallopt(M_ARENA_MAX, 1); }
 
 RepeatedWork::RepeatedWork(std::function<Duration(const std::atomic<bool>& stopping)> work)
     : thread_(start_thread([this, work = std::move(work)] {
-        while (!stopping_) bell_.answer(std::min<Duration>(work(stopping_), 24h));
+        while (!stopping_) wakeup_.wait(std::min<Duration>(work(stopping_), 24h));
       })) {}
 
 RepeatedWork::~RepeatedWork() {
   stopping_ = true;
-  bell_.ring();
+  wakeup_.notify();
   thread_.join();
 }
 
@@ -63,17 +63,17 @@ BackgroundWork::~BackgroundWork() {
   thread_.join();
 }
 
-Doorbell::Doorbell() : native_(std::make_unique<Native>()) {
+WakeEvent::WakeEvent() : native_(std::make_unique<Native>()) {
   native_->event = UniqueFd(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
 }
 
-Doorbell::~Doorbell() = default;
+WakeEvent::~WakeEvent() = default;
 
-void Doorbell::ring() const { eventfd_write(native_->event.get(), 1); }
+void WakeEvent::notify() const { eventfd_write(native_->event.get(), 1); }
 
-bool Doorbell::answer(Duration patience) const {
-  pollfd bell{native_->event.get(), POLLIN, 0};
-  if (patience > 0s) poll(&bell, 1, static_cast<int>(patience.count() / 1000));
+bool WakeEvent::wait(Duration patience) const {
+  pollfd wakeup{native_->event.get(), POLLIN, 0};
+  if (patience > 0s) poll(&wakeup, 1, static_cast<int>(patience.count() / 1000));
   eventfd_t rings = 0;
   return eventfd_read(native_->event.get(), &rings) == 0;
 }

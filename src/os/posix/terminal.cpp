@@ -14,7 +14,7 @@
 #include "os/console.h"
 #include "os/environment.h"
 #include "os/posix/descriptor.h"
-#include "os/posix/doorbell.h"
+#include "os/posix/wake_event.h"
 #include "os/signals.h"
 
 #define NCURSES_NOMACROS
@@ -169,9 +169,9 @@ class CursesTerminal final : public Terminal {
     if (!write_all(STDOUT_FILENO, diff_->update(grid))) diff_->forget();
   }
 
-  std::optional<Key> wait_for_key(Duration patience, const Doorbell& bell) override {
+  std::optional<Key> wait_for_key(Duration patience, const WakeEvent& wakeup) override {
     if (const auto key = read_key()) return key;
-    std::array<pollfd, 2> watched{{{fileno(keys_), POLLIN, 0}, {bell.native().event.get(), POLLIN, 0}}};
+    std::array<pollfd, 2> watched{{{fileno(keys_), POLLIN, 0}, {wakeup.native().event.get(), POLLIN, 0}}};
     if (suspend_requested == 0) poll(watched.data(), watched.size(), static_cast<int>((patience.count() + 999) / 1000));
     if ((watched[0].revents & (POLLHUP | POLLERR | POLLNVAL)) != 0) request_stop();
     if (suspend_requested == 0) return read_key();

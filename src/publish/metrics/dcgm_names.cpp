@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "model/fields/dcgm_fields.h"
-#include "model/instance.h"
-#include "model/throttle.h"
+#include "model/hardware/instance.h"
+#include "model/hardware/throttle.h"
 #include "publish/metrics/family_set.h"
 
 namespace gpuwhy::publish {

@@ -4,8 +4,8 @@
 
 #include "base/text.h"
 #include "model/fields/prometheus_names.h"
-#include "model/sensor.h"
-#include "model/throttle.h"
+#include "model/hardware/sensor.h"
+#include "model/hardware/throttle.h"
 
 namespace gpuwhy::publish {
 namespace {

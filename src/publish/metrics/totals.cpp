@@ -1,7 +1,7 @@
 #include "publish/metrics/totals.h"
 
 #include "model/fields/prometheus_names.h"
-#include "model/throttle.h"
+#include "model/hardware/throttle.h"
 #include "publish/metrics/native.h"
 
 namespace gpuwhy::publish {

@@ -7,8 +7,8 @@
 #include <set>
 
 #include "base/units.h"
-#include "model/sensor.h"
-#include "model/throttle.h"
+#include "model/hardware/sensor.h"
+#include "model/hardware/throttle.h"
 
 namespace gpuwhy::sources {
 namespace {

@@ -7,11 +7,11 @@
 #include "ingest/dcgm/dcgm_parser.h"
 #include "ingest/round/logged_values.h"
 #include "ingest/round/plausible.h"
-#include "model/dead_counters.h"
 #include "model/fields/dcgm_fields.h"
 #include "model/fields/prometheus_names.h"
+#include "model/hardware/dead_counters.h"
+#include "model/hardware/throttle.h"
 #include "model/summary.h"
-#include "model/throttle.h"
 
 namespace gpuwhy::sources {
 namespace {

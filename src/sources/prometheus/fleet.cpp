@@ -1,7 +1,7 @@
 #include "sources/prometheus/fleet.h"
 
 #include "ingest/round/logged_values.h"
-#include "model/owner_job.h"
+#include "model/jobs/owner_job.h"
 
 namespace gpuwhy::sources {
 

@@ -1,6 +1,6 @@
 #include "view/json/json.h"
 
-#include "model/sensor.h"
+#include "model/hardware/sensor.h"
 #include "view/json/facts_json.h"
 #include "view/json/json_parts.h"
 #include "view/text/fleet_text.h"
@@ -214,10 +214,10 @@ void put_model_efficiency(Json& object, const diagnose::ModelEfficiency& model) 
 
 Json efficiency_json(const diagnose::Diagnosis& diagnosis) {
   const diagnose::Efficiency& known = diagnosis.efficiency;
-  Json efficiency = Json::object({{"busy_ratio", Json::rounded(known.descent.busy)},
-                                  {"sm_active_ratio", Json::rounded(known.descent.sm)},
-                                  {"tensor_active_ratio", Json::rounded(known.descent.tensor)},
-                                  {"estimated_flops_ratio", Json::rounded(known.descent.estimated_flops)}});
+  Json efficiency = Json::object({{"busy_ratio", Json::rounded(known.breakdown.busy)},
+                                  {"sm_active_ratio", Json::rounded(known.breakdown.sm)},
+                                  {"tensor_active_ratio", Json::rounded(known.breakdown.tensor)},
+                                  {"estimated_flops_ratio", Json::rounded(known.breakdown.estimated_flops)}});
   if (known.throughput)
     efficiency.set(sprint("{}_per_second", known.throughput->unit()), Json::rounded(known.throughput->per_second, 3));
   if (known.model) put_model_efficiency(efficiency, *known.model);
@@ -239,7 +239,7 @@ Json finished_job_json(const diagnose::Run& run) {
   const auto status = run.job.exit_status();
   if (!status) return Json::omitted();
   return Json::object(
-      {{"exit_status", Json::rounded(*status)}, {"wall_seconds", Json::rounded(run.job.wall_seconds(), 3)}});
+      {{"exit_status", Json::rounded(status)}, {"wall_seconds", Json::rounded(run.job.wall_seconds(), 3)}});
 }
 
 }  // namespace

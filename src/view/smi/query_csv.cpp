@@ -6,8 +6,8 @@
 #include "base/safe_text.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "model/instance.h"
-#include "model/throttle.h"
+#include "model/hardware/instance.h"
+#include "model/hardware/throttle.h"
 
 namespace gpuwhy::view::smi {
 namespace {

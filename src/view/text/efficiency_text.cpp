@@ -46,16 +46,16 @@ void add_money_rows(Rows& rows, const diagnose::Diagnosis& diagnosis, const diag
 
 Rows efficiency_rows(const diagnose::Diagnosis& diagnosis) {
   const diagnose::Efficiency& efficiency = diagnosis.efficiency;
-  const diagnose::Descent& descent = efficiency.descent;
+  const diagnose::UtilizationBreakdown& breakdown = efficiency.breakdown;
   Rows rows;
-  if (descent.busy && descent.sm && descent.tensor) {
+  if (breakdown.busy && breakdown.sm && breakdown.tensor) {
     add(rows, "Efficiency",
-        sprint("allocated 100% > busy {} > SMs active {} > tensor pipes active {}", percent(*descent.busy),
-               percent(*descent.sm), percent(*descent.tensor)));
+        sprint("allocated 100% > busy {} > SMs active {} > tensor pipes active {}", percent(*breakdown.busy),
+               percent(*breakdown.sm), percent(*breakdown.tensor)));
   }
-  if (descent.estimated_flops > 0.005)
+  if (breakdown.estimated_flops > 0.005)
     add(rows, "FLOPs",
-        sprint("about {} of the tensor peak (an estimate, from counters)", percent(*descent.estimated_flops)));
+        sprint("about {} of the tensor peak (an estimate, from counters)", percent(*breakdown.estimated_flops)));
   if (const auto& rate = efficiency.throughput)
     add(rows, "Throughput", sprint("{} {}/s", human_number(rate->per_second), rate->unit()));
   if (efficiency.model) add_model_rows(rows, *efficiency.model);

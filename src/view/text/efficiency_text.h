@@ -8,7 +8,8 @@
 
 namespace gpuwhy::view {
 
-// Rows of a label and its figures: the descent, throughput, MFU, energy and money, as far as each is known.
+// Rows of a label and its figures: the utilization breakdown, throughput, MFU, energy and money, as far as each is
+// known.
 Rows efficiency_rows(const diagnose::Diagnosis& diagnosis);
 
 // The answer of `gpuwhy mfu`.

@@ -122,7 +122,7 @@ Verdict verdict_for(const Finding& finding, const diagnose::Diagnosis& diagnosis
           .worth = worth(finding, diagnosis)};
 }
 
-bool needs_its_state_told(const diagnose::GpuRun& gpu, const Findings& findings) {
+bool needs_a_state_line(const diagnose::GpuRun& gpu, const Findings& findings) {
   return std::ranges::none_of(findings, [&](const Finding& finding) {
     const auto from = info(finding.id).replaces_state_from;
     return from && finding.severity >= *from && concerns(finding, gpu.gpu().id);
@@ -133,7 +133,7 @@ bool needs_its_state_told(const diagnose::GpuRun& gpu, const Findings& findings)
 void add_plain_verdicts(std::vector<Verdict>& verdicts, const diagnose::Diagnosis& diagnosis) {
   std::vector<std::vector<const diagnose::GpuRun*>> groups;
   for (const diagnose::GpuRun& gpu : diagnosis.run.gpus) {
-    if (!needs_its_state_told(gpu, diagnosis.findings)) continue;
+    if (!needs_a_state_line(gpu, diagnosis.findings)) continue;
     const auto group = std::ranges::find_if(groups, [&](const auto& members) {
       const diagnose::GpuRun& first = *members.front();
       const bool same_job = !gpu.active.job().empty() && gpu.active.job() == first.active.job();
@@ -165,9 +165,10 @@ Explanation explanation_of(const diagnose::Diagnosis& diagnosis, const SourceInf
   Explanation explanation{.heading = heading(diagnosis.run, source)};
   if (is_fleet(diagnosis.run)) {
     explanation.ranking = loss_ranking(diagnosis);
-    for (const Finding* finding : findings_to_tell(diagnosis.findings))
+    for (const Finding* finding : findings_to_show(diagnosis.findings))
       explanation.verdicts.push_back(verdict_for(*finding, diagnosis));
-    const std::string rest = diagnosis.findings.empty() ? "Nothing was found." : untold_sentence(diagnosis.findings);
+    const std::string rest =
+        diagnosis.findings.empty() ? "Nothing was found." : more_findings_sentence(diagnosis.findings);
     if (!rest.empty()) explanation.verdicts.push_back({.headline = {rest}});
     return explanation;
   }

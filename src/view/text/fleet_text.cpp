@@ -6,7 +6,7 @@
 #include "base/safe_text.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "model/owner_job.h"
+#include "model/jobs/owner_job.h"
 #include "view/text/figures_text.h"
 
 namespace gpuwhy::view {
@@ -86,7 +86,7 @@ Table loss_ranking(const diagnose::Diagnosis& diagnosis) {
   return table;
 }
 
-std::vector<const Finding*> findings_to_tell(const Findings& findings) {
+std::vector<const Finding*> findings_to_show(const Findings& findings) {
   std::set<std::pair<FindingId, Cause>> kinds;
   std::vector<const Finding*> told;
   for (const Finding& finding : findings) {
@@ -96,10 +96,10 @@ std::vector<const Finding*> findings_to_tell(const Findings& findings) {
   return told;
 }
 
-std::string untold_sentence(const Findings& findings) {
+std::string more_findings_sentence(const Findings& findings) {
   std::map<std::string_view, int> counts;
   for (const Finding& finding : findings) ++counts[name_of(finding.id)];
-  const auto told = findings_to_tell(findings);
+  const auto told = findings_to_show(findings);
   for (const Finding* finding : told) --counts[name_of(finding->id)];
   std::vector<std::string> parts;
   for (const auto& [id, count] : counts) {
@@ -130,7 +130,7 @@ diagnose::Run with_gpus_of_interest(const diagnose::Diagnosis& diagnosis) {
     for (size_t i = 0; i < std::min(most, gpus.size()) && chosen.size() < kMostGpusListed; ++i)
       chosen.insert(gpus[i]->id);
   };
-  for (const Finding* finding : findings_to_tell(diagnosis.findings)) {
+  for (const Finding* finding : findings_to_show(diagnosis.findings)) {
     for (const auto* gpus : {&finding->odd_gpus, &finding->gpus, &finding->waiting_gpus}) choose(*gpus, 1);
   }
   const diagnose::Run& whole = diagnosis.run;

@@ -21,10 +21,10 @@ std::string owner_of(const Finding& finding, const diagnose::Run& run);
 Table loss_ranking(const diagnose::Diagnosis& diagnosis);
 
 // Those that are told in full, in their rank: the first of each kind, and the worst of the rest.
-std::vector<const Finding*> findings_to_tell(const Findings& findings);
+std::vector<const Finding*> findings_to_show(const Findings& findings);
 
 // "14 more findings: ..."; empty if there are none.
-std::string untold_sentence(const Findings& findings);
+std::string more_findings_sentence(const Findings& findings);
 
 Rows fleet_totals(const diagnose::Diagnosis& diagnosis);
 

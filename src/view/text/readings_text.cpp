@@ -6,8 +6,8 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "diagnose/account/cost.h"
-#include "model/instance.h"
-#include "model/throttle.h"
+#include "model/hardware/instance.h"
+#include "model/hardware/throttle.h"
 #include "view/text/table.h"
 
 namespace gpuwhy::view {

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "model/sensor.h"
+#include "model/hardware/sensor.h"
 #include "view/text/table.h"
 
 namespace gpuwhy::view {

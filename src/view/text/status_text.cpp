@@ -5,7 +5,7 @@
 #include "base/safe_text.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "model/instance.h"
+#include "model/hardware/instance.h"
 #include "view/text/page.h"
 
 namespace gpuwhy::view {

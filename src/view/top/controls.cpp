@@ -85,7 +85,7 @@ Request answer(const Key& key, TopState& state) {
     choice = (choice + (key.kind == Down ? 1 : kSignalChoices.size() - 1)) % kSignalChoices.size();
     return {};
   }
-  const SignalQuestion question = *std::exchange(state.question, std::nullopt);
+  const SignalPrompt question = *std::exchange(state.question, std::nullopt);
   if (key.kind == Character && key.character == 'y') return {.kind = Request::Kind::Signal, .signal = question};
   state.message = "No signal was sent.";
   return {};

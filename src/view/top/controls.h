@@ -20,7 +20,7 @@ struct Request {
 
   Kind kind = Kind::None;
   double amount = 0;
-  SignalQuestion signal;
+  SignalPrompt signal;
 };
 
 // `screen` is what the user was looking at.

@@ -117,7 +117,7 @@ void draw_process_detail(Screen& screen, Area area, const Board& board, const To
     draw_titled_graph(screen.grid, cells[i], board, entity.id, *meters[i], meters[i]->full);
 }
 
-void draw_signal_question(Screen& screen, const Board& board, const SignalQuestion& question) {
+void draw_signal_question(Screen& screen, const Board& board, const SignalPrompt& question) {
   Grid& grid = screen.grid;
   const Area whole = grid.area();
   const int width = std::min(whole.width, 68);

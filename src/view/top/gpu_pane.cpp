@@ -1,7 +1,7 @@
 #include "view/top/gpu_pane.h"
 
 #include "base/sprint.h"
-#include "model/instance.h"
+#include "model/hardware/instance.h"
 #include "view/top/machine_grid.h"
 #include "view/top/meters.h"
 

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "model/instance.h"
+#include "model/hardware/instance.h"
 
 namespace gpuwhy::view {
 namespace {

@@ -36,7 +36,7 @@ inline constexpr std::array<std::pair<const char*, const char*>, 7> kSignalChoic
     {"KILL", "ends it at once; nothing is saved"},
 }};
 
-struct SignalQuestion {
+struct SignalPrompt {
   EntityPtr process;  // as it was when the question was asked
   size_t choice = 0;
 };
@@ -44,7 +44,7 @@ struct SignalQuestion {
 struct TopState {
   Mode mode = Mode::Overview;
   std::optional<Item> cursor;
-  std::optional<SignalQuestion> question;
+  std::optional<SignalPrompt> question;
   SortKey sort = SortKey::Gpu;
   bool reversed = false;
   bool tree = false;

@@ -5,7 +5,7 @@
 #include "diagnose/verdict.h"
 #include "diagnose/window/state.h"
 #include "model/gpu_models.h"
-#include "model/instance.h"
+#include "model/hardware/instance.h"
 #include "view/wording/phrases.h"
 
 namespace gpuwhy::view {

@@ -1,6 +1,6 @@
 #include "ingest/round/tick_builder.h"
 
-#include "model/instance.h"
+#include "model/hardware/instance.h"
 #include "support.h"
 
 namespace gpuwhy::ingest {

@@ -1,11 +1,11 @@
-#include "model/job_key.h"
+#include "model/jobs/job_key.h"
 
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
 
 #include <unordered_set>
 
-#include "model/owner_job.h"
+#include "model/jobs/owner_job.h"
 
 namespace gpuwhy {
 namespace {

@@ -10,7 +10,7 @@
 #include "diagnose/detect/detector.h"
 #include "diagnose/thresholds.h"
 #include "diagnose/window/state.h"
-#include "model/sensor.h"
+#include "model/hardware/sensor.h"
 
 namespace gpuwhy::diagnose {
 namespace {

@@ -3,7 +3,7 @@
 #include "diagnose/detect/cooling/cooling.h"
 #include "diagnose/detect/detector.h"
 #include "diagnose/detect/episodes.h"
-#include "model/sensor.h"
+#include "model/hardware/sensor.h"
 
 namespace gpuwhy::diagnose {
 namespace {

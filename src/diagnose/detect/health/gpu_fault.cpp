@@ -42,7 +42,7 @@ Facts facts_of(const Incident& incident, const Run& run) {
   if (main.first.kind == FaultKind::Xid) facts.set(Fact::Xid, main.first.code);
   if (fault.is_a_switchs) facts.set(Fact::Sxid, main.first.code);
   if (main.logged > 0) facts.set(Fact::LogLine, shortened(main.first.line, 200));
-  if (!stands(fault.remedy)) return facts;
+  if (!needs_reset(fault.remedy)) return facts;
   facts.set(Fact::Relapses, main.relapses);
   if (main.fresh_start) facts.set(Fact::RestartAt, when(*main.fresh_start, run));
   return facts;
@@ -53,8 +53,8 @@ void doubt_if_gpu_was_unfit(const Incident& incident, const std::vector<Incident
   const FaultGroup& main = *incident.main;
   for (const Incident& other : all) {
     const FaultGroup& worse = *other.main;
-    if (worse.gpu_id != main.gpu_id || main.gpu_id.empty() || !stands(other.remedy()) || worse.start() > main.start() ||
-        (worse.fresh_start && worse.fresh_start->time < main.start()))
+    if (worse.gpu_id != main.gpu_id || main.gpu_id.empty() || !needs_reset(other.remedy()) ||
+        worse.start() > main.start() || (worse.fresh_start && worse.fresh_start->time < main.start()))
       continue;
     finding.confidence = Confidence::Low;
     finding.facts.set(Fact::EarlierFault, fault_phrase(worse));
@@ -97,7 +97,7 @@ Finding finding_for(const Incident& incident, const std::vector<Incident>& all, 
   const bool is_programs = is_a_programs_fault(cause);
   Finding finding{.id = FindingId::GpuFault,
                   .cause = cause,
-                  .severity = stands(remedy)           ? Severity::Critical
+                  .severity = needs_reset(remedy)      ? Severity::Critical
                               : remedy == Remedy::None ? Severity::Info
                                                        : Severity::Warning,
                   .confidence = is_programs || cause == Cause::UnknownFault ? Confidence::Medium : Confidence::High,

@@ -149,7 +149,7 @@ Finding describe_hang(const Spinning& spinning, const GpuWindow& episode, const 
   add_power_facts(facts, episode);
   if (const FaultGroup* fault = fault_behind(run.events.faults(), episode.gpu->id, episode.start)) {
     facts.set(Fact::EarlierFault, fault_phrase(*fault));
-    if (counters && !stands(fault->meaning.remedy)) {
+    if (counters && !needs_reset(fault->meaning.remedy)) {
       finding.confidence = Confidence::Low;
       facts.set(Fact::MayHaveDeadCounters, true);
     }

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "model/fields/smi_fields.h"
-#include "model/throttle.h"
+#include "model/hardware/throttle.h"
 
 namespace gpuwhy::ingest {
 namespace {

@@ -9,7 +9,7 @@
 #include "ingest/round/logged_values.h"
 #include "ingest/round/plausible.h"
 #include "ingest/text/csv_cells.h"
-#include "model/throttle.h"
+#include "model/hardware/throttle.h"
 
 namespace gpuwhy::ingest {
 namespace {

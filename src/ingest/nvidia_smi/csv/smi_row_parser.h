@@ -7,7 +7,7 @@
 #include "ingest/nvidia_smi/csv/smi_columns.h"
 #include "ingest/nvidia_smi/csv/smi_row.h"
 #include "ingest/text/cell_memo.h"
-#include "model/throttle.h"
+#include "model/hardware/throttle.h"
 
 namespace gpuwhy::ingest {
 

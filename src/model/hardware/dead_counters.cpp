@@ -1,4 +1,4 @@
-#include "model/dead_counters.h"
+#include "model/hardware/dead_counters.h"
 
 #include <algorithm>
 #include <array>

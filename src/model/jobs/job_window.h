@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "model/job_key.h"
+#include "model/jobs/job_key.h"
 #include "model/window.h"
 
 namespace gpuwhy::inline model {

@@ -1,4 +1,4 @@
-#include "model/job_window.h"
+#include "model/jobs/job_window.h"
 
 #include <algorithm>
 

@@ -5,8 +5,8 @@
 
 namespace gpuwhy::os {
 
-struct Doorbell::Native {
-  UniqueFd event;  // readable from ring() until answer()
+struct WakeEvent::Native {
+  UniqueFd event;  // readable from notify() until wait()
 };
 
 }  // namespace gpuwhy::os

@@ -1,4 +1,4 @@
-#include "model/throttle.h"
+#include "model/hardware/throttle.h"
 
 #include <algorithm>
 #include <array>

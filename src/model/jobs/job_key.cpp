@@ -1,4 +1,4 @@
-#include "model/job_key.h"
+#include "model/jobs/job_key.h"
 
 #include <algorithm>
 #include <utility>

@@ -1,4 +1,4 @@
-#include "model/owner_job.h"
+#include "model/jobs/owner_job.h"
 
 #include <algorithm>
 
