@@ -1,6 +1,7 @@
 # What a large file passes through is built for speed. The rest is built for size: it runs once a second, from cold
 # caches, and its pages count as our memory.
-set(speed_options "")
+# g++ stops inlining when a whole batch has grown by 40%, which makes reading a log a fifth slower.
+set(speed_options $<$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU>>:--param=inline-unit-growth=200>)
 set(size_options $<$<CONFIG:Release>:-Os>)
 
 target_link_libraries(gpuwhy_settings INTERFACE tl::expected)
