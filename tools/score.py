@@ -56,6 +56,8 @@ def listed_cases(labels: Path) -> Iterator[Case]:
 def recorded_cases(folder: Path) -> Iterator[Case]:
     """Recordings, each beside a label file as lab/ writes it."""
     for path in sorted(folder.glob("*/*.json")):
+        if not path.with_suffix(".gpuwhy").exists():
+            continue
         label = json.loads(path.read_text())
         truth = label["expected"]
         yield Case(

@@ -62,8 +62,8 @@ void Attributes::describe(const Finding& finding) const {
   std::vector<std::string> gpus;
   gpus.reserve(finding.gpus.size());
   for (const EntityPtr& gpu : finding.gpus) gpus.push_back(gpu->id);
-  text("gpuwhy.name_of(finding.id)", name_of(finding.id));
-  text("gpuwhy.name_of(finding.cause)", name_of(finding.cause));
+  text("gpuwhy.finding.id", name_of(finding.id));
+  text("gpuwhy.finding.cause", name_of(finding.cause));
   text("gpuwhy.finding.severity", name_of(finding.severity));
   text("gpuwhy.finding.confidence", name_of(finding.confidence));
   texts("gpuwhy.finding.gpus", gpus);
