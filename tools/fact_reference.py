@@ -23,7 +23,9 @@ gpuwhy explain demo:input-starved --json | jq '.findings[0].facts.advised_num_wo
 - If a finding names several GPUs, its facts are those of the GPU that lost the most.
 - A fact marked *private* may quote a command line or a user's name. [`serve`](serve.md) withholds it from anyone who
   may not see those.
-- Findings in history that was written before facts were added have only their sentences."""
+- Old [history](history.md) keeps only summaries. A finding from those has `found_seconds`, and its other facts are those
+  of its worst stretch of about ten minutes. Summaries from before facts were added give only the facts under "History".
+- `facts` is empty in an alert on a threshold, and in one that a release without facts raised."""
 
 
 def reference() -> str:

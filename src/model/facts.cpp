@@ -54,6 +54,10 @@ void Facts::set(std::initializer_list<Entry> entries) {
   for (const Entry& entry : entries) set(entry.fact, entry.value);
 }
 
+void Facts::erase(std::initializer_list<Fact> facts) {
+  std::erase_if(entries_, [&](const Entry& entry) { return std::ranges::count(facts, entry.fact) > 0; });
+}
+
 void Facts::withhold_private() {
   std::erase_if(entries_, [](const Entry& entry) { return kFacts[static_cast<size_t>(entry.fact)].is_private; });
   set(Fact::IsWithheld, true);

@@ -66,6 +66,8 @@ class Facts {
   void set(Fact fact, FactValue value);
   void set(std::initializer_list<Entry> entries);
 
+  void erase(std::initializer_list<Fact> facts);
+
   // Takes out those that may quote a command line or a user's name.
   void withhold_private();
 

@@ -80,6 +80,8 @@ void FindingTally::report(const GpuRun& gpu, const Run& run, Findings& findings)
       finding.facts.set(Fact::RunSeconds, gpu.whole.seconds);
       finding.speedup.reset();
     }
+    // A stored stretch does not know what came after it. Its words are stored too, so they do not need these.
+    if (finding.stored_wording) finding.facts.erase({Fact::IsOngoing, Fact::HasRecovered});
     finding.facts.set({{Fact::FoundSeconds, entry.seconds}, {Fact::WorstStretch, worst.start}});
     findings.push_back(std::move(finding));
   }

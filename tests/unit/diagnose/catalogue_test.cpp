@@ -67,6 +67,25 @@ TEST(Facts, GiveAScriptTheWorkersTheIdleShareAndTheAdvice) {
   EXPECT_EQ(first_finding_of("hang").facts.numbers(Fact::SuspectRanks), std::vector<double>{3});
 }
 
+TEST(Facts, OfBurstsLeaveOutThePauseAtTheEnd) {
+  const auto bursts = [](sources::SimulatedGpu& gpu, int /*index*/, int second) {
+    if (second % 100 >= 40) gpu = {.busy = 0, .memory_gib = 0, .command = ""};
+  };
+  const Facts facts = diagnosis_of({1, 600, bursts}).findings.at(0).facts;
+  EXPECT_EQ(facts.text(Fact::Pattern), "bursts");
+  EXPECT_NEAR(facts.number(Fact::BurstUtilization).value_or(0), 1, 0.01);
+}
+
+TEST(Facts, OfAStoredStretchDoNotSayWhetherItStillHolds) {
+  const diagnose::Run run = diagnosis_of(*sources::open_demo("hang").value()).run;
+  diagnose::FindingTally tally;
+  tally.add({.facts = {{Fact::IsOngoing, true}, {Fact::Seconds, 60}}, .wording = Wording{"Hung."}}, 60);
+  Findings findings;
+  tally.report(run.gpus.front(), run, findings);
+  EXPECT_FALSE(findings.at(0).facts.has(Fact::IsOngoing));
+  EXPECT_EQ(findings[0].facts.number(Fact::Seconds), 60);
+}
+
 TEST(Facts, ThatWereNotMeasuredAreAbsentAndNotZero) {
   Facts facts{{Fact::Power, std::optional<double>()}, {Fact::Clock, NAN}, {Fact::User, ""}, {Fact::Workers, 0}};
   EXPECT_EQ(facts, (Facts{{Fact::Workers, 0}}));

@@ -51,7 +51,7 @@ Finding describe(const GpuRun& used, const GpuRun& spare, Confidence confidence)
       finding_about(spare.whole, FindingId::UnusedGpu, guess ? Severity::Info : Severity::Warning, confidence);
   finding.job = used.active.job();
   Facts& facts = finding.facts;
-  facts.set(Fact::BusyGpu, gpu_label(used.gpu()));
+  facts.set({{Fact::BusyGpuId, used.gpu().id}, {Fact::BusyGpu, gpu_label(used.gpu())}});
   if (!guess) finding.seconds_lost = spare.whole.seconds;
   if (guess) {
     facts.set(Fact::Tie, "log");

@@ -74,12 +74,14 @@ std::optional<Finding> describe_underused(const GapEpisodes& unexplained, const 
       low && lasting && !maybe_a_desktop && !runs_a_model_server(gpu.active) ? Severity::Warning : Severity::Info;
   finding.confidence = gpu.active.host.has(HostSignal::MainCpu) ? Confidence::Medium : Confidence::Low;
   finding.speedup.reset();  // there may be no more work to do
-  finding.facts.set({{Fact::Pattern, bursts ? "bursts" : "gaps"},
-                     {Fact::IsSeparateRuns, separate_runs && !coarse},
-                     {Fact::IsModelServer, runs_a_model_server(gaps.episodes.total)},
-                     {Fact::ReadingInterval, coarse_interval(gpu.active)}});
+  finding.facts.set(
+      {{Fact::Pattern, bursts ? "bursts" : "gaps"}, {Fact::ReadingInterval, coarse_interval(gpu.active)}});
+  if (gpu.active.metrics.has(Metric::MemoryUsed) && !coarse) finding.facts.set(Fact::IsSeparateRuns, separate_runs);
+  if (!gaps.episodes.total.processes.empty())
+    finding.facts.set(Fact::IsModelServer, runs_a_model_server(gaps.episodes.total));
   if (bursts) {
-    const double busy = work.seconds * work.utilization / std::max(work.seconds - work_pattern.gap_seconds, 1e-9);
+    const double working = work_pattern.seconds - work_pattern.lead - work_pattern.tail - work_pattern.gap_seconds;
+    const double busy = work.seconds * work.utilization / std::max(working, 1e-9);
     finding.facts.set(
         {{Fact::BurstUtilization, std::min(busy, 1.0)}, {Fact::LongestSeconds, work_pattern.longest_gap}});
   }

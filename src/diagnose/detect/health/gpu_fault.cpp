@@ -24,8 +24,10 @@ Facts facts_of(const Incident& incident, const Run& run) {
   const FaultGroup& main = *incident.main;
   const FaultCase fault = case_of(incident);
   std::vector<std::string> others;
+  std::vector<double> other_xids;
   for (const FaultGroup* group : incident.companions) {
     if (group->meaning.what != main.meaning.what) others.push_back(fault_phrase(*group, true));
+    if (group->first.kind == FaultKind::Xid) other_xids.push_back(static_cast<double>(group->first.code));
   }
   Facts facts{{Fact::FaultName, fault_phrase(main, true)},
               {Fact::RemedyNeeded, name_of(fault.remedy)},
@@ -38,6 +40,7 @@ Facts facts_of(const Incident& incident, const Run& run) {
               {Fact::FirstAt, when(main.first, run)},
               {Fact::LastAt, when(main.latest, run)},
               {Fact::OtherFaults, others},
+              {Fact::OtherXids, other_xids},
               {Fact::NamedProcesses, labels_of(incident.processes())}};
   if (main.first.kind == FaultKind::Xid) facts.set(Fact::Xid, main.first.code);
   if (fault.is_a_switchs) facts.set(Fact::Sxid, main.first.code);

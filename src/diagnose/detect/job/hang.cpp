@@ -169,15 +169,17 @@ void report_hang(const Spinning& spinning, const GpuRun& gpu, const Run& run, Fi
     Finding& finding = findings.emplace_back(describe_hang(spinning, ongoing ? open : hangs.longest, run));
     if (resumed) finding.severity = Severity::Warning;
     finding.seconds_lost = hangs.total.seconds;
-    finding.facts.set(
-        {{Fact::Seconds, hangs.total.seconds}, {Fact::IsOngoing, ongoing}, {Fact::HasRecovered, resumed}});
+    finding.facts.set({{Fact::Seconds, hangs.total.seconds},
+                       {Fact::Episodes, hangs.count},
+                       {Fact::IsOngoing, ongoing},
+                       {Fact::HasRecovered, resumed}});
   } else if (open.seconds >= kHangSuspicion && open.ticks >= 3 && has_flat_power(open)) {
     Finding& finding = findings.emplace_back(describe_hang(spinning, open, run));
     finding.severity = Severity::Warning;
     finding.confidence = Confidence::Low;
     finding.suspected = true;
     finding.seconds_lost = open.seconds;
-    finding.facts.set({{Fact::Seconds, open.seconds}, {Fact::IsOngoing, true}});
+    finding.facts.set({{Fact::Seconds, open.seconds}, {Fact::Episodes, 1}, {Fact::IsOngoing, true}});
   }
 }
 

@@ -100,6 +100,7 @@ void report_straggler(const Lags& lags, const GpuRun& gpu, Findings& findings) {
   finding.facts = {{Fact::Lag, lag.peers_wait / windows.seconds},
                    {Fact::Seconds, windows.seconds},
                    {Fact::Peers, gpus_label(peers)},
+                   {Fact::PeerCount, peers.size()},
                    {Fact::IsOneJob, known_job},
                    {Fact::Clock, clock_of(windows)},
                    {Fact::HasCounters, has_activity_counters(windows)}};
