@@ -23,8 +23,9 @@ gpuwhy explain demo:input-starved --json | jq '.findings[0].facts.advised_num_wo
 - If a finding names several GPUs, its facts are those of the GPU that lost the most.
 - A fact marked *private* may quote a command line or a user's name. [`serve`](serve.md) withholds it from anyone who
   may not see those.
-- Old [history](history.md) keeps only summaries. A finding from those has `found_seconds`, and its other facts are those
-  of its worst stretch of about ten minutes. Summaries from before facts were added give only the facts under "History".
+- Old [history](history.md) keeps only summaries. A finding from those has `found_seconds`, and its other facts are
+  those of its worst stretch of about ten minutes. Summaries from before facts were added give only the facts
+  under "History, fleets and privacy".
 - `facts` is empty in an alert on a threshold, and in one that a release without facts raised."""
 
 
