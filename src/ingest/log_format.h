@@ -15,6 +15,9 @@
 // A log format is a file in its tool's folder that defines a LogFormat, and a line each in formats.h and formats.cpp.
 namespace gpuwhy::ingest {
 
+// How far into a file its format is looked for.
+inline constexpr size_t kLongestPreamble = size_t{4} << 20;
+
 struct SkippedLines {
   double count = 0;
   std::string first;  // "line 7: " and why
@@ -31,6 +34,9 @@ class LogParser {
   // Whether the line is the tool's. Others are counted as skipped, or, if they are a date, give their time to the next
   // tick that has none. Blank lines are not passed. An error ends the reading, and is told with the line's number.
   virtual Result<bool> take(const Line& line) = 0;
+
+  // The next line has yet to be written, so lines that are held back should be judged now if they can be.
+  virtual Result<> stop_looking_ahead() { return {}; }
 
   // There are no more lines.
   virtual Result<> finish() = 0;

@@ -8,12 +8,11 @@ namespace gpuwhy::ingest {
 namespace {
 
 constexpr size_t kUsualLook = size_t{1} << 18;
-constexpr size_t kLongestLook = size_t{32} << 20;
 
 // No more is waited for than it takes to tell, since lines may be trickling out of a logger.
 Result<FormatChoice> choose_format(os::Input& input, const LogOptions& options) {
   FormatChoice choice;
-  for (size_t wanted = 1; wanted <= kLongestLook;) {
+  for (size_t wanted = 1; wanted <= kLongestPreamble;) {
     auto start = input.peek(wanted);
     while (start && start->size() >= wanted && start->size() < kUsualLook && !input.is_dry()) {
       wanted = start->size() + 1;
@@ -23,7 +22,7 @@ Result<FormatChoice> choose_format(os::Input& input, const LogOptions& options) 
     choice = detect_format(*start, options);
     if (choice.kind != FormatChoice::Kind::Undecided || start->size() < wanted) break;
     wanted = start->size() < kUsualLook ? start->size() + 1
-                                        : std::min(4 * start->size(), std::max(kLongestLook, start->size() + 1));
+                                        : std::min(4 * start->size(), std::max(kLongestPreamble, start->size() + 1));
   }
   return choice;
 }

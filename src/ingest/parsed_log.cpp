@@ -32,7 +32,7 @@ class ParsedLog final : public Source {
                   parser_->skipped.first.empty() ? "" : sprint(" ({})", parser_->skipped.first));
     }
     const auto& stamp = parser_->ticks.front().time;
-    time_base_ = !stamp ? TimeBase::Relative : stamp->zoned ? TimeBase::Utc : TimeBase::Local;
+    time_base_ = !stamp || stamp->relative ? TimeBase::Relative : stamp->zoned ? TimeBase::Utc : TimeBase::Local;
     uses_date_lines_ = stamp.has_value();
     return {};
   }
@@ -90,6 +90,9 @@ class ParsedLog final : public Source {
     ended_ = !*line;
     parser_->line_number = ended_ ? 0 : (*line)->number;
     if (const auto done = ended_ ? parser_->finish() : take(**line); !done) return located(done.error().message);
+    if (!ended_ && lines_.would_wait()) {
+      if (const auto done = parser_->stop_looking_ahead(); !done) return located(done.error().message);
+    }
     if (parser_->builder.size() > kMostObservations) return too_many();
     if (!parser_->ticks.empty()) date_new_ticks();
     return {};

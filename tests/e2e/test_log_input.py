@@ -105,6 +105,13 @@ def test_limits_are_refused_by_name(machine):
     assert "4096 GPUs" in machine.error("explain", machine.write("many", HEADER + rows([0], gpus=9000)))
 
 
+def test_a_large_file_of_another_kind_is_refused_from_its_start(machine):
+    prose = "step 12, the loss is falling, nothing about a GPU here\n" * 100_000
+    assert "first 4 MiB" in machine.error("explain", machine.write("late", prose + HEADER + rows(range(9))))
+    soon = machine.write("soon", prose[: len(prose) // 10] + HEADER + rows(range(9)))
+    assert len(machine.json("explain", soon)["gpus"]) == 1
+
+
 def test_follow_reads_what_is_appended_and_survives_rotation(machine):
     log = machine.write("gpu.csv", HEADER + rows(range(3), 10))
     watch = machine.start(GPUWHY, "status", "--watch", "--json", "--follow", log, stdout=subprocess.PIPE)

@@ -253,7 +253,8 @@ def test_explain_reads_back_a_live_log(machine):
 def test_another_tools_sm_active_is_not_taken_for_a_percentage(machine):
     log = machine.write("log.csv", "utilization.gpu,sm_active\n100,0.9\n100,0.9\n")
     diagnosis = machine.json("explain", log)
-    assert "sm_active_ratio" not in diagnosis["gpus"][0]["metrics"] and "'sm_active'" in str(diagnosis["notes"])
+    assert diagnosis["gpus"][0]["metrics"]["sm_active_ratio"]["mean"] == 0.9
+    assert "'sm_active' as sm_active in fractions of 1" in str(diagnosis["notes"])
 
 
 def test_a_loop_over_a_file_spaces_its_rows_and_keeps_the_mean(machine):

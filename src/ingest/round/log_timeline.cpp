@@ -26,11 +26,16 @@ LogTimeline::Placement LogTimeline::place(const std::optional<Timestamp>& stamp,
                                           bool last, std::optional<Duration> length) {
   Placement placement;
   if (!previous_ && last) {
-    placement.time = stamp ? stamp->time : Time{};  // a snapshot
+    placement.time = stamp && !stamp->relative ? stamp->time : Time{};  // a snapshot
   } else if (stamp) {
     placement = place_stamped(
         stamp->time, next && next->time > stamp->time ? std::optional(next->time - stamp->time) : std::nullopt);
     if (!previous_ && length) placement.span = std::clamp<Duration>(*length, 0s, kLongestDuration);
+    // As in a log with no times, zero is the start of the first tick's span.
+    if (!previous_ && stamp->relative) {
+      placement.time = Time{placement.span};
+      shift_ = placement.time - stamp->time;
+    }
   } else {
     assumed_interval_ = assumed_interval_ || (recent_steps_.empty() && !length);
     placement.span = std::clamp<Duration>(length.value_or(usual_step()), 0s, kLongestDuration);

@@ -22,7 +22,10 @@ void LostGpuTracker::mark_missing(Sample& sample, bool continues) {
     if (known.entity != gpu.entity) known.entity = gpu.entity;
   }
   for (const auto& [id, known] : known_) {
-    if (known.ticks_absent >= kTicksAbsentUntilLost) sample.observe(known.entity, Health::Lost);
+    if (known.ticks_absent < kTicksAbsentUntilLost) continue;
+    // A machine with no rows at all has only stopped logging.
+    const auto is_neighbour = [&](const Observation& other) { return other.entity->host == known.entity->host; };
+    if (std::ranges::any_of(sample.observations, is_neighbour)) sample.observe(known.entity, Health::Lost);
   }
 }
 

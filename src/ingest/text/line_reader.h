@@ -24,6 +24,9 @@ class LineReader {
 
   Result<std::optional<Line>> next();
 
+  // Whether all that has been written so far has been read.
+  bool would_wait() const { return start_ + (after_return_ ? 1 : 0) >= text_.size() && input_->is_dry(); }
+
   const os::Input& input() const { return *input_; }
 
  private:

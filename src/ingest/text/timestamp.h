@@ -11,7 +11,8 @@ namespace gpuwhy::ingest {
 
 struct Timestamp {
   Time time;
-  bool zoned = false;  // the time is UTC; otherwise it is as written
+  bool zoned = false;     // the time is UTC; otherwise it is as written
+  bool relative = false;  // it has no date, and counts from some start of its own
 };
 
 // Reads a date and time as nvidia-smi, date(1), ISO 8601 and spreadsheets write them.

@@ -12,7 +12,7 @@ constexpr Duration kLongestTick = 10s;
 }  // namespace
 
 Result<> RowGrouper::add(SmiRow&& row) {
-  if (layout_) return place(std::move(row));
+  if (layout_) return route(std::move(row));
   first_rows_.push_back(std::move(row));
   // Only a log that does not name its GPUs needs to be looked ahead in.
   if (first_rows_.front().gpu.entity->id.empty() && first_rows_.size() < kRowsForLayout) return {};
@@ -23,6 +23,7 @@ Result<> RowGrouper::finish(std::string complaint) {
   if (!first_rows_.empty()) {
     if (auto settled = settle_layout(true); !settled) return settled;
   }
+  if (auto placed = place_rounds(true); !placed) return placed;
   if (!complaint.empty()) parser_.builder.unreachable = std::move(complaint);
   if (!parser_.builder.empty()) end_tick(true);
   return {};
@@ -31,16 +32,40 @@ Result<> RowGrouper::finish(std::string complaint) {
 Result<> RowGrouper::settle_layout(bool whole_log) {
   layout_ =
       first_rows_.front().gpu.entity->id.empty() ? detect_layout(first_rows_, whole_log, gpu_count_) : RowLayout{};
+  if (layout_->tick_gap) cutter_.emplace(layout_->gpus, *layout_->tick_gap, layout_->usual_pause);
   for (SmiRow& row : std::exchange(first_rows_, {})) {
-    if (auto placed = place(std::move(row)); !placed) return placed;
+    if (auto placed = route(std::move(row)); !placed) return placed;
   }
   return {};
 }
 
-Result<> RowGrouper::place(SmiRow&& row) {
+Result<> RowGrouper::route(SmiRow&& row) {
+  if (cutter_ && row.time && row.gpu.entity->id.empty()) {
+    cutter_->add(row.time->time);
+    uncut_.push_back(std::move(row));
+    return place_rounds(false);
+  }
+  if (!uncut_.empty()) {
+    if (auto placed = place_rounds(true); !placed) return placed;
+  }
+  const bool starts_tick = !parser_.builder.empty() && starts_new_tick(row);
+  return place(std::move(row), starts_tick);
+}
+
+Result<> RowGrouper::place_rounds(bool has_ended) {
+  while (const auto rows = cutter_ ? cutter_->take_round(has_ended) : std::nullopt) {
+    for (size_t i = 0; i < *rows; ++i) {
+      if (auto placed = place(std::move(uncut_[i]), i == 0); !placed) return placed;
+    }
+    uncut_.erase(uncut_.begin(), uncut_.begin() + static_cast<ptrdiff_t>(*rows));
+  }
+  return {};
+}
+
+Result<> RowGrouper::place(SmiRow&& row, bool starts_tick) {
   TickBuilder& builder = parser_.builder;
   if (!row.complaint.empty()) builder.unreachable = std::move(row.complaint);
-  if (!builder.empty() && starts_new_tick(row)) end_tick(false);
+  if (!builder.empty() && starts_tick) end_tick(false);
   const bool is_named = !row.gpu.entity->id.empty();
   previous_row_time_ = row.time;
   if (builder.empty()) by_position_ = !is_named && !has_named_gpus_;
@@ -58,17 +83,17 @@ bool RowGrouper::starts_new_tick(const SmiRow& row) const {
   const bool is_named = !row.gpu.entity->id.empty();
   const bool both_timed = row.time && previous_row_time_;
   const Duration pause = both_timed ? std::chrono::abs(row.time->time - previous_row_time_->time) : 0s;
-  if (row.block_time || pause > kLongestTick) return true;
+  if (row.block_time || (pause > kLongestTick && !(by_position_ && layout_->by_blocks))) return true;
   if (!by_position_) return is_named && parser_.builder.has(row.gpu.entity);
-  return is_named || parser_.builder.size() >= layout_->gpus || (layout_->by_blocks && row.starts_block) ||
-         (layout_->tick_gap && pause > *layout_->tick_gap);
+  return is_named || parser_.builder.size() >= layout_->gpus || (layout_->by_blocks && row.starts_block);
 }
 
 EntityPtr RowGrouper::gpu_at_next_position(const Entity& description) {
   const size_t position = parser_.builder.size();
   positions_.resize(std::max(positions_.size(), position + 1));
   EntityPtr& known = positions_[position];
-  if (!known || known->name != description.name || known->details != description.details) {
+  if (!known || known->name != description.name || known->host != description.host ||
+      known->details != description.details) {
     Entity gpu = description;
     gpu.index = static_cast<int>(position);
     gpu.id = gpu_id(gpu);

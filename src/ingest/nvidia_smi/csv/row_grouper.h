@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ingest/log_format.h"
+#include "ingest/nvidia_smi/csv/round_cutter.h"
 #include "ingest/nvidia_smi/csv/row_layout.h"
 
 namespace gpuwhy::ingest {
@@ -25,7 +26,9 @@ class RowGrouper {
 
  private:
   Result<> settle_layout(bool whole_log);
-  Result<> place(SmiRow&& row);
+  Result<> route(SmiRow&& row);
+  Result<> place_rounds(bool has_ended);
+  Result<> place(SmiRow&& row, bool starts_tick);
   bool starts_new_tick(const SmiRow& row) const;
   EntityPtr gpu_at_next_position(const Entity& description);
   void end_tick(bool last);
@@ -34,6 +37,8 @@ class RowGrouper {
   std::optional<int> gpu_count_;
   std::deque<SmiRow> first_rows_;  // until they show the layout
   std::optional<RowLayout> layout_;
+  std::optional<RoundCutter> cutter_;  // if only their times divide the rows
+  std::vector<SmiRow> uncut_;          // whose times it has
   std::optional<Timestamp> previous_row_time_;
   bool by_position_ = false;  // in the tick at hand
   bool has_named_gpus_ = false;

@@ -53,10 +53,12 @@ std::optional<RowLayout> by_timestamps(const Rows& rows, bool whole_log) {
     for (size_t i = 1; i < std::min(rows.size(), 10 * gpus + 1); ++i) {
       (i % gpus == 0 ? between : within).push_back(rows[i].time->time - rows[i - 1].time->time);
     }
-    const Duration pause = quantile(between, 0);
-    const Duration step = quantile(within, between.size() > 2 ? 0.9 : 1);
+    // The driver may stall inside a few ticks, and the next then follows at once.
+    const bool has_many = between.size() > 4;
+    const Duration pause = quantile(between, has_many ? 0.25 : 0);
+    const Duration step = quantile(within, has_many && gpus == 2 ? 0.7 : between.size() > 2 ? 0.9 : 1);
     if (step <= (between.size() > 2 ? 500ms : 100ms) && pause > step * (between.size() > 2 ? 2 : 10) && pause > 5ms) {
-      return RowLayout{.gpus = gpus, .tick_gap = (step + pause) / 2};
+      return RowLayout{.gpus = gpus, .tick_gap = (step + pause) / 2, .usual_pause = quantile(between, 0.5)};
     }
   }
   const bool one_call =

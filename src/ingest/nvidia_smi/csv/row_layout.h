@@ -12,7 +12,8 @@ namespace gpuwhy::ingest {
 struct RowLayout {
   size_t gpus = 1;
   bool by_blocks = false;            // a header or a date line starts each tick
-  std::optional<Duration> tick_gap;  // a longer pause between two rows starts one
+  std::optional<Duration> tick_gap;  // a longer pause between two rows may start one
+  Duration usual_pause{};            // between ticks, where there is a tick_gap
   std::string note;                  // what was assumed, if anything
 };
 

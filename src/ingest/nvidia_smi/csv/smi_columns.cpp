@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <map>
 
 #include "base/safe_text.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "ingest/nvidia_smi/csv/column_words.h"
+#include "ingest/text/csv_cells.h"
 #include "model/fields/smi_fields.h"
 #include "model/hardware/throttle.h"
 
@@ -21,29 +24,14 @@ struct Spellings {
 };
 
 constexpr auto kDescriptiveFields = std::to_array<Spellings>({
-    {Role::Stamp, "timestamp time date datetime ts epoch unix_time"},
-    {Role::Index, "index gpu_index gpu_id gpu_idx"},
+    {Role::Stamp, "timestamp"},
+    {Role::Index, "index"},
     {Role::Uuid, "uuid gpu_uuid"},
     {Role::PciAddress, "pci.bus_id gpu_bus_id"},
     {Role::Name, "name gpu_name"},
     {Role::Driver, "driver_version"},
-    {Role::Host, "hostname host node"},
+    {Role::Host, "hostname"},
     {Role::ReasonMask, "clocks_event_reasons.active"},
-});
-
-// What people call the fields when they write the header themselves. "Memory utilization" is not here: half of them
-// mean fullness by it.
-constexpr auto kHandwrittenNames = std::to_array<std::pair<Metric, std::string_view>>({
-    {Metric::Utilization,
-     "gpu_utilization gpu_utilisation gpu_util util_gpu util utilization utilisation gpu_usage gpu_load"},
-    {Metric::MemoryUsed, "mem_used used_memory used_mem gpu_memory_used gpu_mem_used vram_used"},
-    {Metric::MemoryTotal, "mem_total total_memory total_mem gpu_memory_total gpu_mem_total vram_total"},
-    {Metric::MemoryFree, "mem_free free_memory free_mem gpu_memory_free gpu_mem_free vram_free"},
-    {Metric::Temperature, "temperature temp gpu_temperature gpu_temp temp_gpu"},
-    {Metric::Power, "power gpu_power power_usage gpu_power_draw"},
-    {Metric::SmClock, "sm_clock clock_sm graphics_clock gpu_clock"},
-    {Metric::MemoryClock, "memory_clock mem_clock clock_mem"},
-    {Metric::Fan, "fan"},
 });
 
 // Letters and digits only, so that "Memory Used", "memory_used" and "memory.used" agree.
@@ -68,8 +56,14 @@ struct Meaning {
   Role role{};
   Metric metric{};
   int preference = 0;
-  bool handwritten = false;
+  const SmiField* field = nullptr;  // if it has no other use than as that field
 };
+
+Meaning meaning_of(const SmiField& field) {
+  if (field.kind == SmiField::Kind::State || field.kind == SmiField::Kind::Count) return {.field = &field};
+  if (field.metrics.empty()) return {.role = Role::Detail, .field = &field};
+  return {.role = Role::Metric, .metric = field.metrics.front(), .field = &field};
+}
 
 // By spelling key. Every line that is not a row is tried as a header, so this must be quick.
 const std::map<std::string, Meaning>& known_names() {
@@ -83,53 +77,77 @@ const std::map<std::string, Meaning>& known_names() {
     };
     for (const auto& [role, names] : kDescriptiveFields) add(names, {role});
     for (const MetricInfo& metric : all_metrics()) add(metric.smi_fields, {Role::Metric, metric.id});
-    for (const auto& [metric, names] : kHandwrittenNames) add(names, {Role::Metric, metric, 100, true});
+    for (const SmiField& field : smi_fields()) {
+      add(field.name, meaning_of(field));
+      for (const std::string& alias : field.aliases) add(alias, meaning_of(field));
+    }
     return meanings;
   }();
   return known;
 }
 
-bool identify(SmiColumn& column, std::string_view name) {
-  if (const auto known = known_names().find(spelling_key(name)); known != known_names().end()) {
-    const auto& [role, metric, preference, handwritten] = known->second;
-    column = {role, metric, preference, column.name, column.unit};
-    column.handwritten = handwritten;
-    return true;
-  }
-  const SmiField* field = smi_field_named(name);
-  if (field == nullptr) return false;
-  column.name = field->name;
-  column.added = field->added;
-  // These are worked out again from the rows.
-  if (field->kind == SmiField::Kind::State || field->kind == SmiField::Kind::Count) return true;
-  if (field->metrics.empty()) {
-    column.role = Role::Detail;
-  } else {
-    column.role = Role::Metric;
-    column.metric = field->metrics.front();
-  }
-  return true;
-}
-
-SmiColumn parse_column(std::string_view cell) {
+// `is_given` by --columns, where a field of `gpuwhy query` has that command's unit.
+SmiColumn parse_column(std::string_view cell, bool is_given) {
+  constexpr size_t kLongestName = 80;
   const size_t bracket = cell.find_first_of("[(");
-  SmiColumn column{.name = shortened(trim(cell.substr(0, bracket)), 80)};
+  SmiColumn column{.name = shortened(trim(cell.substr(0, bracket)), kLongestName)};
+  if (cell.size() > 2 * kLongestName) return column;
   if (bracket != std::string_view::npos) {
     column.unit = lowercase(trim(cell.substr(bracket + 1, cell.find_first_of("])", bracket) - bracket - 1)));
   }
   std::erase(column.unit, ' ');
-  // Or the unit is the name's last word, as in power_draw_w.
-  const size_t last = column.name.find_last_of("_ ");
-  const std::string ending = last == std::string::npos ? "" : lowercase(column.name.substr(last + 1));
-  const bool is_unit = is_one_of(ending, {"mib", "mb", "gib", "gb", "w", "watts", "mhz", "c", "pct", "percent"});
-  if (!identify(column, column.name) && is_unit && identify(column, column.name.substr(0, last))) column.unit = ending;
-  if (column.role == Role::Metric) column.scale = unit_scale(column.metric, column.unit);
-  column.has_unknown_unit = column.role == Role::Metric && !column.scale;
-  if (column.has_unknown_unit) column.role = Role::Ignored;
-  return column;
+  if (const auto known = known_names().find(spelling_key(column.name)); known != known_names().end()) {
+    const auto& [role, metric, preference, field] = known->second;
+    const bool is_added = field != nullptr && field->added;
+    const bool is_exact = contains(column.name, ".") || !contains(info(metric).smi_fields, ".");
+    column.metric = metric;
+    column.preference = preference;
+    column.is_derived = role == Role::Ignored;
+    column.handwritten = role == Role::Metric && (is_added ? column.unit.empty() && !is_given : !is_exact);
+    column.scale = role == Role::Metric  ? unit_scale(metric, column.unit)
+                   : role == Role::Stamp ? seconds_in(column.unit)
+                                         : 1;
+    if (role == Role::Detail) column.name = field->name;
+    if (column.scale || role != Role::Metric) {
+      column.role = role;
+      return column;
+    }
+  }
+  if (auto handwritten = column_by_words(cell)) {
+    handwritten->name = std::move(column.name);
+    return std::move(*handwritten);
+  }
+  return {.name = std::move(column.name)};
+}
+
+// In "cpu_pct,mem_used_mb,gpu_util,gpu_mem_mb", the first memory is the host's.
+void ignore_the_hosts(SmiColumns& columns) {
+  bool is_among_the_hosts = false;
+  for (SmiColumn& column : columns) {
+    const std::string name = lowercase(column.name);
+    if (column.role == Role::Ignored) is_among_the_hosts = is_among_the_hosts || name.starts_with("cpu");
+    if (column.role != Role::Metric) continue;
+    if (column.says_gpu || !column.handwritten || contains_any(name, {"gpu", "sm"})) is_among_the_hosts = false;
+    if (is_among_the_hosts && (column.is_vague || contains(info(column.metric).name, "memory"))) {
+      column.role = Role::Ignored;
+      column.why_unused = "it may be the host's";
+    }
+  }
 }
 
 bool has_readings(const SmiColumn& column) { return column.role == Role::Metric || column.role == Role::ReasonMask; }
+
+std::optional<double> size_of(std::string_view unit, std::initializer_list<std::pair<std::string_view, double>> sizes) {
+  const auto* found = std::ranges::find(sizes, unit, &std::pair<std::string_view, double>::first);
+  return found == sizes.end() ? std::nullopt : std::optional(found->second);
+}
+
+// People write MB over nvidia-smi's MiB.
+std::optional<double> bytes_in(std::string_view unit) {
+  return size_of(
+      unit,
+      {{"mib", kMiB}, {"mb", kMiB}, {"gib", kGiB}, {"gb", kGiB}, {"kib", kKiB}, {"kb", kKiB}, {"b", 1}, {"bytes", 1}});
+}
 
 }  // namespace
 
@@ -138,25 +156,23 @@ std::optional<SmiColumns> parse_smi_header(std::span<const std::string_view> cel
   const auto is_value = [](std::string_view cell) { return !cell.empty() && is_digit(cell.front()); };
   if (cells.size() > kMostColumns || std::ranges::any_of(cells, is_value)) return std::nullopt;
   SmiColumns columns;
-  for (const std::string_view cell : cells) {
-    SmiColumn& column = columns.emplace_back(parse_column(cell));
-    // Other tools write an sm_active too, from 0 to 1.
-    if (column.added && column.role == Role::Metric && column.unit.empty())
-      column = {.name = column.name, .has_unknown_unit = true};
-  }
+  for (const std::string_view cell : cells) columns.push_back(parse_column(cell, false));
   while (!columns.empty() && columns.back().name.empty()) columns.pop_back();
+  ignore_the_hosts(columns);
   // One everyday word such as "power" does not make a header.
   const auto known =
       std::ranges::count_if(columns, [](const SmiColumn& column) { return column.role != Role::Ignored; });
-  const bool convincing = std::ranges::any_of(
-      columns, [&](const SmiColumn& column) { return has_readings(column) && (!column.handwritten || known >= 2); });
+  const bool convincing = std::ranges::any_of(columns, [&](const SmiColumn& column) {
+    const bool is_field = column.preference < kHandwrittenPreference && !info(column.metric).smi_fields.empty();
+    return has_readings(column) && (!column.handwritten || is_field || (known >= 2 && !column.is_vague));
+  });
   return convincing ? std::optional(std::move(columns)) : std::nullopt;
 }
 
 Result<SmiColumns> parse_column_list(std::string_view list) {
   SmiColumns columns;
   for (const std::string_view name : split(list, ',')) {
-    columns.push_back(parse_column(name));
+    columns.push_back(parse_column(name, true));
     // nvidia-smi has hundreds of fields that we have no use for, but a slip in one that we do use must not pass.
     const std::string_view field = trim(name);
     const bool near_miss = field.starts_with("util") || field.starts_with("mem") || field.starts_with("temp") ||
@@ -178,24 +194,60 @@ Result<SmiColumns> parse_column_list(std::string_view list) {
 
 std::optional<double> unit_scale(Metric metric, std::string_view unit) {
   const std::string_view name = info(metric).name;
-  const auto when = [&](std::initializer_list<std::string_view> units, double scale) {
-    return is_one_of(unit, units) ? std::optional(scale) : std::nullopt;
-  };
-  if (is_throttle_reason(metric)) return when({""}, 1);
-  if (name.ends_with("_ratio")) return when({"", "%", "pct", "percent"}, 0.01);
-  // People write MB over nvidia-smi's MiB.
-  if (name.ends_with("_bytes")) return std::max(when({"", "mib", "mb"}, kMiB), when({"gib", "gb"}, kGiB));
-  if (name.ends_with("_watts")) return std::max(when({"", "w", "watts"}, 1), when({"mw"}, 1e-3));
-  if (name.ends_with("_hertz")) return std::max(when({"", "mhz"}, 1e6), when({"ghz"}, 1e9));
-  if (name.ends_with("_seconds_total")) return when({"", "us"}, 1e-6);
+  if (is_throttle_reason(metric)) return size_of(unit, {{"", 1}});
+  if (name.ends_with("_ratio"))
+    return size_of(unit, {{"", 0.01}, {"%", 0.01}, {"pct", 0.01}, {"percent", 0.01}, {"ratio", 1}});
+  if (name.ends_with("_bytes")) return unit.empty() ? kMiB : bytes_in(unit);
+  if (name.ends_with("_bytes_per_second"))
+    return bytes_in(unit.substr(0, unit.size() - (unit.ends_with("/s") ? 2 : 0)));
+  if (name.ends_with("_watts"))
+    return size_of(unit, {{"", 1}, {"w", 1}, {"watts", 1}, {"mw", 1e-3}, {"uw", 1e-6}, {"kw", 1e3}});
+  if (name.ends_with("_hertz")) return size_of(unit, {{"", 1e6}, {"mhz", 1e6}, {"ghz", 1e9}, {"khz", 1e3}, {"hz", 1}});
+  if (name.ends_with("_seconds_total")) return size_of(unit, {{"", 1e-6}, {"us", 1e-6}});
+  if (metric == Metric::Energy)
+    return size_of(unit, {{"", 1}, {"j", 1}, {"mj", 1e-3}, {"uj", 1e-6}, {"kj", 1e3}, {"wh", 3600}, {"kwh", 3.6e6}});
   // The degree sign comes in whatever encoding the editor had.
   if (name.ends_with("_celsius") && (unit.ends_with('c') || unit == "celsius" || unit == "℃")) return 1;
-  return when({""}, 1);
+  return size_of(unit, {{"", 1}, {metric == Metric::FanRpm ? "rpm" : "", 1}});
 }
 
-std::string_view smi_field_name(const SmiColumn& column) {
-  const std::string_view fields = info(column.metric).smi_fields;
-  return fields.substr(0, fields.find(' '));
+std::optional<double> seconds_in(std::string_view unit) {
+  return size_of(unit, {{"", 1},
+                        {"s", 1},
+                        {"sec", 1},
+                        {"seconds", 1},
+                        {"ms", 1e-3},
+                        {"us", 1e-6},
+                        {"ns", 1e-9},
+                        {"min", 60},
+                        {"h", 3600}});
+}
+
+std::optional<double> word_value(Metric metric, std::string_view cell) {
+  const std::string word = lowercase(cell);
+  if (metric == Metric::PerformanceState) return word.starts_with('p') ? parse_number(word.substr(1)) : std::nullopt;
+  if (!is_throttle_reason(metric) && metric != Metric::RemapPending && metric != Metric::RemapFailed)
+    return std::nullopt;
+  if (is_one_of(word, {"active", "yes", "true"})) return 1;
+  if (is_one_of(word, {"not active", "no", "false"})) return 0;
+  return std::nullopt;
+}
+
+std::optional<int> gpu_number_in(std::string_view cell) {
+  const size_t digits = std::min(cell.find_first_of("0123456789"), cell.size());
+  if (!is_one_of(lowercase(cell.substr(0, digits)), {"", "cuda:", "gpu", "gpu ", "gpu:", "gpu_", "card", "nvidia"}))
+    return std::nullopt;
+  const auto index = parse_quantity(cell.substr(digits), false);
+  if (!index || !index->unit.empty() || index->number > 1e6 || index->number != std::floor(index->number))
+    return std::nullopt;
+  return static_cast<int>(index->number);
+}
+
+std::optional<int64_t> reason_mask_in(std::string_view cell) {
+  constexpr size_t kHexDigits = 16;
+  if (cell.starts_with("0x") || cell.starts_with("0X")) return parse_integer(cell.substr(2), 16);
+  if (cell.ends_with(".0")) cell.remove_suffix(2);
+  return parse_integer(cell, cell.size() == kHexDigits ? 16 : 10);
 }
 
 SmiColumns other_readings_of(const SmiColumn& column) {

@@ -13,18 +13,48 @@
 namespace gpuwhy::ingest {
 
 struct SmiColumn {
-  enum class Role : uint8_t { Ignored, Stamp, Index, Uuid, PciAddress, Name, Driver, Host, Detail, ReasonMask, Metric };
+  // The kinds of time are in order of preference.
+  enum class Role : uint8_t {
+    Ignored,
+    Stamp,
+    Elapsed,
+    TimeOfDay,
+    Date,
+    Index,
+    Uuid,
+    PciAddress,
+    Name,
+    Driver,
+    Host,
+    Detail,
+    ReasonMask,
+    Metric
+  };
 
   Role role = Role::Ignored;
   Metric metric{};
   int preference = 0;           // where several columns give one metric, the lowest with a value is taken
-  std::string name;             // as written, without its unit
+  std::string name;             // as written, without a unit in brackets
   std::string unit;             // from the header, in lower case
   std::optional<double> scale;  // from that unit to the metric's
-  bool has_unknown_unit = false;
-  bool handwritten = false;
-  bool added = false;  // a field of `gpuwhy query` that nvidia-smi does not have
+  bool handwritten = false;     // not named as nvidia-smi would, so its values are checked
+  bool is_vague = false;        // "memory" or "frequency", which may be anything's
+  bool says_gpu = false;
+  bool is_derived = false;  // ignored because it is worked out again from the rows
+
+  // From its values.
+  std::string_view found_unit;  // if the name gives another, or none
+  std::string_view why_unused;
+  bool has_fractions = false;
+  bool may_change_scale = false;  // a ratio that has not yet shown whether it goes to 1 or to 100
 };
+
+inline constexpr int kHandwrittenPreference = 100;
+inline constexpr double kOverAnyFraction = 1.5;  // DCGM's ratios can pass 1 by a little
+
+inline bool is_time(const SmiColumn& column) {
+  return column.role >= SmiColumn::Role::Stamp && column.role <= SmiColumn::Role::Date;
+}
 
 using SmiColumns = std::vector<SmiColumn>;
 
@@ -41,7 +71,16 @@ std::optional<double> unit_scale(Metric metric, std::string_view unit);
 // stands in for the enforced one.
 SmiColumns other_readings_of(const SmiColumn& column);
 
-// The field that a column was taken for.
-std::string_view smi_field_name(const SmiColumn& column);
+// How long a unit of time is; a second, if it is empty.
+std::optional<double> seconds_in(std::string_view unit);
+
+// "P2", "Active" or "no", for the metrics that are written so.
+std::optional<double> word_value(Metric metric, std::string_view cell);
+
+// "3", "cuda:3", "GPU 3" or "card3".
+std::optional<int> gpu_number_in(std::string_view cell);
+
+// In hexadecimal as nvidia-smi writes it, or in decimal as NVML's bindings give it.
+std::optional<int64_t> reason_mask_in(std::string_view cell);
 
 }  // namespace gpuwhy::ingest

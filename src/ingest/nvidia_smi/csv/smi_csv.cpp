@@ -6,6 +6,9 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "ingest/formats.h"
+#include "ingest/nvidia_smi/csv/column_check.h"
+#include "ingest/nvidia_smi/csv/column_notes.h"
+#include "ingest/nvidia_smi/csv/machine_labels.h"
 #include "ingest/nvidia_smi/csv/row_grouper.h"
 #include "ingest/nvidia_smi/csv/smi_headerless.h"
 #include "ingest/nvidia_smi/csv/smi_row_parser.h"
@@ -18,6 +21,7 @@ namespace {
 // So many rows of values with no header among them mean that there is none.
 constexpr size_t kRowsWithoutHeader = 200;
 constexpr size_t kMostHeldLines = 2000;
+constexpr size_t kFewestSampledRows = 8;  // before a log that is still being written is read on
 constexpr size_t kMostNotes = 20;
 
 bool marks(std::string_view line) { return contains_any(line, {"utilization.", "memory.used", "power.draw"}); }
@@ -37,22 +41,32 @@ bool is_decoration(std::string_view line) {
 class CsvParser final : public LogParser {
  public:
   explicit CsvParser(const LogOptions& options)
-      : column_list_(options.columns), timestamps_(options.date_order), grouper_(*this, options.gpu_count) {}
+      : column_list_(options.columns),
+        has_interval_(options.interval.has_value()),
+        timestamps_(options.date_order),
+        grouper_(*this, options.gpu_count) {}
 
   Result<> start() override {
     if (column_list_.empty()) return {};
-    return parse_column_list(column_list_).map([&](SmiColumns columns) { use_columns(std::move(columns)); });
+    return parse_column_list(column_list_).map([&](SmiColumns columns) { unchecked_ = std::move(columns); });
   }
 
   Result<bool> take(const Line& line) override {
-    const auto taken = row_parser_ ? take_under_columns(line) : look_for_columns(line);
+    const auto taken = route(line);
     if (!taken) return fail(taken.error());
     return true;
   }
 
+  Result<> stop_looking_ahead() override {
+    return unchecked_ && sample_.rows.size() >= kFewestSampledRows ? settle_columns() : Result<>();
+  }
+
   Result<> finish() override {
-    if (!row_parser_) {
+    if (!row_parser_ && !unchecked_) {
       if (auto inferred = use_inferred_columns(); !inferred) return inferred;
+    }
+    while (unchecked_) {
+      if (auto settled = settle_columns(); !settled) return settled;
     }
     return has_rows_ ? grouper_.finish(std::move(complaint_)) : refuse_for_no_rows();
   }
@@ -76,6 +90,16 @@ class CsvParser final : public LogParser {
     bool terminated = true;
   };
 
+  Result<> route(const Line& line) {
+    if (unchecked_) return sample(line);
+    return row_parser_ ? take_under_columns(line) : look_for_columns(line);
+  }
+
+  void hold(const Line& line) {
+    held_.push_back({std::string(line.text), line.number, line.terminated});
+    held_bytes_ += line.text.size() + 1;
+  }
+
   // Lines are held back until a header, or enough values, say what the columns are.
   Result<> look_for_columns(const Line& line) {
     if (line.number == 1 && contains(line.text, std::string_view("\0", 1)))
@@ -84,11 +108,12 @@ class CsvParser final : public LogParser {
       if (skipped.count++ == 0) skipped.first = sprint("line {}: it comes before the header", held_.front().number);
       held_.pop_front();
     }
-    held_.push_back({std::string(line.text), line.number, line.terminated});
-    if (auto columns = header_in(line.text)) {
-      use_columns(std::move(*columns));
-      return take_held_lines();
+    hold(line);
+    if (auto header = header_in(line.text)) {
+      adopt(std::move(*header));
+      return {};
     }
+    if (held_bytes_ > kLongestPreamble) return use_inferred_columns();
     if (!looks_like_smi_values(cells_) || timestamps_.parse(trim(line.text))) return {};
     if (headerless_rows_.empty()) headerless_width_ = cells_.size();
     if (cells_.size() == headerless_width_) headerless_rows_.emplace_back(line.text);
@@ -99,54 +124,91 @@ class CsvParser final : public LogParser {
     if (headerless_rows_.empty()) {
       return refuse_log(
           "is neither a gpuwhy recording nor a log of a tool that gpuwhy knows: nvidia-smi, DCGM, rocm-smi, "
-          "intel_gpu_top, xpu-smi, gpustat, typeperf or the kernel");
+          "intel_gpu_top, xpu-smi, gpustat, typeperf or the kernel" +
+          std::string(
+              held_bytes_ > kLongestPreamble
+                  ? ". Only its first 4 MiB were searched; if the log starts later, cut off what comes before it."
+                  : ""));
     }
     auto columns = infer_columns(headerless_rows_);
     if (!columns) return refuse_log(columns.error().message);
     std::vector<std::string> names;
     for (const SmiColumn& column : *columns) names.push_back(column.name);
     notes_.push_back(sprint("The log has no header. Its values show that the columns are {}.", join(names, ",")));
-    use_columns(std::move(*columns));
-    return take_held_lines();
+    unchecked_ = std::move(*columns);
+    return settle_columns();
   }
 
-  Result<> take_held_lines() {
+  struct Header {
+    SmiColumns columns;
+    std::string_view text;  // without a machine's label
+    char delimiter = ',';
+    bool is_labelled = false;
+  };
+
+  std::optional<Header> header_in(std::string_view line) {
+    const std::string_view label = machine_label_of(line);
+    line.remove_prefix(label.size());
+    const char delimiter = guess_delimiter(line);
+    split_cells(line, delimiter, cells_);
+    auto columns = parse_smi_header(cells_);
+    if (!columns) return std::nullopt;
+    return Header{std::move(*columns), line, delimiter, !label.empty()};
+  }
+
+  void adopt(Header header) {
+    header_ = header.text;
+    delimiter_ = header.delimiter;
+    if (header.is_labelled && !machines_) machines_.emplace();
+    if (column_list_.empty()) unchecked_ = std::move(header.columns);
+  }
+
+  // Lines are held back further, until their values have shown whether the columns are what their names say.
+  Result<> sample(const Line& line) {
+    const std::string_view text = machines_ ? machines_->strip(line.text) : line.text;
+    const char delimiter = delimiter_ ? *delimiter_ : guess_delimiter(text);
+    split_cells(text, delimiter, cells_);
+    const size_t width = unchecked_->size();
+    while (cells_.size() > width && cells_.back().empty()) cells_.pop_back();
+    const bool has_numbers =
+        std::ranges::any_of(cells_, [](std::string_view cell) { return !cell.empty() && is_digit(cell.front()); });
+    if (has_numbers && cells_.size() >= width && (line.terminated || sample_.rows.empty())) {
+      sample_.rows.emplace_back(cells_.end() - static_cast<ptrdiff_t>(width), cells_.end());
+      sample_.delimiter = delimiter;
+    } else if (!has_numbers && column_list_.empty() && text != header_ && header_in(text)) {
+      if (auto settled = settle_columns(); !settled) return settled;
+      line_number = line.number;
+      return route(line);
+    }
+    hold(line);
+    return held_bytes_ <= kLongestPreamble && wants_more_rows(*unchecked_, sample_) ? Result<>() : settle_columns();
+  }
+
+  Result<> settle_columns() {
+    SmiColumns columns = std::move(*std::exchange(unchecked_, std::nullopt));
+    check_columns(columns, std::exchange(sample_, {}));
+    for (SmiColumn& column : columns) {
+      if (!has_interval_ || column.role != SmiColumn::Role::Elapsed || column.found_unit.empty()) continue;
+      column.role = SmiColumn::Role::Ignored;
+      column.why_unused = "it has no unit, and --interval is given";
+    }
+    for (const std::string& note :
+         {note_on_handwritten(columns), note_on_unused(columns, !column_list_.empty() || header_.empty())}) {
+      if (!note.empty() && notes_.size() < kMostNotes && std::ranges::find(notes_, note) == notes_.end())
+        notes_.push_back(note);
+    }
+    row_parser_ = std::make_unique<SmiRowParser>(std::move(columns), timestamps_);
     headerless_rows_.clear();
+    held_bytes_ = 0;
     for (const HeldLine& line : std::exchange(held_, {})) {
       line_number = line.number;
-      if (auto taken = take_under_columns({line.text, line.number, line.terminated}); !taken) return taken;
+      if (auto taken = route({line.text, line.number, line.terminated}); !taken) return taken;
     }
     return {};
   }
 
-  std::optional<SmiColumns> header_in(std::string_view line) {
-    const char delimiter = guess_delimiter(line);
-    split_cells(line, delimiter, cells_);
-    auto columns = parse_smi_header(cells_);
-    if (columns) delimiter_ = delimiter;
-    return columns;
-  }
-
-  void use_columns(SmiColumns columns) {
-    std::vector<std::string> renamed;
-    std::vector<std::string> unknown;
-    for (const SmiColumn& column : columns) {
-      if (column.handwritten) renamed.push_back(sprint("'{}' as {}", column.name, smi_field_name(column)));
-      const bool is_smi_field =
-          column.added || contains(column.name, ".") || column.name.size() < 2 || columns.size() > 30;
-      if (column.role == SmiColumn::Role::Ignored && (!is_smi_field || column.has_unknown_unit))
-        unknown.push_back(sprint("'{}'", column.name));
-    }
-    const auto note = [&](const std::string& text) {
-      if (notes_.size() < kMostNotes && std::ranges::find(notes_, text) == notes_.end()) notes_.push_back(text);
-    };
-    if (!renamed.empty()) note(sprint("Read the header's {}. If that is wrong, pass --columns.", listed(renamed)));
-    if (!unknown.empty() && column_list_.empty())
-      note(sprint("Did not use {}: {}.", counted(static_cast<double>(unknown.size()), "column"), listed(unknown)));
-    row_parser_ = std::make_unique<SmiRowParser>(std::move(columns), timestamps_);
-  }
-
-  Result<> take_under_columns(const Line& line) {
+  Result<> take_under_columns(Line line) {
+    if (machines_) line.text = machines_->strip(line.text);
     if (is_decoration(line.text)) return {};
     cells_.resize(row_parser_->columns().size());
     if (line.terminated && delimiter_ && cells_.size() > 1 && split_plain_cells(line.text, *delimiter_, cells_)) {
@@ -192,6 +254,7 @@ class CsvParser final : public LogParser {
     if (!complaint_.empty()) row.complaint = std::exchange(complaint_, {});
     row.starts_block = std::exchange(starts_block_, false);
     if (block_time_) row.block_time = std::exchange(block_time_, std::nullopt);
+    if (machines_) row.gpu.entity = machines_->place(row.gpu.entity);
     return grouper_.add(std::move(row));
   }
 
@@ -204,10 +267,9 @@ class CsvParser final : public LogParser {
     } else if (const auto time = timestamps_.parse(trim(text.substr(0, text.find_last_not_of(",;\t") + 1)))) {
       starts_block_ = true;
       block_time_ = time;
-    } else if (auto columns = header_in(text)) {
+    } else if (auto header = header_in(text)) {
       starts_block_ = true;
-      header_ = text;
-      if (column_list_.empty()) use_columns(std::move(*columns));
+      adopt(std::move(*header));
     } else {
       // With --columns, a header in the user's own words is expected.
       return !column_list_.empty() && !has_rows_ && cells_.size() == row_parser_->columns().size() &&
@@ -236,16 +298,21 @@ class CsvParser final : public LogParser {
   }
 
   std::string column_list_;
+  bool has_interval_;
   TimestampParser timestamps_;
   RowGrouper grouper_;
 
   // Until the columns are known.
   std::deque<HeldLine> held_;
+  size_t held_bytes_ = 0;  // with those that were let go
+  std::optional<SmiColumns> unchecked_;
+  RowSample sample_;
   std::vector<std::string> headerless_rows_;
   size_t headerless_width_ = 0;
 
   std::unique_ptr<SmiRowParser> row_parser_;
   std::optional<char> delimiter_;
+  std::optional<MachineLabels> machines_;  // if the header had one's label
   std::vector<std::string_view> cells_;
   std::string header_;
   std::string last_cell_above_;  // with its padding

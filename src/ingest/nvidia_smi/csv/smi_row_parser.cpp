@@ -1,7 +1,7 @@
 #include "ingest/nvidia_smi/csv/smi_row_parser.h"
 
 #include <algorithm>
-#include <cmath>
+#include <utility>
 
 #include "base/safe_text.h"
 #include "base/text.h"
@@ -17,16 +17,6 @@ namespace {
 using Role = SmiColumn::Role;
 
 constexpr size_t kMostRemembered = 16384;  // descriptions of GPUs
-
-std::optional<double> word_value(Metric metric, std::string_view cell) {
-  const std::string word = lowercase(cell);
-  if (metric == Metric::PerformanceState) return word.starts_with('p') ? parse_number(word.substr(1)) : std::nullopt;
-  if (!is_throttle_reason(metric) && metric != Metric::RemapPending && metric != Metric::RemapFailed)
-    return std::nullopt;
-  if (is_one_of(word, {"active", "yes", "true"})) return 1;
-  if (is_one_of(word, {"not active", "no", "false"})) return 0;
-  return std::nullopt;
-}
 
 // Digits, and at most two decimals: three could be a group of thousands.
 [[gnu::always_inline]] inline std::optional<double> take_plain_number(std::string_view& text) {
@@ -53,20 +43,16 @@ tl::unexpected<Error> misfit(const SmiColumn& column, std::string_view cell) {
 }  // namespace
 
 SmiRowParser::SmiRowParser(SmiColumns columns, TimestampParser& timestamps)
-    : columns_(std::move(columns)), timestamps_(timestamps) {
+    : columns_(std::move(columns)), clock_(columns_, timestamps) {
   for (size_t i = 0; i < columns_.size(); ++i) {
     const Role role = columns_[i].role;
     if (role == Role::Metric || role == Role::ReasonMask) {
       readings_.push_back({i, columns_[i]});
       for (SmiColumn& other : other_readings_of(columns_[i])) readings_.push_back({i, std::move(other)});
-    } else if (role == Role::Stamp) {
-      if (lowercase(columns_[i].name) == "date") date_column_ = i;
-      if (!time_column_ || columns_[i].preference < columns_[*time_column_].preference) time_column_ = i;
-    } else if (role != Role::Ignored) {
+    } else if (role != Role::Ignored && !is_time(columns_[i])) {
       identity_columns_.push_back(i);
     }
   }
-  if (!time_column_ || lowercase(columns_[*time_column_].name) != "time") date_column_.reset();
   // The mask first: it gives every reason, and a column for one of them then has nothing to add.
   std::ranges::stable_sort(readings_, {}, [](const auto& reading) {
     return reading.column.role == Role::ReasonMask ? -1 : reading.column.preference;
@@ -93,11 +79,9 @@ Result<> SmiRowParser::parse(std::span<const std::string_view> cells, SmiRow& ro
   // A title that a spreadsheet has padded to the table's width.
   const auto is_blank = [&](const ReadingColumn& reading) { return bare(cells[reading.cell]).empty(); };
   if (std::ranges::all_of(readings_, is_blank)) return fail("it has no values");
-  if (time_column_) {
-    const std::string_view cell = bare(cells[*time_column_]);
-    row.time =
-        date_column_ ? timestamps_.parse(sprint("{} {}", bare(cells[*date_column_]), cell)) : timestamps_.parse(cell);
-    if (!row.time) return fail("'{}' is not a date and time", shortened(cell, 40));
+  if (clock_.exists()) {
+    row.time = clock_.read(cells);
+    if (!row.time) return fail("'{}' is not a date and time", shortened(clock_.cell(cells), 40));
   }
   std::vector<Reading>& readings = row.gpu.readings;
   readings.reserve(readings_.size() + (masks_ ? kThrottleReasons : 0));
@@ -122,7 +106,7 @@ Result<std::span<const std::string_view>> SmiRowParser::align(std::span<const st
   while (cells.size() > columns_.size() && cells.back().empty()) cells = cells.first(cells.size() - 1);
   if (cells.size() == columns_.size()) return cells;
   // A script has put labels of its own in front.
-  if (cells.size() > columns_.size() && time_column_ && timestamps_.parse(cells.last(columns_.size())[*time_column_])) {
+  if (cells.size() > columns_.size() && clock_.exists() && clock_.has_date_and_time(cells.last(columns_.size()))) {
     realigned_ = true;
     return cells.last(columns_.size());
   }
@@ -171,11 +155,9 @@ Result<EntityPtr> SmiRowParser::describe(std::span<const std::string_view> cells
     if (role == Role::Driver) gpu.driver_version = text;
     if (role == Role::Host) gpu.host = text;
     if (role != Role::Index) continue;
-    const auto index = parse_quantity(text, false);
-    if (!index || !index->unit.empty() || index->number < 0 || index->number > 1e6 ||
-        index->number != std::floor(index->number))
-      return misfit(columns_[i], text);
-    gpu.index = static_cast<int>(index->number);
+    gpu.index = gpu_number_in(text);
+    if (!gpu.index) return misfit(columns_[i], text);
+    if (text.starts_with("card")) gpu.vendor = "amd";  // as rocm-smi names them
   }
   // People blank out UUIDs before they share a log, which would make all its GPUs one.
   if (gpu.index > 0 && gpu.uuid.find_first_not_of("GPU-0xX*.") == std::string::npos) gpu.uuid.clear();
@@ -208,26 +190,41 @@ bool SmiRowParser::add_plain_reading(const ReadingColumn& reading, std::string_v
   return true;
 }
 
+// A log can begin with a long idle time, in which 0-1 and 0-100 look the same.
+void SmiRowParser::follow_scale(ReadingColumn& reading, double number) {
+  const bool is_percent = number > kOverAnyFraction && number <= 100;
+  if (!is_percent && (number <= 0 || number >= 1)) return;
+  reading.column.may_change_scale = !is_percent;
+  const double scale = is_percent ? 0.01 : 1;
+  if (std::exchange(reading.column.scale, scale) == scale) return;
+  reading.ending.reset();
+  if (reading.memo) *reading.memo = {};
+}
+
 Result<> SmiRowParser::add_reading(ReadingColumn& reading, std::string_view cell, Observation& gpu) {
   const SmiColumn& column = reading.column;
   const auto absence = absence_in(cell);
   if (absence == Absence::Failed && contains_any(lowercase(cell), {"is lost", "requires reset"}))
     gpu.health = Health::Lost;
   if (column.role == Role::ReasonMask) {
-    const bool is_hex = cell.starts_with("0x") || cell.starts_with("0X");
-    const auto mask = is_hex ? parse_integer(cell.substr(2), 16) : parse_integer(cell);
+    const auto mask = reason_mask_in(cell);
     if (!mask && !absence) return misfit(column, cell);
-    mask ? add_throttle_reasons(gpu, *mask, {}) : add_absent_throttle_reasons(gpu, *absence, {});
+    mask >= 0 ? add_throttle_reasons(gpu, *mask, {})
+              : add_absent_throttle_reasons(gpu, absence.value_or(Absence::Failed), {});
     return {};
   }
 
   std::optional<double> value;
-  const bool whole = column.scale == kMiB || column.scale == 1e6;  // nvidia-smi prints no fractions of MiB or MHz
+  // nvidia-smi prints no fractions of MiB or MHz.
+  const bool whole = (column.scale == kMiB || column.scale == 1e6) && !column.has_fractions &&
+                     !(column.handwritten && cell.find('.') > 3 && contains(cell, "."));
   if (const auto quantity = absence ? std::nullopt : parse_quantity(cell, whole)) {
+    if (column.may_change_scale && quantity->unit.empty()) follow_scale(reading, quantity->number);
     const auto scale = quantity->unit.empty() ? column.scale : unit_scale(column.metric, lowercase(quantity->unit));
     if (scale) value = quantity->number * *scale;
     std::string_view ending = cell;
-    if (scale && reading.is_only_source && take_plain_number(ending) == quantity->number &&
+    const bool is_settled = !column.may_change_scale || column.scale == 1.0;
+    if (scale && is_settled && reading.is_only_source && take_plain_number(ending) == quantity->number &&
         trim(ending) == quantity->unit) {
       reading.ending = ending;
       reading.scale = *scale;

@@ -4,6 +4,7 @@
 #include <string>
 #include <unordered_map>
 
+#include "ingest/nvidia_smi/csv/row_clock.h"
 #include "ingest/nvidia_smi/csv/smi_columns.h"
 #include "ingest/nvidia_smi/csv/smi_row.h"
 #include "ingest/text/cell_memo.h"
@@ -50,12 +51,11 @@ class SmiRowParser {
   Result<> identify(std::span<const std::string_view> cells);
   Result<EntityPtr> describe(std::span<const std::string_view> cells) const;
   Result<> add_unfamiliar(ReadingColumn& reading, std::string_view cell, Observation& gpu);
+  static void follow_scale(ReadingColumn& reading, double number);
   static Result<> add_reading(ReadingColumn& reading, std::string_view cell, Observation& gpu);
 
   SmiColumns columns_;
-  TimestampParser& timestamps_;
-  std::optional<size_t> time_column_;
-  std::optional<size_t> date_column_;  // if the date has a column of its own
+  RowClock clock_;
   std::vector<size_t> identity_columns_;
   std::vector<ReadingColumn> readings_;  // in order of preference
   std::unique_ptr<CellMemo<Reasons>> masks_;

@@ -1,0 +1,60 @@
+#include "ingest/nvidia_smi/csv/column_values.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/text.h"
+#include "ingest/round/logged_values.h"
+#include "ingest/text/csv_cells.h"
+
+namespace gpuwhy::ingest {
+
+ColumnValues::ColumnValues(const RowSample& sample, size_t column) {
+  constexpr double kRoundingError = 1e-6;
+  for (const std::vector<std::string>& row : sample.rows) {
+    const std::string_view cell = row[column];
+    by_row.emplace_back();
+    if (absence_in(cell)) continue;
+    const bool is_whole = contains(cell, sample.delimiter == ',' ? "," : ".") && sample.delimiter != '\t';
+    const auto quantity = parse_quantity(cell, is_whole && !cell.starts_with('0'));
+    if (quantity && quantity->number < 0) continue;
+    cells.push_back(cell);
+    if (!quantity) continue;
+    by_row.back() = quantity->number;
+    sorted.push_back(quantity->number);
+    if (std::abs(quantity->number - std::round(quantity->number)) > kRoundingError) ++fractions;
+    if (unit.empty()) unit = lowercase(quantity->unit);
+  }
+  std::ranges::sort(sorted);
+}
+
+double ColumnValues::usual() const {
+  const auto first = std::ranges::upper_bound(sorted, 0.0);
+  return first == sorted.end() ? 0 : first[(sorted.end() - first) / 2];
+}
+
+size_t ColumnValues::count_within(double least, double most) const {
+  return std::ranges::upper_bound(sorted, most) - std::ranges::upper_bound(sorted, least);
+}
+
+std::optional<size_t> rising_stride(const ColumnValues& values) {
+  constexpr size_t kLongestStride = 16;
+  constexpr size_t kRisesPerFall = 20;  // a script that is run again starts from zero
+  for (size_t stride = 1; stride <= kLongestStride; ++stride) {
+    size_t rises = 0;
+    size_t falls = 0;
+    for (size_t i = stride; i < values.by_row.size(); ++i) {
+      const auto& earlier = values.by_row[i - stride];
+      const auto& later = values.by_row[i];
+      if (!earlier || !later) continue;
+      if (*later > *earlier) ++rises;
+      if (*later < *earlier) ++falls;
+    }
+    // Over a few rows, any values rise at some stride.
+    if (stride > 1 && values.by_row.size() < 4 * stride) break;
+    if (rises > falls * kRisesPerFall) return stride;
+  }
+  return std::nullopt;
+}
+
+}  // namespace gpuwhy::ingest

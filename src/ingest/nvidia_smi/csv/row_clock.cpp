@@ -1,0 +1,40 @@
+#include "ingest/nvidia_smi/csv/row_clock.h"
+
+#include <utility>
+
+#include "base/sprint.h"
+
+namespace gpuwhy::ingest {
+
+using Role = SmiColumn::Role;
+
+RowClock::RowClock(const SmiColumns& columns, TimestampParser& timestamps) : timestamps_(timestamps) {
+  for (size_t i = 0; i < columns.size(); ++i) {
+    if (columns[i].role == Role::Date) {
+      date_column_ = i;
+    } else if (is_time(columns[i]) && !column_) {
+      column_ = i;
+      role_ = columns[i].role;
+      scale_ = columns[i].scale.value_or(1);
+    }
+  }
+}
+
+std::optional<Timestamp> RowClock::read_unusual(std::span<const std::string_view> cells) {
+  if (role_ == Role::Stamp) {
+    const auto whole = timestamps_.parse(cell(cells));
+    return whole ? whole : timestamps_.parse(sprint("{} {}", bare(cells[*date_column_]), cell(cells)));
+  }
+  if (role_ == Role::Elapsed) {
+    const auto quantity = parse_quantity(cell(cells), false);
+    if (!quantity || quantity->number < 0 || quantity->number * scale_ > 1e9) return std::nullopt;
+    return Timestamp{.time = Time{from_seconds(quantity->number * scale_)}, .relative = true};
+  }
+  const auto now = parse_time_of_day(cell(cells));
+  if (!now) return std::nullopt;
+  if (std::exchange(time_of_day_, now->time) - now->time > now->cycle / 2 && earlier_days_ < kLongestDuration / 2)
+    earlier_days_ += now->cycle;
+  return Timestamp{.time = Time{earlier_days_ + now->time}, .relative = true};
+}
+
+}  // namespace gpuwhy::ingest
