@@ -173,3 +173,28 @@ def test_health_fails_for_a_silent_gpu_or_too_few(machine):
 def test_health_of_memory(machine, reading, start, status):
     node(machine, readings={reading: 1})
     assert health(machine, status=status).startswith(start)
+
+
+@pytest.mark.parametrize(
+    ("readings", "cause"),
+    [
+        ({"recovery_action": 1}, "needs-reset"),
+        ({"fabric_state": 2}, "fabric"),
+        ({"fabric_state": 3, "fabric_status": 10}, "fabric"),
+    ],
+)
+def test_a_live_gpu_that_says_it_is_unfit(machine, readings, cause):
+    node(machine, readings=readings)
+    assert health(machine, status=3).startswith(f"critical gpus/{cause}")
+    assert finding(machine.json("explain", "--for", "1s"), "gpu-fault")["cause"] == cause
+
+
+def test_a_live_gpu_with_its_fabric_up_is_fit(machine):
+    node(machine, readings={"recovery_action": 0, "fabric_state": 3})
+    assert health(machine, status=0).startswith("ok")
+
+
+def test_a_live_gpu_that_requires_a_reset_is_not_lost(machine):
+    machine.driver(BUSY, faults=[{"function": "nvmlDeviceGetMemoryInfo_v2", "error": 16}])
+    diagnosis = machine.json("explain", "--for", "1s")
+    assert ids(diagnosis) == ["gpu-fault"] and diagnosis["findings"][0]["cause"] == "needs-reset"

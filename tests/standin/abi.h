@@ -74,6 +74,13 @@ struct Sample {
   std::uint64_t time_us, value;
 };
 
+struct FabricInfo {
+  std::array<std::uint8_t, 16> cluster_uuid{};
+  std::uint32_t status = 0;
+  std::uint32_t clique = 0;
+  std::uint8_t state = 0;
+};
+
 struct FieldValue {
   std::uint32_t id, scope;
   std::int64_t time_us, latency_us;

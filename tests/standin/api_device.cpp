@@ -140,6 +140,17 @@ Status nvmlDeviceGetTotalEccErrors(const Device* device, std::uint32_t error_typ
   });
 }
 
+Status nvmlDeviceGetGpuFabricInfo(const Device* device, FabricInfo* info) {
+  return device_call(__func__, device, [&](const Timeline& gpu) {
+    if (info == nullptr) {
+      return Status::invalid_argument;
+    }
+    *info = {.status = to_u32(gpu.current("fabric_status").value_or(0)),
+             .state = static_cast<std::uint8_t>(gpu.current("fabric_state").value_or(0))};
+    return Status::ok;
+  });
+}
+
 Status nvmlDeviceGetRemappedRows(const Device* device, std::uint32_t* corrected, std::uint32_t* uncorrected,
                                  std::uint32_t* pending, std::uint32_t* failed) {
   return device_call(__func__, device, [&](const Timeline& gpu) {

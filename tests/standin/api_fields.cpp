@@ -104,6 +104,8 @@ Answer field(const Timeline& gpu, std::uint32_t id, std::uint32_t scope) {
       return pcie_bytes(gpu, "pcie_tx_mib_s");
     case 198:
       return pcie_bytes(gpu, "pcie_rx_mib_s");
+    case 230:
+      return u32(gpu.current("recovery_action"));
     default:
       return {};
   }

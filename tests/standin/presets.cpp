@@ -16,6 +16,7 @@ constexpr std::string_view common = R"({
     "temperature_c": 41, "memory_temperature_c": 45, "tlimit_c": null,
     "shutdown_c": null, "slowdown_c": null, "memory_max_c": 95, "gpu_max_c": null,
     "pcie_gen": 4, "max_pcie_gen": 4, "pcie_width": 16, "max_pcie_width": 16, "pcie_replays": 0,
+    "recovery_action": null, "fabric_state": 0, "fabric_status": 0,
     "ecc_corrected": 0, "ecc_uncorrected": 0, "ecc_corrected_earlier": 0, "ecc_uncorrected_earlier": 0,
     "persistence_mode": 1, "compute_mode": 0, "display_active": 0, "ecc_mode": 1,
     "compute_major": null, "compute_minor": null, "min_power_limit_w": null, "max_power_limit_w": null,

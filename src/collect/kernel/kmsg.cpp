@@ -20,8 +20,8 @@ constexpr size_t kMostPerTick = size_t{1} << 20;
 
 // Other messages quote names that users choose, as of a program that crashed. Those must not drain a node.
 bool is_from_a_gpu_driver(std::string_view message) {
-  constexpr auto kStarts =
-      std::to_array<std::string_view>({"NVRM: ", "nvidia-nvswitch", "amdgpu", "[drm", "i915 ", "xe "});
+  constexpr auto kStarts = std::to_array<std::string_view>(
+      {"NVRM: ", "nvidia-nvswitch", "amdgpu", "[drm", "i915 ", "xe ", "nvidia 0", "AMD-Vi: ", "DMAR: "});
   const bool is_of_a_process = contains(message.substr(0, 32), "]: ");
   return !is_of_a_process &&
          std::ranges::any_of(kStarts, [&](std::string_view start) { return message.starts_with(start); });

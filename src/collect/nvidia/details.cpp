@@ -28,6 +28,22 @@ void put_current_and_pending(Details& details, Handle& gpu, std::string_view nam
   put(details, sprint("{}.pending", name), on_or_off(pending));
 }
 
+// In nvidia-smi's words.
+void put_fitness(Details& details, Handle& gpu) {
+  constexpr std::array kActions{"None", "Reset", "Reboot", "Drain P2P", "Drain and Reset", "Recover IMEX Domain"};
+  constexpr std::array kFabricStates{"", "Not Started", "In Progress", "Completed"};
+  std::array<FieldValue, 1> field{{{kRecoveryAction}}};
+  gpu.read_fields(field);
+  if (const Measured action = measured(field[0]); action && *action >= 0 && *action < kActions.size())
+    put(details, "gpu_recovery_action", kActions[static_cast<size_t>(*action)]);
+  FabricInfo fabric{};
+  if (gpu.call(gpu.api.fabric, &fabric) != kSuccess || fabric.state >= kFabricStates.size()) return;
+  put(details, "fabric.state", kFabricStates[fabric.state]);
+  if (fabric.state + 1U == kFabricStates.size())
+    put(details, "fabric.status",
+        fabric.status == kSuccess ? "Success" : sprint("NVML error {}", static_cast<int>(fabric.status)));
+}
+
 std::string far_end(Handle& gpu, uint32_t link) {
   if (gpu.number(1, gpu.api.nvlink_remote_type, link) == static_cast<double>(kNvlinkToSwitch)) return "switch";
   PciInfo pci{};
@@ -87,6 +103,7 @@ Details read_modes(Handle& gpu) {
   put(details, "display_active", on_or_off(gpu.number(1, gpu.api.display_active)));
   put_current_and_pending(details, gpu, "mig.mode", gpu.api.mig_mode);
   put_current_and_pending(details, gpu, "ecc.mode", gpu.api.ecc_mode);
+  put_fitness(details, gpu);
   return details;
 }
 

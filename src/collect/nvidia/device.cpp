@@ -5,6 +5,7 @@
 #include "collect/measured.h"
 #include "collect/nvidia/gauges.h"
 #include "collect/nvidia/setup_problems.h"
+#include "model/faults/complaint.h"
 #include "model/hardware/dead_counters.h"
 
 namespace gpuwhy::collect::nvml {
@@ -94,6 +95,10 @@ void Gpu::refresh_details() {
   if (!handle_.lost && gpu != *entity_) entity_ = share(std::move(gpu));
 }
 
+EntityPtr Gpu::described() const {
+  return handle_.requires_reset ? with_error_answer(*entity_, kRequiresReset) : entity_;
+}
+
 void Gpu::list(Sample& sample) {
   sample.observe(entity_);
   if (std::string note = platform_note(platform_, *entity_); !note.empty() && setup_.focus.everything_else)
@@ -106,6 +111,7 @@ void Gpu::read(Sample& sample, bool may_block) {
   Observation observation{entity_};
   observation.readings.reserve(kUsualReadings);
   handle_.lost = handle_.device == nullptr;
+  handle_.requires_reset = false;
   const Return earlier_problem = std::exchange(handle_.driver_problem, kSuccess);
   if (!handle_.lost) read_fast_gauges(handle_, observation, clock.now());
   const bool failing = every_basic_reading_failed(observation);
@@ -116,7 +122,7 @@ void Gpu::read(Sample& sample, bool may_block) {
   if (handle_.lost || driver_failed ||
       (failing && (!answered_at_ || clock.now() - *answered_at_ >= kFailingUntilLost))) {
     handle_.lost = true;
-    Observation& lost = sample.observe(entity_, driver_failed ? Health::Unresponsive : Health::Lost);
+    Observation& lost = sample.observe(described(), driver_failed ? Health::Unresponsive : Health::Lost);
     add_unread(lost, Absence::Failed, clock.now());
     return;
   }
@@ -137,6 +143,7 @@ void Gpu::read(Sample& sample, bool may_block) {
   std::vector<Observation> clients = read_clients_and_instances(observation);
   correct_for(platform_, observation, clients, setup_.sysroot, clock.now());
   if (handle_.lost) observation.health = Health::Lost;
+  observation.entity = described();
   sample.observations.push_back(std::move(observation));
   std::ranges::move(clients, std::back_inserter(sample.observations));
 }

@@ -40,6 +40,7 @@ class Gpu {
 
   void identify();
   void refresh_details();
+  EntityPtr described() const;
   void apply_focus();
   std::vector<Observation> read_clients_and_instances(Observation& observation);
   void read_tier(Tier& tier, Observation& observation);

@@ -60,6 +60,7 @@ struct Handle {
   int index = 0;
   Device device = nullptr;           // with none, calls fail without reaching the driver
   bool lost = false;                 // some call has said so
+  bool requires_reset = false;       // likewise
   Return driver_problem = kSuccess;  // likewise, and it is not this GPU's
 
   template <typename Signature, typename... Args>
@@ -68,6 +69,7 @@ struct Handle {
     const Return result = api.call(index, function, device, arguments...);
     if (result == kUninitialised || result == kDriverNotLoaded || result == kVersionMismatch) driver_problem = result;
     lost = lost || result == kGpuIsLost || result == kResetRequired;
+    requires_reset = requires_reset || result == kResetRequired;
     return result;
   }
 

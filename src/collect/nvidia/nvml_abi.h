@@ -65,6 +65,7 @@ enum FieldId : uint32_t {
   kPowerInstantMilliwatts = 186,
   kPcieTxBytes = 197,
   kPcieRxBytes = 198,
+  kRecoveryAction = 230,
 };
 
 enum GpmMetricId : uint32_t {
@@ -131,6 +132,13 @@ struct Temperature {
 struct MarginTemperature {
   uint32_t version = struct_version(sizeof(MarginTemperature), 1);
   int32_t celsius;
+};
+
+struct FabricInfo {
+  std::array<unsigned char, 16> cluster_uuid;
+  Return status;  // once the state is 3
+  uint32_t clique;
+  unsigned char state;  // 0 not supported, 1 not started, 2 in progress, 3 completed
 };
 
 struct RingSample {
@@ -253,6 +261,7 @@ struct GpmMetrics {
   FUNCTION(pcie_throughput, nvmlDeviceGetPcieThroughput, Device, PcieDirection, uint32_t*)                      \
   FUNCTION(ecc_errors, nvmlDeviceGetTotalEccErrors, Device, EccType, uint32_t, uint64_t*)                       \
   FUNCTION(remapped_rows, nvmlDeviceGetRemappedRows, Device, uint32_t*, uint32_t*, uint32_t*, uint32_t*)        \
+  FUNCTION(fabric, nvmlDeviceGetGpuFabricInfo, Device, FabricInfo*) \
   FUNCTION(compute_v1, nvmlDeviceGetComputeRunningProcesses, Device, uint32_t*, void*)                          \
   FUNCTION(compute_v2, nvmlDeviceGetComputeRunningProcesses_v2, Device, uint32_t*, void*)                       \
   FUNCTION(compute_v3, nvmlDeviceGetComputeRunningProcesses_v3, Device, uint32_t*, void*)                       \

@@ -59,9 +59,9 @@ class SavedKernelLog final : public Source {
   }
 
  private:
-  // Null for a switch, or a GPU that the log does not name.
+  // Null for a switch, a GPU that the log does not name, or a device that may be no GPU.
   EntityPtr gpu_of(const Fault& fault) {
-    if (fault.kind == FaultKind::Sxid || fault.address.empty()) return nullptr;
+    if (fault.kind == FaultKind::Sxid || fault.address.empty() || vendor_of(fault).empty()) return nullptr;
     Entity gpu{.kind = EntityKind::Gpu,
                .host = fault.host,
                .uuid = reader_.uuid_of(fault),

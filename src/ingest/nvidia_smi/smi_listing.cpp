@@ -6,7 +6,9 @@
 #include "base/safe_text.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "ingest/nvidia_smi/smi_values.h"
 #include "ingest/round/logged_values.h"
+#include "model/faults/complaint.h"
 
 namespace gpuwhy::ingest {
 namespace {
@@ -82,6 +84,7 @@ void SmiListingParser::leave_out() {
 
 void SmiListingParser::add_gpu(SmiGpu& gpu) {
   if (gpu.lists_processes) gpu.values.add(Metric::ProcessCount, static_cast<double>(gpu.processes.size()), {});
+  if (gives_only_errors(gpu.values)) gpu.entity.details.emplace_back(kErrorAnswer, kOnlyErrors);
   const EntityPtr whole = builder.add(std::move(gpu.entity), std::move(gpu.values)).entity;
 
   std::set<int> numbers;

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "ingest/nvidia_smi/smi_values.h"
 #include "ingest/round/logged_values.h"
+#include "model/faults/complaint.h"
 
 namespace gpuwhy::ingest {
 namespace {
@@ -95,7 +96,7 @@ constexpr Place kName{"", "product_name"};
 constexpr Place kUuid{"", "gpu_uuid uuid"};
 constexpr Place kMinor{"", "minor_number"};
 
-// Under their names in --query-gpu.
+// Under their names in --query-gpu, which lacks only the licence.
 constexpr auto kDetails = std::to_array<std::pair<std::string_view, Place>>({
     {"serial", {"", "serial_number serial"}},
     {"vbios_version", {"", "vbios_version"}},
@@ -106,6 +107,13 @@ constexpr auto kDetails = std::to_array<std::pair<std::string_view, Place>>({
     {"mig.mode.pending", {"mig_mode/", "pending pending_mig"}},
     {"ecc.mode.current", {"ecc_mode/", "current current_ecc"}},
     {"ecc.mode.pending", {"ecc_mode/", "pending pending_ecc"}},
+    {"gpu_recovery_action", {"", "gpu_recovery_action"}},
+    {"reset_status.reset_required", {"gpu_reset_status/", "reset_required"}},
+    {"reset_status.drain_and_reset_recommended", {"gpu_reset_status/", "drain_and_reset_recommended"}},
+    {"fabric.state", {"fabric/", "state"}},
+    {"fabric.status", {"fabric/", "status"}},
+    {"fabric.health.summary", {"fabric/", "health/summary"}},
+    {"license_status", {"", "vgpu_software_licensed_product/license_status grid_licensed_product/license_status"}},
 });
 
 std::vector<std::string> paths_of(const Place& place) {
@@ -149,6 +157,8 @@ void read_report_fields(const std::map<std::string, std::string, std::less<>>& f
   for (const auto& [key, place] : kDetails) {
     if (std::string text = text_at(place); !text.empty()) gpu.entity.details.emplace_back(key, std::move(text));
   }
+  if (std::ranges::any_of(fields, [](const auto& field) { return contains(field.second, kRequiresReset); }))
+    gpu.entity.details.emplace_back(kErrorAnswer, kRequiresReset);
   for (const MetricField& field : kMetricFields) {
     std::optional<double> sum;
     for (const std::string_view value : values_at(field.place)) {

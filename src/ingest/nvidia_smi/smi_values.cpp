@@ -69,6 +69,19 @@ void add_smi_value(Observation& observation, Metric metric, std::string_view tex
   observation.add(metric, value, {}, absence.value_or(Absence::Failed));
 }
 
+bool gives_only_errors(const Observation& gpu) {
+  int failed = 0;
+  int present = 0;
+  for (const Reading& reading : gpu.readings) {
+    // The driver knows the memory in use without asking the GPU, so a value for that shows nothing.
+    const bool is_basic = reading.metric == Metric::Utilization || reading.metric == Metric::Temperature ||
+                          reading.metric == Metric::PerformanceState || reading.metric == Metric::SmClock;
+    if (is_basic && reading.present()) ++present;
+    if ((is_basic || reading.metric == Metric::MemoryUsed) && reading.absence == Absence::Failed) ++failed;
+  }
+  return gpu.health == Health::Ok && failed >= 2 && failed > present;
+}
+
 std::string smi_text(std::string_view text) { return absence_of(text) ? "" : shortened(text, kLongestText); }
 
 std::string smi_program(std::string_view name) {

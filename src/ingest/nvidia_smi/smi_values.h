@@ -15,6 +15,10 @@ bool is_smi_value(std::string_view text);
 // one metric, the first that is present stays.
 void add_smi_value(Observation& observation, Metric metric, std::string_view text);
 
+// Whether most of what every working GPU can tell has failed. A fan's or a power sensor's error alone is common.
+bool gives_only_errors(const Observation& gpu);
+inline constexpr std::string_view kOnlyErrors = "ERR! or Unknown Error for its basic readings";
+
 // A name or a version, at a bounded length. Empty for "N/A" and its like.
 std::string smi_text(std::string_view text);
 

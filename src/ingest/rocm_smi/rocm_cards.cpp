@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "ingest/round/logged_values.h"
 #include "ingest/text/csv_cells.h"
+#include "model/faults/complaint.h"
 #include "model/gpu_models.h"
 #include "model/hardware/product_ids.h"
 
@@ -139,6 +140,17 @@ void RocmCards::describe(Card& card, std::string_view name, std::string_view val
   }
 }
 
+// "ERROR: 15 GPU[0]: power: Data (usually from reading a file) was not of the type that was expected"
+bool RocmCards::take_error(std::string_view line) {
+  if (line.starts_with("WARNING:") && contains(line, "low-power state")) return may_be_asleep_ = true;
+  const size_t at = line.starts_with("ERROR:") ? line.find("GPU[") : std::string_view::npos;
+  if (at == std::string_view::npos) return false;
+  const auto card = parse_id(line.substr(at + 4, line.find(']', at) - at - 4));
+  if (card && errors_.size() < kMostGpus && !contains_any(lowercase(line), {"support", "permission"}))
+    errors_.try_emplace(*card, shortened(line, 200));
+  return true;
+}
+
 void RocmCards::set_driver(std::string_view version) { driver_ = shortened(trim(version), 200); }
 
 void RocmCards::set_time(const Timestamp& time) {
@@ -154,6 +166,15 @@ void RocmCards::observe(int index, Card& card) {
   if (gpu.name.empty()) gpu.name = product_with_id("1002:" + card.device_id);
   if (gpu.name.empty() && !card.device_id.empty()) gpu.name = sprint("AMD GPU 1002:{}", card.device_id);
   parser_.builder.identify(gpu);
+  // Without an error, the same blanks are those of a GPU that sleeps, or of an Instinct's partition.
+  const auto is_blank = [&](Metric metric) { return !card.values.contains(metric) || !card.values.at(metric); };
+  const auto error = errors_.extract(index);
+  if (error && !may_be_asleep_ && card.values.contains(Metric::SmClock) &&
+      std::ranges::all_of(std::array{Metric::Temperature, Metric::HotspotTemperature, Metric::Power, Metric::SmClock},
+                          is_blank)) {
+    gpu.details.emplace_back(kErrorAnswer, error.mapped());
+    card.values[Metric::Utilization].reset();  // its 0 is no reading
+  }
 
   Observation& observation = parser_.builder.add(std::move(gpu));
   auto values = std::exchange(card.values, {});

@@ -25,6 +25,9 @@ class RocmCards {
   bool has(int card, std::string_view name) const;
   Result<> set(int card, std::string_view name, std::string_view value);
 
+  // A line in which rocm-smi says that a query failed, or that the GPUs are asleep. False for any other.
+  bool take_error(std::string_view line);
+
   void set_driver(std::string_view version);
   void set_time(const Timestamp& time);
 
@@ -48,6 +51,8 @@ class RocmCards {
   LogParser& parser_;
   std::map<int, Card> cards_;
   std::set<std::pair<int, std::string_view>> seen_;  // this round's readings
+  std::map<int, std::string> errors_;                // this round's first, by card
+  bool may_be_asleep_ = false;
   size_t last_size_ = 0;
   std::string driver_;
   std::optional<std::pair<double, int>> fullest_;  // percent and index, of GPUs whose memory is not given in bytes

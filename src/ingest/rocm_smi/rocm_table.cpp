@@ -64,6 +64,7 @@ class RocmTableParser final : public LogParser {
     const std::string_view text = trim(line.text);
     const auto row_above = std::exchange(row_above_, std::nullopt);
     if (text.starts_with("===")) return take_rule(text);
+    if (cards_.take_error(text)) return true;
     if (is_header(text)) return take_header(line);
     if (const auto field = field_line(text)) return take_field(*field, line);
     if (!headings_.empty() && is_digit(text.front())) return take_row(line);

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "machine/doctor/checks.h"
+#include "model/faults/complaint.h"
 #include "model/faults/fault_text.h"
 #include "model/hardware/instance.h"
 
@@ -133,7 +134,19 @@ void check_gpus(const Examination& examination, CheckResults& results) {
     results.push_back({Grade::Ok, "", sprint("The driver answers for {}.", models_phrase(well)), "", well});
   if (const auto asleep = gpus_in(examination, Health::Asleep); !asleep.empty())
     results.push_back({Grade::Info, "asleep", sprint("Left asleep: {}.", gpus_phrase(asleep)), "", asleep});
-  if (const auto lost = gpus_in(examination, Health::Lost); !lost.empty()) {
+  for (const diagnose::GpuStatus& status : examination.gpus) {
+    const auto complaint = complaint_of(*status.gpu);
+    if (!complaint) continue;
+    const FaultCase fault{.cause = complaint->cause, .remedy = complaint->remedy, .vendor = status.gpu->vendor};
+    results.push_back({complaint->stops_work ? Grade::Critical : Grade::Warning,
+                       std::string(name_of(complaint->cause)),
+                       sprint("{}: {}.", gpu_label(*status.gpu), complaint->what),
+                       join(advice_for(fault, status.gpu.get()), " "),
+                       {status.gpu}});
+  }
+  std::vector<EntityPtr> lost = gpus_in(examination, Health::Lost);
+  std::erase_if(lost, [](const EntityPtr& gpu) { return gpu->detail(kErrorAnswer) == kRequiresReset; });
+  if (!lost.empty()) {
     results.push_back({Grade::Critical, "lost", sprint("The driver has lost {}.", gpus_phrase(lost)),
                        "Look for Xid 79 in 'sudo dmesg', and power the machine off and on. If it recurs, check the "
                        "GPU's power cables, seating and cooling.",

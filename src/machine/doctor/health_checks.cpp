@@ -158,7 +158,8 @@ void check_kernel_log(const Examination& examination, CheckResults& results) {
   for (const Fault& fault : examination.kernel_faults) {
     const diagnose::GpuStatus* gpu = listed_at(examination, fault.address);
     const bool has_started_since = fault.kind == FaultKind::InitFailed && gpu != nullptr && gpu->health == Health::Ok;
-    if (!has_started_since) log.add(fault, "");
+    const bool may_be_no_gpu = gpu == nullptr && vendor_of(fault).empty();
+    if (!has_started_since && !may_be_no_gpu) log.add(fault, "");
   }
   std::vector<diagnose::Incident> incidents = diagnose::incidents_in(log);
   if (incidents.empty()) results.push_back({Grade::Ok, "", "The kernel log has no GPU fault that still stands."});

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "diagnose/thresholds.h"
+#include "model/faults/complaint.h"
 #include "model/gpu_models.h"
 #include "model/hardware/instance.h"
 
@@ -18,6 +19,9 @@ constexpr double kLessThanAnyJob = 32 * kMiB;
 constexpr size_t kMostNamed = 2;
 
 std::string lasting_obstacle(const diagnose::GpuStatus& gpu, const Needs& needs) {
+  if (const auto complaint = complaint_of(*gpu.gpu);
+      complaint && (complaint->stops_work || needs_reset(complaint->remedy)))
+    return sprint("unhealthy: {}", complaint->what);
   if (gpu.health == Health::Lost) return "lost: it does not answer on the bus";
   if (is_split(*gpu.gpu)) return "split by MIG";
   if (gpu.gpu->detail("device_access") == "denied")

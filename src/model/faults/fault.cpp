@@ -3,15 +3,17 @@
 #include <algorithm>
 #include <array>
 #include <set>
+#include <utility>
 
 #include "base/text.h"
 
 namespace gpuwhy::inline model {
 namespace {
 
-constexpr auto kKindNames = std::to_array<std::string_view>({"xid", "sxid", "off-bus", "init-failed", "ring-timeout",
-                                                             "engine-hang", "page-fault", "illegal-command",
-                                                             "uncorrectable", "reset", "reset-failed", "fresh-start"});
+constexpr auto kKindNames =
+    std::to_array<std::string_view>({"xid", "sxid", "off-bus", "init-failed", "ring-timeout", "engine-hang",
+                                     "page-fault", "illegal-command", "uncorrectable", "reset", "reset-failed",
+                                     "reset-required", "scheduler-hang", "out-of-memory", "iommu", "fresh-start"});
 
 // Removes "{open}...{close}" from the front, and gives what was between them.
 std::string take_between(std::string_view& text, std::string_view open, std::string_view close) {
@@ -37,6 +39,10 @@ std::string_view after(std::string_view text, std::string_view mark) {
 }  // namespace
 
 std::string vendor_of(const Fault& fault) {
+  if (fault.kind == FaultKind::Iommu) {
+    constexpr std::array kVendors{"", "nvidia", "amd", "intel"};
+    return fault.code >= 0 && std::cmp_less(fault.code, kVendors.size()) ? kVendors[fault.code] : "";
+  }
   if (fault.kind == FaultKind::Xid || fault.kind == FaultKind::Sxid || fault.line.starts_with("NVRM")) return "nvidia";
   return contains_any(fault.line, {"amdgpu", "[drm:gfx_"}) ? "amd" : "intel";
 }
@@ -94,6 +100,11 @@ std::string pci_address_within(std::string_view text) {
     if (colon - start < 4 || colon - start > 8) continue;
     const bool has_function = rest.size() > 7 && rest[6] == '.' && is_digit(rest[7]);
     return normal_pci_address(sprint("{}.{}", text.substr(start, colon + 6 - start), has_function ? rest[7] : '0'));
+  }
+  for (const std::string_view mark : {"Request device [", " device="}) {
+    const std::string_view rest = after(text, mark).substr(0, 7);
+    if (rest.size() == 7 && rest[2] == ':' && rest[5] == '.' && std::ranges::count_if(rest, is_hex) == 5)
+      return normal_pci_address(sprint("0000:{}", rest));
   }
   return "";
 }

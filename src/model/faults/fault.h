@@ -22,8 +22,15 @@ enum class FaultKind : uint8_t {
   Uncorrectable,
   Reset,
   ResetFailed,
+  ResetRequired,  // said in words, with or without Xid 154
+  SchedulerHang,  // AMD's MES
+  OutOfMemory,
+  Iommu,       // its code is a FaultDevice
   FreshStart,  // no fault, but the end of those before it: a boot, a driver loaded or a GPU recovered
 };
+
+// Whose GPU is at an address. The numbers are stored in recordings.
+enum class FaultDevice : uint8_t { Unknown = 0, Nvidia = 1, Amd = 2, Intel = 3, Other = 4 };
 
 // One report of trouble, from the kernel log or from the driver.
 struct Fault {
@@ -36,7 +43,7 @@ struct Fault {
   std::string written;  // when, as a saved log has it, if that is less than a full date
 };
 
-// Whose driver reported it: "nvidia", "amd" or "intel".
+// Whose driver reported it: "nvidia", "amd" or "intel". Empty for an IOMMU's fault on a device that is not known.
 std::string vendor_of(const Fault& fault);
 
 // `gpu_id` is empty for a device that is not one of the source's GPUs.
@@ -46,7 +53,8 @@ std::optional<Fault> fault_in(const Event& event);
 // Those that no fresh start has followed. They must be of one host, and in order.
 std::vector<Fault> since_fresh_start(std::vector<Fault> faults);
 
-// The first in the text, as sysfs spells it. NVIDIA's driver leaves out the function, which for a GPU is 0.
+// The first in the text, as sysfs spells it. NVIDIA's driver leaves out the function, which for a GPU is 0, and the
+// IOMMU the domain.
 std::string pci_address_within(std::string_view text);
 
 struct NamedProcess {

@@ -60,7 +60,7 @@ constexpr auto kXids = std::to_array<Entry>({
      {Timeout, RestartJob, "the GPU could not switch away from a program in time",
       "NVIDIA also advises a reset of the GPU. Do that if other programs fail on it too."}},
     {"110", {FirmwareFault, Reset, "the GPU's security check failed"}},
-    {"119", {FirmwareFault, Reset, "the GPU's system processor (GSP) stopped answering", kNewerDriver}},
+    {"119 175", {FirmwareFault, Reset, "the GPU's system processor (GSP) stopped answering", kNewerDriver}},
     {"120", {FirmwareFault, Reset, "the GPU's system processor (GSP) crashed", kNewerDriver}},
     {"121", {LinkFault, Watch, "the link between the GPU and its CPU corrected errors"}},
     {"136", {LinkFault, Reset, "an NVLink could not be brought up"}},
@@ -70,9 +70,21 @@ constexpr auto kXids = std::to_array<Entry>({
     {"143", {HardwareFault, Reset, "the GPU failed to initialize"}},
     {"144-150", {LinkFault, Watch, "an NVLink reported an error"}},
     {"154", {UnknownFault, Watch, "the driver changed the recovery that it asks for", "", kFollows}},
+    {"155", {LinkFault, Reset, "an NVLink was taken down"}},
     {"156", {HardwareFault, Reset, "a faulty part of the GPU was taken out of use"}},
     {"157",
      {HardwareFault, Reset, "a faulty part of the GPU could not be taken out of use", "Report it to the vendor."}},
+    {"159",
+     {LinkFault, RestartJob, "an access over the link between the GPU and its CPU failed",
+      "If the job uses unified memory, reset the GPU as well."}},
+    {"160", {MemoryFault, Remedy::None, "a bad memory channel was marked, to be taken out of use", "", kFollows}},
+    {"161", {MemoryFault, Watch, "a bad memory channel could not be taken out of use", "Report it to the vendor."}},
+    {"162 163", {HardwareFault, Remedy::None, "the GPU's power smoothing was switched on or off"}},
+    {"164 165", {HardwareFault, Watch, "the GPU's power smoothing circuit is wearing out"}},
+    {"166 170", {LinkFault, Watch, "an encrypted NVLink reported an error"}},
+    {"167", {BusFault, Watch, "the GPU's PCIe interface timed out"}},
+    {"168", {MemoryFault, Watch, "the GPU has less usable memory than it should"}},
+    {"169", {FirmwareFault, Watch, "the GPU's security processor halted", kNewerDriver}},
     {"171", {MemoryFault, Reset, "the GPU's DRAM had an uncorrectable error", "", kFollows}},
     {"172", {MemoryFault, Reset, "the GPU's SRAM had an uncorrectable error", "", kFollows}},
 });
@@ -110,12 +122,14 @@ FaultMeaning meaning_of_xid(const Fault& fault) {
   FaultMeaning meaning = look_up(kXids, fault.code,
                                  {UnknownFault, Watch, "the driver reported an error that gpuwhy does not know",
                                   "Look its number up at docs.nvidia.com/deploy/xid-errors"});
+  // New drivers add numbers faster than the catalogue does, and keep these words.
+  if (meaning.cause == UnknownFault && contains(fault.line, "RPC response from")) return look_up(kXids, 119, meaning);
   if (fault.code >= 144 && fault.code <= 150 && contains(fault.line, " Fatal "))
     return {LinkFault, Reset, "an NVLink had a fatal error"};
   if (const size_t at = fault.line.find(") to "); fault.code == 154 && at != std::string::npos) {
     const std::string_view asked = std::string_view(fault.line).substr(at);
-    if (contains(asked, "Reboot")) return {UnknownFault, Reboot, "the driver asks for a reboot", "", kFollows};
-    if (contains(asked, "Reset")) return {UnknownFault, Reset, "the driver asks for a reset of the GPU", "", kFollows};
+    if (contains(asked, "Reboot")) return {NeedsReset, Reboot, "the driver asks for a reboot", "", kFollows};
+    if (contains(asked, "Reset")) return {NeedsReset, Reset, "the driver asks for a reset of the GPU", "", kFollows};
   }
   return meaning;
 }
@@ -126,7 +140,8 @@ FaultMeaning meaning_of_sxid(const Fault& fault) {
   return meaning;
 }
 
-constexpr std::array<std::string_view, 6> kRemedyNames{"none", "watch", "restart-job", "reset", "reboot", "replace"};
+constexpr std::array<std::string_view, 7> kRemedyNames{"none",  "watch",  "restart-job", "configure",
+                                                       "reset", "reboot", "replace"};
 
 }  // namespace
 
@@ -162,6 +177,21 @@ FaultMeaning meaning_of(const Fault& fault) {
       return {UnknownFault, RestartJob, "the driver reset the GPU, which ends all work on it", "", kFollows};
     case FaultKind::ResetFailed:
       return {HardwareFault, Reboot, "the driver tried to reset the GPU, and failed"};
+    case FaultKind::ResetRequired:
+      return {NeedsReset, Reset, "the driver refuses work until the GPU is reset", "", kFollows};
+    case FaultKind::SchedulerHang:
+      return {FirmwareFault, RestartJob, "the GPU's scheduler firmware (MES) stopped answering",
+              "If the GPU stays stuck, reboot. If it recurs, try another version of the kernel and of linux-firmware.",
+              kFollows};
+    case FaultKind::OutOfMemory:
+      return {ApplicationFault, Watch, "the driver ran out of memory",
+              "If a job failed or the machine froze then, use a smaller batch or model, or less pinned memory. Where "
+              "the GPU shares the host's memory, leave several GB of it free.",
+              kFollows};
+    case FaultKind::Iommu:
+      // An AMD GPU that has hung makes stray accesses as well.
+      return {Iommu, Remedy::Configure, "the IOMMU blocked the device's access to memory", "",
+              vendor_of(fault) == "amd"};
     case FaultKind::FreshStart:
       break;
   }

@@ -9,7 +9,7 @@
 namespace gpuwhy::inline model {
 
 // What it takes to go on, the least first.
-enum class Remedy : uint8_t { None, Watch, RestartJob, Reset, Reboot, Replace };
+enum class Remedy : uint8_t { None, Watch, RestartJob, Configure, Reset, Reboot, Replace };
 
 std::string_view name_of(Remedy remedy);
 std::optional<Remedy> remedy_named(std::string_view name);

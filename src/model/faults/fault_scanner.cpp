@@ -4,6 +4,7 @@
 
 #include "base/safe_text.h"
 #include "base/text.h"
+#include "model/faults/fault_catalogue.h"
 
 namespace gpuwhy::inline model {
 namespace {
@@ -44,6 +45,8 @@ bool counts_uncorrectable_errors(std::string_view message) {
 
 Fault* FaultScanner::scan(std::string_view message) {
   ++messages_since_fault_;
+  devices_.learn_from(message);
+  if (contains_any(message, {"[IO_PAGE_FAULT ", "] Request device ["})) return scan_iommu(message);
   if (contains(message, "NVRM: ")) return scan_nvidia(from(message, "NVRM: "));
   if (contains_any(message, {"SXid (", "detected NVSwitch "})) return scan_switch(message);
   if (contains_any(message, {"amdgpu", "[drm:gfx_"})) return scan_amd(message);
@@ -51,15 +54,37 @@ Fault* FaultScanner::scan(std::string_view message) {
   return message.starts_with("Linux version ") ? add_fresh_start() : nullptr;
 }
 
-Fault* FaultScanner::add_fresh_start() { return add(FaultKind::FreshStart, ""); }
+Fault* FaultScanner::add_fresh_start() {
+  unfit_.clear();
+  return add(FaultKind::FreshStart, "");
+}
+
+std::vector<Fault> FaultScanner::take() {
+  std::erase_if(faults_, [&](const Fault& fault) {
+    return fault.kind == FaultKind::Iommu && devices_.at(fault.address) == FaultDevice::Other;
+  });
+  for (Fault& fault : faults_) {
+    if (fault.kind == FaultKind::Iommu) fault.code = static_cast<int64_t>(devices_.at(fault.address));
+  }
+  return std::exchange(faults_, {});
+}
+
+// AMD-Vi's page faults and Intel's DMA faults. Intel's faults of interrupt remapping are another matter.
+Fault* FaultScanner::scan_iommu(std::string_view message) {
+  const bool is_of_memory = contains_any(message, {"IO_PAGE_FAULT", "[DMA Read", "[DMA Write"});
+  return is_of_memory && devices_.at(pci_address_within(message)) != FaultDevice::Other ? add(FaultKind::Iommu, message)
+                                                                                        : nullptr;
+}
 
 Fault* FaultScanner::scan_nvidia(std::string_view message) {
   if (message.starts_with("NVRM: Xid (")) {
     const auto xid = number_after(message, "):");
     if (!xid) return nullptr;
     // "GPU recovery action changed from 0x1 (GPU Reset Required) to 0x0 (None)"
-    return *xid == 154 && contains(message, "to 0x0 ") ? add(FaultKind::FreshStart, message)
-                                                       : add(FaultKind::Xid, message, *xid);
+    if (*xid == 154 && contains(message, "to 0x0 ")) return add(FaultKind::FreshStart, message);
+    Fault* fault = add(FaultKind::Xid, message, *xid);
+    if (needs_reset(meaning_of(*fault).remedy)) unfit_ = fault->address;
+    return fault;
   }
   if (message.starts_with("NVRM: loading NVIDIA")) return add_fresh_start();
   if (contains(message, "The NVIDIA GPU ")) introduced_ = pci_address_within(message);
@@ -67,6 +92,13 @@ Fault* FaultScanner::scan_nvidia(std::string_view message) {
     if (!pci_address_within(message).empty() || introduced_.empty()) return add(FaultKind::OffBus, message);
     return add(FaultKind::OffBus, sprint("NVRM: The NVIDIA GPU {} has {}", std::exchange(introduced_, {}),
                                          from(message, "fallen off the bus")));
+  }
+  // Without the brackets, a status is only part of a condition that was checked.
+  if (contains(message, "[NV_ERR_NO_MEMORY]")) return add(FaultKind::OutOfMemory, message);
+  if (contains(message, "[NV_ERR_RESET_REQUIRED]")) {
+    Fault* fault = add(FaultKind::ResetRequired, message);
+    if (fault->address.empty()) fault->address = unfit_;
+    return fault;
   }
   return contains(message, "RmInitAdapter failed") ? add(FaultKind::InitFailed, message) : nullptr;
 }
@@ -91,6 +123,9 @@ Fault* FaultScanner::scan_amd(std::string_view message) {
   if (contains_any(words, {"page fault (", "GPU fault detected"})) return add(FaultKind::PageFault, message);
   if (contains(words, "Illegal ") && contains(words, "in command stream"))
     return add(FaultKind::IllegalCommand, message);
+  if (contains(words, "MES") &&
+      contains_any(words, {" failed to respon", " in unrecoverable state", " ring buffer is full"}))
+    return add(FaultKind::SchedulerHang, message);
   if (contains(words, "GPU reset begin")) {
     give_address_to_latest(address);
     return add(FaultKind::Reset, message);
@@ -125,7 +160,8 @@ Fault* FaultScanner::add(FaultKind kind, std::string_view line, int64_t code) {
 void FaultScanner::give_address_to_latest(const std::string& address) {
   if (messages_since_fault_ > kReach) return;
   for (auto fault = faults_.rbegin(); fault != faults_.rend() && fault - faults_.rbegin() < 4; ++fault) {
-    const bool leads_to_reset = fault->kind == FaultKind::RingTimeout || fault->kind == FaultKind::IllegalCommand;
+    const bool leads_to_reset = fault->kind == FaultKind::RingTimeout || fault->kind == FaultKind::IllegalCommand ||
+                                fault->kind == FaultKind::SchedulerHang;
     if (!leads_to_reset || contains(fault->line, "soft recovered")) return;
     if (fault->address.empty()) fault->address = address;
   }

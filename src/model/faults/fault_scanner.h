@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "model/faults/bus_devices.h"
 #include "model/faults/fault.h"
 
 namespace gpuwhy::inline model {
@@ -22,19 +23,24 @@ class FaultScanner {
 
   size_t size() const { return faults_.size(); }
   void drop_last() { faults_.pop_back(); }
-  std::vector<Fault> take() { return std::exchange(faults_, {}); }
+
+  // Without the IOMMU's faults on devices that have turned out not to be GPUs.
+  std::vector<Fault> take();
 
  private:
   Fault* scan_nvidia(std::string_view message);
   Fault* scan_switch(std::string_view message);
   Fault* scan_amd(std::string_view message);
   Fault* scan_intel(std::string_view message);
+  Fault* scan_iommu(std::string_view message);
   Fault* add(FaultKind kind, std::string_view line, int64_t code = 0);
   void give_address_to_latest(const std::string& address);
 
   std::vector<Fault> faults_;
   size_t messages_since_fault_ = 0;
   std::string introduced_;  // the address in the first line of a message of several
+  std::string unfit_;       // the address of the latest Xid that needs a reset
+  BusDevices devices_;
   int64_t latest_sxid_ = 0;
 };
 

@@ -14,6 +14,37 @@ std::string how_to_find_the_bug(std::string_view vendor) {
   return "Find the call that does it, with the API's validation layers.";
 }
 
+std::vector<std::string> advice_on_iommu(const FaultCase& fault, const Entity* gpu) {
+  std::vector<std::string> advice;
+  if (fault.vendor.empty() && gpu == nullptr) {
+    advice.push_back(sprint("The log does not show whether this device is a GPU. Check with: lspci -s {}",
+                            word_to_paste(fault.address, "ADDRESS")));
+  }
+  advice.emplace_back(
+      "This can make a job on several GPUs hang at its first transfer between them. To confirm, run it with "
+      "NCCL_P2P_DISABLE=1.");
+  advice.emplace_back(
+      "On bare metal, boot with iommu=pt or turn the IOMMU (AMD-Vi, VT-d) off, and turn ACS off in the BIOS. A host of "
+      "virtual machines needs both on.");
+  return advice;
+}
+
+// For the causes that a setting or a service cures. Empty for the others.
+std::vector<std::string> advice_on_setup(const FaultCase& fault, const Entity* gpu) {
+  if (fault.cause == Cause::Iommu) return advice_on_iommu(fault, gpu);
+  if (fault.cause == Cause::Fabric) {
+    return {
+        "If the machine has just started, wait a few minutes. Otherwise check that Fabric Manager runs, and has the "
+        "driver's version: systemctl status nvidia-fabricmanager",
+        "If it does, stop it, reset all the GPUs and start it again. In a rack of several machines, check nvidia-imex "
+        "and the switch trays too. On a rented machine, ask for another."};
+  }
+  if (fault.cause != Cause::Licence) return {};
+  return {"See why it gets no licence: journalctl -u nvidia-gridd",
+          "Check the token in /etc/nvidia/ClientConfigToken, FeatureType in /etc/nvidia/gridd.conf, the clock, and the "
+          "route to the licence server. Then restart nvidia-gridd."};
+}
+
 }  // namespace
 
 std::string advice_for(Remedy remedy, const Entity& gpu) {
@@ -27,6 +58,8 @@ std::string advice_for(Remedy remedy, const Entity& gpu) {
       return "Work can go on. If it keeps coming, report it to the vendor.";
     case Remedy::RestartJob:
       return "Start the job again. The GPU needs no reset.";
+    case Remedy::Configure:
+      return "Have the machine's administrator correct its setup.";
     case Remedy::Reset:
       if (vendor == "nvidia") {
         return sprint("Stop the jobs on it and reset it, or reboot: sudo nvidia-smi --gpu-reset{}{}",
@@ -49,8 +82,12 @@ std::vector<std::string> advice_for(const FaultCase& fault, const Entity* gpu) {
     return {hint.empty() ? how_to_find_the_bug(fault.vendor) : hint,
             "Suspect the GPU only if programs that work elsewhere fail on this one."};
   }
-  std::vector<std::string> advice;
-  if (fault.is_a_switchs && needs_reset(fault.remedy)) {
+  std::vector<std::string> advice = advice_on_setup(fault, gpu);
+  if (!advice.empty() && !needs_reset(fault.remedy)) return advice;
+  if (fault.cause == Cause::NeedsReset && fault.vendor == "amd" && needs_reset(fault.remedy)) {
+    advice.emplace_back(
+        "Stop the jobs on it and reset it with 'sudo rocm-smi --gpureset -d N'. If that fails, reboot.");
+  } else if (fault.is_a_switchs && needs_reset(fault.remedy)) {
     advice.emplace_back("Stop all GPU jobs and Fabric Manager, and reset every GPU and switch, or reboot.");
   } else if (fault.remedy != Remedy::Watch || hint.empty()) {
     advice.push_back(

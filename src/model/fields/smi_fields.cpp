@@ -43,6 +43,9 @@ constexpr auto kDescribed = std::to_array<Described>({
     {"mig.mode.pending", Kind::Detail, "The same after the next reset."},
     {"ecc.mode.current", Kind::Detail, "Whether memory errors are corrected."},
     {"ecc.mode.pending", Kind::Detail, "The same after the next reboot."},
+    {"gpu_recovery_action", Kind::Detail, "What the driver asks for after a fault: None, Reset, Reboot or a drain."},
+    {"fabric.state", Kind::Detail, "How far it has come in joining the NVLink fabric."},
+    {"fabric.status", Kind::Detail, "Whether that succeeded."},
     {"clocks_event_reasons.active", Kind::ReasonMask, "All the reasons that hold the clocks down, as a bit mask."},
 });
 

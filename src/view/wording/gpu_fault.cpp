@@ -23,6 +23,14 @@ std::string_view title_of(const Writer& out) {
       return "Link fault";
     case Cause::FirmwareFault:
       return "Firmware fault";
+    case Cause::NeedsReset:
+      return out.facts.is(Fact::HasRecovered) ? "Passing fault" : "Reset needed";
+    case Cause::Fabric:
+      return "Fabric fault";
+    case Cause::Licence:
+      return "Unlicensed";
+    case Cause::Iommu:
+      return "IOMMU fault";
     default:
       return "GPU error";
   }
@@ -36,6 +44,16 @@ std::string fault_summary(const Writer& out, bool is_harmless) {
     title = "Another program's fault";
   }
   return sprint("{}: {}.", title, out.facts.text(Fact::FaultName));
+}
+
+void add_what_it_says(Writer& out) {
+  out.evidence("The driver says: \"{}\"", printable(out.facts.text(Fact::DriverSays)));
+  if (out.facts.is(Fact::HasRecovered))
+    out.evidence("That lasted {}, and it has answered again since.", human_duration(out[Fact::Seconds]));
+  if (out.finding.cause == Cause::Fabric)
+    out.evidence("CUDA programs then fail with error 802, \"system not yet initialized\", or cannot use NVLink.");
+  if (out.finding.cause == Cause::NeedsReset)
+    out.advice("The kernel log may have the cause: sudo dmesg | gpuwhy explain -");
 }
 
 void add_what_happened(Writer& out) {
@@ -123,7 +141,9 @@ void word<FindingId::GpuFault>(Writer& out) {
                                    .has_relapsed = out[Fact::Relapses] > 0},
                                   out.finding.gpus.empty() ? nullptr : &out.gpu());
   }
-  if (is_reported) {
+  if (facts.has(Fact::DriverSays)) {
+    add_what_it_says(out);
+  } else if (is_reported) {
     add_what_happened(out);
     add_whose_it_is(out);
   }

@@ -1,6 +1,7 @@
 #include "base/safe_text.h"
 #include "base/sprint.h"
 #include "diagnose/detect/detector.h"
+#include "diagnose/detect/health/gpu_complaints.h"
 #include "diagnose/detect/health/memory_errors.h"
 #include "diagnose/faults/incident.h"
 #include "diagnose/notes.h"
@@ -121,6 +122,7 @@ Finding finding_for(const Incident& incident, const std::vector<Incident>& all, 
     finding.severity = std::min(finding.severity, Severity::Warning);
     finding.confidence = Confidence::Medium;
   }
+  if (gpu == nullptr && vendor_of(main.first).empty()) finding.confidence = Confidence::Medium;
   if (is_programs) doubt_if_gpu_was_unfit(incident, all, finding);
   if (is_programs && gpu != nullptr) clear_the_watched_job(incident, *gpu, run, finding);
   // Findings of one job are told as one. Each broken GPU needs its own evidence, as does each GPU of a saved log.
@@ -141,7 +143,7 @@ void report_gpu_faults(const Run& run, Findings& findings) {
 
 template <>
 Detectors detectors_of<FindingId::GpuFault>() {
-  return {.of_the_run = {report_gpu_faults}};
+  return {.of_each_gpu = {make<ComplaintDetector>}, .of_the_run = {report_gpu_faults}};
 }
 
 }  // namespace gpuwhy::diagnose

@@ -1,6 +1,7 @@
 #include "diagnose/detect/detector.h"
 
 #include "diagnose/faults/incident.h"
+#include "model/faults/complaint.h"
 
 namespace gpuwhy::diagnose {
 namespace {
@@ -8,7 +9,8 @@ namespace {
 class GpuLostDetector final : public Detector {
  public:
   void observe(const GpuWindow& window, const Window& /*all*/) override {
-    if (window.health == Health::Lost) lost_.merge(window);
+    // One that asks for a reset is still there, and is a gpu-fault.
+    if (window.health == Health::Lost && window.gpu->detail(kErrorAnswer) != kRequiresReset) lost_.merge(window);
   }
 
   void report(const GpuRun& gpu, const Run& run, Findings& findings) const override {
@@ -34,7 +36,7 @@ class GpuLostDetector final : public Detector {
 };
 
 void report_unnamed_lost_gpu(const Run& run, Findings& findings) {
-  constexpr int kFewestTicks = 3;  // one slow row can split a tick into two short ones
+  constexpr int kFewestTicks = 3;  // fewer are more often mangled lines
   for (const EventGroup& group : run.events.groups()) {
     if (group.first.kind != EventKind::GpuCountFell || group.longest_run < kFewestTicks) continue;
     findings.push_back({

@@ -135,7 +135,15 @@ void ignore_the_hosts(SmiColumns& columns) {
   }
 }
 
-bool has_readings(const SmiColumn& column) { return column.role == Role::Metric || column.role == Role::ReasonMask; }
+// A query of these alone is a check of health.
+bool tells_of_faults(const SmiColumn& column) {
+  return column.role == Role::Detail && (column.name == "gpu_recovery_action" || column.name == "fabric.state" ||
+                                         column.name.starts_with("reset_status."));
+}
+
+bool has_readings(const SmiColumn& column) {
+  return column.role == Role::Metric || column.role == Role::ReasonMask || tells_of_faults(column);
+}
 
 std::optional<double> size_of(std::string_view unit, std::initializer_list<std::pair<std::string_view, double>> sizes) {
   const auto* found = std::ranges::find(sizes, unit, &std::pair<std::string_view, double>::first);
@@ -164,7 +172,8 @@ std::optional<SmiColumns> parse_smi_header(std::span<const std::string_view> cel
       std::ranges::count_if(columns, [](const SmiColumn& column) { return column.role != Role::Ignored; });
   const bool convincing = std::ranges::any_of(columns, [&](const SmiColumn& column) {
     const bool is_field = column.preference < kHandwrittenPreference && !info(column.metric).smi_fields.empty();
-    return has_readings(column) && (!column.handwritten || is_field || (known >= 2 && !column.is_vague));
+    return has_readings(column) && (!column.handwritten || is_field ||
+                                    ((known >= 2 || (column.says_gpu && columns.size() >= 2)) && !column.is_vague));
   });
   return convincing ? std::optional(std::move(columns)) : std::nullopt;
 }

@@ -6,9 +6,11 @@
 #include "base/safe_text.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "ingest/nvidia_smi/smi_values.h"
 #include "ingest/round/logged_values.h"
 #include "ingest/round/plausible.h"
 #include "ingest/text/csv_cells.h"
+#include "model/faults/complaint.h"
 #include "model/hardware/throttle.h"
 
 namespace gpuwhy::ingest {
@@ -78,7 +80,9 @@ Result<> SmiRowParser::parse(std::span<const std::string_view> cells, SmiRow& ro
   }
   // A title that a spreadsheet has padded to the table's width.
   const auto is_blank = [&](const ReadingColumn& reading) { return bare(cells[reading.cell]).empty(); };
-  if (std::ranges::all_of(readings_, is_blank)) return fail("it has no values");
+  if (readings_.empty() ? bare(cells.back()).empty() || bare(cells.back()) == columns_.back().name
+                        : std::ranges::all_of(readings_, is_blank))
+    return fail("it has no values");
   if (clock_.exists()) {
     row.time = clock_.read(cells);
     if (!row.time) return fail("'{}' is not a date and time", shortened(clock_.cell(cells), 40));
@@ -99,7 +103,18 @@ Result<> SmiRowParser::parse(std::span<const std::string_view> cells, SmiRow& ro
   }
   if (auto identified = identify(cells); !identified) return identified;
   row.gpu.entity = gpu_->entity;
+  if (std::exchange(has_errors_, false)) note_errors(cells, row.gpu);
   return {};
+}
+
+void SmiRowParser::note_errors(std::span<const std::string_view> cells, Observation& gpu) {
+  const bool asks_for_reset =
+      std::ranges::any_of(cells, [](std::string_view cell) { return contains(cell, kRequiresReset); });
+  if (!asks_for_reset && !gives_only_errors(gpu)) return;
+  const std::string_view answer = asks_for_reset ? kRequiresReset : kOnlyErrors;
+  if (!gpu_->failing || gpu_->failing->detail(kErrorAnswer) != answer)
+    gpu_->failing = with_error_answer(*gpu_->entity, answer);
+  gpu.entity = gpu_->failing;
 }
 
 Result<std::span<const std::string_view>> SmiRowParser::align(std::span<const std::string_view> cells) {
@@ -204,6 +219,7 @@ void SmiRowParser::follow_scale(ReadingColumn& reading, double number) {
 Result<> SmiRowParser::add_reading(ReadingColumn& reading, std::string_view cell, Observation& gpu) {
   const SmiColumn& column = reading.column;
   const auto absence = absence_in(cell);
+  has_errors_ = has_errors_ || absence == Absence::Failed;
   if (absence == Absence::Failed && contains_any(lowercase(cell), {"is lost", "requires reset"}))
     gpu.health = Health::Lost;
   if (column.role == Role::ReasonMask) {

@@ -43,16 +43,18 @@ class SmiRowParser {
   struct KnownGpu {
     EntityPtr entity;
     std::vector<std::string> cells;  // its identity cells, as last written
+    EntityPtr failing;               // the same, with the error that it last answered
     KnownGpu* follower = nullptr;    // whose row came next, last time
   };
 
   static bool add_plain_reading(const ReadingColumn& reading, std::string_view cell, Observation& gpu);
   Result<std::span<const std::string_view>> align(std::span<const std::string_view> cells);
   Result<> identify(std::span<const std::string_view> cells);
+  void note_errors(std::span<const std::string_view> cells, Observation& gpu);
   Result<EntityPtr> describe(std::span<const std::string_view> cells) const;
   Result<> add_unfamiliar(ReadingColumn& reading, std::string_view cell, Observation& gpu);
   static void follow_scale(ReadingColumn& reading, double number);
-  static Result<> add_reading(ReadingColumn& reading, std::string_view cell, Observation& gpu);
+  Result<> add_reading(ReadingColumn& reading, std::string_view cell, Observation& gpu);
 
   SmiColumns columns_;
   RowClock clock_;
@@ -62,6 +64,7 @@ class SmiRowParser {
   std::unordered_map<std::string, KnownGpu> gpus_;  // by their identity cells
   KnownGpu* gpu_ = nullptr;                         // of the latest row
   bool realigned_ = false;
+  bool has_errors_ = false;  // in the row at hand
 };
 
 }  // namespace gpuwhy::ingest
