@@ -97,7 +97,8 @@ def test_aliases_get_their_fields_heading_and_nounits_keeps_the_headers_units(ma
 
 
 def test_every_field_in_the_help_can_be_asked_for_and_has_a_value(machine):
-    machine.driver({"readings": {"fan": 40}, "processes": [{"pid": os.getpid()}]})
+    readings = {"fan": 40, "recovery_action": 0, "fabric_state": 3}
+    machine.driver({"readings": readings, "processes": [{"pid": os.getpid()}]})
     of_other_vendors = {"render_engine", "compute_engine", "copy_engine", "video_engine", "awake"}
     for switch, some in (("query-gpu", {"gpu_name", "sm_active"}), ("query-compute-apps", {"used_memory"})):
         entries = re.findall(r'\n\n(".*")\n\w', machine.text(f"--help-{switch}"))

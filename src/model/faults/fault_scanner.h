@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "model/faults/bus_devices.h"
+#include "model/faults/device_finder.h"
 #include "model/faults/fault.h"
 
 namespace gpuwhy::inline model {
@@ -40,7 +40,7 @@ class FaultScanner {
   size_t messages_since_fault_ = 0;
   std::string introduced_;  // the address in the first line of a message of several
   std::string unfit_;       // the address of the latest Xid that needs a reset
-  BusDevices devices_;
+  DeviceFinder devices_;
   int64_t latest_sxid_ = 0;
 };
 

@@ -85,8 +85,10 @@ std::vector<std::string> advice_for(const FaultCase& fault, const Entity* gpu) {
   std::vector<std::string> advice = advice_on_setup(fault, gpu);
   if (!advice.empty() && !needs_reset(fault.remedy)) return advice;
   if (fault.cause == Cause::NeedsReset && fault.vendor == "amd" && needs_reset(fault.remedy)) {
-    advice.emplace_back(
-        "Stop the jobs on it and reset it with 'sudo rocm-smi --gpureset -d N'. If that fails, reboot.");
+    advice.push_back(sprint("Stop the jobs on it and reset it, or reboot: sudo rocm-smi --gpureset -d {}",
+                            gpu != nullptr && gpu->index ? std::to_string(*gpu->index) : "INDEX"));
+  } else if (fault.cause == Cause::FirmwareFault && fault.remedy == Remedy::RestartJob) {
+    advice.emplace_back("Start the job again. The driver usually resets the GPU by itself.");
   } else if (fault.is_a_switchs && needs_reset(fault.remedy)) {
     advice.emplace_back("Stop all GPU jobs and Fabric Manager, and reset every GPU and switch, or reboot.");
   } else if (fault.remedy != Remedy::Watch || hint.empty()) {

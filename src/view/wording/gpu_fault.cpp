@@ -47,7 +47,7 @@ std::string fault_summary(const Writer& out, bool is_harmless) {
 }
 
 void add_what_it_says(Writer& out) {
-  out.evidence("The driver says: \"{}\"", printable(out.facts.text(Fact::DriverSays)));
+  out.evidence("It reports {}", as_sentence(printable(out.facts.text(Fact::DriverSays))));
   if (out.facts.is(Fact::HasRecovered))
     out.evidence("That lasted {}, and it has answered again since.", human_duration(out[Fact::Seconds]));
   if (out.finding.cause == Cause::Fabric)

@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "base/units.h"
 #include "ingest/formats.h"
 #include "ingest/nvidia_smi/csv/round_cutter.h"
@@ -100,6 +101,25 @@ TEST(HandwrittenCsv, UnusedColumnsAreNamedHoweverManyThereAre) {
   }
   const Table table = table_of(header, 2, [&](int) { return row; });
   EXPECT_TRUE(mentions(table.notes, "Did not use 40 columns") && mentions(table.notes, "'layer.39'"));
+}
+
+TEST(HandwrittenCsv, NumbersReadTheSameInEveryLocale) {
+  for (const auto& [header, row] : std::vector<std::pair<std::string, std::string>>{
+           {"time;power_w;mem_used_mb;pcie_rx_bytes_s", "174062697{}.5;57.084;2994.125;72000000"},
+           {"time;power_w;mem_used_mb;pcie_rx_bytes_s", "174062697{},5;57,084;2.994,125;72.000.000"},
+           {"time,power_w,mem_used_mb,pcie_rx_bytes_s", R"("1,740,626,97{}.5",57.084,"2,994.125","72,000,000")"}}) {
+    const Table table = table_of(header, 3, [&](int i) { return replaced(row, "{}", std::to_string(i)); });
+    EXPECT_EQ(table.seconds(), 2) << row;
+    EXPECT_EQ(table.last(Power), 57.084) << row;
+    EXPECT_EQ(table.last(MemoryUsed), 2994.125 * kMiB) << row;
+    EXPECT_EQ(table.last(PcieRx), 72e6) << row;
+  }
+}
+
+TEST(HandwrittenCsv, ASpreadsheetsRowOfTotalsSettlesNoUnit) {
+  const Table table =
+      table_of("t_s,sm_active,power_w", 11, [](int i) { return i < 10 ? sprint("{},0.6,500", i) : "Total,6,5000"; });
+  EXPECT_EQ(table.last(SmActive), 0.6);
 }
 
 TEST(HandwrittenCsv, TheHostsMemoryIsNotTheGpus) {

@@ -28,13 +28,19 @@ bool is_memory_size(const SmiColumn& column) {
   return column.role == Role::Metric && info(column.metric).name.ends_with("_bytes");
 }
 
+bool is_usually_whole(const SmiColumn& column) {
+  return column.role == Role::Metric && (column.scale == kMiB || column.scale == 1e6 || column.scale == 1e-3 ||
+                                         (column.scale == 1.0 && contains(info(column.metric).name, "_bytes")));
+}
+
 template <typename Test>
 bool mostly(const std::vector<std::string_view>& cells, Test test) {
   return 2 * static_cast<size_t>(std::ranges::count_if(cells, test)) > cells.size();
 }
 
 bool is_date_and_time(std::string_view cell) {
-  return TimestampParser(DateOrder::DayFirst).parse(cell) || TimestampParser(DateOrder::MonthFirst).parse(cell);
+  return unix_time_from_a_spreadsheet(cell) || TimestampParser(DateOrder::DayFirst).parse(cell) ||
+         TimestampParser(DateOrder::MonthFirst).parse(cell);
 }
 
 void rule_out(SmiColumn& column, std::string_view why) {
@@ -54,7 +60,8 @@ class Checker {
  public:
   Checker(SmiColumns& columns, const RowSample& sample) : columns_(columns), sample_(sample), values_(columns.size()) {
     for (size_t i = 0; i < columns.size(); ++i) {
-      if (columns[i].role != Role::Ignored && columns[i].role != Role::Detail) values_[i] = ColumnValues(sample, i);
+      if (columns[i].role != Role::Ignored && columns[i].role != Role::Detail)
+        values_[i] = ColumnValues(sample, i, is_usually_whole(columns[i]));
     }
   }
 
@@ -169,7 +176,7 @@ class Checker {
         rule_out(column, kMisfit);
       return;
     }
-    column.has_fractions = values.fractions > 0;
+    column.groups_thousands = values.groups_thousands;
     if (values.unit.empty()) {
       settle_unit(column, values);
     } else {

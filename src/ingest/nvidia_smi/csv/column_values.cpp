@@ -9,14 +9,42 @@
 
 namespace gpuwhy::ingest {
 
-ColumnValues::ColumnValues(const RowSample& sample, size_t column) {
+namespace {
+
+// "10.549" or "1,234,567.8", by `mark`.
+bool may_be_grouped(std::string_view number, char mark) {
+  const size_t first = number.find_first_of(".,");
+  return first > 0 && first <= 3 && number[first] == mark && number.front() != '0' &&
+         std::min(number.find_first_of(".,", first + 1), number.size()) == first + 4;
+}
+
+// Between semicolons, a point is the decimal point in some countries and groups thousands in others.
+std::optional<bool> groups_thousands_in(const RowSample& sample, size_t column, bool is_usually_whole) {
+  const char mark = sample.delimiter == ',' ? ',' : '.';
+  std::optional<bool> groups;
+  for (const std::vector<std::string>& row : sample.rows) {
+    const std::string_view number =
+        std::string_view(row[column]).substr(0, row[column].find_first_not_of("0123456789.,"));
+    if (!contains(number, std::string_view(&mark, 1))) {
+      if (contains_any(number, {".", ","}) && mark == ',') groups = groups.value_or(false);
+      continue;
+    }
+    if (!may_be_grouped(number, mark)) return false;
+    groups = mark == ',' || is_usually_whole || std::ranges::count(number, mark) > 1 || groups == true;
+  }
+  return groups;
+}
+
+}  // namespace
+
+ColumnValues::ColumnValues(const RowSample& sample, size_t column, bool is_usually_whole)
+    : groups_thousands(groups_thousands_in(sample, column, is_usually_whole)) {
   constexpr double kRoundingError = 1e-6;
   for (const std::vector<std::string>& row : sample.rows) {
     const std::string_view cell = row[column];
     by_row.emplace_back();
     if (absence_in(cell)) continue;
-    const bool is_whole = contains(cell, sample.delimiter == ',' ? "," : ".") && sample.delimiter != '\t';
-    const auto quantity = parse_quantity(cell, is_whole && !cell.starts_with('0'));
+    const auto quantity = parse_quantity(cell, groups_thousands.value_or(false));
     if (quantity && quantity->number < 0) continue;
     cells.push_back(cell);
     if (!quantity) continue;

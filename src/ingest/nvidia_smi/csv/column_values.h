@@ -11,7 +11,7 @@ namespace gpuwhy::ingest {
 // One column of a sample.
 struct ColumnValues {
   ColumnValues() = default;
-  ColumnValues(const RowSample& sample, size_t column);
+  ColumnValues(const RowSample& sample, size_t column, bool is_usually_whole);
 
   // Of `sorted`; 0 if it is empty.
   double highest() const { return sorted.empty() ? 0 : sorted.back(); }
@@ -23,8 +23,9 @@ struct ColumnValues {
   std::vector<std::string_view> cells;        // those that are not absent; they point into the sample
   std::vector<std::optional<double>> by_row;  // scripts write -1 for no value, so nothing is negative
   std::vector<double> sorted;
-  size_t fractions = 0;  // numbers that are not whole
-  std::string unit;      // that the cells carry themselves
+  size_t fractions = 0;                  // numbers that are not whole
+  std::optional<bool> groups_thousands;  // nothing if no number has a point or a comma
+  std::string unit;                      // that the cells carry themselves
 };
 
 // The least distance between rows at which the values hardly ever fall and do rise, as a clock or a running total does

@@ -8,6 +8,12 @@ namespace gpuwhy::ingest {
 
 using Role = SmiColumn::Role;
 
+std::optional<Timestamp> unix_time_from_a_spreadsheet(std::string_view cell) {
+  const auto quantity = parse_quantity(cell, false);
+  return quantity && quantity->unit.empty() ? TimestampParser().parse(sprint("{:.6f}", quantity->number))
+                                            : std::nullopt;
+}
+
 RowClock::RowClock(const SmiColumns& columns, TimestampParser& timestamps) : timestamps_(timestamps) {
   for (size_t i = 0; i < columns.size(); ++i) {
     if (columns[i].role == Role::Date) {
@@ -22,8 +28,8 @@ RowClock::RowClock(const SmiColumns& columns, TimestampParser& timestamps) : tim
 
 std::optional<Timestamp> RowClock::read_unusual(std::span<const std::string_view> cells) {
   if (role_ == Role::Stamp) {
-    const auto whole = timestamps_.parse(cell(cells));
-    return whole ? whole : timestamps_.parse(sprint("{} {}", bare(cells[*date_column_]), cell(cells)));
+    if (!date_column_) return unix_time_from_a_spreadsheet(cell(cells));
+    return timestamps_.parse(sprint("{} {}", bare(cells[*date_column_]), cell(cells)));
   }
   if (role_ == Role::Elapsed) {
     const auto quantity = parse_quantity(cell(cells), false);

@@ -10,6 +10,9 @@
 
 namespace gpuwhy::ingest {
 
+// "1740626971,958" or "1,740,626,971.958".
+std::optional<Timestamp> unix_time_from_a_spreadsheet(std::string_view cell);
+
 // Reads the time of each row, in order: a date and time, a time of day, or the time since some start.
 class RowClock {
  public:
@@ -21,7 +24,8 @@ class RowClock {
   std::string_view cell(std::span<const std::string_view> cells) const { return bare(cells[*column_]); }
   bool has_date_and_time(std::span<const std::string_view> cells) { return timestamps_.parse(cell(cells)).has_value(); }
   std::optional<Timestamp> read(std::span<const std::string_view> cells) {
-    return role_ == SmiColumn::Role::Stamp && !date_column_ ? timestamps_.parse(cell(cells)) : read_unusual(cells);
+    const auto usual = role_ == SmiColumn::Role::Stamp ? timestamps_.parse(cell(cells)) : std::nullopt;
+    return usual ? usual : read_unusual(cells);
   }
 
  private:

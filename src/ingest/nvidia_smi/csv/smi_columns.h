@@ -45,8 +45,8 @@ struct SmiColumn {
   // From its values.
   std::string_view found_unit;  // if the name gives another, or none
   std::string_view why_unused;
-  bool has_fractions = false;
-  bool may_change_scale = false;  // a ratio that has not yet shown whether it goes to 1 or to 100
+  std::optional<bool> groups_thousands;  // whether "10.549" is whole, if some value has shown that
+  bool may_change_scale = false;         // a ratio that has not yet shown whether it goes to 1 or to 100
 };
 
 inline constexpr int kHandwrittenPreference = 100;

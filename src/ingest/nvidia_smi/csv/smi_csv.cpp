@@ -172,7 +172,9 @@ class CsvParser final : public LogParser {
     while (cells_.size() > width && cells_.back().empty()) cells_.pop_back();
     const bool has_numbers =
         std::ranges::any_of(cells_, [](std::string_view cell) { return !cell.empty() && is_digit(cell.front()); });
-    if (has_numbers && cells_.size() >= width && (line.terminated || sample_.rows.empty())) {
+    const bool is_summary = !cells_.empty() && is_one_of(lowercase(cells_.front()),
+                                                         {"total", "sum", "mean", "average", "avg", "max", "min"});
+    if (has_numbers && !is_summary && cells_.size() >= width && (line.terminated || sample_.rows.empty())) {
       sample_.rows.emplace_back(cells_.end() - static_cast<ptrdiff_t>(width), cells_.end());
       sample_.delimiter = delimiter;
     } else if (!has_numbers && column_list_.empty() && text != header_ && header_in(text)) {

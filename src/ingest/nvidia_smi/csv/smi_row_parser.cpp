@@ -232,8 +232,9 @@ Result<> SmiRowParser::add_reading(ReadingColumn& reading, std::string_view cell
 
   std::optional<double> value;
   // nvidia-smi prints no fractions of MiB or MHz.
-  const bool whole = (column.scale == kMiB || column.scale == 1e6) && !column.has_fractions &&
-                     !(column.handwritten && cell.find('.') > 3 && contains(cell, "."));
+  const bool whole =
+      column.groups_thousands.value_or((column.scale == kMiB || column.scale == 1e6) &&
+                                       !(column.handwritten && contains(cell, ".") && cell.find('.') > 3));
   if (const auto quantity = absence ? std::nullopt : parse_quantity(cell, whole)) {
     if (column.may_change_scale && quantity->unit.empty()) follow_scale(reading, quantity->number);
     const auto scale = quantity->unit.empty() ? column.scale : unit_scale(column.metric, lowercase(quantity->unit));

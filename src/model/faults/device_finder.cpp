@@ -1,4 +1,4 @@
-#include "model/faults/bus_devices.h"
+#include "model/faults/device_finder.h"
 
 #include "base/text.h"
 
@@ -32,7 +32,7 @@ FaultDevice device_named_in(std::string_view message) {
 
 }  // namespace
 
-void BusDevices::learn_from(std::string_view message) {
+void DeviceFinder::learn_from(std::string_view message) {
   constexpr size_t kMostKnown = 1024;
   const FaultDevice device = device_named_in(message);
   if (device == FaultDevice::Unknown || known_.size() == kMostKnown) return;
@@ -42,7 +42,7 @@ void BusDevices::learn_from(std::string_view message) {
   if (device != FaultDevice::Other) known = device;
 }
 
-FaultDevice BusDevices::at(const std::string& address) const {
+FaultDevice DeviceFinder::at(const std::string& address) const {
   // A card is function 0 of device 0 behind a port. What is on bus 0 is part of the chipset or the CPU, and the
   // graphics there often fault harmlessly as the machine starts.
   if (!address.ends_with(":00.0") || address.ends_with(":00:00.0")) return FaultDevice::Other;

@@ -9,7 +9,7 @@
 namespace gpuwhy::inline model {
 
 // Learns from one host's kernel messages what is at each PCI address, since the IOMMU often gives only that.
-class BusDevices {
+class DeviceFinder {
  public:
   void learn_from(std::string_view message);
 
