@@ -4,6 +4,7 @@ import datetime
 import gzip
 import json
 import os
+import select
 import signal
 import subprocess
 
@@ -110,6 +111,16 @@ def test_a_large_file_of_another_kind_is_refused_from_its_start(machine):
     assert "first 4 MiB" in machine.error("explain", machine.write("late", prose + HEADER + rows(range(9))))
     soon = machine.write("soon", prose[: len(prose) // 10] + HEADER + rows(range(9)))
     assert len(machine.json("explain", soon)["gpus"]) == 1
+
+
+def test_a_hand_written_log_that_is_still_growing_is_not_held_back(machine):
+    text = "elapsed_s,gpu,gpu_util,power_w\n" + "".join(f"{second},0,97,300\n" for second in range(20))
+    command = [GPUWHY, "export", "-"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        process.stdin.write(text)
+        process.stdin.flush()
+        assert select.select([process.stdout], [], [], 20)[0]
+        assert "0.97" in process.communicate()[0]
 
 
 def test_follow_reads_what_is_appended_and_survives_rotation(machine):

@@ -10,6 +10,7 @@
 #include "ingest/nvidia_smi/csv/column_words.h"
 #include "ingest/nvidia_smi/csv/row_clock.h"
 #include "ingest/round/plausible.h"
+#include "model/hardware/throttle.h"
 
 namespace gpuwhy::ingest {
 namespace {

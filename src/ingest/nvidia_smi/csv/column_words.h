@@ -10,6 +10,6 @@ namespace gpuwhy::ingest {
 
 // What a name means, going by its words in any order and its unit: "gpu_mem_used_mb", "PowerCap", "PCIe TX (KB/s)".
 // Nothing if any word is unknown, so that "cpu_temp" and "power_per_gflop" are not the GPU's temperature and power.
-std::optional<SmiColumn> column_by_words(std::string_view name);
+std::optional<SmiColumn> column_by_words(std::string_view written);
 
 }  // namespace gpuwhy::ingest

@@ -20,6 +20,9 @@ class RoundCutter {
 
   void add(Time time) { times_.push_back(time); }
 
+  // Until then, take_round() has nothing to give unless the log has ended.
+  bool has_a_rounds_worth() const { return times_.size() >= expected_; }
+
   // Removes the first round and says how many rows it has. Nothing until that can be told, or if there are no rows.
   std::optional<size_t> take_round(bool has_ended);
 

@@ -43,7 +43,7 @@ Result<> RowGrouper::route(SmiRow&& row) {
   if (cutter_ && row.time && row.gpu.entity->id.empty()) {
     cutter_->add(row.time->time);
     uncut_.push_back(std::move(row));
-    return place_rounds(false);
+    return cutter_->has_a_rounds_worth() ? place_rounds(false) : Result<>();
   }
   if (!uncut_.empty()) {
     if (auto placed = place_rounds(true); !placed) return placed;
