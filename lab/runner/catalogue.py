@@ -65,8 +65,30 @@ def counters(sm: float, tensor: float, fp32: float, dram: float, memory_busy: fl
     }
 
 
+SPINNING = counters(sm=0.8, tensor=0, fp32=0, dram=0, memory_busy=0, watts=115)
+
 # In the order in which they run: if time runs out, the last are lost.
 _ALL = (
+    Workload(
+        "spinning",
+        "a kernel of one thread that does nothing but wait",
+        "steps/s",
+        "spinning",
+        seconds=64,
+        cpu_seconds=6,
+        truth=Truth("hang", suspected_after=4, confirmed_after=60),
+        standin_busy=SPINNING,
+    ),
+    Workload(
+        "spin-after-work",
+        "20 s of bf16 training, then the same kernel: power and temperature fall from those of real work",
+        "tokens/s",
+        "spinning",
+        seconds=86,
+        cpu_seconds=3,
+        truth=Truth("hang", suspected_after=24, confirmed_after=80),
+        standin_busy=SPINNING,
+    ),
     Workload(
         "slow-loader",
         "bf16 training behind two DataLoader workers whose CPU work feeds a third of what the GPU could take",
@@ -102,7 +124,7 @@ _ALL = (
         "kernels of 4096 elements, launched one by one from Python",
         "kernels/s",
         "launch-bound",
-        seconds=10,
+        seconds=20,  # to show how level its utilization and power are
         truth=Truth("launch-bound"),
         tolerated=("host-bound",),
         standin_busy={**counters(sm=2, tensor=0, fp32=0.1, dram=0, memory_busy=0, watts=125), "utilization": 60},
@@ -155,16 +177,6 @@ _ALL = (
         seconds=40,
         truth=Truth("memory-leak", suspected_after=30, confirmed_after=600),
         standin_leak_mib_s=160,
-    ),
-    Workload(
-        "spinning",
-        "a kernel of one thread that does nothing but wait",
-        "steps/s",
-        "spinning",
-        seconds=64,
-        cpu_seconds=6,
-        truth=Truth("hang", suspected_after=4, confirmed_after=60),
-        standin_busy=counters(sm=0.8, tensor=0, fp32=0, dram=0, memory_busy=0, watts=115),
     ),
 )
 

@@ -9,7 +9,7 @@ from runner.catalogue import WORKLOADS
 from runner.job import START_UP_SECONDS
 from runner.steps import Step
 
-LIMIT_SECONDS = 480
+LIMIT_SECONDS = 570
 RESERVE_SECONDS = 10  # of the limit, for ending a stuck step and writing the archive
 
 
@@ -18,14 +18,17 @@ def steps(on_cpu: bool) -> list[Step]:
         seconds = START_UP_SECONDS + (slowdown.ON_CPU if on_cpu else slowdown.ON_CUDA).seconds
         return Step(f"slowdown-{name}", seconds, partial(slowdown.measure, WORKLOADS[name]))
 
+    hangs = ("spinning", "spin-after-work")
+    recordings = [
+        Step(w.name, START_UP_SECONDS + (w.cpu_seconds if on_cpu else w.seconds), partial(recording.record, w))
+        for w in WORKLOADS.values()
+    ]
     return [
         Step("readings", START_UP_SECONDS + 12, readings.compare),  # first, while the GPU is still idle and cool
+        *(step for step in recordings if step.name in hangs),  # long, so a slow start would skip them if they were last
         Step("non-root", 3, non_root.try_gpm),
         Step("call-times", START_UP_SECONDS + 5, call_times.measure),
         slowdown_of("tiny-kernels"),  # launches take the driver's lock, so this one would suffer most
-        *(
-            Step(w.name, START_UP_SECONDS + (w.cpu_seconds if on_cpu else w.seconds), partial(recording.record, w))
-            for w in WORKLOADS.values()
-        ),
+        *(step for step in recordings if step.name not in hangs),
         slowdown_of("bf16-training"),
     ]

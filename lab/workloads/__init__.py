@@ -13,6 +13,7 @@ PROGRAMS: dict[str, Callable[[Device], Iterator[float]]] = {
     "streaming": kernels.streaming,
     "tiny-kernels": kernels.tiny,
     "spinning": kernels.spinning,
+    "spin-after-work": training.train_then_spin,
     "leak": memory.leak,
     "idle-holding": memory.hold,
     "checkpoints": checkpoints.train_and_save,

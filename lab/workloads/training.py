@@ -1,11 +1,13 @@
 """Healthy bf16 training: wide feed-forward blocks, so that nearly all the time goes to large matrix products."""
 
+import time
 from collections.abc import Iterator
 
 import torch
 from torch.nn import functional
 
 from workloads.device import Device, Step
+from workloads.kernels import spinning
 
 
 class Trainer:
@@ -38,3 +40,13 @@ def train(device: Device) -> Iterator[float]:
     trainer = Trainer(device)
     while True:
         yield trainer.step() * trainer.tokens
+
+
+def train_then_spin(device: Device) -> Iterator[float]:
+    """As a job does whose peer dies. It keeps its memory, and the label has the Unix time at which it stops working."""
+    trainer = Trainer(device)
+    spins_from = time.time() + device.size(cuda=20.0, cpu=2.0)
+    device.parameters.update(spins_from=round(spins_from, 3))
+    while time.time() < spins_from:
+        yield trainer.step() * trainer.tokens
+    yield from spinning(device)

@@ -77,6 +77,11 @@ def test_slow_loader_starves_the_gpu_and_its_twin_feeds_it_better(results: Path)
     assert slow < fixed
 
 
+def test_the_change_from_work_to_spinning_is_inside_its_recording(results: Path) -> None:
+    labelled = load(results / "spin-after-work.json")
+    assert labelled["steady"]["start"] < labelled["parameters"]["spins_from"] < labelled["steady"]["end"]
+
+
 def test_leak_grows_and_its_label_says_that_it_was_watched_too_briefly(results: Path) -> None:
     memory = load(results / "verdicts/leak.json")["gpus"][0]["metrics"]["memory_used_bytes"]
     assert memory["max"] > memory["min"]
@@ -172,8 +177,9 @@ def test_steps_that_crash_hang_or_do_not_fit_cost_only_themselves(
     assert rows[1]["problems"] == ["timed out waiting for sleep"]
 
 
-def test_the_plan_for_a_gpu_fits_eight_minutes_and_is_long_enough_for_every_finding() -> None:
-    assert sum(step.seconds for step in plan.steps(on_cpu=False)) + plan.RESERVE_SECONDS <= plan.LIMIT_SECONDS == 480
+def test_the_plan_for_a_gpu_fits_its_limit_and_is_long_enough_for_every_finding() -> None:
+    assert sum(step.seconds for step in plan.steps(on_cpu=False)) + plan.RESERVE_SECONDS <= plan.LIMIT_SECONDS == 570
+    assert [step.name for step in plan.steps(on_cpu=False)][:3] == ["readings", "spinning", "spin-after-work"]
     expected = {name: label.expectation(workload, workload.seconds) for name, workload in WORKLOADS.items()}
     assert not any(expectation["too_short_for"] for expectation in expected.values())
     assert [name for name, e in expected.items() for f in e["findings"] if f["suspected"]] == ["idle-holding", "leak"]
