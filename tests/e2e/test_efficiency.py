@@ -224,6 +224,30 @@ def test_utilization_alone_decides_nothing(machine):
     assert result["outcome"] == "undecided" and result["changes"]["utilization_ratio"]["exceeds_noise"]
 
 
+def whole_job_log(machine, name, utilization, seconds, every=1):
+    values = [0] * 3 + [utilization] * (seconds // every) + [0] * 3
+    times = (f"2026/01/01 00:{i * every // 60:02}:{i * every % 60:02}.000" for i in range(len(values)))
+    rows = (f"{when}, {value}\n" for when, value in zip(times, values, strict=True))
+    return machine.write(name, "timestamp, utilization.gpu [%]\n" + "".join(rows))
+
+
+def test_runs_of_a_fixed_length_are_not_the_same_for_taking_the_same_time(machine):
+    busy, half = (whole_job_log(machine, f"{value}.csv", value, 200) for value in (97, 49))
+    result = machine.json("compare", busy, half, "--fail-on", "warning", status=3)
+    assert (result["outcome"], result["findings_new"][0]["severity"]) == ("undecided", "warning")
+    assert "No change" not in result["summary"] and not result.get("decided_by")
+    machine.run("compare", busy, half, "--fail-on", "critical")
+    assert machine.json("compare", half, busy, "--fail-on", "warning")["outcome"] == "undecided"
+    assert machine.json("compare", half, half, "--fail-on", "warning")["outcome"] == "same"
+
+
+def test_a_large_change_inside_the_noise_is_inconclusive(machine):
+    short, long = (whole_job_log(machine, f"{seconds}.csv", 97, seconds, every=5) for seconds in (25, 30))
+    result = machine.json("compare", short, long, "--fail-on", "warning")
+    assert result["outcome"] == "undecided" and "inconclusive; run longer" in result["summary"]
+    assert not result["changes"]["work_seconds"]["exceeds_noise"]
+
+
 def test_a_difference_within_a_logs_own_wobble_is_noise(machine):
     def log(name, values):
         return machine.write(name, "utilization.gpu\n" + "".join(f"{value}\n" * 6 for value in values))

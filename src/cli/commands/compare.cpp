@@ -29,8 +29,9 @@ void declare(CommandLine& line, Options& options) {
   line.flag("--json", options.json, "Print JSON");
   line.text("--report", "FILE", options.report.path, "Also write an HTML report");
   line.flag("--force", options.report.force, "Replace FILE if it exists");
-  add_fail_on_option(line, options.fail_on,
-                     "Exit with 3 if B is worse: at all (warning), or by 25% or more (critical)");
+  add_fail_on_option(
+      line, options.fail_on,
+      "Exit with 3 if B is worse: at all (warning), or by 25% or more (critical); if undecided, by its new findings");
   add_selection_and_log_options(line, options.source);
   add_assumption_options(line, options.assumptions, {.model = false});
 }

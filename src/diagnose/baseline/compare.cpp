@@ -13,6 +13,8 @@ using namespace threshold;
 constexpr double kLeastRateChange = 0.02;  // a large cluster's throughput drifts by 1-2% over a day
 constexpr double kLeastWallChange = 0.05;
 constexpr double kCriticalRegression = 0.25;
+constexpr double kChangeWorthSettling = 0.10;  // inside the noise; to call this much "no change" would mislead
+constexpr double kOtherLoad = 0.10;            // of utilization
 
 struct Figure {
   std::optional<double> value;
@@ -87,6 +89,13 @@ void decide(Comparison& comparison, const Change& change) {
   const char* measure = is_rate                         ? "throughput"
                         : change.name == "wall_seconds" ? "wall time"
                                                         : "the time from first work to last";
+  if (const double size = change.after / change.before - 1;
+      !change.exceeds_noise() && std::abs(size) >= kChangeWorthSettling) {
+    comparison.summary =
+        sprint("The result is inconclusive; run longer. Going by {}, B differs by {:+.0f}%, but the noise is {:.0f}%.",
+               measure, 100 * size, 100 * change.noise / change.before);
+    return;
+  }
   comparison.decided_by = change.name;
   comparison.speedup = speedup;
   if (!is_rate)
@@ -106,11 +115,35 @@ void decide(Comparison& comparison, const Change& change) {
   }
 }
 
-Findings only_in(const Findings& these, const Findings& those) {
+std::optional<Severity> worst_severity(const Findings& findings) {
+  if (findings.empty()) return std::nullopt;
+  return std::ranges::max_element(findings, {}, &Finding::severity)->severity;
+}
+
+// Runs of a fixed length take the same time, however much they get done.
+void doubt_equal_times(Comparison& comparison) {
+  if (comparison.outcome != Outcome::Same || comparison.decided_by.ends_with("_per_second")) return;
+  const auto load = std::ranges::find(comparison.changes, info(Metric::Utilization).name, &Change::name);
+  const bool other_load =
+      load != comparison.changes.end() && load->exceeds_noise() && std::abs(load->after - load->before) >= kOtherLoad;
+  const bool new_warning = worst_severity(comparison.appeared) >= Severity::Warning;
+  if (!other_load && !new_warning) return;
+  comparison.outcome = Outcome::Undecided;
+  comparison.decided_by.clear();
+  comparison.speedup.reset();
+  comparison.summary = sprint(
+      "Cannot tell which is better: both took the same time, but {}. Runs of a fixed length do not show how much work "
+      "was done.",
+      new_warning ? "B has a new finding" : "the GPU's load differs");
+  comparison.notes.emplace_back("Have the job report tokens=N or samples=N, or give both runs the same work.");
+}
+
+// With `or_worse`, also those that are more severe than they were.
+Findings only_in(const Findings& these, const Findings& those, bool or_worse) {
   Findings only;
   std::ranges::copy_if(these, std::back_inserter(only), [&](const Finding& finding) {
     return !finding.suspected && std::ranges::none_of(those, [&](const Finding& other) {
-      return other.id == finding.id && other.cause == finding.cause;
+      return other.id == finding.id && other.cause == finding.cause && !(or_worse && finding.severity > other.severity);
     });
   });
   return only;
@@ -154,20 +187,20 @@ std::string_view name_of(Outcome outcome) {
 }
 
 Comparison compare(const Diagnosis& before, const Diagnosis& after) {
-  Comparison comparison{.appeared = only_in(after.findings, before.findings),
-                        .gone = only_in(before.findings, after.findings)};
+  Comparison comparison{.appeared = only_in(after.findings, before.findings, true),
+                        .gone = only_in(before.findings, after.findings, false)};
   add_deciding_figures(comparison, before, after);
+  const auto work = ratio(after.run.job.work_done(), before.run.job.work_done());
+  const bool same_work = work && std::abs(*work - 1) <= kSameWork;
   if (failed(after.run) && !failed(before.run)) {
     comparison.outcome = Outcome::Worse;
     comparison.severity = Severity::Critical;
     comparison.summary = sprint("B is worse: it failed, with exit status {:.0f}.", *after.run.job.exit_status());
   } else if (!comparison.changes.empty()) {
     // The same work at the same rate, in another time: the difference is in the start or the end.
-    const auto work = ratio(after.run.job.work_done(), before.run.job.work_done());
     const Change& first = comparison.changes.front();
     const Change& last = comparison.changes.back();
-    decide(comparison,
-           work && std::abs(*work - 1) <= kSameWork && !first.exceeds_noise() && last.exceeds_noise() ? last : first);
+    decide(comparison, same_work && !first.exceeds_noise() && last.exceeds_noise() ? last : first);
   } else {
     comparison.summary =
         "Cannot tell which is better: that takes the throughput or the wall time of both, and utilization alone does "
@@ -175,9 +208,10 @@ Comparison compare(const Diagnosis& before, const Diagnosis& after) {
     comparison.notes.emplace_back(
         "Record both with 'gpuwhy run -o FILE', which gives the wall time, and have the job report tokens=N for its "
         "throughput.");
-    if (!comparison.appeared.empty()) comparison.severity = comparison.appeared.front().severity;
   }
   add_descriptive_figures(comparison, before, after);
+  if (!same_work) doubt_equal_times(comparison);
+  if (comparison.outcome == Outcome::Undecided) comparison.severity = worst_severity(comparison.appeared);
   if (before.run.hardware() != after.run.hardware()) {
     comparison.notes.push_back(
         sprint("The hardware differs: {} in A, and {} in B.", before.run.hardware(), after.run.hardware()));
