@@ -104,6 +104,10 @@ inline bool is_device(const Entity& entity) {
   return entity.kind == EntityKind::Gpu || entity.kind == EntityKind::Instance;
 }
 
+// PyTorch gives its DataLoader's workers this name since 2.4.
+inline bool is_loader_name(std::string_view name) { return name.starts_with("pt_data_worker"); }
+inline bool is_named_loader(const Entity& process) { return is_loader_name(process.name); }
+
 inline EntityPtr job_entity() { return share({.kind = EntityKind::Job, .id = "job"}); }
 
 // Whether CUDA_VISIBLE_DEVICES gives a process the GPU that it uses and another. If it does not name the one in use,

@@ -30,18 +30,25 @@ std::string_view name_of(State state);
 
 // What the host says about the job on one GPU. CPU figures are in cores.
 enum class HostSignal : uint8_t {
-  MainCpu,         // the process that uses the GPU
-  MainRunQueue,    // share of time it waited for a core
-  MainBlocked,     // share of time it waited for storage
-  Workers,         // its child processes that look like data loaders
-  NamedWorkers,    // those of them that PyTorch has named as loaders
-  WorkerCpu,       // summed over them
-  WorkerRunQueue,  // summed
-  WorkerBlocked,   // summed
-  WorkerCores,     // size of the union of their affinity masks
-  JobCores,        // the same with the main process's
-  ReadRate,        // bytes a second from storage, whole process tree
-  WriteRate,
+  MainCpu,              // the process that uses the GPU
+  MainRunQueue,         // share of time it waited for a core
+  MainBlocked,          // share of time it waited for storage
+  MainQueueWait,        // share of time it waited on a multiprocessing queue
+  MainOtherWait,        // share of time it waited for a timer, a socket, a pipe or a child
+  Workers,              // its child processes that look like data loaders
+  NamedWorkers,         // those of them that PyTorch has named as loaders
+  WorkersAtOnce,        // the most at one tick; absent while there are none
+  WorkerStarts,         // a second
+  WithoutWorkers,       // share of time in which there was none
+  WorkerCpu,            // summed over them
+  WorkerRunQueue,       // summed
+  WorkerBlocked,        // summed
+  WorkerQueueWait,      // summed: waiting to be asked for a batch
+  WorkerDataWait,       // summed: asleep in the data set's code
+  WorkerCores,          // size of the union of their affinity masks
+  JobCores,             // the same with the main process's
+  ReadRate,             // bytes a second from storage, whole process tree
+  WriteRate,            // without the named loaders', which is a cache and no checkpoint
   JobWriteRate,         // of all the job's ranks on this machine
   Writing,              // 1 while that is a burst, as of a checkpoint
   StalledWhileWriting,  // share of time in which, meanwhile, this GPU was idle or spun

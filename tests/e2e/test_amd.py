@@ -103,7 +103,8 @@ def test_the_link_is_the_one_to_the_slot(machine, slot_lanes, found):
             tree.put(f"sys/devices/{folder}/{name}", text)
     tree.card("0000:03:00.0", above=folder).set({**RADEON, **BUSY, **link, "current_link_width": 16})
     diagnosis = tree.explain(6)
-    assert diagnosis["gpus"][0]["metrics"]["pcie_lanes"]["max"] == 4 and warnings(diagnosis) == found
+    assert diagnosis["gpus"][0]["metrics"]["pcie_lanes"]["max"] == 4
+    assert [name for name in ids(diagnosis) if name == "link-degraded"] == found and warnings(diagnosis) == []
 
 
 def test_processes_come_from_the_kfd_and_fdinfo_and_count_once(machine):

@@ -1,11 +1,14 @@
 """The host collector: on real processes, and on a /proc written for the case."""
 
+import csv
 import os
 import shutil
+import subprocess
 import time
+from pathlib import Path
 
 import pytest
-from harness import GAPPED, MIB, finding, ids, wait_until
+from harness import GAPPED, GPUWHY, MIB, finding, ids, wait_until
 
 JOB_WITH_BUSY_WORKERS = """
 import os, time
@@ -44,6 +47,37 @@ def test_with_no_workers_there_is_no_loader_advice(machine, script, expected):
     diagnosis = machine.json("explain", "--for", "4s")
     assert ids(diagnosis) == [expected]
     assert "num_workers" not in str(diagnosis["findings"])
+
+
+PARENT_OF_A_WRITER = """
+import os, time
+def write(mib):
+    with open(f"written-{os.getpid()}", "wb") as file:
+        file.write(bytes(mib << 20))
+open("ready", "w").close()
+while not os.path.exists("go"):
+    time.sleep(0.02)
+if os.fork() == 0:
+    write(32)
+    os._exit(0)
+os.wait()
+write(4)
+time.sleep(600)
+"""
+
+
+def test_what_a_reaped_child_wrote_is_not_its_parents(machine):
+    job = machine.start_python(PARENT_OF_A_WRITER)
+    wait_until((machine.folder / "ready").exists)
+    machine.driver({"processes": [{"pid": job.pid}]})
+    recorder = machine.start(GPUWHY, "export", "--rows", "processes", "--for", "4s", stdout=subprocess.PIPE, text=True)
+    rows = (row for row in csv.DictReader(recorder.stdout) if row["pid"] == str(job.pid))
+    before = int(next(rows)["process_storage_written_bytes_total"])
+    machine.write("go", "")
+    written = int(list(rows)[-1]["process_storage_written_bytes_total"]) - before
+    if int(Path(f"/proc/{job.pid}/io").read_text().split("write_bytes:")[1].split()[0]) < 32 * MIB:
+        pytest.skip("writes to this folder do not count as storage")
+    assert 4 * MIB <= written < 16 * MIB  # the file system adds some of its own
 
 
 def test_the_jobs_own_dev_shm_is_measured(machine):

@@ -7,7 +7,10 @@ import json
 import os
 import re
 import shutil
+import socketserver
 import sys
+import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -18,10 +21,24 @@ GAP_FINDINGS = ["input-starved", "host-bound", "underused", "hang", "launch-boun
 pytestmark = pytest.mark.skipif(len(CORES) < 2, reason="the cases need two cores")
 
 
-def watch(machine, name, *ranks, prefix=()):
-    """Starts a rank for each string of arguments, and records 10 s of the running job."""
+def install(machine):
     shutil.copy(Path(__file__).with_name("train.py"), machine.folder)
     machine.environment["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+
+
+def run(machine, name, arguments, seconds=6):
+    """The whole of one job, under `gpuwhy run`."""
+    install(machine)
+    machine.write("activity0", "")
+    machine.driver({"load": {"activity_file": "activity0"}, "processes": [{"pid_file": "rank0.pid"}]})
+    job = ["python", "train.py", "--seconds", seconds, *arguments.split()]
+    machine.run("run", "-o", f"{name}.gpuwhy", "--", "sh", "-c", 'echo $$ > rank0.pid; exec "$@"', "sh", *job)
+    return machine.json("explain", f"{name}.gpuwhy")
+
+
+def watch(machine, name, *ranks, prefix=()):
+    """Starts a rank for each string of arguments, and records 10 s of the running job."""
+    install(machine)
     for rank, arguments in enumerate(ranks):
         (machine.folder / f"rank{rank}.pid").unlink(missing_ok=True)
         machine.write(f"activity{rank}", "")
@@ -76,6 +93,51 @@ def test_sleeping_workers(machine):
     expect(
         machine, "sleeping", watch(machine, "sleeping", "--workers 2 --sleep 0.7"), "input-starved", "loader-latency"
     )
+
+
+@pytest.fixture
+def slow_server():
+    """The port of a server on this machine that takes half a second to answer."""
+
+    class Handler(socketserver.BaseRequestHandler):
+        def handle(self):
+            time.sleep(0.47)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.05]).start()
+        yield server.server_address[1]
+        server.shutdown()
+
+
+YAMA = Path("/proc/sys/kernel/yama/ptrace_scope")
+needs_system_calls = pytest.mark.skipif(
+    YAMA.exists() and YAMA.read_text().strip() != "0", reason="Yama may hide whether a poll() is on a queue"
+)
+
+
+@needs_system_calls
+def test_workers_that_wait_for_a_store(machine, slow_server):
+    diagnosis = run(machine, "store", f"--workers 2 --store {slow_server} --spin")
+    assert expect(machine, "store", diagnosis, "input-starved", "loader-latency")["facts"]["advised_num_workers"] > 2
+
+
+@needs_system_calls
+def test_a_loop_that_waits_for_its_log_server(machine, slow_server):
+    diagnosis = run(machine, "logging", f"--workers 2 --cpu 0.01 --log-to {slow_server} --spin")
+    assert "num_workers" not in str(expect(machine, "logging", diagnosis, "host-bound", "blocked")["advice"])
+
+
+@pytest.mark.parametrize(("name", "arguments"), [("own-code", "--loop-cpu 0.2"), ("garbage", "--garbage 1000000")])
+def test_a_loop_that_is_busy_while_its_workers_sleep(machine, name, arguments):
+    diagnosis = run(machine, name, f"--workers 2 --cpu 0.01 {arguments}")
+    assert "num_workers" not in str(expect(machine, name, diagnosis, "host-bound", "single-thread")["advice"])
+
+
+def test_workers_that_restart_and_leave_their_writes_to_the_parent(machine):
+    diagnosis = run(machine, "restarts", "--workers 3 --epoch 9 --worker-start 1.3 --cache-mib 8", seconds=8)
+    starved = expect(machine, "restarts", diagnosis, "input-starved", "worker-restarts")
+    assert starved["facts"]["workers"] == 3 and "persistent_workers=True" in starved["advice"][0]
+    assert "advised_num_workers" not in starved["facts"]
 
 
 def test_no_workers(machine):

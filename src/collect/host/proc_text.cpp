@@ -44,6 +44,7 @@ std::optional<ProcStat> parse_proc_stat(std::string_view text) {
                   .state = fields[0][0],
                   .parent = static_cast<int>(field(4)),
                   .group = static_cast<int>(field(5)),
+                  .reaped_faults = field(11),
                   .cpu_ticks = static_cast<double>(field(14)) + static_cast<double>(field(15)),
                   .threads = static_cast<double>(field(20)),
                   .start_ticks = field(22),

@@ -16,6 +16,7 @@ struct ProcStat {
   char state = 0;
   int parent = 0;
   int group = 0;
+  int64_t reaped_faults = 0;  // of the children that it has waited for, so it grows with each
   double cpu_ticks = 0;
   double threads = 0;
   int64_t start_ticks = 0;

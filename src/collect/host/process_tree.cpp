@@ -21,13 +21,23 @@ constexpr Duration kSettlesIn = 1500ms;
 constexpr Duration kDescribeEvery = 30s;
 constexpr size_t kMostProcesses = 4096;
 
+void add_wait(Observation& observation, Wait wait, Time now) {
+  const auto add = [&](Metric metric, Wait kind, bool is_known) {
+    observation.add(metric, is_known ? std::optional(wait == kind ? 1.0 : 0.0) : std::nullopt, now);
+  };
+  add(Metric::ProcessQueueWait, Wait::Queue, wait != Wait::Unknown && wait != Wait::Poll);
+  add(Metric::ProcessLockWait, Wait::Lock, wait != Wait::Unknown);
+  add(Metric::ProcessOtherWait, Wait::Other, wait != Wait::Unknown);
+}
+
 }  // namespace
 
 void ProcessTree::read(const std::map<int, std::string>& gpu_pids, Sample& sample, const os::Clock& clock) {
   const Time now = clock.now();
   const bool new_pids = gpu_pids != gpu_pids_;
   if (new_pids) changed_at_ = now;
-  if (new_pids || now - searched_at_ >= (now - changed_at_ < kSearchOftenFor ? kSearchOftenEvery : kSearchEvery)) {
+  const bool often = now - changed_at_ < kSearchOftenFor;
+  if (has_new_workers() || new_pids || now - searched_at_ >= (often ? kSearchOftenEvery : kSearchEvery)) {
     gpu_pids_ = gpu_pids;
     if (new_pids && std::ranges::any_of(gpu_pids, [](const auto& entry) { return entry.second == "amd"; }))
       rocm_gpus_ = gpus_in_rocm_order(proc_.sysroot(), sample);
@@ -51,6 +61,19 @@ std::string_view ProcessTree::id_of(int pid) const {
   return found == processes_.end() ? std::string_view() : found->second.entity->id;
 }
 
+// An epoch may be shorter than the time between searches. A spawned worker takes its name only after its imports.
+bool ProcessTree::has_new_workers() {
+  bool found = false;
+  for (auto& [pid, process] : processes_) {
+    if (process.latest && is_loader_name(process.latest->name) && !is_named_loader(*process.entity)) found = true;
+    if (!gpu_pids_.contains(pid)) continue;
+    std::string children = process.children.read().value_or("");
+    found = found || children != process.last_children;
+    process.last_children = std::move(children);
+  }
+  return found;
+}
+
 void ProcessTree::search(Time now) {
   proc_.clear_cache();
   Known before{std::exchange(processes_, {}), std::exchange(cgroups_, {}), now};
@@ -68,8 +91,12 @@ void ProcessTree::track(int pid, const Entity* owner, Known& before) {
   if (known != before.processes.end() && known->second.start_ticks == stat->start_ticks) {
     process = std::move(known->second);
   } else {
-    process = {nullptr, stat->start_ticks, KeptFile(proc_.path(pid, "stat")), KeptFile(proc_.path(pid, "schedstat")),
-               KeptFile(proc_.path(pid, "io"))};
+    process = {.start_ticks = stat->start_ticks,
+               .stat = KeptFile(proc_.path(pid, "stat")),
+               .schedstat = KeptFile(proc_.path(pid, "schedstat")),
+               .io = OwnIoReader(proc_, pid, owner == nullptr),
+               .wait = WaitReader(proc_, pid, with_system_calls_),
+               .children = KeptFile(proc_.path(pid, sprint("task/{}/children", pid)))};
   }
   process.described_at = before.now;
   process.latest = stat;
@@ -153,7 +180,7 @@ Entity ProcessTree::describe(int pid, const ProcStat& stat, const Entity* owner)
 bool ProcessTree::read_process(Process& process, Sample& sample, Time now) {
   const auto& stat = process.latest = parse_proc_stat(process.stat.read().value_or(""));
   if (!stat || stat->has_exited() || stat->start_ticks != process.start_ticks) return false;
-  constexpr size_t kMostReadings = 9;
+  constexpr size_t kMostReadings = 12;
   Observation& observation = sample.observe(process.entity);
   observation.readings.reserve(kMostReadings);
   observation.add(Metric::ProcessCpu, proc_.ticks_to_seconds(stat->cpu_ticks), now);
@@ -165,11 +192,10 @@ bool ProcessTree::read_process(Process& process, Sample& sample, Time now) {
   const auto nanoseconds = first_words<2>(schedstat);
   observation.add(Metric::ProcessRunQueue, ratio(parse_number(nanoseconds[1]), 1e9), now);
 
-  const std::string io = process.io.read().value_or("");
-  const Absence why = process.io.denied() ? Absence::Denied : Absence::Unsupported;
-  observation.add(Metric::ProcessRead, number_after(io, "read_bytes:"), now, why);
-  observation.add(Metric::ProcessWritten, number_after(io, "write_bytes:"), now, why);
-  if (process.entity->owner != process.entity->id) return true;
+  process.io.read(*stat, process.stat, observation, now);
+  const bool uses_the_gpu = process.entity->owner == process.entity->id;
+  if (uses_the_gpu || is_loader_name(stat->name)) add_wait(observation, process.wait.read(stat->state), now);
+  if (!uses_the_gpu) return true;
 
   if (const auto shm = shared_memory_.read(process.shared_memory, now)) {
     observation.add(Metric::ProcessSharedMemoryUsed, shm->used_bytes, now);

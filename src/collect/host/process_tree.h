@@ -5,16 +5,19 @@
 
 #include "collect/host/cgroup_reader.h"
 #include "collect/host/kept_file.h"
+#include "collect/host/own_io.h"
 #include "collect/host/proc_fs.h"
 #include "collect/host/shared_memory.h"
+#include "collect/host/thread_wait.h"
 
 namespace gpuwhy::collect {
 
 // The GPU processes, their descendants and their cgroups. Their few files are read at every tick; the search for new
-// children, which costs several times as much, runs only now and then.
+// children, which costs several times as much, runs now and then, and when a GPU process has other children.
 class ProcessTree {
  public:
-  ProcessTree(ProcFs& proc, std::string host) : proc_(proc), host_(std::move(host)) {}
+  ProcessTree(ProcFs& proc, std::string host)
+      : proc_(proc), host_(std::move(host)), with_system_calls_(may_read_system_calls(proc)) {}
 
   // `gpu_pids` has the vendor of the GPUs that each computes on.
   void read(const std::map<int, std::string>& gpu_pids, Sample& sample, const os::Clock& clock);
@@ -28,7 +31,10 @@ class ProcessTree {
     int64_t start_ticks = 0;
     KeptFile stat;
     KeptFile schedstat;
-    KeptFile io;
+    OwnIoReader io;
+    WaitReader wait;
+    KeptFile children;  // of the main thread; read only for a GPU process
+    std::string last_children;
     std::optional<ProcStat> latest;
     Time described_at;
     SharedMemoryReader::Mount shared_memory;
@@ -42,6 +48,7 @@ class ProcessTree {
     std::map<std::string, std::optional<CgroupLocation>> locations;  // by the text of /proc/PID/cgroup
   };
 
+  bool has_new_workers();
   void search(Time now);
   void track(int pid, const Entity* owner, Known& before);
   bool track_unchanged(int pid, const Entity* owner, Known& before);
@@ -52,6 +59,7 @@ class ProcessTree {
 
   ProcFs& proc_;
   std::string host_;
+  bool with_system_calls_;
   std::map<int, std::string> gpu_pids_;
   std::vector<EntityPtr> rocm_gpus_;
   std::map<int, Process> processes_;

@@ -6,7 +6,10 @@
 namespace gpuwhy::diagnose {
 
 void EntityStats::add(const Observation& observation, const Sample& sample) {
-  if (window_.empty()) window_.start = sample.time - sample.span;
+  if (window_.empty()) {
+    window_.start = sample.time - sample.span;
+    first_seen_ = std::min(first_seen_, sample.time);
+  }
   if (window_.gpu != observation.entity) window_.gpu = observation.entity;
   window_.end = sample.time;
   const double tick_seconds = to_seconds(sample.span);
@@ -19,7 +22,7 @@ void EntityStats::add(const Observation& observation, const Sample& sample) {
     if (!reading.present()) [[unlikely]]
       continue;
     if (kind_of(reading.metric) == MetricKind::Counter) [[unlikely]] {
-      add_counter(reading);
+      add_counter(reading, sample);
       continue;
     }
     const double seconds = reading.span > 0s ? to_seconds(reading.span) : tick_seconds;
@@ -43,10 +46,16 @@ void EntityStats::add(const Observation& observation, const Sample& sample) {
   window_.work_pattern.merge(summary->work_pattern);
 }
 
-void EntityStats::add_counter(const Reading& reading) {
+void EntityStats::add_counter(const Reading& reading, const Sample& sample) {
   const auto last = std::ranges::find(counters_, reading.metric, &Reading::metric);
   if (last == counters_.end()) {
     counters_.push_back(reading);
+    // A process that began within this tick counted from zero. It may be gone by the next.
+    const auto& started = window_.gpu->started;
+    if (started && *started >= sample.time - sample.span && *started < reading.time) {
+      const double age = to_seconds(reading.time - *started);
+      window_.metrics.add(reading.metric, reading.value / age, age);
+    }
     return;
   }
   // A counter that fell was reset, and gives no rate. One with the same time is the same reading, repeated.

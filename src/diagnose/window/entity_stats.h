@@ -26,13 +26,16 @@ class EntityStats {
   bool seen() const { return !window_.empty(); }
   const EntityPtr& entity() const { return window_.gpu; }
   const StatSet<Metric>& metrics() const { return window_.metrics; }
+  Time start() const { return window_.start; }
   Time end() const { return window_.end; }
+  Time first_seen() const { return first_seen_; }  // in this window or an earlier one
 
  private:
-  void add_counter(const Reading& reading);
+  void add_counter(const Reading& reading, const Sample& sample);
 
   GpuWindow window_;               // for other entities too, whose `gpu` is then the entity itself
   std::vector<Reading> counters_;  // the last reading of each
+  Time first_seen_ = Time::max();
 };
 
 // By id, so that the order of a sample's observations cannot change a result.

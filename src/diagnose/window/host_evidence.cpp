@@ -3,12 +3,11 @@
 #include <set>
 #include <tuple>
 
-#include "base/text.h"
+#include "diagnose/window/loader_evidence.h"
 
 namespace gpuwhy::diagnose {
 namespace {
 
-constexpr double kChildIsWorker = 0.20;  // cores: an unnamed child that uses this much is doing the job's work
 constexpr double kCheckpointWriteRate = 10e6;
 
 const EntityStats* find(const EntityStatsById& entities, std::string_view id) {
@@ -18,26 +17,6 @@ const EntityStats* find(const EntityStatsById& entities, std::string_view id) {
 
 std::optional<double> plus(std::optional<double> a, std::optional<double> b) {
   return a || b ? std::optional(a.value_or(0) + b.value_or(0)) : std::nullopt;
-}
-
-bool is_named_loader(const Entity& process) { return process.name.starts_with("pt_data_worker"); }
-
-// Children that training jobs commonly have, and that load no data however busy they are.
-bool is_helper(const Entity& process) {
-  return contains_any(process.command,
-                      {"resource_tracker", "semaphore_tracker", "compile_worker", "torch_shm_manager"}) ||
-         process.name.starts_with("wandb") ||
-         is_one_of(process.name,
-                   {"tensorboard", "nvidia-smi", "gpuwhy", "nvcc", "cicc", "ptxas", "cc1", "cc1plus", "ninja", "ld"});
-}
-
-// PyTorch names its loaders since 2.4. Otherwise a loader is a copy of its parent, or any child that works hard.
-bool looks_like_loader(const EntityStats& child, const Entity& owner) {
-  const Entity& process = *child.entity();
-  if (is_helper(process)) return false;
-  const auto demand = plus(child.metrics().mean(Metric::ProcessCpu), child.metrics().mean(Metric::ProcessRunQueue));
-  return process.command == owner.command || contains(process.command, "multiprocessing") ||
-         at_least(plus(demand, child.metrics().mean(Metric::ProcessBlocked)), kChildIsWorker);
 }
 
 // `cores` stays sorted and has no repeats. The processes of a job mostly have the same list.
@@ -60,54 +39,43 @@ class SignalWriter {
   GpuWindow& gpu_;
 };
 
-void add_process_tree(const SignalWriter& write, const EntityStats& main, const EntityIndex& index) {
-  const Stat* main_cpu = main.metrics().find(Metric::ProcessCpu);
-  if (main_cpu == nullptr) return;
-  const Entity& owner = *main.entity();
-  const auto tree = index.under(owner.id);
-  const bool named = std::ranges::any_of(tree, [](const EntityIndex::Entry& entry) {
-    return entry.stats->metrics().has(Metric::ProcessCpu) && is_named_loader(*entry.stats->entity());
-  });
-
-  double workers = 0;
-  std::array<std::optional<double>, 5> sums;
-  auto& [cpu, run_queue, blocked, read, written] = sums;
-  std::vector<int> cores;
+void add_storage_rates(const SignalWriter& write, const EntityStats& main, std::span<const EntityIndex::Entry> tree) {
+  std::optional<double> read;
+  std::optional<double> written;
   for (const EntityIndex::Entry& entry : tree) {
-    const EntityStats* process = entry.stats;
-    if (!process->metrics().has(Metric::ProcessCpu)) continue;
-    // A worker that lived for half of the window counts as half.
-    const double presence = std::min(1.0, process->metrics().find(Metric::ProcessCpu)->seconds / main_cpu->seconds);
-    const auto add = [&](std::optional<double>& sum, Metric metric) {
-      sum = plus(sum, ratio(process->metrics().mean(metric), 1 / presence));
+    const EntityStats& process = *entry.stats;
+    if (!process.metrics().has(Metric::ProcessCpu)) continue;
+    const auto rate = [&](Metric metric) {
+      return ratio(process.metrics().mean(metric), 1 / presence_of(process, main));
     };
-    add(read, Metric::ProcessRead);
-    add(written, Metric::ProcessWritten);
-    if (process == &main || !(named ? is_named_loader(*process->entity()) : looks_like_loader(*process, owner)))
-      continue;
-    workers += presence;
-    add(cpu, Metric::ProcessCpu);
-    add(run_queue, Metric::ProcessRunQueue);
-    add(blocked, Metric::ProcessBlocked);
-    add_cores(cores, process->entity()->cpus);
+    read = plus(read, rate(Metric::ProcessRead));
+    if (!is_named_loader(*process.entity())) written = plus(written, rate(Metric::ProcessWritten));
   }
-  write(HostSignal::MainCpu, main_cpu->mean());
-  write(HostSignal::MainRunQueue, main.metrics().mean(Metric::ProcessRunQueue));
-  write(HostSignal::MainBlocked, main.metrics().mean(Metric::ProcessBlocked));
-  write(HostSignal::SharedMemoryUsed, ratio(main.metrics().max(Metric::ProcessSharedMemoryUsed),
-                                            main.metrics().max(Metric::ProcessSharedMemorySize)));
-  write(HostSignal::SharedMemorySize, main.metrics().max(Metric::ProcessSharedMemorySize));
-  write(HostSignal::Workers, workers);
-  write(HostSignal::NamedWorkers, named ? workers : 0);
-  // With no workers, their sums are truly zero.
-  const std::optional<double> none = workers == 0 ? std::optional(0.0) : std::nullopt;
-  write(HostSignal::WorkerCpu, plus(cpu, none));
-  write(HostSignal::WorkerRunQueue, plus(run_queue, none));
-  write(HostSignal::WorkerBlocked, plus(blocked, none));
   write(HostSignal::ReadRate, read);
   write(HostSignal::WriteRate, written);
+}
+
+void add_process_tree(GpuWindow& gpu, const EntityStats& main, const EntityIndex& index) {
+  const StatSet<Metric>& metrics = main.metrics();
+  if (!metrics.has(Metric::ProcessCpu)) return;
+  const SignalWriter write(gpu);
+  write(HostSignal::MainCpu, metrics.mean(Metric::ProcessCpu));
+  write(HostSignal::MainRunQueue, metrics.mean(Metric::ProcessRunQueue));
+  write(HostSignal::MainBlocked, metrics.mean(Metric::ProcessBlocked));
+  write(HostSignal::MainQueueWait, metrics.mean(Metric::ProcessQueueWait));
+  write(HostSignal::MainOtherWait, metrics.mean(Metric::ProcessOtherWait));
+  write(HostSignal::SharedMemoryUsed,
+        ratio(metrics.max(Metric::ProcessSharedMemoryUsed), metrics.max(Metric::ProcessSharedMemorySize)));
+  write(HostSignal::SharedMemorySize, metrics.max(Metric::ProcessSharedMemorySize));
+
+  const auto tree = index.under(main.entity()->id);
+  add_storage_rates(write, main, tree);
+  const auto loaders = find_loaders(main, tree);
+  add_loader_evidence(gpu, main, loaders);
+  std::vector<int> cores;
+  for (const EntityStats* loader : loaders) add_cores(cores, loader->entity()->cpus);
   if (!cores.empty()) write(HostSignal::WorkerCores, static_cast<double>(cores.size()));
-  add_cores(cores, owner.cpus);
+  add_cores(cores, main.entity()->cpus);
   if (!cores.empty()) write(HostSignal::JobCores, static_cast<double>(cores.size()));
 }
 
@@ -155,7 +123,7 @@ void add_host_evidence(GpuWindow& gpu, const EntityStatsById& entities, const En
   sort_processes(gpu.processes);
   if (gpu.processes.empty() || !gpu.processes.front().process) return;
   const Entity& main = *gpu.processes.front().process;
-  add_process_tree(write, *find(entities, main.id), index);
+  add_process_tree(gpu, *find(entities, main.id), index);
   if (const EntityStats* cgroup = find(entities, main.cgroup)) add_cgroup(write, cgroup->metrics());
 }
 

@@ -102,6 +102,19 @@ constexpr auto kScenarios = std::to_array<DemoScenario>({
     {"loader-latency", 1, 10, [](SimulatedGpu& gpu, int, int) {
        leave_gaps(gpu);
        gpu.worker_cpu = 0.08;
+       gpu.worker_data_wait = 0.9;
+     }},
+    {"worker-restarts", 1, 30, [](SimulatedGpu& gpu, int, int second) {
+       const bool starting = second % 6 < 2;
+       gpu.epoch_seconds = 6;
+       gpu.busy = gpu.main_cpu = starting ? 0 : 1;
+       gpu.worker_cpu = starting ? 1 : 0.2;
+       gpu.worker_queue_wait = 1 - gpu.worker_cpu;
+     }},
+    {"blocked", 1, 10, [](SimulatedGpu& gpu, int, int) {
+       leave_gaps(gpu);
+       gpu.worker_cpu = 0.08;
+       gpu.worker_queue_wait = 0.9;
      }},
     {"host-bound", 1, 10, [](SimulatedGpu& gpu, int, int) {
        leave_gaps(gpu);
@@ -210,7 +223,7 @@ constexpr auto kScenarios = std::to_array<DemoScenario>({
     {"memory-pressure", 1, 60, [](SimulatedGpu& gpu, int, int second) { gpu.memory_gib = second % 12 < 8 ? 78.9 : 68; }},
     {"out-of-memory", 1, 20, [](SimulatedGpu& gpu, int, int second) { gpu.memory_gib = second < 16 ? 60 : 78.8; }, 1},
     {"shared-memory", 1, 10, [](SimulatedGpu& gpu, int, int) { gpu.shared_memory_used = 0.98; }},
-    {"link-degraded", 1, 10, [](SimulatedGpu& gpu, int, int) { gpu.pcie_lanes = 4; }},
+    {"link-degraded", 1, 10, [](SimulatedGpu& gpu, int, int second) { gpu.pcie_lanes = second < 2 ? 16 : 4; }},
     {"running-hot", 1, 30, [](SimulatedGpu& gpu, int, int) { gpu.celsius = 85; }},
     {"cooling-degraded", 1, 30, [](SimulatedGpu& gpu, int, int) { gpu.celsius = 79; }, {}, 0,
      [](SimulatedChassis& chassis, int) { chassis.fans[2] = {.rpm = 0, .health = 2}; }},

@@ -236,15 +236,20 @@ class SimulatedSource final : public Source {
 
     process.name = gpu.workers_named ? "pt_data_worker" : "python";
     process.ancestors = {pid};
+    const int epoch = gpu.epoch_seconds > 0 ? std::max(second_ - 1, 0) / gpu.epoch_seconds : 0;
+    if (epoch > 0) process.started = kStart + std::chrono::seconds(epoch) * gpu.epoch_seconds;
     for (int i = 1; i <= gpu.workers; ++i) {
       process.pid = pid + i;
-      process.id = sprint("pid:{}:1", pid + i);
+      process.id = sprint("pid:{}:{}", pid + i, epoch + 1);
       Observation& worker = sample_.observe(share(process));
       count(worker, Metric::ProcessCpu, gpu.worker_cpu);
       worker.add(Metric::ProcessResident, kWorkerGib * kGiB, sample_.time);
       count(worker, Metric::ProcessRunQueue, gpu.worker_run_queue);
       count(worker, Metric::ProcessRead, gpu.read_mb_per_second * 1e6);
       worker.add(Metric::ProcessBlocked, gpu.worker_blocked, sample_.time);
+      if (gpu.worker_data_wait + gpu.worker_queue_wait == 0) continue;
+      worker.add(Metric::ProcessOtherWait, gpu.worker_data_wait, sample_.time);
+      worker.add(Metric::ProcessQueueWait, gpu.worker_queue_wait, sample_.time);
     }
   }
 

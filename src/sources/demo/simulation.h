@@ -50,10 +50,13 @@ struct SimulatedGpu {
   double written_mb_per_second = 0;
   int workers = 4;
   bool workers_named = true;
-  double worker_cpu = 0.4;  // each, as are the next three
+  double worker_cpu = 0.4;  // each, as are the next five
   double worker_run_queue = 0;
   double worker_blocked = 0;
+  double worker_data_wait = 0;
+  double worker_queue_wait = 0;
   double read_mb_per_second = 0;
+  int epoch_seconds = 0;  // the workers are replaced this often; 0 for never
   int allowed_cpus = 16;
   std::optional<double> quota_cores;
   double throttled = 0;

@@ -52,13 +52,35 @@ void word_loader_cpu(Writer& out) {
 }
 
 void word_loader_latency(Writer& out) {
+  // A finding from older history has no such figure.
+  const auto waiting = out.facts.number(Fact::WorkerDataWait);
   out.evidence(
-      "{} mostly asleep ({} CPU each), and the main process waits too: they seem to wait for a remote store or a "
-      "service.",
-      workers_are(out), percent(out[Fact::WorkerCpu]));
+      "{} asleep in the data set's code {} of the time: that is a wait for a remote store, a service or a timer.",
+      workers_are(out), waiting ? percent(*waiting) : "most");
   out.advice("Raise num_workers from {:.0f} to {:.0f} to overlap the waiting, or cache the data locally.",
              out[Fact::Workers], out[Fact::AdvisedWorkers]);
-  out.advice("Workers also sleep when they are ahead. To be sure, time next(loader) in the training loop.");
+}
+
+void word_worker_restarts(Writer& out) {
+  out.evidence("The loader started its {} afresh {:.0f} times in {}, and the GPU stops about as often.",
+               counted(out[Fact::Workers], "worker"), out[Fact::WorkerRestarts], human_duration(out[Fact::Seconds]));
+  out.advice(
+      "Pass persistent_workers=True to each DataLoader, and create it once, outside the epoch loop. More workers would "
+      "only take longer to start.");
+}
+
+// "its workers have time to spare"
+std::string loaders_phrase(const Writer& out) {
+  if (const auto ahead = out.facts.number(Fact::WorkerQueueWait))
+    return sprint("its loader is ahead: the workers have nothing to do {} of the time", percent(*ahead));
+  return out[Fact::Workers] > 0 ? "its workers have time to spare" : "it has no loader processes";
+}
+
+void word_blocked_loop(Writer& out) {
+  out.summary("The training loop waits for something other than its data: {}.", idle_phrase(out));
+  out.evidence("The process uses {} of a core, and {}.", percent(out[Fact::ProcessCpu]), loaders_phrase(out));
+  out.advice("See where it waits: py-spy top --idle --pid {:.0f}", out[Fact::Pid]);
+  out.advice("Look for logging, uploads, locks or sleeps in the loop. Do them less often, or in the background.");
 }
 
 void word_cpu_quota(Writer& out) {
@@ -149,6 +171,7 @@ void word<FindingId::InputStarved>(Writer& out) {
   const Cause cause = out.finding.cause;
   if (cause == Cause::LoaderCpu) word_loader_cpu(out);
   if (cause == Cause::LoaderLatency) word_loader_latency(out);
+  if (cause == Cause::WorkerRestarts) word_worker_restarts(out);
   if (cause == Cause::CpuQuota) word_cpu_quota(out);
   if (cause == Cause::CpuAffinity) word_cpu_affinity(out);
   if (cause == Cause::Storage) word_storage(out);
@@ -161,15 +184,17 @@ template <>
 void word<FindingId::HostBound>(Writer& out) {
   add_steps(out);
   if (out.facts.has(Fact::QuotaHit)) out.advice("Raise the job's CPU limit.");
-  const char* loaders = out[Fact::Workers] > 0 ? "its workers have time to spare" : "it has no loader processes";
-  if (out.finding.cause == Cause::SingleThread) {
+  const std::string loaders = loaders_phrase(out);
+  if (out.finding.cause == Cause::LoopBlocked) {
+    word_blocked_loop(out);
+  } else if (out.finding.cause == Cause::SingleThread) {
     out.summary("Held back by one CPU thread: {}.", idle_phrase(out));
     out.evidence("The process is busy on one core meanwhile ({} CPU), and {}.", percent(out[Fact::ProcessCpu]),
                  loaders);
     out.advice("See what it does between kernels: py-spy top --pid {:.0f}", out[Fact::Pid]);
     out.advice(
         "If that is preparing data, move it out of the loop. If it is Python overhead, use a larger batch, "
-        "torch.compile or CUDA graphs.");
+        "torch.compile or CUDA graphs. If the loop stops now and then, try gc.freeze() before it.");
   } else {
     out.summary("Held back by work on the CPU: {}.", idle_phrase(out));
     out.evidence("The process itself keeps {} busy, and {}.", counted(out[Fact::ProcessCpu], "core"), loaders);

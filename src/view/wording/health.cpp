@@ -41,9 +41,22 @@ void word_pcie_link(Writer& out) {
   if (const auto replays = out.facts.number(Fact::LinkErrors))
     out.evidence("It replays {} packets a second.", human_number(*replays));
   if (const auto rate = out.facts.number(Fact::Traffic)) out.evidence("The job moves {} over it.", human_rate(*rate));
-  out.advice(
-      "If the slot is not wired that way, have the card and its riser reseated, and the slot's setting in the "
-      "firmware checked.");
+  const std::string sign = out.facts.text(Fact::LinkSign);
+  const char* others =
+      sign == "fell" ? "Earlier in these readings it had" : "A GPU of the same model in this machine has";
+  if (const auto lanes = out.facts.number(Fact::BetterLanes)) out.evidence("{} {:.0f} lanes.", others, *lanes);
+  if (const auto generation = out.facts.number(Fact::BetterGeneration))
+    out.evidence("{} generation {:.0f}.", others, *generation);
+  if (sign == "limits-job") {
+    out.evidence("That is much of what this link can carry.");
+    out.advice("Copy less between the host and the GPU, or use a slot or a machine with a faster link.");
+  } else if (out.finding.severity == Severity::Info) {
+    out.evidence("Many cloud machines, desktops and laptops are built this way, and nothing here shows a fault.");
+    out.advice("This matters only if the job copies a lot between the host and the GPU.");
+  } else {
+    out.advice("{} the card and its riser reseated, and the slot's setting in the firmware checked.",
+               sign == "fell" ? "Have" : "If the slot is not wired that way, have");
+  }
 }
 
 }  // namespace

@@ -43,6 +43,8 @@ TEST(Findings, EveryDemoGivesItsVerdictAndNoOther) {
       {"storage", "input-starved/storage"},
       {"host-memory", "input-starved/host-memory"},
       {"loader-latency", "input-starved/loader-latency"},
+      {"worker-restarts", "input-starved/worker-restarts"},
+      {"blocked", "host-bound/blocked"},
       {"host-bound", "host-bound/single-thread"},
       {"cpu-offload", "host-bound/cpu-offload"},
       {"memory-bound", "memory-bound(info)"},
@@ -422,7 +424,8 @@ TEST(Links, AreJudgedOnlyUnderLoad) {
                                     gpu.pcie_generation = second >= 14 ? 5 : 1;
                                   }})),
             "");
-  EXPECT_EQ(verdict(diagnosis_of({1, 30, [](Gpu& gpu, int, int) { gpu.pcie_generation = 1; }})), "link-degraded/pcie");
+  EXPECT_EQ(verdict(diagnosis_of({1, 30, [](Gpu& gpu, int, int) { gpu.pcie_generation = 1; }})),
+            "link-degraded/pcie(info)");
 }
 
 TEST(Oversized, NeedsRoomInBothMemoryAndCompute) {

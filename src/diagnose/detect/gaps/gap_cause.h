@@ -11,6 +11,7 @@ namespace gpuwhy::diagnose {
 // Shares of the time, but for the last, which is in bytes a second.
 inline constexpr double kWorkerBusy = 0.75;  // running or ready to; handing over a batch takes the rest
 inline constexpr double kWorkerBlocked = 0.30;
+inline constexpr double kWorkerAhead = 0.50;
 inline constexpr double kQuotaHit = 0.30;  // of its periods; bursts alone touch a quota now and then
 inline constexpr double kStorageRate = 1e6;
 
@@ -21,6 +22,7 @@ struct JobLoad {
   std::optional<double> operator[](HostSignal signal) const { return signals.mean(signal); }
 
   bool has_workers() const { return workers >= 0.5; }
+  double main_demand() const { return main_cpu + signals.mean(HostSignal::MainRunQueue).value_or(0); }
   double cpu() const { return main_cpu + worker_cpu; }
 
   // Cores that the job may use and nobody does.
@@ -28,11 +30,15 @@ struct JobLoad {
 
   const StatSet<HostSignal>& signals;
   double main_cpu = 0;
-  double workers = 0;
+  double workers = 0;      // on average, so fewer than num_workers if they come and go
+  double num_workers = 0;  // a whole number
+  double restarts = 0;
   bool workers_named = false;
-  double worker_cpu = 0;      // all of them
-  double worker_demand = 0;   // each: share of time running or ready to run
-  double worker_blocked = 0;  // each: share of time waiting for storage
+  double worker_cpu = 0;         // all of them
+  double worker_demand = 0;      // each: share of time running or ready to run
+  double worker_blocked = 0;     // each: share of time waiting for storage
+  double worker_data_wait = 0;   // each: share of time known to be asleep in the data set's code
+  double worker_queue_wait = 0;  // each: share of time known to be ahead, with no batch asked of it
 };
 
 // A starved job that also writes is just as idle when it does not. One that stops for checkpoints is not.

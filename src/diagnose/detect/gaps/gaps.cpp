@@ -72,7 +72,7 @@ class GapsDetector final : public Detector {
           gaps.idle_seconds >= std::min(threshold::kLossWorthTelling * gpu.active_seconds(), threshold::kLongLoss);
       if (cause == Cause::None || !worth_telling) continue;
       explained += gaps.idle_seconds;
-      const bool own_thread = cause == Cause::SingleThread || cause == Cause::CpuOffload;
+      const bool own_thread = cause == Cause::SingleThread || cause == Cause::CpuOffload || cause == Cause::LoopBlocked;
       findings.push_back(own_thread ? describe_host_bound(cause, gaps, gpu)
                                     : describe_input_starved(cause, gaps, gpu, run));
     }

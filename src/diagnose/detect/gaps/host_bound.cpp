@@ -7,7 +7,8 @@ Finding describe_host_bound(Cause cause, const GapEpisodes& gaps, const GpuRun& 
   Finding finding = gap_finding(FindingId::HostBound, cause, gaps, gpu);
   // A thread that spins while it waits looks just as busy, so only a profile can make this certain.
   finding.confidence = Confidence::Medium;
-  finding.facts.set({{Fact::Workers, std::round(load.workers)}, {Fact::CoreWait, load[HostSignal::MainRunQueue]}});
+  finding.facts.set({{Fact::Workers, load.num_workers}, {Fact::CoreWait, load[HostSignal::MainRunQueue]}});
+  if (load.worker_queue_wait >= kWorkerAhead) finding.facts.set(Fact::WorkerQueueWait, load.worker_queue_wait);
   if (at_least(load[HostSignal::Throttled], kQuotaHit))
     finding.facts.set(
         {{Fact::QuotaCores, load[HostSignal::QuotaCores]}, {Fact::QuotaHit, load[HostSignal::Throttled]}});

@@ -12,7 +12,7 @@ struct Shortfall {
   double utilization;
   double ranks;  // of this job that have gaps, and so share the machine's free cores
 
-  double workers() const { return std::max(1.0, std::round(load.workers)); }
+  double workers() const { return std::max(1.0, load.num_workers); }
 
   // The loader's rate grows with its workers, so this many would close the gaps, with a fifth to spare.
   double workers_needed() const {
@@ -37,7 +37,14 @@ void loader_cpu(const Shortfall& need, Finding& finding) {
 }
 
 void loader_latency(const Shortfall& need, Finding& finding) {
-  finding.facts.set(Fact::AdvisedWorkers, need.workers_needed());
+  finding.facts.set(
+      {{Fact::WorkerDataWait, need.load.worker_data_wait}, {Fact::AdvisedWorkers, need.workers_needed()}});
+  finding.confidence = Confidence::Medium;
+}
+
+void worker_restarts(const Shortfall& need, Finding& finding) {
+  finding.facts.set(Fact::WorkerRestarts, std::round(need.load.restarts));
+  // The wait for an epoch's first batch is part of each gap, and stays.
   finding.confidence = Confidence::Medium;
 }
 
@@ -80,7 +87,7 @@ Finding describe_input_starved(Cause cause, const GapEpisodes& gaps, const GpuRu
   const Shortfall need{JobLoad(gaps.episodes.total), std::max(1 - gaps.idle_share(), 0.01),
                        std::max(1.0, static_cast<double>(ranks))};
   const JobLoad& load = need.load;
-  finding.facts.set(Fact::Workers, std::round(load.workers));
+  finding.facts.set(Fact::Workers, load.num_workers);
   if (load.has_workers()) {
     finding.facts.set({{Fact::HasNamedWorkers, load.workers_named},
                        {Fact::WorkerCpu, load.worker_cpu / load.workers},
@@ -88,6 +95,7 @@ Finding describe_input_starved(Cause cause, const GapEpisodes& gaps, const GpuRu
   }
   if (cause == Cause::LoaderCpu) loader_cpu(need, finding);
   if (cause == Cause::LoaderLatency) loader_latency(need, finding);
+  if (cause == Cause::WorkerRestarts) worker_restarts(need, finding);
   if (cause == Cause::CpuQuota) cpu_quota(need, finding);
   if (cause == Cause::CpuAffinity) cpu_affinity(need, finding);
   if (cause == Cause::Storage) storage(need, finding);
