@@ -178,6 +178,17 @@ export interface LiveFinding {
   advice: string[];
 }
 
+/** The answers of the routes that tell the present, joined. While the GPUs cannot be read, there is no verdict. */
+export interface Present {
+  gpus: LiveGpu[];
+  findings: LiveFinding[];
+  alerts: LiveAlert[];
+  time: number;
+  verdict?: string;
+  summary?: string;
+  unchecked?: { id: string }[];
+}
+
 export interface LiveAlert {
   name: string;
   severity: string;

@@ -116,19 +116,18 @@ Findings Analyzer::all_findings_of(const Run& run, Findings& withheld) const {
   return merge(job_findings_, std::move(findings), run);
 }
 
-Findings Analyzer::findings() const {
-  const Run run = build_run(false);
+Analyzer::Found Analyzer::findings() const {
+  Run run = build_run(false);
   Findings withheld;
-  return resolve(all_findings_of(run, withheld), run);
+  Findings findings = resolve(all_findings_of(run, withheld), run);
+  return {std::move(findings), std::move(run)};
 }
 
 Diagnosis Analyzer::diagnosis(const Assumptions& assumptions) const {
   Run run = build_run(false);
   Findings withheld;
   Findings findings = all_findings_of(run, withheld);
-  Diagnosis diagnosis = summarize(std::move(run), std::move(findings), assumptions);
-  diagnosis.withheld = std::move(withheld);
-  return diagnosis;
+  return summarize(std::move(run), std::move(findings), std::move(withheld), assumptions);
 }
 
 Analyzer Analyzer::successor() const {

@@ -22,6 +22,11 @@ class Analyzer {
   // Charts and owners' shares cost more to keep than findings, so they are kept only for a whole diagnosis.
   enum class Goal : uint8_t { Findings, Diagnosis };
 
+  struct Found {
+    Findings findings;
+    Run run;
+  };
+
   Analyzer(TimeBase time_base, Goal goal) : goal_(goal) { totals_.time_base = time_base; }
 
   // Takes what windows leave out: events, the job's reports, summaries' findings and single readings. Call it before
@@ -31,7 +36,7 @@ class Analyzer {
   void add(const FindingReport& report) { reported_.add(report); }
 
   // These change nothing, so looking does not alter a later verdict.
-  Findings findings() const;
+  Found findings() const;
   Diagnosis diagnosis(const Assumptions& assumptions) const;
 
   // A new one that knows only the events so far.

@@ -61,7 +61,7 @@ void note_counters_worth_enabling(const Run& run, Notes& notes) {
     notes.push_back(sprint("For firmer verdicts, add these to dcgm-exporter's counters: {}.", join(names, ", ")));
 }
 
-void note_missing_signals(const Run& run, Notes& notes) {
+void note_missing_signals(const Run& run, Verdict verdict, Notes& notes) {
   if (is_read_by_dcgm_exporter(run.gpus.front().gpu())) return note_counters_worth_enabling(run, notes);
   if (run.diagnosed_by_job) return;
   // A log with processes and throttle reasons has about as much as the collector reads.
@@ -75,6 +75,8 @@ void note_missing_signals(const Run& run, Notes& notes) {
                gpus_label(plain)));
     return;
   }
+  // Any other verdict says itself what would settle it.
+  if (verdict != Verdict::Problem) return;
   std::vector<std::string> missing;
   for (const auto& [metric, words] : {std::pair{Metric::Utilization, "utilization"},
                                       {Metric::Power, "power"},
@@ -131,7 +133,7 @@ void note_events(const Run& run, Notes& notes) {
 
 }  // namespace
 
-std::vector<std::string> notes_on(const Run& run) {
+std::vector<std::string> notes_on(const Run& run, Verdict verdict) {
   Notes notes;
   note_events(run, notes);
   note_gpus(run, notes);
@@ -151,7 +153,7 @@ std::vector<std::string> notes_on(const Run& run) {
                "container, or on the host.",
                gpus_label(hidden)));
   }
-  note_missing_signals(run, notes);
+  note_missing_signals(run, verdict, notes);
   return notes;
 }
 

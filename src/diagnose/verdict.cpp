@@ -1,24 +1,147 @@
 #include "diagnose/verdict.h"
 
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "diagnose/real_work.h"
 #include "diagnose/thresholds.h"
 #include "diagnose/window/state.h"
 #include "model/gpu_models.h"
 
 namespace gpuwhy::diagnose {
+namespace {
+
+constexpr double kSpinningShare = 0.10;   // of the work; ranks of a healthy job wait for each other less than this
+constexpr double kLowClock = 0.70;        // of what a well GPU holds
+constexpr double kLowCappedClock = 0.50;  // the same at its power limit, where a T4 runs at about 0.6
+constexpr double kAtPowerLimit = 0.85;
+
+// What a desktop, and no job, may account for.
+constexpr double kDesktopUtilization = 0.10;
+constexpr double kDesktopBytes = 1.5 * kGiB;
+
+// What the findings say of one GPU.
+struct Marks {
+  bool problem = false;
+  bool doubt = false;
+
+  void add(const Finding& finding, bool is_shown) {
+    problem = problem || (is_shown && is_a_problem(finding));
+    doubt = doubt || is_a_problem(finding) || casts_doubt(finding);
+  }
+};
+
+bool has_only_a_desktop(const GpuRun& gpu, const Run& run) {
+  const GpuWindow& active = gpu.active;
+  if (!active.processes.empty())
+    return active.processes.front().client->graphics_only &&
+           below(active.mean(Metric::Utilization), threshold::kFullyBusy);
+  if (at_least(memory_in_use(active), kDesktopBytes) || !active.allocations.empty()) return false;
+  return !gpu.work ||
+         (run.gpus.size() > 1 && active.metrics.has(Metric::MemoryUsed) && gpu.work->utilization < kDesktopUtilization);
+}
+
+bool has_a_low_clock(const GpuRun& gpu) {
+  const GpuWindow& working = gpu.fully_busy.empty() ? gpu.active : gpu.fully_busy;
+  const bool is_capped =
+      at_least(share_of_full_power(working), kAtPowerLimit) || at_least(working.mean(Metric::ThrottlePowerCap), 0.5);
+  return below(share_of_full_clock(working, gpu.whole.metrics.max(Metric::SmClock)),
+               is_capped ? kLowCappedClock : kLowClock);
+}
+
+Doubt doubt_about_work(const GpuRun& gpu, const WorkSpan& work, const Run& run) {
+  const State state = gpu.active.state();
+  if (gpu.active.share(State::Spinning) >= kSpinningShare) return Doubt::Spins;
+  if (gpu.is_snapshot()) return Doubt::Snapshot;
+  if (has_stopped_and_stayed(gpu)) return Doubt::Stopped;
+  if (run.job.exit_status().value_or(0) != 0) return Doubt::JobFailed;
+  if (work.seconds < threshold::kShortestRun) return Doubt::TooShort;
+  if (state == State::CodecBound) return Doubt::None;
+  if (work.utilization < threshold::kFullyBusy) return Doubt::PartlyBusy;
+  if (has_a_low_clock(gpu)) return Doubt::LowClock;
+  const auto progress = run.job.throughput();
+  if (progress && progress->per_second > 0 && run.job.silence(run.end) == 0) return Doubt::None;
+  return doubt_of_real_work(gpu);
+}
+
+Judgement judge(const GpuRun& gpu, Marks marks, const Run& run) {
+  const auto inconclusive = [](Doubt doubt) { return Judgement{Verdict::Inconclusive, doubt}; };
+  const State state = gpu.active.state();
+  if (marks.problem) return {Verdict::Problem, Doubt::None};
+  if (gpu.whole.health == Health::Asleep && !gpu.work) return {Verdict::Idle, Doubt::None};
+  if (state == State::Unknown) return inconclusive(marks.doubt ? Doubt::Finding : Doubt::NoUtilization);
+  const bool is_at_rest = state == State::Idle || state == State::Held;
+  if ((is_at_rest || state == State::Waiting) && has_only_a_desktop(gpu, run)) return {Verdict::Idle, Doubt::None};
+  if (marks.doubt) return inconclusive(Doubt::Finding);
+  if (state == State::Idle && !gpu.work) return {Verdict::Idle, Doubt::None};
+  if (state == State::Held && !gpu.work) return inconclusive(Doubt::OnlyHolds);
+  const Doubt doubt = doubt_about_work(gpu, gpu.work.value_or(WorkSpan{gpu.active.seconds}), run);
+  return doubt == Doubt::None ? Judgement{Verdict::Healthy, doubt} : inconclusive(doubt);
+}
+
+// A GPU that is split by MIG has no load of its own.
+void take_from_instances(std::vector<Judgement>& judgements, const Run& run) {
+  for (size_t i = 0; i < run.gpus.size(); ++i) {
+    if (judgements[i].doubt != Doubt::NoUtilization) continue;
+    std::optional<Judgement> worst;
+    for (const GpuRun* instance : run.gpus.instances_of(run.gpus[i].gpu().id)) {
+      const Judgement& own = judgements[instance - &run.gpus.front()];
+      if (!worst || own.verdict > worst->verdict) worst = own;
+    }
+    judgements[i] = worst.value_or(judgements[i]);
+  }
+}
+
+}  // namespace
+
+std::string_view name_of(Verdict verdict) {
+  constexpr std::array kNames{"idle", "healthy", "inconclusive", "problem"};
+  return kNames[static_cast<size_t>(verdict)];
+}
+
+bool casts_doubt(const Finding& finding) {
+  using enum FindingId;
+  // One checkpoint, or memory that grows in a job's first minutes, is what healthy jobs do.
+  if (finding.id == CheckpointStalls || finding.id == MemoryLeak)
+    return finding.suspected && finding.severity > Severity::Info;
+  return finding.suspected || finding.id == Underused || finding.id == LaunchBound || finding.id == Straggler;
+}
 
 bool has_stopped_and_stayed(const GpuRun& gpu) {
   return gpu.work && gpu.work->left_out_after > std::min(gpu.work->seconds, threshold::kStopped / 2) &&
-         gpu.latest.state() == State::Held;
+         gpu.latest.state() == State::Held && !below(ratio(memory_in_use(gpu.latest), memory_in_use(gpu.active)), 0.5);
 }
 
-bool looks_healthy(const GpuRun& gpu) {
-  const State state = gpu.active.state();
-  // Utilization alone would read the same for a spinning kernel.
-  const bool shows_real_work = (gpu.active.metrics.has(Metric::Power) && !is_integrated(gpu.gpu())) ||
-                               gpu.active.metrics.has(Metric::MemoryBusy) || has_activity_counters(gpu.active);
-  return (state == State::ComputeBound || state == State::Busy) && shows_real_work && gpu.work &&
-         gpu.work->seconds >= threshold::kShortestRun && gpu.work->utilization >= threshold::kFullyBusy &&
-         resolution(gpu.active) < threshold::kCoarseSampling && !has_stopped_and_stayed(gpu);
+Assessment assess(const Run& run, const Findings& findings, const Findings& unconfirmed) {
+  std::map<std::string_view, Marks> by_gpu;
+  Marks of_no_gpu;
+  Marks of_all;
+  for (const Findings* list : {&findings, &unconfirmed}) {
+    for (const Finding& finding : *list) {
+      const bool is_shown = list == &findings;
+      of_all.add(finding, is_shown);
+      if (finding.gpus.empty()) of_no_gpu.add(finding, false);
+      for (const auto* gpus : {&finding.gpus, &finding.waiting_gpus}) {
+        for (const EntityPtr& gpu : *gpus) by_gpu[gpu->id].add(finding, is_shown);
+      }
+    }
+  }
+  Assessment assessment{.unchecked = unchecked_findings(run, findings)};
+  assessment.gpus.reserve(run.gpus.size());
+  for (const GpuRun& gpu : run.gpus) {
+    const auto found = by_gpu.find(gpu.gpu().id);
+    Marks marks = found != by_gpu.end() ? found->second : Marks{};
+    marks.doubt = marks.doubt || of_no_gpu.doubt;
+    assessment.gpus.push_back(judge(gpu, marks, run));
+  }
+  take_from_instances(assessment.gpus, run);
+  if (of_all.problem) {
+    assessment.overall = {Verdict::Problem, Doubt::None};
+  } else if (!assessment.gpus.empty()) {
+    assessment.overall = *std::ranges::max_element(assessment.gpus, {}, &Judgement::verdict);
+  }
+  return assessment;
 }
 
 }  // namespace gpuwhy::diagnose

@@ -1,13 +1,60 @@
 #pragma once
 
-#include "diagnose/window/gpu_run.h"
+#include <string_view>
+#include <vector>
+
+#include "diagnose/unchecked.h"
+#include "diagnose/window/run.h"
+#include "model/finding.h"
 
 namespace gpuwhy::diagnose {
 
+// From the best to the worst.
+enum class Verdict : uint8_t { Idle, Healthy, Inconclusive, Problem };
+
+std::string_view name_of(Verdict verdict);
+
+// What keeps a GPU with no problem from being called healthy or idle.
+enum class Doubt : uint8_t {
+  None,
+  Finding,  // one that is suspected, or information that does not go with health
+  NoUtilization,
+  Spins,
+  OnlyHolds,
+  Stopped,
+  JobFailed,
+  Snapshot,
+  TooShort,
+  LowClock,
+  ParkedMemoryClock,
+  PartlyBusy,
+  LightLoad,
+  UnknownPowerScale,
+  OnlyUtilization,
+};
+
+struct Judgement {
+  Verdict verdict = Verdict::Inconclusive;
+  Doubt doubt = Doubt::NoUtilization;
+
+  bool operator==(const Judgement&) const = default;
+};
+
+struct Assessment {
+  Judgement overall;            // the worst of the GPUs' and the findings'
+  std::vector<Judgement> gpus;  // in the run's order
+  std::vector<Unchecked> unchecked;
+};
+
+// `unconfirmed` are findings that are not shown, and still stand in the way of an all-clear.
+Assessment assess(const Run& run, const Findings& findings, const Findings& unconfirmed = {});
+
+inline bool is_a_problem(const Finding& finding) { return finding.severity > Severity::Info && !finding.suspected; }
+
+// Whether a finding that is no problem rules out `healthy` all the same.
+bool casts_doubt(const Finding& finding);
+
 // The verdict leaves out the time after the last work, but a job that is still there may have stalled.
 bool has_stopped_and_stayed(const GpuRun& gpu);
-
-// Whether the readings are enough to say that all is well, if nothing was found.
-bool looks_healthy(const GpuRun& gpu);
 
 }  // namespace gpuwhy::diagnose

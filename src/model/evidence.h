@@ -16,6 +16,9 @@ enum class Evidence : uint16_t {
   Host = 1 << 6,        // the job's use of CPU and storage
   Machine = 1 << 7,     // the whole machine's, which is known even where the job's processes cannot be seen
   Throttling = 1 << 8,  // the reasons for a lowered clock
+  Temperature = 1 << 9,
+  Links = 1 << 10,    // PCIe's width, or NVLink's state
+  Traffic = 1 << 11,  // over those links
 };
 
 constexpr Evidence operator|(Evidence one, Evidence other) {
@@ -23,5 +26,9 @@ constexpr Evidence operator|(Evidence one, Evidence other) {
 }
 
 constexpr bool has_all(Evidence present, Evidence wanted) { return (present | wanted) == present; }
+
+constexpr Evidence without(Evidence all, Evidence some) {
+  return static_cast<Evidence>(static_cast<uint16_t>(all) & ~static_cast<uint16_t>(some));
+}
 
 }  // namespace gpuwhy::inline model

@@ -65,8 +65,10 @@ struct FindingInfo {
   std::string_view name;
   FindingFamily family{};
   Horizon horizon = Horizon::Recent;
-  Evidence needs = Evidence::None;  // it cannot be checked without all of these
-  bool loses_idle_time = false;     // the GPU runs nothing in the seconds that it loses
+  Evidence needs = Evidence::None;     // it cannot be ruled out without all of these,
+  Evidence stand_in = Evidence::None;  // or else this in place of all but utilization,
+  Duration needs_time{};               // and readings for this long
+  bool loses_idle_time = false;        // the GPU runs nothing in the seconds that it loses
   // From this severity on, it says all there is to say of its GPU. Below, the GPU's state is told beside it.
   std::optional<Severity> replaces_state_from = Severity::Info;
   bool is_hardware = false;  // a part is at fault, whatever the job

@@ -59,6 +59,69 @@ constexpr auto kModels = std::to_array<GpuModel>({
     {"Intel(R) Arc(TM) B580 Graphics", 2850, 14.6, {}, 116.7, {}, {}, 456, 190},
 });
 
+// Products of which only the rated watts are known here.
+constexpr auto kOtherRatings = std::to_array<std::pair<std::string_view, double>>({
+    {"Tesla K80", 149},
+    {"Tesla P4", 75},
+    {"Tesla P40", 250},
+    {"Tesla P100-PCIE-12GB", 250},
+    {"Tesla P100-PCIE-16GB", 250},
+    {"Tesla P100-SXM2-16GB", 300},
+    {"Tesla V100S-PCIE-32GB", 250},
+    {"A2", 60},
+    {"L20", 350},
+    {"A800-SXM4-80GB", 400},
+    {"A800 80GB PCIe", 300},
+    {"H800", 700},
+    {"H800 PCIe", 350},
+    {"H20", 500},
+    {"TITAN Xp", 250},
+    {"TITAN X (Pascal)", 250},
+    {"TITAN V", 250},
+    {"TITAN RTX", 280},
+    {"Quadro RTX 4000", 125},
+    {"Quadro RTX 5000", 230},
+    {"Quadro RTX 6000", 260},
+    {"Quadro RTX 8000", 260},
+    {"RTX A2000", 70},
+    {"RTX A2000 12GB", 70},
+    {"RTX A4000", 140},
+    {"RTX A4500", 200},
+    {"RTX A5000", 230},
+    {"RTX A5500", 230},
+    {"RTX 2000 Ada Generation", 70},
+    {"RTX 4000 SFF Ada Generation", 70},
+    {"RTX 4000 Ada Generation", 130},
+    {"RTX 4500 Ada Generation", 210},
+    {"RTX 5000 Ada Generation", 250},
+    {"GeForce GTX TITAN X", 250},
+    {"GeForce GTX 1080 Ti", 250},
+    {"GeForce RTX 2070 SUPER", 215},
+    {"GeForce RTX 2080 SUPER", 250},
+    {"GeForce RTX 2080 Ti", 250},
+    {"GeForce RTX 3060", 170},
+    {"GeForce RTX 3060 Ti", 200},
+    {"GeForce RTX 3070", 220},
+    {"GeForce RTX 3070 Ti", 290},
+    {"GeForce RTX 3080", 320},
+    {"GeForce RTX 3080 Ti", 350},
+    {"GeForce RTX 3090 Ti", 450},
+    {"GeForce RTX 4060", 115},
+    {"GeForce RTX 4060 Ti", 160},
+    {"GeForce RTX 4070", 200},
+    {"GeForce RTX 4070 SUPER", 220},
+    {"GeForce RTX 4070 Ti", 285},
+    {"GeForce RTX 4070 Ti SUPER", 285},
+    {"GeForce RTX 4080", 320},
+    {"GeForce RTX 4080 SUPER", 320},
+    {"GeForce RTX 4090 D", 425},
+    {"GeForce RTX 5060", 145},
+    {"GeForce RTX 5060 Ti", 180},
+    {"GeForce RTX 5070", 250},
+    {"GeForce RTX 5070 Ti", 300},
+    {"GeForce RTX 5080", 360},
+});
+
 std::string plain_name(std::string_view name) {
   std::string lower = lowercase(trim(name));
   for (const char* mark : {"(r)", "(tm)", " graphics"}) lower = replaced(std::move(lower), mark, "");
@@ -78,5 +141,24 @@ const GpuModel* find_gpu_model(std::string_view name) {
   const auto found = kByName.find(plain_name(name));
   return found == kByName.end() ? nullptr : found->second;
 }
+
+std::optional<double> rated_watts(std::string_view name) {
+  static const auto kByName = [] {
+    std::map<std::string, std::optional<double>> ratings;
+    for (const GpuModel& model : kModels) ratings[plain_name(model.name)] = model.watts;
+    for (const auto& [product, watts] : kOtherRatings) ratings[plain_name(product)] = watts;
+    return ratings;
+  }();
+  const auto found = name.empty() ? kByName.end() : kByName.find(plain_name(name));
+  return found == kByName.end() ? std::nullopt : found->second;
+}
+
+bool is_desktop_or_laptop_product(std::string_view name) {
+  return contains_any(name, {"GeForce", "RTX", "GTX", "Quadro", "TITAN", "GB10", "Radeon", "Arc"});
+}
+
+bool is_laptop_product(std::string_view name) { return contains_any(name, {"Laptop", "with Max-Q", "Mobile"}); }
+
+bool reports_memory_busy(std::string_view name) { return !name.ends_with("GB10"); }
 
 }  // namespace gpuwhy::inline model

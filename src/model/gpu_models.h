@@ -23,6 +23,17 @@ struct GpuModel {
 // By the whole name, never a part: an L4 is no L40S, and an A10G no A10. Null if unknown.
 const GpuModel* find_gpu_model(std::string_view name);
 
+// The board's rated power, also of products that have no GpuModel. Laptops have none: their makers choose it.
+std::optional<double> rated_watts(std::string_view name);
+
+// A GeForce, a Radeon, an Arc or a workstation card, as against one for data centres.
+bool is_desktop_or_laptop_product(std::string_view name);
+
+bool is_laptop_product(std::string_view name);
+
+// A GB10 reads 0 whatever it does.
+bool reports_memory_busy(std::string_view name);
+
 // Whatever their letter case, and with or without NVIDIA in front or Intel's trade marks, as drivers differ on those.
 bool is_same_model(std::string_view name, std::string_view other);
 

@@ -17,6 +17,10 @@ void WorkPattern::merge(const WorkPattern& later) {
   seconds += later.seconds;
   (worked ? tail : lead) += later.lead;
   if (!later.worked) return;
+  const double joined = later.first_spell + (tail > 0 ? 0 : last_spell);
+  if (gaps == 0 && tail == 0) first_spell = joined;
+  last_spell = later.gaps == 0 ? joined : later.last_spell;
+  longest_spell = std::max({longest_spell, joined, later.longest_spell});
   if (tail > 0) {
     ++gaps;
     gap_seconds += tail;

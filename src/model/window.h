@@ -77,9 +77,19 @@ struct WorkPattern {
   double longest_gap = 0;
   bool worked = false;
 
+  // Spells of work with no pause in them. Summaries do not keep these, and have 0.
+  double first_spell = 0;
+  double last_spell = 0;
+  double longest_spell = 0;
+
   static WorkPattern pause(double seconds) { return {.seconds = seconds, .lead = seconds}; }
   static WorkPattern work(double seconds, bool full) {
-    return {.seconds = seconds, .partial = full ? 0 : seconds, .worked = true};
+    return {.seconds = seconds,
+            .partial = full ? 0 : seconds,
+            .worked = true,
+            .first_spell = seconds,
+            .last_spell = seconds,
+            .longest_spell = seconds};
   }
 
   void merge(const WorkPattern& later);
@@ -151,7 +161,10 @@ inline Coverage GpuWindow::coverage() const {
                   when(metrics.has(Metric::ProcessCount) || !processes.empty(), Evidence::Processes) |
                   when(host.has(HostSignal::MainCpu), Evidence::Host) |
                   when(host.has(HostSignal::HostCores), Evidence::Machine) |
-                  when(metrics.has(Metric::ThrottleThermal), Evidence::Throttling),
+                  when(metrics.has(Metric::ThrottleThermal), Evidence::Throttling) |
+                  when(metrics.has(Metric::Temperature), Evidence::Temperature) |
+                  when(metrics.has(Metric::PcieWidth) || metrics.has(Metric::NvlinkLinksActive), Evidence::Links) |
+                  when(metrics.has(Metric::PcieRx) || metrics.has(Metric::NvlinkRx), Evidence::Traffic),
       .resolution = utilization != nullptr ? utilization->seconds / static_cast<double>(utilization->count) : seconds,
       .averaged = averaged,
       .scraped = scraped};

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "diagnose/verdict.h"
 #include "diagnose/window/status.h"
 #include "model/finding.h"
 #include "publish/families.h"
@@ -55,6 +56,7 @@ struct Publication {
   std::vector<diagnose::GpuStatus> gpus;    // each followed by its MIG instances; no value in them is stale
   std::map<std::string, GpuTotals> totals;  // by GPU id
   Findings findings;
+  diagnose::Assessment assessment;     // without each GPU's
   std::vector<FindingChange> changes;  // since the publication before
   LazyFamilies lazy_families;
 

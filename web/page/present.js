@@ -1,4 +1,4 @@
-/** @import { LiveAlert, LiveFinding, LiveGpu, Unit } from "../types.js" */
+/** @import { LiveAlert, LiveFinding, LiveGpu, Present, Unit } from "../types.js" */
 import { element, swatch } from "./dom.js";
 import { duration, quantity, STATE_MEANINGS } from "./format.js";
 
@@ -73,8 +73,21 @@ function troubleLine(tone, lead, summary, more) {
   return element("p", `card trouble ${tone}`, element("b", "", lead), summary, more && element("small", "", more));
 }
 
-/** @param {{ gpus: LiveGpu[], findings: LiveFinding[], alerts: LiveAlert[], time: number }} present */
-export function presentParts({ gpus: boards, findings, alerts, time }) {
+/**
+ * A problem speaks through its findings.
+ * @param {Present} present
+ */
+function verdictLines({ verdict, summary, unchecked = [] }) {
+  if (!verdict || !summary || verdict === "problem") return [];
+  const ids = verdict === "idle" ? [] : unchecked.map(({ id }) => id);
+  const tone = verdict === "healthy" ? "good" : "strong";
+  const more = ids.length > 0 ? `Not checked: ${ids.join(", ")}.` : undefined;
+  return [element("p", `card now ${tone}`, summary, more && element("small", "", more))];
+}
+
+/** @param {Present} present */
+export function presentParts(present) {
+  const { gpus: boards, findings, alerts, time } = present;
   const gpus = boards.flatMap((gpu) => [gpu, ...(gpu.instances ?? [])]);
   /** @type {(alert: LiveAlert, finding: LiveFinding) => boolean} */
   const tells = (alert, finding) => alert.name === finding.id && finding.gpus.every((id) => alert.gpus.includes(id));
@@ -92,5 +105,6 @@ export function presentParts({ gpus: boards, findings, alerts, time }) {
     const lead = [suspected ? `${id}, suspected` : id, where.join(", ")].filter(Boolean).join(" · ");
     return troubleLine(severity === "info" ? "strong" : severity, lead, summary, tip(finding));
   });
-  return [element("div", "troubles", ...alertLines, ...findingLines), element("div", "tiles", ...gpus.map(gpuTile))];
+  const lines = [...alertLines, ...verdictLines(present), ...findingLines];
+  return [element("div", "troubles", ...lines), element("div", "tiles", ...gpus.map(gpuTile))];
 }

@@ -27,16 +27,15 @@ export function verdictCard({ headline, grade, why, advice, worth }, mark, revea
     `card verdict ${headline.tone}`,
     element("h2", "", mark && badge(mark), headline.text),
   );
-  if (!mark) return card;
   const entry = (/** @type {string} */ label, /** @type {string[]} */ texts) =>
     texts.some(Boolean)
       ? [element("dt", "", label), element("dd", "", ...texts.map((text) => element("p", "", text)))]
       : [];
+  const entries = [...entry("Why", [why]), ...entry("Try", advice), ...entry("Worth", [worth])];
+  if (entries.length > 0) card.append(element("dl", "", ...entries));
+  if (!mark) return card;
   const link = reveal && button("Show on the charts", () => reveal(mark));
-  card.append(
-    element("dl", "", ...entry("Why", [why]), ...entry("Try", advice), ...entry("Worth", [worth])),
-    element("p", "grade", element("span", "", element("code", "", mark.id), ` · ${grade}`), link),
-  );
+  card.append(element("p", "grade", element("span", "", element("code", "", mark.id), ` · ${grade}`), link));
   return card;
 }
 

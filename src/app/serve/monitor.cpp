@@ -64,6 +64,7 @@ publish::Publication Monitor::publication(Duration clock_step) {
                                    .gpus = diagnose::with_instances(status_.gpus()),
                                    .totals = totals_.totals(),
                                    .findings = findings_.shown()};
+  publication.assessment = findings_.assessment(publication.findings);
   for (diagnose::GpuStatus& gpu : publication.gpus) drop_stale_values(gpu);
   for (Finding& finding : publication.findings) {
     finding.start += clock_step;

@@ -52,7 +52,7 @@ net::ServerResponse findings(const ServeSnapshot& snapshot, bool with_private) {
   if (!snapshot.publication) return api_error(503, snapshot.why);
   Findings current = snapshot.publication->findings;
   if (!with_private) make_anonymous(current);
-  return json(view::current_findings_json(current));
+  return json(view::current_findings_json(current, snapshot.publication->assessment));
 }
 
 net::ServerResponse alerts(const ServeSnapshot& snapshot, bool with_private) {

@@ -79,7 +79,7 @@ Result<> Feed::read() {
     std::optional<view::Verdicts> verdicts;
     if (findings.add(**sample, closely ? kCloseCadence : kWideCadence))
       verdicts = {findings.has_watched_enough() ? view::Verdicts::Basis::Current : view::Verdicts::Basis::TooEarly,
-                  findings.shown()};
+                  findings.shown(), findings.assessment().overall};
     if (auto taken = take(std::move(**sample), verdicts); !taken) return taken;
     if (!options_.is_watched() && os::uptime() - notified_at < kNotifyEvery) continue;
     notified_at = os::uptime();
@@ -87,7 +87,8 @@ Result<> Feed::read() {
   }
   if (os::stop_requested() || options_.is_watched()) return {};
   for (const std::string& text : source.notes()) note(text);
-  const view::Verdicts whole{view::Verdicts::Basis::WholeRun, findings.of_the_whole_run()};
+  auto [found, assessment] = findings.of_the_whole_run();
+  const view::Verdicts whole{view::Verdicts::Basis::WholeRun, std::move(found), assessment.overall};
   return with_shared([&](Shared& shared) -> Result<> {
     if (shared.buffer.size() == 0) return fail("{} has no GPU readings", shared.source.name);
     shared.buffer.set_verdicts(whole);

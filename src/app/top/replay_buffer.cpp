@@ -33,7 +33,9 @@ void ReplayBuffer::set_verdicts(const view::Verdicts& verdicts) {
   if (times_.empty()) return;
   const view::Verdicts none;
   const view::Verdicts& before = verdicts_.empty() ? none : verdicts_.back().second;
-  if (verdicts.basis == before.basis && verdicts.findings.empty() && before.findings.empty()) return;
+  if (verdicts.basis == before.basis && verdicts.overall == before.overall && verdicts.findings.empty() &&
+      before.findings.empty())
+    return;
   std::optional<Severity> worst;
   for (const Finding& finding : verdicts.findings) {
     const auto was_shown = [&](const Finding& old) {

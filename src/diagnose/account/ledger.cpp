@@ -13,7 +13,8 @@ double share_within(const Finding& part, const Finding& whole) {
 // What `finding` has counted that belongs to `other`, which is about the same GPU.
 double counted_by_both(const Finding& finding, const Finding& other, bool other_comes_first) {
   const bool both_idle = finding.id == FindingId::Underused &&
-                         (other.id == FindingId::IdleHeld || other.id == FindingId::CheckpointStalls);
+                         (other.id == FindingId::IdleHeld || other.id == FindingId::CheckpointStalls ||
+                          other.id == FindingId::PeriodicStalls);
   const bool both_clock =
       is_in(FindingFamily::Clocks, finding) && is_in(FindingFamily::Clocks, other) && other_comes_first;
   return both_idle || both_clock ? other.seconds_lost * share_within(other, finding) : 0;

@@ -128,12 +128,12 @@ bool CurrentFindings::is_outdated(const Finding& finding, const Sample& sample) 
          });
 }
 
-Findings CurrentFindings::present_findings(const Sample& sample) const {
+Findings CurrentFindings::present_findings(const Sample& sample, Findings recent) const {
   const auto is_past = [&](const Finding& finding) {
     return !is_current(finding, sample) || is_outdated(finding, sample);
   };
-  Findings whole = whole_.findings();
-  Findings present = older_->analyzer.findings();
+  Findings whole = whole_.findings().findings;
+  Findings present = std::move(recent);
   std::erase_if(whole, is_past);
   std::erase_if(present, is_past);
   std::erase_if(present, begins_with_an_event);
@@ -157,7 +157,8 @@ Findings CurrentFindings::present_findings(const Sample& sample) const {
 void CurrentFindings::judge(const Sample& sample) {
   const Time now = sample.time;
   std::vector<bool> renewed(entries_.size());
-  for (Finding& finding : present_findings(sample)) {
+  auto [recent, recent_run] = older_->analyzer.findings();
+  for (Finding& finding : present_findings(sample, std::move(recent))) {
     size_t known = 0;
     while (known < renewed.size() && (renewed[known] || !is_same_trouble(entries_[known].finding, finding))) ++known;
     if (known == renewed.size()) {
@@ -179,6 +180,15 @@ void CurrentFindings::judge(const Sample& sample) {
     return std::chrono::abs(now - entry.last_seen) > (entry.shown ? kDroppedAfter : 0s);
   });
   show_the_confirmed(now);
+  Findings unconfirmed;
+  for (const Entry& entry : entries_) {
+    if (!entry.shown) unconfirmed.push_back(entry.finding);
+  }
+  assessment_ = assess(recent_run, shown(), unconfirmed);
+  if (assessment_.overall.verdict == Verdict::Problem) without_findings_ = assess(recent_run, {}, unconfirmed).overall;
+  // The findings that take time are looked for in the whole run, and watching goes on.
+  for (Unchecked& entry : assessment_.unchecked) entry.lacks_time = false;
+  std::erase_if(assessment_.unchecked, [](const Unchecked& entry) { return entry.lacks == Evidence::None; });
 }
 
 void CurrentFindings::show_the_confirmed(Time now) {
@@ -201,9 +211,11 @@ Findings CurrentFindings::shown() const {
   return findings;
 }
 
-Findings CurrentFindings::of_the_whole_run() {
+std::pair<Findings, Assessment> CurrentFindings::of_the_whole_run() {
   end_window();
-  return whole_.findings();
+  auto [findings, run] = whole_.findings();
+  Assessment assessment = assess(run, findings);
+  return {std::move(findings), std::move(assessment)};
 }
 
 bool CurrentFindings::has_watched_enough() const { return watched_ >= kEnoughToJudge; }

@@ -33,7 +33,13 @@ class CurrentFindings {
   // Whether there has been time for a finding to show, so that none means something.
   bool has_watched_enough() const;
 
-  Findings of_the_whole_run();
+  // Of the last half minute to a minute, with the findings that are shown.
+  const Assessment& assessment() const { return assessment_; }
+
+  // The same from the readings alone, for when those findings have expired.
+  Judgement without_findings() const { return without_findings_; }
+
+  std::pair<Findings, Assessment> of_the_whole_run();
 
  private:
   struct Recent {
@@ -61,7 +67,7 @@ class CurrentFindings {
   void feed_analyzers(const Input& input);
   void follow_gpus(const Sample& sample);
   bool is_outdated(const Finding& finding, const Sample& sample) const;
-  Findings present_findings(const Sample& sample) const;
+  Findings present_findings(const Sample& sample, Findings recent) const;
   void judge(const Sample& sample);
   void show_the_confirmed(Time now);
 
@@ -76,6 +82,8 @@ class CurrentFindings {
   std::optional<Time> judged_at_;
   Duration watched_{};
   std::vector<Entry> entries_;
+  Assessment assessment_;
+  Judgement without_findings_;
   std::map<std::string, GpuPast> gpus_;
 };
 

@@ -26,6 +26,10 @@ std::vector<EntityPtr> waiting_peers(const JobKey& job, const std::set<std::stri
   return waiting;
 }
 
+bool holds_up_peers(const Finding& finding) {
+  return is_in(FindingFamily::Gaps, finding) && finding.id != FindingId::SlowStart;
+}
+
 // Findings of one id, cause, severity and job.
 class Group {
  public:
@@ -62,7 +66,7 @@ class Group {
     // A log's first row stands for a stretch before it, which is no time to send anyone to.
     finding.start = std::max(finding.start, run.start);
     finding.end = std::max(finding.end, finding.start);
-    if (is_in(FindingFamily::Gaps, finding) && !finding.waiting_gpus.empty()) {
+    if (holds_up_peers(finding) && !finding.waiting_gpus.empty()) {
       finding.facts.set(Fact::Laggard, finding.gpus.size() == 1
                                            ? gpu_and_rank(run.find(finding.gpus.front()->id)->active)
                                            : gpus_label(finding.gpus));
@@ -81,11 +85,11 @@ class Group {
 void add_waiting_peers(Findings& findings, const Run& run) {
   std::set<std::string_view> gpus_with_gaps;
   for (const Finding& finding : findings) {
-    if (is_in(FindingFamily::Gaps, finding)) gpus_with_gaps.insert(finding.gpus.front()->id);
+    if (holds_up_peers(finding)) gpus_with_gaps.insert(finding.gpus.front()->id);
   }
   std::map<JobKey, std::vector<EntityPtr>> by_job;
   for (Finding& finding : findings) {
-    if (!is_in(FindingFamily::Gaps, finding)) continue;
+    if (!holds_up_peers(finding) || !finding.waiting_gpus.empty()) continue;
     const auto [peers, is_new] = by_job.try_emplace(finding.job);
     if (is_new) peers->second = waiting_peers(finding.job, gpus_with_gaps, run);
     finding.waiting_gpus.insert(finding.waiting_gpus.end(), peers->second.begin(), peers->second.end());

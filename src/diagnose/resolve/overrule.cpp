@@ -40,6 +40,19 @@ bool was_reported(const Finding& winner, const Finding& /*loser*/, const Run& ru
   return run.find(winner.gpus.front()->id)->whole.coverage().scraped;
 }
 
+bool has_most_of_the_idle_time(const Finding& winner, const Finding& loser, const Run& /*run*/) {
+  return winner.severity >= loser.severity && winner.seconds_lost >= loser.seconds_lost / 2;
+}
+
+// A job that has often come back from such a stop is not hung in this one.
+bool is_one_of_its_stops(const Finding& winner, const Finding& loser, const Run& /*run*/) {
+  return loser.facts.number(Fact::LongestSeconds) <= 2 * winner.facts.number(Fact::LongestSeconds).value_or(0);
+}
+
+bool is_the_cause_of_the_low_clock(const Finding& winner, const Finding& loser, const Run& /*run*/) {
+  return winner.severity > Severity::Info && !loser.facts.is(Fact::IsFlagged);
+}
+
 // Both findings must overlap in time.
 struct Rule {
   FindingId winner;
@@ -61,6 +74,15 @@ const std::vector<Rule>& rules() {
       {HostBound, Reach::Peers, {LaunchBound}},
       {Straggler, Reach::Peers, {LaunchBound, TransferBound}},
       {LaunchBound, Reach::Gpu, {HostBound}, keeps_the_thread_busy},
+      {InputStarved, Reach::Job, {PeriodicStalls}},
+      {HostBound, Reach::Job, {PeriodicStalls}},
+      {CheckpointStalls, Reach::Job, {PeriodicStalls}},
+      {PeriodicStalls, Reach::Job, {Underused}, has_most_of_the_idle_time},
+      {PeriodicStalls, Reach::Job, {Hang}, is_one_of_its_stops},
+      {PeriodicStalls, Reach::Peers, {LaunchBound, Straggler}},
+      {IdleHeld, Reach::Gpu, {SlowStart}, is_sure},
+      {MemorySpill, Reach::Gpu, {Hang, LaunchBound, TransferBound, MemoryPressure, MemoryLeak}},
+      {PowerCapped, Reach::Gpu, {ClocksLimited}, is_the_cause_of_the_low_clock},
       {UnusedGpu, Reach::Gpu, {IdleHeld, Oversized}},
       {IdleHeld, Reach::Gpu, {Underused}, has_most_of_its_loss},
       {ThermalThrottling, Reach::Gpu, {RunningHot, ClocksLimited}},
@@ -70,7 +92,7 @@ const std::vector<Rule>& rules() {
       {CoolingDegraded, Reach::Gpu, {RunningHot}, is_sure},
       {MemoryLeak, Reach::Gpu, {Oversized}},
       {SensorStuck, Reach::Gpu, {PowerCapped}, is_only_information},
-      {SensorStuck, Reach::Gpu, {Hang, LaunchBound, MemoryBound}, rests_on_power},
+      {SensorStuck, Reach::Gpu, {Hang, LaunchBound, MemoryBound, MemorySpill}, rests_on_power},
   };
   return table;
 }
@@ -120,17 +142,10 @@ class Winners {
 
 // Loading and compiling leave gaps, and say nothing about the hours of work that follow.
 bool is_only_the_start_up(const Finding& finding, const Run& run) {
-  if (!is_in(FindingFamily::Gaps, finding)) return false;
-  const auto& phases = run.find(finding.gpus.front()->id)->phases;
-  const auto start_up = std::ranges::find(phases, PhaseKind::StartUp, &Phase::kind);
-  if (start_up == phases.end()) return false;
-  GpuWindow rest;
-  std::for_each(start_up + 1, phases.end(), [&](const Phase& phase) { rest.merge(phase.window); });
-  const auto work = work_span(rest);
-  if (finding.id == Underused && work &&
-      work->idle_seconds() < std::min(threshold::kLossWorthTelling * work->seconds, threshold::kLongLoss))
-    return true;
-  return finding.end <= start_up->window.end + from_seconds(threshold::kShortestPhase);
+  if (!is_in(FindingFamily::Gaps, finding) || finding.id == SlowStart) return false;
+  const GpuWindow& start_up = run.find(finding.gpus.front()->id)->start_up;
+  return !start_up.empty() && finding.end <= start_up.end + from_seconds(threshold::kShortestPhase) &&
+         finding.start < start_up.end;
 }
 
 }  // namespace

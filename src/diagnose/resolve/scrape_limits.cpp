@@ -20,6 +20,8 @@ bool can_be_shown(const Finding& finding) {
   switch (finding.id) {
     case FindingId::Hang:
       return finding.end - finding.start >= kShortestHang;
+    case FindingId::SlowStart:
+    case FindingId::PeriodicStalls:
     case FindingId::Underused:
       return finding.seconds_lost >= kLongestStartUpSeconds;
     case FindingId::PowerCapped:  // only a limit that is known to be lowered is more than information

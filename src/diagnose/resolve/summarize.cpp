@@ -24,12 +24,13 @@ Findings resolve(Findings findings, const Run& run) {
   return findings;
 }
 
-Diagnosis summarize(Run run, Findings findings, const Assumptions& assumptions) {
+Diagnosis summarize(Run run, Findings findings, Findings withheld, const Assumptions& assumptions) {
   drop_overruled(findings, run);
   Findings ungrouped = findings;
   std::vector<Loss> losses = apportion_and_group(findings, run);
 
-  std::vector<std::string> notes = notes_on(run);
+  Assessment assessment = assess(run, findings, withheld);
+  std::vector<std::string> notes = notes_on(run, assessment.overall.verdict);
   std::ranges::move(notes_on_owners(run), std::back_inserter(notes));
   Efficiency efficiency = assess_efficiency(run, assumptions.workload, assumptions.peak_tflops, notes);
   const auto& throughput = efficiency.throughput;
@@ -38,8 +39,9 @@ Diagnosis summarize(Run run, Findings findings, const Assumptions& assumptions) 
   auto cost = assess_cost(run, assumptions.prices, tokens_per_second, findings, notes);
   const auto energy = kilowatt_hours(run, findings);
   auto owners = split_among_owners(run, assumptions.prices);
-  return {std::move(run),   std::move(findings), std::move(efficiency), std::move(cost),  energy,
-          std::move(notes), std::move(owners),   std::move(ungrouped),  std::move(losses)};
+  return {std::move(run),       std::move(findings), std::move(efficiency), std::move(cost),   energy,
+          std::move(notes),     std::move(owners),   std::move(ungrouped),  std::move(losses), std::move(withheld),
+          std::move(assessment)};
 }
 
 }  // namespace gpuwhy::diagnose

@@ -7,6 +7,7 @@
 #include "diagnose/account/cost.h"
 #include "diagnose/account/efficiency.h"
 #include "diagnose/account/owner_tally.h"
+#include "diagnose/verdict.h"
 
 namespace gpuwhy::diagnose {
 
@@ -28,12 +29,13 @@ struct Diagnosis {
   Findings ungrouped;  // as the detectors made them, less those that were overruled
   std::vector<Loss> losses;
   Findings withheld;  // those that the readings are too coarse to confirm
+  Assessment assessment;
 };
 
 // The engine's third stage: from what each GPU's detectors say to one verdict for each job.
 Findings resolve(Findings findings, const Run& run);
 
 // The same, with the rest of a diagnosis.
-Diagnosis summarize(Run run, Findings findings, const Assumptions& assumptions);
+Diagnosis summarize(Run run, Findings findings, Findings withheld, const Assumptions& assumptions);
 
 }  // namespace gpuwhy::diagnose

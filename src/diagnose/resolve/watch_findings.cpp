@@ -59,4 +59,16 @@ Findings WatchFindings::shown() const {
   return findings;
 }
 
+Assessment WatchFindings::assessment(const Findings& shown) const {
+  Assessment assessment{.overall = current_->assessment().overall, .unchecked = current_->assessment().unchecked};
+  if (std::ranges::any_of(shown, is_a_problem)) {
+    assessment.overall = {Verdict::Problem, Doubt::None};
+  } else if (!current_->has_watched_enough()) {
+    assessment.overall = {Verdict::Inconclusive, Doubt::TooShort};
+  } else if (assessment.overall.verdict == Verdict::Problem) {
+    assessment.overall = current_->without_findings();
+  }
+  return assessment;
+}
+
 }  // namespace gpuwhy::diagnose

@@ -26,6 +26,9 @@ class WatchFindings {
   // The most severe first.
   Findings shown() const;
 
+  // `shown` is what shown() gave.
+  Assessment assessment(const Findings& shown) const;
+
  private:
   Windower::Sink sink_;
   std::optional<CurrentFindings> current_;

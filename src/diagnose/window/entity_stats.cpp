@@ -1,6 +1,7 @@
 #include "diagnose/window/entity_stats.h"
 
 #include "diagnose/thresholds.h"
+#include "model/gpu_models.h"
 #include "model/summary.h"
 
 namespace gpuwhy::diagnose {
@@ -10,7 +11,10 @@ void EntityStats::add(const Observation& observation, const Sample& sample) {
     window_.start = sample.time - sample.span;
     first_seen_ = std::min(first_seen_, sample.time);
   }
-  if (window_.gpu != observation.entity) window_.gpu = observation.entity;
+  if (window_.gpu != observation.entity) {
+    window_.gpu = observation.entity;
+    ignored_ = reports_memory_busy(window_.gpu->name) ? Metric::Count : Metric::MemoryBusy;
+  }
   window_.end = sample.time;
   const double tick_seconds = to_seconds(sample.span);
   window_.seconds += tick_seconds;
@@ -19,7 +23,7 @@ void EntityStats::add(const Observation& observation, const Sample& sample) {
   const Summary* summary = counts != nullptr && counts->kind != Summary::Kind::Scrapes ? counts : nullptr;
   window_.ticks += counts != nullptr ? counts->ticks : 1;
   for (const Reading& reading : observation.readings) {
-    if (!reading.present()) [[unlikely]]
+    if (!reading.present() || reading.metric == ignored_) [[unlikely]]
       continue;
     if (kind_of(reading.metric) == MetricKind::Counter) [[unlikely]] {
       add_counter(reading, sample);

@@ -36,6 +36,7 @@ class EntityStats {
   GpuWindow window_;               // for other entities too, whose `gpu` is then the entity itself
   std::vector<Reading> counters_;  // the last reading of each
   Time first_seen_ = Time::max();
+  Metric ignored_ = Metric::Count;  // one that this product gives as 0 whatever it does
 };
 
 // By id, so that the order of a sample's observations cannot change a result.

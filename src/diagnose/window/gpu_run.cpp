@@ -1,11 +1,14 @@
 #include "diagnose/window/gpu_run.h"
 
 #include "diagnose/thresholds.h"
+#include "diagnose/window/start_up.h"
+#include "diagnose/window/state.h"
 
 namespace gpuwhy::diagnose {
 namespace {
 
-constexpr double kPauseWithinWork = 10;  // a shorter pause between spells of work is waiting
+constexpr double kShortWork =
+    10;  // seconds; so few windows that those in which it starts and stops would decide its state
 
 bool shows_work(const GpuWindow& window) {
   const State state = window.state();
@@ -13,19 +16,58 @@ bool shows_work(const GpuWindow& window) {
          state == State::TransferBound;
 }
 
-// A window can fall wholly between two steps. Alone it looks idle; in its place it is waiting.
-GpuWindow as_pause_within_work(GpuWindow pause) {
-  if (pause.seconds >= kPauseWithinWork) return pause;
-  const auto seconds = [&](State state) -> double& { return pause.states[static_cast<size_t>(state)]; };
-  seconds(State::Waiting) += std::exchange(seconds(State::Held), 0);
-  if (!pause.metrics.has(Metric::MemoryUsed)) seconds(State::Waiting) += std::exchange(seconds(State::Idle), 0);
-  return pause;
+// Loading and warming up give blips of work, which are no part of the job's pattern.
+void leave_out_start_up(GpuRun& run, std::span<const Phase> rest) {
+  const GpuWindow all = merged(rest);
+  const auto work = work_span(all);
+  if (!work) return;
+  run.work = work;
+  run.work->left_out_before += run.whole.work_pattern.seconds - all.work_pattern.seconds;
+  size_t end = rest.size();
+  while (end > 1 && !shows_work(rest[end - 1].window)) --end;
+  run.active = merged(rest.first(end));
+  if (work->left_out_after == 0) run.active.merge(as_pause_within_work(merged(rest.subspan(end))));
+}
+
+// The readings of `active` without the idle time in its first and last windows.
+GpuWindow while_working(const GpuWindow& active, const WorkSpan& work) {
+  constexpr std::array kNoneWhileIdle{Metric::MemoryBusy, Metric::SmActive,     Metric::SmOccupancy,
+                                      Metric::DramActive, Metric::TensorActive, Metric::Fp16Active,
+                                      Metric::Fp32Active, Metric::Fp64Active};
+  const double idle = std::max(0.0, active.work_pattern.seconds - work.seconds);
+  GpuWindow working = active;
+  working.metrics.clear();
+  for (const MetricInfo& metric : all_metrics()) {
+    const Stat* stat = active.metrics.find(metric.id);
+    if (stat == nullptr) continue;
+    double value = stat->mean();
+    const bool is_activity = std::ranges::count(kNoneWhileIdle, metric.id) > 0;
+    if (is_activity || metric.id == Metric::Power || metric.id == Metric::SmClock) {
+      const double at_rest = is_activity ? 0 : stat->min;
+      value = std::clamp(ratio(stat->sum - at_rest * idle, stat->seconds - idle).value_or(stat->max), value, stat->max);
+    }
+    working.metrics.add(metric.id, metric.id == Metric::Utilization ? work.utilization : value, work.seconds);
+  }
+  return working;
+}
+
+// One short spell of work begins and ends within windows, each of which then looks partly busy.
+void judge_short_work_as_a_whole(GpuRun& run) {
+  if (run.work->seconds >= kShortWork || run.work->utilization < threshold::kFullyBusy ||
+      run.active.share(State::Waiting) == 0 || run.active.summarized)
+    return;
+  run.fully_busy = while_working(run.active, *run.work);
+  run.is_short_work = true;
+  run.active.likely_state = classify(run.fully_busy);
+  run.active.states = {};
+  run.active.states[static_cast<size_t>(run.active.likely_state)] = run.active.seconds;
 }
 
 }  // namespace
 
 const GpuWindow& GpuRun::at_work() const {
-  return work && work->utilization >= threshold::kWaitingPeer && !fully_busy.empty() ? fully_busy : active;
+  const bool is_busy_throughout = work && work->utilization >= threshold::kWaitingPeer && !fully_busy.empty();
+  return is_busy_throughout || is_short_work ? fully_busy : active;
 }
 
 void GpuRunBuilder::Sums::add(const GpuWindow& windows, Sorting sorting) {
@@ -62,11 +104,13 @@ void GpuRunBuilder::trace(const Observation& gpu, const Sample& sample) {
 GpuRun GpuRunBuilder::build() const {
   Sums sums = sums_;
   sums.add(streak_, streak_sorting_);
+  const std::vector<Phase>& stretches = sums.phases.stretches();
+  const StartUpRange start_up = find_start_up(stretches).value_or(StartUpRange{});
   GpuRun run{.fully_busy = std::move(sums.fully_busy),
              .latest = latest_,
              .utilization = utilization_,
              .power = power_,
-             .phases = std::move(sums.phases).phases(),
+             .phases = phases_of(stretches, start_up.first, start_up.end),
              .owners = owners_.parts()};
   GpuWindow all = sums.before_first_work;
   all.merge(sums.active);
@@ -89,6 +133,9 @@ GpuRun GpuRunBuilder::build() const {
   run.whole.merge(sums.active);
   run.active.merge(sums.active);
   add_end(sums.since_last_work, run.work->left_out_after > 0 || sums.since_last_work.state() == State::Unknown);
+  run.start_up = merged(std::span(stretches).subspan(start_up.first, start_up.end - start_up.first));
+  if (run.start_up.work_pattern.worked) leave_out_start_up(run, std::span(stretches).subspan(start_up.end));
+  judge_short_work_as_a_whole(run);
   return run;
 }
 

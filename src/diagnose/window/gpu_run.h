@@ -12,14 +12,16 @@ namespace gpuwhy::diagnose {
 // One GPU over the whole source. A logger often runs before and after the job, so verdicts judge `active`.
 struct GpuRun {
   GpuWindow whole;
-  GpuWindow active;              // from the first work to the last; all of it if there was none
+  GpuWindow active;              // from the first work after the start-up to the last; all of it if there was none
   std::optional<WorkSpan> work;  // the same, to the exact reading
   GpuWindow fully_busy;          // those of its windows
+  GpuWindow start_up;            // from when the job appears until `active`; empty if no start was seen
   GpuWindow latest;              // the last window
   Trace utilization;
   Trace power;
   std::vector<Phase> phases;
   OwnerParts owners;
+  bool is_short_work = false;  // then `fully_busy` is worked out from `active`
 
   const Entity& gpu() const { return *whole.gpu; }
   // What the work looks like. For a GPU that is busy throughout, that is without the windows in which it starts and

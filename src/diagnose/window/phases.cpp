@@ -9,8 +9,7 @@ constexpr double kStallShare = 0.25;  // of the run: a pause this long is no gap
 
 using namespace threshold;
 
-constexpr double kLongestStartUp = 1200;
-constexpr double kStartUpMemory = 0.80;  // it begins with less than this share of the job's memory
+constexpr double kPauseWithinWork = 10;  // seconds; a shorter pause between spells of work is waiting
 using Phases = std::vector<Phase>;
 
 constexpr size_t kMostStretches = 96;
@@ -50,33 +49,15 @@ void absorb_pauses_among_gaps(Phases& phases) {
   }
 }
 
-// As against a job that was met in mid-run, during a bad spell.
-bool looks_like_a_start(const GpuWindow& early, const GpuWindow& next) {
-  if (!early.processes.empty() && early.processes.front().described().started) {
-    return early.start - *early.processes.front().described().started < from_seconds(kLongestStartUp);
+Phases coarsened(Phases phases, size_t most) {
+  while (phases.size() > 1) {
+    const size_t shortest = shortest_of(phases);
+    const GpuWindow& window = phases[shortest].window;
+    if (phases.size() <= most && window.seconds >= kShortestPhase && window.ticks >= kFewestReadings) break;
+    absorb(phases, shortest);
   }
-  return below(ratio(early.metrics.min(Metric::MemoryUsed), next.metrics.max(Metric::MemoryUsed)), kStartUpMemory);
-}
-
-void name_the_start_up(Phases& phases) {
-  const auto is = [](PhaseKind kind) { return [kind](const Phase& phase) { return phase.kind == kind; }; };
-  const auto first = std::ranges::find_if_not(phases, is(PhaseKind::Idle));
-  const auto merged_until = [&](Phases::iterator end) {
-    GpuWindow window;
-    std::for_each(first, end, [&](const Phase& phase) { window.merge(phase.window); });
-    return window;
-  };
-  // Up to the steady work if that is much the longer part; otherwise up to the first work of any kind.
-  auto end = std::find_if(first, phases.end(), is(PhaseKind::Steady));
-  if (end == phases.end() ||
-      merged_until(end).seconds > std::min(kLongestStartUp, merged_until(phases.end()).seconds / 3)) {
-    end = std::find_if_not(first, phases.end(), is(PhaseKind::Stall));
-  }
-  if (end == first || end == phases.end() || end->kind == PhaseKind::Idle || end->kind == PhaseKind::Unknown) return;
-  GpuWindow early = merged_until(end);
-  if (early.seconds > kLongestStartUp || (first == phases.begin() && !looks_like_a_start(early, end->window))) return;
-  *first = {PhaseKind::StartUp, std::move(early)};
-  phases.erase(first + 1, end);
+  if (!phases.empty()) absorb_pauses_among_gaps(phases);
+  return phases;
 }
 
 }  // namespace
@@ -100,24 +81,45 @@ void PhaseTracker::add(const GpuWindow& window, PhaseKind kind) {
     stretches_.back().window.merge(window);
     return;
   }
+  if (stretches_.size() > 1 && !stretches_.back().window.work_pattern.worked)
+    stretches_.back().window = as_pause_within_work(std::move(stretches_.back().window));
   if (stretches_.size() == kMostStretches) absorb(stretches_, shortest_of(stretches_));
   stretches_.push_back({kind, window});
 }
 
-Phases PhaseTracker::phases() && {
-  Phases phases = std::move(stretches_);
-  while (phases.size() > 1) {
-    const size_t shortest = shortest_of(phases);
-    const GpuWindow& window = phases[shortest].window;
-    if (phases.size() <= kMostPhases && window.seconds >= kShortestPhase && window.ticks >= kFewestReadings) break;
-    absorb(phases, shortest);
+GpuWindow merged(std::span<const Phase> stretches) {
+  GpuWindow window;
+  for (const Phase& stretch : stretches) window.merge(stretch.window);
+  return window;
+}
+
+GpuWindow as_pause_within_work(GpuWindow pause) {
+  if (pause.seconds >= kPauseWithinWork) return pause;
+  const auto seconds = [&](State state) -> double& { return pause.states[static_cast<size_t>(state)]; };
+  seconds(State::Waiting) += std::exchange(seconds(State::Held), 0);
+  if (!pause.metrics.has(Metric::MemoryUsed)) seconds(State::Waiting) += std::exchange(seconds(State::Idle), 0);
+  return pause;
+}
+
+Phases phases_of(Phases stretches, size_t first, size_t end) {
+  GpuWindow start_up = merged(std::span(stretches).subspan(first, end - first));
+  Phases phases;
+  if (start_up.seconds >= kShortestPhase) {
+    GpuWindow idle = merged(std::span(stretches).first(first));
+    if (idle.seconds < kShortestPhase) {
+      idle.merge(start_up);
+      start_up = std::move(idle);
+    } else {
+      phases.push_back({PhaseKind::Idle, std::move(idle)});
+    }
+    phases.push_back({PhaseKind::StartUp, std::move(start_up)});
+    stretches.erase(stretches.begin(), stretches.begin() + static_cast<ptrdiff_t>(end));
   }
+  std::ranges::move(coarsened(std::move(stretches), kMostPhases - phases.size()), std::back_inserter(phases));
   if (phases.empty()) return phases;
-  absorb_pauses_among_gaps(phases);
-  name_the_start_up(phases);
   // A stall has work on both sides, unless it spins.
-  for (Phase* end : {&phases.front(), &phases.back()}) {
-    if (end->kind == PhaseKind::Stall && end->window.state() == State::Held) end->kind = PhaseKind::Idle;
+  for (Phase* outer : {&phases.front(), &phases.back()}) {
+    if (outer->kind == PhaseKind::Stall && outer->window.state() == State::Held) outer->kind = PhaseKind::Idle;
   }
   return phases;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -18,15 +19,24 @@ struct Phase {
   GpuWindow window;
 };
 
-// Cuts one GPU's run into a few long phases, in bounded memory.
+// Cuts one GPU's run into stretches, in bounded memory.
 class PhaseTracker {
  public:
   // `window` may be several in a row that were each of this kind.
   void add(const GpuWindow& window, PhaseKind kind);
-  std::vector<Phase> phases() &&;
+  // Runs of windows of one kind. The shortest are joined to their neighbours once there are too many.
+  const std::vector<Phase>& stretches() const { return stretches_; }
 
  private:
   std::vector<Phase> stretches_;
 };
+
+GpuWindow merged(std::span<const Phase> stretches);
+
+// A window can fall wholly between two steps. Alone it looks idle; in its place it is waiting.
+GpuWindow as_pause_within_work(GpuWindow pause);
+
+// A few long phases from a run's stretches, of which those from `first` up to `end` are its start-up.
+std::vector<Phase> phases_of(std::vector<Phase> stretches, size_t first, size_t end);
 
 }  // namespace gpuwhy::diagnose

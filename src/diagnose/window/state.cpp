@@ -19,7 +19,8 @@ constexpr double kSpinPipes = 0.005;  // tensor, FP16, FP32 and FP64
 constexpr double kSpinDram = 0.01;
 constexpr double kSpinOccupancy = 0.25;          // a collective waits in a few blocks, and does not fill the GPU
 constexpr double kSpinPowerWithCounters = 0.50;  // only to exclude work on pipes that are not counted
-constexpr double kFewSms = 0.25;                 // of the busy time; NVIDIA calls under 0.5 poor
+constexpr double kFewSms = 0.25;                 // of the busy time
+constexpr double kFewSmsBetweenGaps = 0.50;      // NVIDIA calls that poor, and the gaps confirm it
 constexpr double kLaunchBoundUtilization = 0.40;
 constexpr double kEvenUtilization = 0.30;  // highest minus lowest reading: no gaps to be seen
 constexpr double kLaunchBoundDram = 0.20;
@@ -32,16 +33,16 @@ constexpr double kPipeBound = 0.40;  // well-tuned training has an MFU of about 
 // Without them: power is a share of the limit
 constexpr double kSpinPower = 0.30;           // hung H100s draw 14% and V100s 18%
 constexpr double kSpinPowerAfterWork = 0.50;  // of the limit, and of what it drew at work: small cards idle high
+constexpr double kBareSpinPower = 0.25;       // these two with no memory-busy either, which would show decoding
+constexpr double kBareSpinPowerAfterWork = 0.40;
+constexpr double kSpinOverHolding = 1.4;  // of its power with a context and no work; waiting H100s draw 1.25 times that
+constexpr double kSlowedClock = 0.70;
 constexpr double kLightPower = 0.40;
 constexpr double kLightMemoryBusy = 0.15;
 constexpr double kSaturatedMemoryBusy = 0.90;  // time, not bandwidth: a GEMM at 690 of 700 W reads up to 0.89
+constexpr double kSurelySaturatedMemoryBusy = 0.97;
 constexpr double kFullPower = 0.85;
 constexpr double kComputeMemoryBusy = 0.50;
-
-std::optional<double> busiest_pipe(const GpuWindow& w) {
-  return std::max({w.mean(Metric::TensorActive), w.mean(Metric::Fp16Active), w.mean(Metric::Fp32Active),
-                   w.mean(Metric::Fp64Active)});
-}
 
 bool moves_data(const GpuWindow& w) {
   return at_least(pcie_rate(w), kSpinPcieRate) || at_least(nvlink_rate(w), kSpinNvlinkRate);
@@ -69,7 +70,8 @@ State classify_with_counters(const GpuWindow& w, double utilization) {
   const Stat& readings = *w.metrics.find(Metric::Utilization);
   const bool gapless = utilization >= kFullyBusy ||
                        (utilization >= kLaunchBoundUtilization && readings.max - readings.min < kEvenUtilization);
-  if (gapless && below(sm, kFewSms * utilization) && below(dram, kLaunchBoundDram)) return State::LaunchBound;
+  const double few_sms = (utilization >= kFullyBusy ? kFewSms : kFewSmsBetweenGaps) * utilization;
+  if (gapless && below(sm, few_sms) && below(dram, kLaunchBoundDram)) return State::LaunchBound;
   if (utilization < kFullyBusy) return State::Waiting;
   // A warp that waits for memory counts as active, so SM activity has no say here.
   if (at_least(dram, kDramBound) && !at_least(w.mean(Metric::TensorActive), kDramBoundTensor) &&
@@ -79,29 +81,42 @@ State classify_with_counters(const GpuWindow& w, double utilization) {
   return at_least(busiest_pipe(w), kPipeBound) ? State::ComputeBound : State::Busy;
 }
 
-bool draws_as_if_idle(const GpuWindow& w, std::optional<double> highest_watts) {
+bool draws_as_if_idle(const GpuWindow& w, const SeenBefore& seen) {
   // A lowered limit does not lower what a spinning GPU draws.
-  const auto of_limit = ratio(w.mean(Metric::Power), larger(power_limit(w), w.mean(Metric::PowerDefaultLimit)));
-  return below(of_limit, kSpinPower) || (below(ratio(w.mean(Metric::Power), highest_watts), kSpinPowerAfterWork) &&
-                                         !at_least(of_limit, kSpinPowerAfterWork));
+  const auto of_limit = share_of_full_power(w);
+  const auto of_work = ratio(w.mean(Metric::Power), seen.working_watts);
+  if (w.metrics.has(Metric::MemoryBusy))
+    return below(of_limit, kSpinPower) ||
+           (below(of_work, kSpinPowerAfterWork) && !at_least(of_limit, kSpinPowerAfterWork));
+  const bool has_fallen = below(of_work, kBareSpinPowerAfterWork) ||
+                          below(ratio(w.mean(Metric::Power), seen.holding_watts), kSpinOverHolding);
+  return is_exactly_pinned(w) &&
+         (below(of_limit, kBareSpinPower) || (has_fallen && !at_least(of_limit, kBareSpinPowerAfterWork)));
 }
 
-State classify_without_counters(const GpuWindow& w, double utilization, std::optional<double> highest_watts) {
+// Low power says nothing about the kernels while something else holds the clocks down.
+bool is_slowed(const GpuWindow& w, const SeenBefore& seen) {
+  return larger(w.mean(Metric::ThrottleHardware), w.mean(Metric::ThrottleThermal)) > 0.0 ||
+         below(share_of_full_clock(w, seen.working_clock), kSlowedClock);
+}
+
+State classify_without_counters(const GpuWindow& w, double utilization, const SeenBefore& seen) {
   if (utilization < kFullyBusy) return State::Waiting;
   // Its power is the whole processor's, and says little of the GPU.
   if (w.gpu && is_integrated(*w.gpu)) return State::Busy;
   const auto memory_busy = w.mean(Metric::MemoryBusy);
   const auto power = ratio(w.mean(Metric::Power), power_limit(w));
-  if (is_pinned_and_still(w) && memory_busy && draws_as_if_idle(w, highest_watts)) {
+  if (is_pinned_and_still(w) && (seen.has_cooled_while_pinned || draws_as_if_idle(w, seen)) && !is_slowed(w, seen))
     return State::Spinning;
-  }
-  // Low power says nothing about the kernels while something else holds the clocks down.
-  const bool slowed = larger(w.mean(Metric::ThrottleHardware), w.mean(Metric::ThrottleThermal)) > 0.0 ||
-                      below(ratio(w.mean(Metric::SmClock), w.mean(Metric::SmClockMax)), 0.6);
-  if (below(power, kLightPower) && below(memory_busy, kLightMemoryBusy) && !slowed) return State::LaunchBound;
+  if (below(power, kLightPower) && below(memory_busy, kLightMemoryBusy) && !is_slowed(w, seen))
+    return State::LaunchBound;
   // An Instinct measures its bandwidth, though none of its pipes.
   if (at_least(w.mean(Metric::DramActive), kDramBound) && w.gpu && !is_nvidia(*w.gpu)) return State::MemoryBound;
-  if (below(power, kFullPower) && at_least(memory_busy, kSaturatedMemoryBusy)) return State::MemoryBound;
+  const bool has_power_to_spare = below(power, kFullPower);
+  if (at_least(ratio(memory_busy, utilization),
+               has_power_to_spare ? kSaturatedMemoryBusy : kSurelySaturatedMemoryBusy) &&
+      (has_power_to_spare || !power))
+    return State::MemoryBound;
   if (at_least(power, kFullPower) && below(memory_busy, kComputeMemoryBusy)) return State::ComputeBound;
   return State::Busy;
 }
@@ -115,7 +130,7 @@ bool misses_hidden_work(const GpuWindow& w, double utilization) {
 
 }  // namespace
 
-State classify(const GpuWindow& window, std::optional<double> highest_watts) {
+State classify(const GpuWindow& window, const SeenBefore& seen) {
   const auto utilization = window.mean(Metric::Utilization);
   if (window.health != Health::Ok || !utilization || misses_hidden_work(window, *utilization)) return State::Unknown;
   const auto codec =
@@ -126,15 +141,23 @@ State classify(const GpuWindow& window, std::optional<double> highest_watts) {
     return State::TransferBound;
   }
   if (*utilization < kNoWork && at_least(window.mean(Metric::CopyEngine), kCodecInUse)) return State::Busy;
-  if (*utilization < kNoWork) return at_least(window.mean(Metric::MemoryUsed), kHeldBytes) ? State::Held : State::Idle;
+  if (*utilization < kNoWork) return at_least(memory_in_use(window), kHeldBytes) ? State::Held : State::Idle;
   return has_activity_counters(window) ? classify_with_counters(window, *utilization)
-                                       : classify_without_counters(window, *utilization, highest_watts);
+                                       : classify_without_counters(window, *utilization, seen);
 }
 
-std::optional<double> power_limit(const GpuWindow& window) {
-  if (const auto limit = window.mean(Metric::PowerLimit); limit > 0.0) return limit;
-  const GpuModel* model = window.gpu ? find_gpu_model(window.gpu->name) : nullptr;
-  return model != nullptr ? model->watts : std::nullopt;
+std::optional<double> busiest_pipe(const GpuWindow& window) {
+  return std::max({window.mean(Metric::TensorActive), window.mean(Metric::Fp16Active), window.mean(Metric::Fp32Active),
+                   window.mean(Metric::Fp64Active)});
+}
+
+std::optional<double> memory_in_use(const GpuWindow& window) {
+  std::optional<double> bytes = window.mean(Metric::MemoryUsed);
+  if (bytes) return bytes;
+  for (const GpuProcess& process : window.processes) {
+    if (process.memory_bytes && !process.client->graphics_only) bytes = bytes.value_or(0) + *process.memory_bytes;
+  }
+  return bytes;
 }
 
 std::optional<double> pcie_rate(const GpuWindow& window) {

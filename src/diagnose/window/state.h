@@ -2,17 +2,21 @@
 
 #include <optional>
 
+#include "diagnose/window/gpu_past.h"
+#include "diagnose/window/limits.h"
 #include "model/window.h"
 
 namespace gpuwhy::diagnose {
 
-// `highest_watts` is the most that this GPU has drawn so far, which shows what work looks like on it.
-State classify(const GpuWindow& window, std::optional<double> highest_watts = std::nullopt);
+State classify(const GpuWindow& window, const SeenBefore& seen = {});
 
 inline bool has_activity_counters(const GpuWindow& window) { return window.coverage().has(Evidence::Counters); }
 
-// The limit in force, else the product's rated power.
-std::optional<double> power_limit(const GpuWindow& window);
+// The tensor pipe's activity, or a floating-point pipe's.
+std::optional<double> busiest_pipe(const GpuWindow& window);
+
+// The mean. A GPU that shares the host's memory has no such figure, and its processes' stands in.
+std::optional<double> memory_in_use(const GpuWindow& window);
 
 // Bytes a second in the busier direction, and the link's raw rate.
 std::optional<double> pcie_rate(const GpuWindow& window);

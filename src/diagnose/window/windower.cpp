@@ -27,7 +27,7 @@ void Windower::add(const Sample& sample, const Sink& sink) {
 }
 
 void Windower::age_peaks() {
-  for (auto& [id, past] : pasts_) past.earlier_highest_watts = std::exchange(past.highest_watts, 0);
+  for (auto& [id, past] : pasts_) past.readings.age_peaks();
 }
 
 void Windower::flush(const Sink& sink) {
@@ -55,14 +55,15 @@ void Windower::flush(const Sink& sink) {
   size_t position = 0;
   for (GpuWindow& gpu : window.gpus) {
     if (has_host_side) add_host_evidence(gpu, entities_, index_);
-    GpuPast& past = past_lookup_.find(pasts_, position++, gpu.gpu);
+    Past& past = past_lookup_.find(pasts_, position++, gpu.gpu);
+    const SeenBefore seen = past.readings.add(gpu);
     if (gpu.summarized) {
       gpu.host.clear();  // a job's child processes are not kept, and must not read as none
     } else {
-      gpu.likely_state = classify(gpu, std::max(past.highest_watts, past.earlier_highest_watts));
+      gpu.likely_state = classify(gpu, seen);
       gpu.states[static_cast<size_t>(gpu.likely_state)] = std::max(gpu.seconds, 1e-9);  // a snapshot has a state too
     }
-    past.highest_watts = std::max(past.highest_watts, gpu.mean(Metric::Power).value_or(0));
+
     if (gpu.work_pattern.worked) past.last_work = gpu.end;
     gpu.last_work = past.last_work;
     for (const Metric metric : {Metric::SmClock, Metric::Temperature}) {

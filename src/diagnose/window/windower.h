@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "diagnose/window/entity_index.h"
+#include "diagnose/window/gpu_past.h"
 #include "model/entity_lookup.h"
 
 namespace gpuwhy::diagnose {
@@ -28,16 +29,15 @@ class Windower {
   void age_peaks();
 
  private:
-  struct GpuPast {
-    double highest_watts = 0;
-    double earlier_highest_watts = 0;  // before the last age_peaks()
+  struct Past {
+    GpuPast readings;
     std::optional<Time> last_work;
   };
 
   EntityStatsById entities_;
   EntityLookup<EntityStats> entity_lookup_;
-  std::map<std::string, GpuPast> pasts_;
-  EntityLookup<GpuPast> past_lookup_;
+  std::map<std::string, Past> pasts_;
+  EntityLookup<Past> past_lookup_;
   Window window_;  // these two are kept only for their memory
   EntityIndex index_;
   std::optional<Time> end_;

@@ -19,15 +19,16 @@ std::optional<WorkSpan> work_span(const GpuWindow& window) {
 }
 
 std::optional<double> step_period(const GpuWindow& window) {
+  constexpr int kFewestGaps = 3;  // any two are regular
   const WorkPattern& work_pattern = window.work_pattern;
   const auto span = work_span(window);
-  if (!span || work_pattern.gaps < 2) return std::nullopt;
+  if (!span || work_pattern.gaps < kFewestGaps) return std::nullopt;
   const double gap = work_pattern.gap_seconds / work_pattern.gaps;
   // With a pause at either end, the readings hold one step more than they have gaps.
   const int extra = work_pattern.lead + work_pattern.tail > 0 ? 1 : 0;
   const double period =
       (work_pattern.seconds - work_pattern.lead - work_pattern.tail + extra * gap) / (work_pattern.gaps + extra);
-  const bool regular = work_pattern.longest_gap <= 2 * gap;
+  const bool regular = work_pattern.longest_gap <= 2 * gap && work_pattern.longest_spell <= 2 * (period - gap);
   const bool gaps_are_the_idle_time = work_pattern.gap_seconds >= 0.4 * span->idle_seconds();
   // Readings over a second apart each see only a moment, and beat against the steps.
   const bool resolved = resolution(window) <= std::min(period / 4, 1.1);

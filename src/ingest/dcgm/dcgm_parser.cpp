@@ -72,6 +72,10 @@ void DcgmParser::add_readings(Observation& device, const Fields& fields) {
   }
   add_memory_total(device, {});
   leave_out_dead_counters(device);
+  const auto engine = fields.find(kDcgmEngineActive);
+  const bool has_engine = engine != fields.end() && engine->second.absence == Absence::None;
+  leave_out_multiplexed_counters(device,
+                                 has_engine ? engine->second.number : device.value(Metric::Utilization).value_or(0));
   has_utilization_ = has_utilization_ || device.value(Metric::Utilization);
   has_activity_ = has_activity_ || device.value(Metric::SmActive) || device.value(Metric::TensorActive);
 }

@@ -51,6 +51,7 @@ constexpr auto kFields = std::to_array<DcgmField>({
     {SmClock, 100, 1e6, "SMCLK", "sm_clock", "DCGM_FI_DEV_SM_CLOCK"},
     {MemoryClock, 101, 1e6, "MMCLK", "memory_clock", "DCGM_FI_DEV_MEM_CLOCK"},
     {VideoClock, 102, 1e6, "VICLK", "video_clock", "DCGM_FI_DEV_VIDEO_CLOCK"},
+    {ApplicationClock, 110, 1e6, "SACLK", "sm_app_clock", "DCGM_FI_DEV_APP_SM_CLOCK"},
     {SmClockMax, 113, 1e6, "SMMAX", "sm_max_clock", "DCGM_FI_DEV_MAX_SM_CLOCK"},
     {MemoryClockMax, 114, 1e6, "MMMAX", "memory_max_clock", "DCGM_FI_DEV_MAX_MEM_CLOCK"},
     {PowerThrottled, 240, 1e-9, "PVIOL", "power_violation", "DCGM_FI_DEV_POWER_VIOLATION"},

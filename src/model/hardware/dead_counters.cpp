@@ -21,4 +21,15 @@ void leave_out_dead_counters(Observation& gpu, double earlier_utilization) {
   }
 }
 
+void leave_out_multiplexed_counters(Observation& gpu, double engine_activity) {
+  constexpr double kOneSmWouldShow = 0.2;  // in three decimals, on a GPU with 200 SMs
+  constexpr std::array kOfTheSms{Metric::SmActive,   Metric::SmOccupancy, Metric::TensorActive,
+                                 Metric::Fp16Active, Metric::Fp32Active,  Metric::Fp64Active};
+  if (engine_activity < kOneSmWouldShow || gpu.value(Metric::SmActive) != 0.0) return;
+  for (Reading& reading : gpu.readings) {
+    if (reading.present() && reading.value == 0 && std::ranges::count(kOfTheSms, reading.metric) > 0)
+      reading = {reading.metric, Absence::Failed, reading.time};
+  }
+}
+
 }  // namespace gpuwhy::inline model

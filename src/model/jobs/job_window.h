@@ -8,8 +8,10 @@
 
 namespace gpuwhy::inline model {
 
-// One job's GPUs over the same few seconds. All the GPUs whose job is not known, as in a log, are one with an empty
-// key.
+// Empty where the readings do not show it. A log may list processes, but not which of them are one job's ranks.
+const JobKey& known_job(const GpuWindow& gpu);
+
+// One job's GPUs over the same few seconds. All the GPUs whose job is not known are one with an empty key.
 struct JobWindow {
   JobKey key;
   std::span<const GpuWindow* const> gpus;  // in the window's order

@@ -202,6 +202,29 @@ constexpr auto kScenarios = std::to_array<DemoScenario>({
        if (index == 0) gpu.busy = 0;
        if (index == 1) gpu.kernels = kSpin;  // at the barrier
      }},
+    {"periodic-stalls", 4, 600, [](SimulatedGpu& gpu, int index, int second) {
+       if (second % 100 < 75) return;
+       gpu.kernels = kSpin;
+       gpu.worker_cpu = 0;
+       if (index == 0) gpu.busy = 0;
+     }},
+    {"slow-start", 1, 1200, [](SimulatedGpu& gpu, int, int second) {
+       gpu.age = 0s;
+       if (second >= 660) return;
+       gpu.busy = 0;
+       gpu.memory_gib = 0.5 + std::floor(second / 20.0);
+       gpu.read_mb_per_second = 12;
+     }},
+    {"memory-spill", 1, 120, [](SimulatedGpu& gpu, int, int second) {
+       gpu.memory_gib = second < 30 ? 70 : 78.9;
+       if (second < 30) return;
+       gpu.pcie_gb_per_second = 22;
+       gpu.kernels = {.sm = 0.9, .tensor = 0.02, .fp32 = 0.01, .dram = 0.02, .memory_busy = 0.03, .watts = 170};
+     }},
+    {"stray-context", 4, 10, [](SimulatedGpu& gpu, int index, int) {
+       gpu.memory_gib = index == 0 ? 76 : 73;
+       if (index > 0) gpu.stray_gib = 1;
+     }},
     {"transfer-bound", 1, 10, [](SimulatedGpu& gpu, int, int) {
        gpu.pcie_gb_per_second = 48;
        gpu.kernels = {.sm = 0.14, .tensor = 0.05, .fp32 = 0.01, .dram = 0.06, .memory_busy = 0.09, .watts = 190};

@@ -223,6 +223,10 @@ class SimulatedSource final : public Source {
     std::iota(process.cpus.begin(), process.cpus.end(), kCpusPerGpu * *device.index);
 
     if (gpu.neighbour_share > 0) add_neighbour(gpu, device);
+    if (gpu.stray_gib > 0) {
+      const EntityPtr first_gpu = sample_.observations.front().entity;
+      add_client(*first_gpu, process).add(Metric::ClientMemory, gpu.stray_gib * kGiB, sample_.time);
+    }
     Observation& client = add_client(device, process);
     client.add(Metric::ClientMemory, gpu.memory_gib * kGiB, sample_.time);
     client.add(Metric::ClientUtilization, busy_in_last_second(gpu) * (1 - gpu.neighbour_share), sample_.time);

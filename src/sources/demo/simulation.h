@@ -65,6 +65,7 @@ struct SimulatedGpu {
   double network_mb_per_second = 0;
   double shared_memory_used = 0.1;
   double neighbour_share = 0;    // of the busy time, taken by another user's job
+  double stray_gib = 0;          // that this rank also holds on GPU 0
   double tokens_per_second = 0;  // as this rank reports them; 0 for no reports
 };
 

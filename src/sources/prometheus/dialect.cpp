@@ -172,6 +172,7 @@ void Dialect::add_readings(Observation& device, const SignalValues& values, Time
     }
   }
   leave_out_dead_counters(device);
+  leave_out_multiplexed_counters(device, device.value(Metric::Utilization).value_or(0));
   ingest::add_memory_total(device, time);
 }
 

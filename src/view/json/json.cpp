@@ -5,6 +5,7 @@
 #include "view/json/json_parts.h"
 #include "view/text/fleet_text.h"
 #include "view/wording/gpu_state.h"
+#include "view/wording/verdict.h"
 #include "view/wording/wording.h"
 
 namespace gpuwhy::view {
@@ -131,7 +132,7 @@ Json phase_json(const diagnose::Phase& phase) {
                        {"utilization_ratio", Json::rounded(phase.window.mean(Metric::Utilization))}});
 }
 
-Json gpu_json(const diagnose::GpuRun& run) {
+Json gpu_json(const diagnose::GpuRun& run, diagnose::Verdict verdict) {
   Json increases = Json::object();
   Json metrics = Json::object();
   for (const MetricInfo& metric : all_metrics()) {
@@ -146,7 +147,8 @@ Json gpu_json(const diagnose::GpuRun& run) {
     }
   }
   Json gpu = device_identity(run.gpu());
-  gpu.set({{"state", name_of(run.active.state())},
+  gpu.set({{"verdict", name_of(verdict)},
+           {"state", name_of(run.active.state())},
            {"summary", describe_state(run)},
            {"increases", std::move(increases)},
            {"metrics", std::move(metrics)},
@@ -235,6 +237,13 @@ Json cost_json(const diagnose::Diagnosis& diagnosis) {
                        {"per_million_tokens", Json::rounded(cost->per_million_tokens)}});
 }
 
+Json unchecked_json(const diagnose::Assessment& assessment) {
+  return Json::array(assessment.unchecked, [](const diagnose::Unchecked& entry) {
+    return Json::object({{"id", name_of(entry.id)},
+                         {"needs", Json::array(needs_of(entry), [](std::string_view need) { return Json(need); })}});
+  });
+}
+
 Json finished_job_json(const diagnose::Run& run) {
   const auto status = run.job.exit_status();
   if (!status) return Json::omitted();
@@ -255,10 +264,15 @@ std::string explain_json(const diagnose::Diagnosis& diagnosis, const SourceInfo&
     json.set("job", Json::text_or_null(owner_of(finding, diagnosis.run)));
     return json;
   };
+  const auto with_verdict = [&](const diagnose::GpuRun& gpu) {
+    return gpu_json(gpu, diagnosis.assessment.gpus[&gpu - &diagnosis.run.gpus.front()].verdict);
+  };
   return Json::object({{"schema", kJsonSchema},
                        {"source", std::move(origin)},
-                       {"gpus", Json::array(diagnosis.run.gpus, gpu_json)},
+                       {"verdict", name_of(diagnosis.assessment.overall.verdict)},
+                       {"gpus", Json::array(diagnosis.run.gpus, with_verdict)},
                        {"findings", Json::array(diagnosis.findings, with_job)},
+                       {"unchecked", unchecked_json(diagnosis.assessment)},
                        {"notes", diagnosis.notes},
                        {"efficiency", efficiency_json(diagnosis)},
                        {"cost", cost_json(diagnosis)},
@@ -278,8 +292,13 @@ std::string status_json(const std::vector<diagnose::GpuStatus>& gpus, const Sour
   return on_one_line ? root.line() : root.indented();
 }
 
-std::string current_findings_json(const Findings& findings) {
-  return Json::object({{"schema", kJsonSchema}, {"findings", Json::array(findings, finding_json)}}).indented();
+std::string current_findings_json(const Findings& findings, const diagnose::Assessment& assessment) {
+  return Json::object({{"schema", kJsonSchema},
+                       {"verdict", name_of(assessment.overall.verdict)},
+                       {"summary", brief_verdict(assessment.overall)},
+                       {"findings", Json::array(findings, finding_json)},
+                       {"unchecked", unchecked_json(assessment)}})
+      .indented();
 }
 
 std::string mfu_json(const diagnose::ModelEfficiency& efficiency, const diagnose::Workload& workload) {

@@ -16,7 +16,7 @@ std::string explain_json(const diagnose::Diagnosis& diagnosis, const SourceInfo&
 std::string status_json(const std::vector<diagnose::GpuStatus>& gpus, const SourceInfo& source, bool on_one_line,
                         bool with_unread, const SensorList& sensors);
 
-std::string current_findings_json(const Findings& findings);
+std::string current_findings_json(const Findings& findings, const diagnose::Assessment& assessment);
 
 std::string mfu_json(const diagnose::ModelEfficiency& efficiency, const diagnose::Workload& workload);
 std::string compare_json(const diagnose::Comparison& comparison, const std::array<SourceInfo, 2>& sources);

@@ -35,7 +35,7 @@ Json finding_span_json(const Finding& finding, Time origin) {
 }
 
 Json verdicts_json(const Explanation& explanation, Time origin) {
-  return Json::array(explanation.verdicts, [&](const Verdict& verdict) {
+  return Json::array(explanation.verdicts, [&](const Statement& verdict) {
     return Json::object(
         {{"headline", cell_json(verdict.headline)},
          {"finding", verdict.finding != nullptr ? finding_span_json(*verdict.finding, origin) : Json::omitted()},
@@ -76,7 +76,7 @@ Json losses_json(const diagnose::Diagnosis& diagnosis, const Explanation& explan
   const double total = diagnosis.run.seconds * static_cast<double>(diagnosis.run.gpus.size());
   Json losses = Json::array();
   for (size_t i = 0; i < explanation.verdicts.size() && total > 0; ++i) {
-    const Verdict& verdict = explanation.verdicts[i];
+    const Statement& verdict = explanation.verdicts[i];
     if (verdict.worth.empty()) continue;
     const Finding& finding = *verdict.finding;
     const std::string cost =
@@ -95,7 +95,7 @@ Json run_json(const ReportedRun& reported) {
   const diagnose::Run& run = few ? *few : diagnosis.run;
   const Explanation explanation = explanation_of(diagnosis, source);
   const Figures figures = figures_of(diagnosis);
-  std::vector<std::string> notes = diagnosis.notes;
+  std::vector<std::string> notes = explanation.notes;
   if (few)
     notes.push_back(sprint("The charts and tables show {} of the {} GPUs, chosen from the findings.", run.gpus.size(),
                            diagnosis.run.gpus.size()));
@@ -105,6 +105,7 @@ Json run_json(const ReportedRun& reported) {
       {{"name", report_name(reported)},
        {"simulated", source.simulated},
        {"heading", explanation.heading},
+
        {"verdicts", verdicts_json(explanation, history.grid().start())},
        {"ranking", table_json(explanation.ranking)},
        {"states", states_json(diagnosis.run)},

@@ -21,10 +21,10 @@ bool needs_backslash(std::string_view before, char c, char next) {
   return contains("\\`*[]<|~&$#", {&c, 1});
 }
 
-std::string verdict_markdown(const Verdict& verdict) {
+std::string verdict_markdown(const Statement& verdict) {
   std::string text = sprint("\n**{}**", markdown_text(trim(verdict.headline.text)));
-  if (verdict.finding == nullptr) return text + "\n";
-  text += sprint(" (`{}`, {})\n\n", name_of(verdict.finding->id), verdict.grade);
+  if (verdict.finding == nullptr && verdict.advice.empty()) return text + "\n";
+  text += verdict.finding == nullptr ? "\n\n" : sprint(" (`{}`, {})\n\n", name_of(verdict.finding->id), verdict.grade);
   const auto add = [&](const char* label, const std::string& words) {
     if (!words.empty()) text += sprint("- **{}:** {}\n", label, markdown_text(words));
   };
@@ -76,13 +76,13 @@ std::string explain_markdown(const diagnose::Diagnosis& diagnosis, const SourceI
   const Figures figures = figures_of(diagnosis, {.alone = 20, .in_table = 12});
   std::string text = sprint("### {}\n", markdown_text(join(explanation.heading, " · ")));
   text += table_markdown(explanation.ranking);
-  for (const Verdict& verdict : explanation.verdicts) text += verdict_markdown(verdict);
+  for (const Statement& verdict : explanation.verdicts) text += verdict_markdown(verdict);
   if (!figures.phases_of.empty()) text += sprint("\nPhases of {}:\n", markdown_text(figures.phases_of));
   text += table_markdown(figures.phases);
   text += table_markdown(figures.gpus);
   text += table_markdown({{"Figure", "Value"}, figures.totals});
-  if (!diagnosis.notes.empty()) text += '\n';
-  for (const std::string& note : diagnosis.notes) text += sprint("- **Note:** {}\n", markdown_text(note));
+  if (!explanation.notes.empty()) text += '\n';
+  for (const std::string& note : explanation.notes) text += sprint("- **Note:** {}\n", markdown_text(note));
   return text + versions(diagnosis.run, version);
 }
 

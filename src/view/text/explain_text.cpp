@@ -9,10 +9,10 @@ namespace {
 
 Cell label(std::string_view word) { return {sprint("  {:<7}", word), Tone::Faint}; }
 
-void add_verdicts(Page& page, const std::vector<Verdict>& verdicts) {
+void add_verdicts(Page& page, const std::vector<Statement>& verdicts) {
   bool after_plain = false;
-  for (const Verdict& verdict : verdicts) {
-    const bool plain = verdict.finding == nullptr;
+  for (const Statement& verdict : verdicts) {
+    const bool plain = verdict.finding == nullptr && verdict.advice.empty();
     if (!plain || !after_plain) page.blank_line();
     after_plain = plain;
     page.paragraph({"  "}, verdict.headline, {verdict.grade, Tone::Faint});
@@ -48,8 +48,8 @@ std::string explain_text(const diagnose::Diagnosis& diagnosis, const SourceInfo&
   }
   add_verdicts(page, explanation.verdicts);
   add_figures(page, figures_of(diagnosis, {.alone = 40, .in_table = in_table, .unicode = display.unicode}));
-  if (!diagnosis.notes.empty()) page.blank_line();
-  for (const std::string& note : diagnosis.notes) page.paragraph(label("Note"), {note, Tone::Faint});
+  if (!explanation.notes.empty()) page.blank_line();
+  for (const std::string& note : explanation.notes) page.paragraph(label("Note"), {note, Tone::Faint});
   return page.text();
 }
 

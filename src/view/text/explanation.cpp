@@ -9,12 +9,16 @@
 #include "diagnose/faults/incident.h"
 #include "diagnose/notes.h"
 #include "diagnose/verdict.h"
+#include "model/jobs/job_window.h"
 #include "view/text/fleet_text.h"
 #include "view/wording/gpu_state.h"
+#include "view/wording/verdict.h"
 #include "view/wording/wording.h"
 
 namespace gpuwhy::view {
 namespace {
+
+constexpr const char* kInconclusive = "Inconclusive. ";
 
 // The container, pod or Slurm job of a GPU's main process, or else the pod that was given it.
 std::string main_owner(const GpuWindow& window) {
@@ -111,7 +115,7 @@ std::string subject(const Finding& finding, const diagnose::Run& run) {
   return run.gpus.size() < 2 ? "" : gpus_label(finding.gpus) + ": ";
 }
 
-Verdict verdict_for(const Finding& finding, const diagnose::Diagnosis& diagnosis) {
+Statement statement_of(const Finding& finding, const diagnose::Diagnosis& diagnosis) {
   constexpr std::array kTones{Tone::Strong, Tone::Warning, Tone::Critical};
   Wording words = wording_of(finding);
   return {.headline = {subject(finding, diagnosis.run) + words.summary, kTones[static_cast<size_t>(finding.severity)]},
@@ -129,62 +133,108 @@ bool needs_a_state_line(const diagnose::GpuRun& gpu, const Findings& findings) {
   });
 }
 
-// One line for each group of GPUs that no finding speaks for.
-void add_plain_verdicts(std::vector<Verdict>& verdicts, const diagnose::Diagnosis& diagnosis) {
+// Close enough for one GPU's figures to stand for both.
+bool read_alike(const diagnose::GpuRun& one, const diagnose::GpuRun& other) {
+  constexpr double kClose = 0.06;
+  const auto is_close = [&](Metric metric) {
+    const auto share = ratio(one.at_work().mean(metric), other.at_work().mean(metric));
+    return share ? std::abs(*share - 1) <= kClose : one.active.metrics.has(metric) == other.active.metrics.has(metric);
+  };
+  return describe_state(one) == describe_state(other) ||
+         (one.work && other.work && one.gpu().name == other.gpu().name && is_close(Metric::Utilization) &&
+          is_close(Metric::Power));
+}
+
+Statement plain_statement(const std::vector<const diagnose::GpuRun*>& members, diagnose::Judgement judgement,
+                          const diagnose::Run& run) {
+  const diagnose::GpuRun& first = *members.front();
+  std::vector<EntityPtr> gpus;
+  gpus.reserve(members.size());
+  for (const diagnose::GpuRun* member : members) gpus.push_back(member->whole.gpu);
+  const std::string state = describe_state(first);
+  if (judgement.verdict == diagnose::Verdict::Healthy)
+    return {.headline = {subject(gpus, run) + "No problem found. " + state, Tone::Good}};
+  // A GPU that is split has its instances' verdict, and one with no utilization says so itself.
+  const bool has_its_own =
+      judgement.verdict == diagnose::Verdict::Inconclusive && run.gpus.instances_of(first.gpu().id).empty();
+  const bool says_so =
+      has_its_own && judgement.doubt != diagnose::Doubt::Finding && first.active.state() != State::Unknown;
+  Statement statement{.headline = {subject(gpus, run) + (says_so ? kInconclusive : "") + state, Tone::Strong}};
+  if (!has_its_own) return statement;
+  statement.why = reason_for_doubt(judgement.doubt, first);
+  if (std::string way = way_to_settle(judgement.doubt, first); !way.empty()) statement.advice = {std::move(way)};
+  return statement;
+}
+
+// One statement for each group of GPUs that no finding speaks for.
+void add_plain_statements(std::vector<Statement>& statements, const diagnose::Diagnosis& diagnosis) {
+  const auto judgement_of = [&](const diagnose::GpuRun& gpu) {
+    return diagnosis.assessment.gpus[&gpu - &diagnosis.run.gpus.front()];
+  };
   std::vector<std::vector<const diagnose::GpuRun*>> groups;
   for (const diagnose::GpuRun& gpu : diagnosis.run.gpus) {
-    if (!needs_a_state_line(gpu, diagnosis.findings)) continue;
+    if (!needs_a_state_line(gpu, diagnosis.findings) && judgement_of(gpu).verdict != diagnose::Verdict::Healthy)
+      continue;
     const auto group = std::ranges::find_if(groups, [&](const auto& members) {
       const diagnose::GpuRun& first = *members.front();
       const bool same_job = !gpu.active.job().empty() && gpu.active.job() == first.active.job();
-      return first.active.state() == gpu.active.state() &&
-             (same_job || (gpu.active.job() == first.active.job() && describe_state(first) == describe_state(gpu)));
+      return first.active.state() == gpu.active.state() && judgement_of(first) == judgement_of(gpu) &&
+             (same_job || (known_job(gpu.active) == known_job(first.active) && read_alike(first, gpu)));
     });
     (group == groups.end() ? groups.emplace_back() : *group).push_back(&gpu);
   }
+  for (const auto& members : groups)
+    statements.push_back(plain_statement(members, judgement_of(*members.front()), diagnosis.run));
+}
 
-  for (const auto& members : groups) {
-    const diagnose::GpuRun& first = *members.front();
-    std::vector<EntityPtr> gpus;
-    gpus.reserve(members.size());
-    for (const diagnose::GpuRun* member : members) gpus.push_back(member->whole.gpu);
-    const bool troubled = std::ranges::any_of(diagnosis.findings, [&](const Finding& finding) {
-      return (finding.severity > Severity::Info || finding.suspected) &&
-             (finding.gpus.empty() || concerns(finding, first.gpu().id));
-    });
-    const bool healthy = diagnose::looks_healthy(first) && !troubled;
-    verdicts.push_back(
-        {.headline = {subject(gpus, diagnosis.run) + (healthy ? "No problem found. " : "") + describe_state(first),
-                      healthy ? Tone::Good : Tone::Strong}});
-  }
+// Where only findings speak, the first that casts the doubt says what the verdict is.
+void say_inconclusive(std::vector<Statement>& statements) {
+  const auto says_so = [](const Statement& one) { return contains(one.headline.text, kInconclusive); };
+  const auto doubts = [](const Statement& one) {
+    return one.finding != nullptr && diagnose::casts_doubt(*one.finding);
+  };
+  const auto first = std::ranges::find_if(statements, doubts);
+  if (first != statements.end() && std::ranges::none_of(statements, says_so))
+    first->headline.text.insert(0, kInconclusive);
+}
+
+std::string fleet_sentence(const diagnose::Diagnosis& diagnosis) {
+  if (!diagnosis.findings.empty()) return more_findings_sentence(diagnosis.findings);
+  const auto unsettled =
+      std::ranges::count(diagnosis.assessment.gpus, diagnose::Verdict::Inconclusive, &diagnose::Judgement::verdict);
+  if (unsettled == 0) return brief_verdict(diagnosis.assessment.overall);
+  return sprint("{}Nothing was found, but the readings of {} do not show that all is well.", kInconclusive,
+                counted(static_cast<double>(unsettled), "GPU"));
 }
 
 }  // namespace
 
 Explanation explanation_of(const diagnose::Diagnosis& diagnosis, const SourceInfo& source) {
-  Explanation explanation{.heading = heading(diagnosis.run, source)};
+  Explanation explanation{.heading = heading(diagnosis.run, source), .notes = diagnosis.notes};
+  if (std::string unchecked = unchecked_sentence(diagnosis.assessment); !unchecked.empty())
+    explanation.notes.insert(explanation.notes.begin(), std::move(unchecked));
   if (is_fleet(diagnosis.run)) {
     explanation.ranking = loss_ranking(diagnosis);
     for (const Finding* finding : findings_to_show(diagnosis.findings))
-      explanation.verdicts.push_back(verdict_for(*finding, diagnosis));
-    const std::string rest =
-        diagnosis.findings.empty() ? "Nothing was found." : more_findings_sentence(diagnosis.findings);
+      explanation.verdicts.push_back(statement_of(*finding, diagnosis));
+    const std::string rest = fleet_sentence(diagnosis);
     if (!rest.empty()) explanation.verdicts.push_back({.headline = {rest}});
     return explanation;
   }
   // What is wrong comes before what is well, and that before what is merely of interest.
   const auto is_problem = [](const Finding& finding) { return finding.severity > Severity::Info; };
   for (const Finding& finding : diagnosis.findings) {
-    if (is_problem(finding)) explanation.verdicts.push_back(verdict_for(finding, diagnosis));
+    if (is_problem(finding)) explanation.verdicts.push_back(statement_of(finding, diagnosis));
   }
   if (source.kind != SourceKind::KernelLog && !diagnose::is_only_faults(diagnosis.run)) {
-    add_plain_verdicts(explanation.verdicts, diagnosis);
+    add_plain_statements(explanation.verdicts, diagnosis);
   } else if (diagnosis.findings.empty()) {
-    explanation.verdicts.push_back({.headline = {"No GPU fault is in this log.", Tone::Good}});
+    explanation.verdicts.push_back({.headline = {"No GPU fault is in this log.", Tone::Strong}});
   }
   for (const Finding& finding : diagnosis.findings) {
-    if (!is_problem(finding)) explanation.verdicts.push_back(verdict_for(finding, diagnosis));
+    if (!is_problem(finding)) explanation.verdicts.push_back(statement_of(finding, diagnosis));
   }
+  if (diagnosis.assessment.overall.verdict == diagnose::Verdict::Inconclusive) say_inconclusive(explanation.verdicts);
   return explanation;
 }
 

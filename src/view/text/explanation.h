@@ -10,9 +10,9 @@
 // A diagnosis in words. Text, Markdown and HTML only lay these out, so all three say the same.
 namespace gpuwhy::view {
 
-struct Verdict {
+struct Statement {
   Cell headline;
-  // In the diagnosis. Null for a GPU's plain state, which has none of what follows.
+  // In the diagnosis. Null for a GPU's plain state, which has no grade and no worth.
   const Finding* finding = nullptr;
   std::string grade;  // "warning, high confidence"
   std::string why;
@@ -23,7 +23,8 @@ struct Verdict {
 struct Explanation {
   std::vector<std::string> heading;  // the GPUs, the process and the time
   Table ranking;                     // of a fleet's losses, which comes first
-  std::vector<Verdict> verdicts;     // in the order to read them
+  std::vector<Statement> verdicts;   // in the order to read them
+  std::vector<std::string> notes;
 };
 
 Explanation explanation_of(const diagnose::Diagnosis& diagnosis, const SourceInfo& source);

@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "diagnose/verdict.h"
 #include "diagnose/window/entity_stats.h"
 #include "diagnose/window/status.h"
 #include "model/finding.h"
@@ -31,6 +32,7 @@ struct Verdicts {
 
   Basis basis = Basis::TooEarly;
   Findings findings;
+  diagnose::Judgement overall;
 };
 
 // Where a replay is.

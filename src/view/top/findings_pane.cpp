@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "view/wording/verdict.h"
 #include "view/wording/wording.h"
 
 namespace gpuwhy::view {
@@ -45,9 +46,13 @@ std::string how_sure(const Finding& finding, const Board& board) {
   return sprint("{} confidence", name_of(finding.confidence));
 }
 
-std::string_view when_there_are_none(const Board& board) {
-  if (board.verdicts.basis == Verdicts::Basis::TooEarly) return "Watching. A verdict takes about 10 s.";
-  return board.verdicts.basis == Verdicts::Basis::Current ? "None in the last half minute." : "None.";
+Words when_there_are_none(const Board& board) {
+  const Verdicts& verdicts = board.verdicts;
+  if (verdicts.basis == Verdicts::Basis::TooEarly) return {"Watching. A verdict takes about 10 s.", kFaint};
+  // The findings are all on machines that are not shown.
+  if (verdicts.overall.verdict == diagnose::Verdict::Problem) return {"None here.", kFaint};
+  return {brief_verdict(verdicts.overall),
+          verdicts.overall.verdict == diagnose::Verdict::Healthy ? Style{Ink::Good} : kFaint};
 }
 
 }  // namespace
@@ -84,8 +89,10 @@ void draw_findings(Screen& screen, Area area, const Board& board, const TopState
   const int hidden = least_findings_height(board, state) - area.height;
   draw_heading(grid, area.take_top(),
                board.verdicts.basis == Verdicts::Basis::WholeRun ? "Findings of the whole run" : "Findings",
-               hidden > 0 && !findings.empty() ? sprint("and {} more", hidden) : "");
-  if (findings.empty()) grid.put(area.take_top(), when_there_are_none(board), kFaint);
+               findings.empty() ? ""
+               : hidden > 0     ? sprint("and {} more", hidden)
+                                : sprint("verdict: {}", name_of(board.verdicts.overall.verdict)));
+  if (const Words none = when_there_are_none(board); findings.empty()) grid.put(area.take_top(), none.text, none.style);
   const std::vector<Item> items = finding_items(board, state);
   for (size_t i = first_row_shown(items, area.height, state); i < items.size() && area.height > 0; ++i) {
     const Finding& finding = *findings[i];

@@ -18,18 +18,71 @@ std::string for_how_long(const Writer& out) {
 
 void add_clock_loss(Writer& out) {
   if (!out.facts.has(Fact::ClockLoss)) return;
-  const bool of_maximum = out.facts.has(Fact::MaxClock);
-  out.evidence("The clock is {}, {} below {} {}.", megahertz(out[Fact::Clock]), percent(out[Fact::ClockLoss]),
-               of_maximum ? "its maximum of" : "the highest seen,",
-               megahertz(out[of_maximum ? Fact::MaxClock : Fact::HighestClock]));
+  constexpr auto kReferences = std::to_array<std::pair<Fact, const char*>>(
+      {{Fact::MaxClock, "its maximum of {}"},
+       {Fact::RatedClock, "its rated {}"},
+       {Fact::HighestClock, "the highest seen, {}"},
+       {Fact::UsualClock, "the {} that NVIDIA's GPUs since 2017 all reach"}});
+  for (const auto& [fact, words] : kReferences) {
+    if (const auto hertz = out.facts.number(fact))
+      out.evidence("The clock is {}, {} below {}.", megahertz(out[Fact::Clock]), percent(out[Fact::ClockLoss]),
+                   replaced(words, "{}", megahertz(*hertz)));
+  }
+}
+
+// For a cap that is not the normal one.
+void word_bad_cap(Writer& out, const std::string& sign) {
+  const auto limits = out.facts.numbers(Fact::PowerLimitRange);
+  double full_watts = out[Fact::DefaultPowerLimit];
+  if (sign == "under-limit") {
+    out.summary("Power-capped although it draws only {}.", power_phrase(out.facts));
+    out.advice(
+        "Something outside the driver limits it. Have the server's power policy (in its BMC) and its power supplies "
+        "checked; on a laptop, use its own charger.");
+    return;
+  }
+  if (sign == "costs-clock") {
+    out.summary("The power limit costs most of the clock: it draws {}.", power_phrase(out.facts));
+    out.advice("See whether the limit was lowered, or can be raised: {}", command_to_see_power_limits(out.gpu()));
+    return;
+  }
+  if (sign == "changed" && !limits.empty()) {
+    full_watts = std::max(full_watts, limits.back());
+    out.summary("The power limit changes during the run, between {:.0f} and {:.0f} W, and holds the GPU back.",
+                limits.front(), limits.back());
+  } else if (sign == "below-rating") {
+    full_watts = out[Fact::RatedPower];
+    out.summary("Power is capped at {:.0f} W, below this product's rating of {:.0f} W.",
+                out.facts.number(Fact::PowerLimit).value_or(out[Fact::Power]), full_watts);
+  } else {
+    out.summary("Power is capped at {:.0f} W, below this GPU's default of {:.0f} W.", out[Fact::PowerLimit],
+                full_watts);
+  }
+  out.advice("If the cap is not deliberate, an administrator can lift it: {}",
+             command_to_set_power_limit(out.gpu(), full_watts));
+}
+
+void add_false_flags(Writer& out) {
+  for (const std::string& flag : out.facts.texts(Fact::FalseFlags)) {
+    if (flag == "thermal") {
+      out.evidence("The driver's thermal flag is set, but the core is at {:.0f} °C, so its heat is not the cause.",
+                   out[Fact::Temperature]);
+    } else {
+      out.evidence("The driver's power-cap flag is set, but the power reading, {}, does not bear it out.",
+                   power_phrase(out.facts));
+    }
+  }
 }
 
 void word_inferred_cap(Writer& out) {
   out.summary("Probably power-capped: the power is flat at {:.0f} W while the clock sags.", out[Fact::Power]);
   add_clock_loss(out);
-  out.evidence(
-      "Healthy matrix work looks the same at the default limit, and work that waits for memory loses far less speed "
-      "than clock.");
+  if (out.facts.has(Fact::RatedPower) && out.facts.has(Fact::CapSign))
+    out.evidence("The product is rated for {:.0f} W.", out[Fact::RatedPower]);
+  if (!out.facts.has(Fact::CapSign))
+    out.evidence(
+        "Healthy matrix work looks the same at the default limit, and work that waits for memory loses far less speed "
+        "than clock.");
   out.advice("See whether the limit was lowered: {}", command_to_see_power_limits(out.gpu()));
 }
 
@@ -62,13 +115,10 @@ void word<FindingId::PowerCapped>(Writer& out) {
     add_power_draw(out);
   }
   add_clock_loss(out);
-  if (out.finding.cause == Cause::LoweredLimit) {
-    out.summary("Power is capped at {:.0f} W, below this GPU's default of {:.0f} W.", out[Fact::PowerLimit],
-                out[Fact::DefaultPowerLimit]);
-    out.advice("If the cap is not deliberate, an administrator can lift it: {}",
-               command_to_set_power_limit(out.gpu(), out[Fact::DefaultPowerLimit]));
-    return;
-  }
+  if (out.finding.cause == Cause::LoweredLimit || out.facts.has(Fact::CapSign))
+    return word_bad_cap(out, out.facts.text(Fact::CapSign));
+  if (const auto limits = out.facts.numbers(Fact::PowerLimitRange); !limits.empty())
+    out.evidence("The limit moves between {:.0f} and {:.0f} W.", limits.front(), limits.back());
   out.summary("{}", is_integrated(out.gpu()) ? "The processor is at its power limit, which the GPU shares with the CPU."
                                              : "Working flat out at its power limit, which is normal under full load.");
   if (!out.facts.has(Fact::DefaultPowerLimit))
@@ -101,11 +151,27 @@ void word<FindingId::HardwareSlowdown>(Writer& out) {
 template <>
 void word<FindingId::ClocksLimited>(Writer& out) {
   const bool flagged = out.facts.is(Fact::IsFlagged);
-  out.summary("The clock is {} at {}.", flagged ? "pinned by a setting" : "stuck", megahertz(out[Fact::Clock]));
-  if (!flagged) out.evidence("It never moves under full load, and neither power nor heat holds it down.");
+  const bool is_fixed = out.facts.is(Fact::IsClockFixed);
+  out.summary("The clock is {} at {}.",
+              flagged    ? "pinned by a setting"
+              : is_fixed ? "stuck"
+                         : "held down",
+              megahertz(out[Fact::Clock]));
+  if (!flagged)
+    out.evidence("It {} under full load, and the readings show no power limit or heat to account for that.",
+                 is_fixed ? "stays there" : "stays low");
+  add_false_flags(out);
   add_clock_loss(out);
-  out.advice("Benchmarks pin clocks and often leave them so. An administrator can undo it: {}",
-             command_to_reset_clocks(out.gpu()));
+  const bool may_be_a_setting = flagged || (is_fixed && !out.facts.has(Fact::FalseFlags));
+  if (may_be_a_setting)
+    out.advice("Benchmarks pin clocks and often leave them so. An administrator can undo it: {}",
+               command_to_reset_clocks(out.gpu()));
+  if (flagged) return;
+  out.advice(
+      "{} its power: a laptop on battery or on a weak charger, a power-saving mode, or a stuck state that only a cold "
+      "start clears.",
+      may_be_a_setting ? "If no clock is set, check" : "Check");
+  if (!may_be_a_setting) out.advice("To see the limits: {}", command_to_see_power_limits(out.gpu()));
 }
 
 }  // namespace gpuwhy::view

@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "view/wording/phrases.h"
+#include "view/wording/vendor_advice.h"
 #include "view/wording/writer.h"
 
 namespace gpuwhy::view {
@@ -142,13 +143,45 @@ void word_pauses(Writer& out) {
       "machine.");
 }
 
-// Gaps with no cause to be seen fit a slow input pipeline and light traffic alike, so the advice names both.
+constexpr const char* kSeeTheHost = "To see the cause, on that machine while the job runs: gpuwhy explain";
+
+void word_split_model(Writer& out) {
+  out.summary("{} split over {:.0f} GPUs that take turns, so each is {} busy. That is normal.",
+              out.facts.is(Fact::IsOneJob) ? "One process has its model" : "The model is probably", out[Fact::JobGpus],
+              percent(1 - out[Fact::IdleShare]));
+  out.evidence("Together they are about as busy as one GPU, as when each holds some of the layers.");
+  if (!out.facts.is(Fact::IsOneJob))
+    out.evidence("These readings list no processes. If each GPU has its own, they are all underused.");
+  out.advice("To use them all at once, use tensor parallelism, or keep several batches in flight.");
+}
+
+void word_offload(Writer& out) {
+  out.summary("Part of the model probably runs on the CPU: {}.", idle_phrase(out));
+  out.evidence(
+      "The GPU's memory is nearly full, and its load is low but never stops. Requests alone would come in bursts.");
+  out.advice(
+      "See how the model is split, with 'ollama ps' or llama.cpp's \"offloaded\" line. A smaller quantization or "
+      "context makes it fit.");
+}
+
+void word_level_load(Writer& out) {
+  out.evidence(
+      "The load is level, with no pauses, so the gaps are very short. That suggests launch overhead: the CPU issues "
+      "small kernels more slowly than the GPU runs them.");
+  out.advice(
+      "Use a larger batch, fuse kernels with torch.compile, or replay them as {}. Avoid .item() and .cpu() in each "
+      "step.",
+      graph_of_kernels(out.gpu()));
+  if (!out.facts.has(Fact::ProcessCpu))
+    out.advice("A loader that is late for every short step looks the same. {}", kSeeTheHost);
+}
+
+// Many causes fit gaps, and the advice must not pick one that the readings do not show.
 void word_unexplained_gaps(Writer& out) {
   if (!out.facts.has(Fact::ProcessCpu)) {
     out.evidence("These readings have nothing from the job's CPU side, so they cannot show what it waits for.");
-    out.advice("For training, suspect the input pipeline first. For a server, this is just light traffic.");
-    out.advice(
-        "Run 'gpuwhy explain' on that machine while the job runs: it sees the loader, the CPU quota and the storage.");
+    out.evidence("Loading data, other work on the CPU, waiting for a peer and a lack of requests all look like this.");
+    out.advice("{}", kSeeTheHost);
     return;
   }
   if (out.facts.is(Fact::IsModelServer)) {
@@ -215,6 +248,8 @@ template <>
 void word<FindingId::Underused>(Writer& out) {
   const std::string pattern = out.facts.text(Fact::Pattern);
   if (pattern == "pauses") return word_pauses(out);
+  if (pattern == "split") return word_split_model(out);
+  if (pattern == "offload") return word_offload(out);
   out.summary("{}: {}.", pattern == "bursts" ? "Used in bursts" : "Underused", idle_phrase(out));
   if (out.facts.is(Fact::IsSeparateRuns)) {
     out.evidence("Its memory is released in between, so these are separate runs.");
@@ -231,6 +266,8 @@ void word<FindingId::Underused>(Writer& out) {
     out.advice(
         "That is normal for a server or a series of short runs. If this is one job, see what it does in the pauses: "
         "loading, compiling, evaluating or saving.");
+  } else if (pattern == "level" && !out.facts.is(Fact::IsModelServer)) {
+    word_level_load(out);
   } else {
     word_unexplained_gaps(out);
   }

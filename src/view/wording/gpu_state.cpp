@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "diagnose/real_work.h"
 #include "diagnose/verdict.h"
 #include "diagnose/window/state.h"
 #include "model/gpu_models.h"
@@ -32,7 +33,7 @@ std::string how_hard(const GpuRun& gpu) {
   } else if (active.metrics.has(Metric::MemoryBusy) && gpu.gpu().vendor == "amd") {
     text += sprint(", with its memory controller at {}", percent(active.mean(Metric::MemoryBusy).value_or(0)));
   } else if (const auto memory_busy = active.mean(Metric::MemoryBusy)) {
-    text += sprint(", with its memory in use {} of the time", percent(*memory_busy));
+    text += sprint(", with its memory controller {} busy", percent(*memory_busy));
   }
   for (const auto& [metric, name] : {std::pair{Metric::VideoEngine, "video"}, {Metric::CopyEngine, "copy"}}) {
     if (const auto load = active.mean(metric); at_least(load, kWorthTelling))
@@ -72,8 +73,9 @@ std::string describe_work(const GpuRun& gpu) {
     case State::Held:
       if (gpu.work) return sprint("Mostly idle: {}.", how_hard(gpu));
       if (active.state() == State::Idle) return "Idle: it does no work.";
-      return sprint("No work, with {} of memory held.",
-                    human_bytes(active.metrics.max(Metric::MemoryUsed).value_or(0)));
+      return sprint(
+          "No work, with {} of memory held.",
+          human_bytes(diagnose::memory_in_use(gpu.latest.state() == State::Held ? gpu.latest : active).value_or(0)));
     case State::Waiting:
       return sprint("Partly used: {}.", how_hard(gpu));
     case State::Spinning:
@@ -94,6 +96,8 @@ std::string describe_work(const GpuRun& gpu) {
       return sprint("Limited by the video {}, which is {} busy.", encoding ? "encoder" : "decoder",
                     codec(encoding ? Metric::Encoder : Metric::Decoder));
     case State::Busy:
+      if (gpu.work && diagnose::doubt_of_real_work(gpu) != diagnose::Doubt::None)
+        return sprint("It reads {}.", how_hard(gpu));
       return sprint("Working: {}.", how_hard(gpu));
     default:
       return describe_unknown(gpu);

@@ -118,6 +118,14 @@ void word<FindingId::LinkDegraded>(Writer& out) {
 
 template <>
 void word<FindingId::SensorStuck>(Writer& out) {
+  if (out.facts.is(Fact::IsImpossible)) {
+    out.summary("The power sensor is at fault: it reads {}.", power_phrase(out.facts));
+    out.evidence("It read like that for {}. The driver believes the reading, and lowers the clock to meet its limit.",
+                 human_duration(out[Fact::Seconds]));
+    out.advice(
+        "Reload the driver, or switch the machine off and on. If it comes back, update the driver and the firmware.");
+    return;
+  }
   out.summary("The power reading is stuck at {:.2f} W, so no power or energy figure here can be trusted.",
               out[Fact::Power]);
   std::string meanwhile;

@@ -12,7 +12,13 @@ void add_hang_evidence(Writer& out) {
   out.evidence("Since {}, utilization is {}{}{}", out.when(out[Fact::Since]),
                percent(facts.number(Fact::Utilization).value_or(1)),
                facts.has(Fact::Power) ? " at a flat " + power_phrase(facts) : "",
-               counters ? sprint(" ({}).", activity_phrase(facts)) : ", with next to no memory traffic.");
+               counters                      ? sprint(" ({}).", activity_phrase(facts))
+               : facts.has(Fact::MemoryBusy) ? ", with next to no memory traffic."
+                                             : " in every reading.");
+  if (facts.has(Fact::WorkingTemperature)) {
+    out.evidence("Meanwhile it has cooled from {:.0f} to {:.0f} °C, as a GPU does when it only waits.",
+                 out[Fact::WorkingTemperature], out[Fact::Temperature]);
+  }
   if (facts.is(Fact::HasHostIo))
     out.evidence("The job moves next to nothing to or from storage, and the network is quiet.");
   if (!counters) add_lack_of_counters(out);
@@ -35,7 +41,9 @@ void word<FindingId::Hang>(Writer& out) {
   const std::string lasted = human_duration(out[Fact::LongestSeconds]);
   if (out.finding.suspected) {
     out.summary("Possibly hung: the GPU reads busy but has done no work for {}.", lasted);
-    out.advise_longer_watch("A minute of this would settle it: watch with --for 2m.");
+    out.advise_longer_watch(out.facts.is(Fact::HasHostIo)
+                                ? "To confirm, watch for longer: gpuwhy explain --for 2m"
+                                : "To confirm, on that machine while the job runs: gpuwhy explain --for 2m");
   } else if (out.facts.is(Fact::HasRecovered)) {
     out.summary("Stalled for {}: the GPU read busy but did no work, and later went on.",
                 human_duration(out[Fact::Seconds]));

@@ -19,7 +19,7 @@ void word<FindingId::LaunchBound>(Writer& out) {
   } else {
     out.summary("Busy but lightly loaded: it reads {} busy at only {}, which suggests small kernels.",
                 percent(out[Fact::Utilization]), power_phrase(out.facts));
-    out.evidence("Its memory is in use {} of the time.", percent(out[Fact::MemoryBusy]));
+    out.evidence("Its memory controller is {} busy.", percent(out[Fact::MemoryBusy]));
     add_lack_of_counters(out);
   }
   out.advice("Use a larger batch, fuse kernels with torch.compile, or replay them as {}.", graph_of_kernels(out.gpu()));
@@ -37,8 +37,8 @@ void word<FindingId::MemoryBound>(Writer& out) {
     out.evidence("This GPU does not say how busy its matrix cores are meanwhile.");
   } else {
     out.summary("Probably limited by memory bandwidth.");
-    out.evidence("Its memory is in use {} of the time, while it draws only {}.", percent(out[Fact::MemoryBusy]),
-                 power_phrase(out.facts));
+    out.evidence("Its memory controller is {} busy{}.", percent(out[Fact::MemoryBusy]),
+                 out.facts.has(Fact::Power) ? ", while it draws " + power_phrase(out.facts) : "");
     add_lack_of_counters(out);
   }
   out.advice(

@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "base/units.h"
+#include "model/gpu_models.h"
 #include "view/wording/phrases.h"
 #include "view/wording/writer.h"
 
@@ -97,6 +98,46 @@ void word<FindingId::MemoryPressure>(Writer& out) {
   }
   add_hidden_memory(out);
   add_why_frameworks_differ(out);
+}
+
+template <>
+void word<FindingId::MemorySpill>(Writer& out) {
+  const bool saw_the_fall = out.facts.has(Fact::WorkingPower);
+  out.summary("The GPU's memory is full, and the job {} runs slowly from system memory.",
+              saw_the_fall ? "now" : "probably");
+  out.evidence("Since {}, {} is in use, and it reads {} busy at only {}.", out.when(out[Fact::Since]),
+               human_bytes_of(out[Fact::MemoryUsed], out[Fact::MemoryTotal]), percent(out[Fact::Utilization]),
+               power_phrase(out.facts));
+  if (saw_the_fall) out.evidence("Before the memory filled, it drew up to {:.0f} W.", out[Fact::WorkingPower]);
+  if (const auto rate = out.facts.number(Fact::Traffic)) {
+    out.evidence("PCIe carries {}.", human_rate(*rate));
+  } else {
+    out.evidence(
+        "Windows and WSL do this instead of failing. On Linux, or if the job makes no progress at all, it is hung "
+        "instead.");
+  }
+  out.advice(
+      "Make it fit: a smaller batch, resolution or context, or a quantized model. Close other programs that hold GPU "
+      "memory.");
+  if (is_nvidia(out.gpu()) && !out.facts.has(Fact::Traffic))
+    out.advice(
+        "To get an error instead, set 'CUDA - Sysmem Fallback Policy' to 'Prefer No Sysmem Fallback' in NVIDIA's "
+        "Control Panel.");
+}
+
+template <>
+void word<FindingId::StrayContext>(Writer& out) {
+  std::vector<std::string> pids;
+  for (const double pid : out.facts.numbers(Fact::StrayPids)) pids.push_back(sprint("{:.0f}", pid));
+  out.summary("{} also {} {} on this GPU.", pids.size() == 1 ? "Another rank" : sprint("{} other ranks", pids.size()),
+              pids.size() == 1 ? "holds" : "hold", human_bytes(out[Fact::Held]));
+  out.evidence("{} {} on other GPUs, and opened this one too.", pids.size() == 1 ? "Process" : "Processes",
+               listed(pids) + (pids.size() == 1 ? " works" : " work"));
+  if (const auto free = out.facts.number(Fact::MemoryFree))
+    out.evidence("This GPU has {} free, and will run out before the others.", human_bytes(*free));
+  out.advice(
+      "Call torch.cuda.set_device(local_rank) before anything else uses CUDA, and load checkpoints with "
+      "map_location='cpu'.");
 }
 
 }  // namespace gpuwhy::view

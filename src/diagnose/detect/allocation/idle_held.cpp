@@ -4,6 +4,7 @@
 #include "diagnose/detect/episodes.h"
 #include "diagnose/thresholds.h"
 #include "diagnose/window/process_kinds.h"
+#include "diagnose/window/state.h"
 #include "model/gpu_models.h"
 
 namespace gpuwhy::diagnose {
@@ -47,7 +48,7 @@ double held_bytes(const GpuWindow& episode) {
   for (const GpuProcess& gpu_process : episode.processes)
     own += gpu_process.process && !is_exempt(gpu_process) ? gpu_process.memory_bytes.value_or(0) : 0;
   const bool among_others = occupancy.hidden_bytes() || (occupancy.is_partial() && occupancy.excess_bytes());
-  return own > 0 && among_others ? own : episode.metrics.max(Metric::MemoryUsed).value_or(0);
+  return own > 0 && among_others ? own : memory_in_use(episode).value_or(0);
 }
 
 bool is_long(const GpuWindow& episode) {

@@ -1,30 +1,43 @@
 #include "diagnose/detect/clocks/clocks.h"
 
+#include "diagnose/window/limits.h"
+
 namespace gpuwhy::diagnose {
-namespace {
-
-std::optional<double> highest_clock(const GpuRun& gpu) {
-  return larger(gpu.whole.metrics.max(Metric::SmClockMax), gpu.whole.metrics.max(Metric::SmClock));
-}
-
-}  // namespace
 
 std::optional<double> throttled_share(const GpuWindow& window, Metric flag, Metric counter) {
   const auto share = larger(window.mean(flag), window.mean(counter));
   return share ? std::optional(std::min(*share, 1.0)) : std::nullopt;
 }
 
-std::optional<double> clock_share(const GpuWindow& episode, const GpuRun& gpu) {
-  return ratio(episode.mean(Metric::SmClock), highest_clock(gpu));
+bool is_flagged_for_heat(const GpuWindow& window) {
+  return throttled_share(window, Metric::ThrottleThermal, Metric::ThermalThrottled) > 0.0 &&
+         !is_too_cool_to_throttle(window);
 }
 
-void add_clock_loss(Finding& finding, const GpuWindow& episode, const GpuRun& gpu, bool costs) {
-  const auto share = clock_share(episode, gpu);
-  if (!below(share, 0.995)) return;
-  finding.facts.set(
-      {{Fact::Clock, episode.mean(Metric::SmClock)},
-       {gpu.whole.metrics.has(Metric::SmClockMax) ? Fact::MaxClock : Fact::HighestClock, highest_clock(gpu)},
-       {Fact::ClockLoss, 1 - *share}});
+double share_flagged_for_power(const GpuWindow& window) {
+  constexpr double kLeastDraw = 0.5;  // of the limit; some drivers raise the flag at a fraction of it
+  const double share = throttled_share(window, Metric::ThrottlePowerCap, Metric::PowerThrottled).value_or(0);
+  const bool is_contradicted =
+      share > 0 && (below(ratio(window.mean(Metric::Power), window.mean(Metric::PowerLimit)), kLeastDraw) ||
+                    has_impossible_power(window));
+  return is_contradicted ? 0 : share;
+}
+
+std::optional<double> clock_share(std::optional<double> hertz, const GpuRun& gpu) {
+  const auto full = full_clock(gpu.whole);
+  return full ? ratio(hertz, full->reached) : std::nullopt;
+}
+
+void add_clock_loss(Finding& finding, const GpuWindow& episode, const GpuRun& gpu, bool costs,
+                    std::optional<double> hertz) {
+  constexpr std::array kFactOfBasis{Fact::MaxClock, Fact::RatedClock, Fact::HighestClock, Fact::UsualClock};
+  const auto full = full_clock(gpu.whole);
+  if (!hertz) hertz = episode.mean(Metric::SmClock);
+  const auto share = full ? ratio(hertz, full->hertz) : std::nullopt;
+  if (!full || !share || *share >= 0.995) return;
+  finding.facts.set({{Fact::Clock, hertz},
+                     {kFactOfBasis[static_cast<size_t>(full->basis)], full->hertz},
+                     {Fact::ClockLoss, 1 - *share}});
   if (!costs) return;
   finding.seconds_lost = episode.metrics.sum(Metric::Utilization).value_or(0) * (1 - *share);
   const double remaining = gpu.active_seconds() - finding.seconds_lost;

@@ -11,12 +11,17 @@ namespace gpuwhy::diagnose {
 // counter also what lies between.
 std::optional<double> throttled_share(const GpuWindow& window, Metric flag, Metric counter);
 
-// The SM clock over the highest that the GPU has, or was seen at.
-std::optional<double> clock_share(const GpuWindow& episode, const GpuRun& gpu);
+// These two leave out a flag that the readings contradict.
+bool is_flagged_for_heat(const GpuWindow& window);
+double share_flagged_for_power(const GpuWindow& window);
+
+// A clock over what this GPU holds when it is well.
+std::optional<double> clock_share(std::optional<double> hertz, const GpuRun& gpu);
 
 // Adds the facts of the clock. With `costs`, also the most that it can cost: work that is not bound by compute loses
-// less.
-void add_clock_loss(Finding& finding, const GpuWindow& episode, const GpuRun& gpu, bool costs = true);
+// less. `hertz` is in place of the mean.
+void add_clock_loss(Finding& finding, const GpuWindow& episode, const GpuRun& gpu, bool costs = true,
+                    std::optional<double> hertz = std::nullopt);
 
 // For how long the clock was held down. A snapshot does not show that.
 void add_time_facts(Facts& facts, double seconds, const GpuRun& gpu);

@@ -2,6 +2,7 @@
 #include "diagnose/detect/common_facts.h"
 #include "diagnose/detect/detector.h"
 #include "diagnose/thresholds.h"
+#include "diagnose/window/limits.h"
 #include "model/gpu_models.h"
 
 namespace gpuwhy::diagnose {
@@ -33,7 +34,9 @@ class HardwareSlowdownDetector final : public Detector {
     Finding finding =
         finding_about(slowed_, FindingId::HardwareSlowdown, lasting ? Severity::Critical : Severity::Warning,
                       windows_ >= 2 ? Confidence::High : Confidence::Medium);
-    finding.cause = thermal ? Cause::Thermal : brake ? Cause::PowerBrake : Cause::None;
+    finding.cause = thermal && !is_too_cool_to_throttle(slowed_) ? Cause::Thermal
+                    : brake                                      ? Cause::PowerBrake
+                                                                 : Cause::None;
     finding.facts = {{Fact::Temperature, slowed_.metrics.max(Metric::Temperature)}};
     add_time_facts(finding.facts, seconds_, gpu);
     add_power_facts(finding.facts, slowed_);

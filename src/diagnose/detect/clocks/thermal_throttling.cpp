@@ -17,8 +17,8 @@ double share_of(const GpuWindow& window) {
 class ThermalThrottlingDetector final : public Detector {
  public:
   void observe(const GpuWindow& window, const Window& /*all*/) override {
-    // At idle the flag costs nothing, and some laptops raise it there when they are cold.
-    if (share_of(window) == 0 || below(window.mean(Metric::Utilization), threshold::kActivity)) return;
+    // At idle the flag costs nothing.
+    if (!is_flagged_for_heat(window) || below(window.mean(Metric::Utilization), threshold::kActivity)) return;
     throttled_.merge(window);
     seconds_ += share_of(window) * window.seconds;
   }

@@ -15,7 +15,10 @@ constexpr double kFp64InUse = 0.10;
 
 // Simulation and rendering are right to use the FP32 pipe, so it matters what the process is.
 std::optional<Confidence> sign_of_machine_learning(const GpuWindow& window) {
-  if (window.processes.empty() || !window.processes.front().process) return std::nullopt;
+  if (window.processes.empty())
+    return contains_any(lowercase(window.job().text()), {"train", "torch", "finetun"}) ? std::optional(Confidence::Low)
+                                                                                       : std::nullopt;
+  if (!window.processes.front().process) return std::nullopt;
   const std::string command = lowercase(window.processes.front().process->command);
   if (at_least(window.host.mean(HostSignal::NamedWorkers), 0.5) ||
       contains_any(command, {"train", "torch", "finetun", "deepspeed", "tensorflow"}))
@@ -36,16 +39,17 @@ void report_no_tensor_cores(const Run& run, Findings& findings) {
       continue;
     if (!active.processes.empty() && active.processes.front().client->graphics_only) continue;
     const auto learning = sign_of_machine_learning(active);
-    if (!learning && !active.processes.empty() && !active.job().empty()) continue;
+    if (!learning) continue;
+    const bool is_seen = learning > Confidence::Low;
 
-    Finding finding = finding_about(active, FindingId::NoTensorCores, learning ? Severity::Warning : Severity::Info,
-                                    learning.value_or(Confidence::Low));
+    Finding finding =
+        finding_about(active, FindingId::NoTensorCores, is_seen ? Severity::Warning : Severity::Info, *learning);
     add_activity_facts(finding.facts, active);
     finding.facts.set(Fact::IsTraining, learning == Confidence::High);
     const GpuModel* model = find_gpu_model(gpu.gpu().name);
     if (const auto gain = model != nullptr ? ratio(model->fp16_tflops, model->fp32_tflops) : std::nullopt; gain > 1.0) {
       finding.facts.set(Fact::TensorGain, gain);
-      if (learning) finding.seconds_lost = active.metrics.sum(Metric::Fp32Active).value_or(0) * (1 - 1 / *gain);
+      if (is_seen) finding.seconds_lost = active.metrics.sum(Metric::Fp32Active).value_or(0) * (1 - 1 / *gain);
     }
     findings.push_back(std::move(finding));
   }

@@ -63,6 +63,8 @@ class GapsDetector final : public Detector {
   }
 
   void report(const GpuRun& gpu, const Run& run, Findings& findings) const override {
+    if (auto split = JobLoad(gpu.active).has_workers() ? std::nullopt : describe_split_model(gpu, run))
+      return findings.push_back(std::move(*split));
     GapsByCause by_cause = closed_;
     if (!tracker_.open().empty()) add_if_a_pattern(tracker_.open(), by_cause);
     add_if_it_never_gets_a_batch(gpu, run, by_cause);

@@ -21,6 +21,9 @@ Finding gap_finding(FindingId id, Cause cause, const GapEpisodes& gaps, const Gp
 Finding describe_input_starved(Cause cause, const GapEpisodes& gaps, const GpuRun& gpu, const Run& run);
 Finding describe_host_bound(Cause cause, const GapEpisodes& gaps, const GpuRun& gpu);
 
+// If the GPU has one part of a model, and takes turns with those that have the rest. Its gaps then need no other cause.
+std::optional<Finding> describe_split_model(const GpuRun& gpu, const Run& run);
+
 // `unexplained` may hold no episodes: a run can be underused without a pattern.
 std::optional<Finding> describe_underused(const GapEpisodes& unexplained, const GpuRun& gpu);
 

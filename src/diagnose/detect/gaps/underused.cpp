@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "diagnose/detect/common_facts.h"
 #include "diagnose/detect/gaps/gaps.h"
 #include "diagnose/thresholds.h"
@@ -12,6 +13,16 @@ constexpr double kUnderusedUtilization = 0.70;
 constexpr double kUnderusedWarning = 0.50;
 constexpr double kShortestDip = 20;     // of low use within a busy run
 constexpr double kLongUnderuse = 3600;  // bursts for this long are a waste, whatever their reason
+
+constexpr double kLevelPauses = 0.03;      // of the time
+constexpr double kLevelSpread = 0.30;      // deviation over mean; a T4 that generates one token at a time has 0.18
+constexpr double kLeastLaunchLoad = 0.20;  // utilization; a thread that launches flat out keeps a GPU busier than this
+constexpr double kFilledByLayers = 0.75;   // of the memory
+
+// GPUs that take turns are together about as busy as one.
+constexpr double kLeastTurns = 0.70;
+constexpr double kMostTurns = 1.15;
+constexpr size_t kMostGpusInAMachine = 16;
 
 // A display, and no job, may account for this little.
 constexpr double kDesktopUtilization = 0.1;
@@ -37,7 +48,64 @@ std::optional<Finding> describe_pauses(const GpuRun& gpu) {
   return finding;
 }
 
+// Never idle and never full: the gaps are far shorter than a reading, as those between small kernels are.
+bool is_level(const GpuWindow& window) {
+  const Stat* utilization = window.metrics.find(Metric::Utilization);
+  return utilization != nullptr && !window.averaged && utilization->count >= threshold::kFewestReadings &&
+         window.work_pattern.gap_seconds <= kLevelPauses * window.seconds &&
+         utilization->deviation() <= kLevelSpread * utilization->mean();
+}
+
+// These programs run the layers that do not fit on the CPU, and say so only in their logs.
+bool may_offload(const GpuWindow& window) {
+  return !window.processes.empty() && contains_any(window.processes.front().described().name, {"llama", "koboldcpp"}) &&
+         below(window.mean(Metric::Utilization), kUnderusedWarning) &&
+         at_least(ratio(window.mean(Metric::MemoryUsed), window.mean(Metric::MemoryTotal)), kFilledByLayers);
+}
+
+std::string_view pattern_of_gaps(const GpuWindow& window) {
+  if (!is_level(window)) return "gaps";
+  if (may_offload(window)) return "offload";
+  return at_least(window.mean(Metric::Utilization), kLeastLaunchLoad) ? "level" : "gaps";
+}
+
 }  // namespace
+
+std::optional<Finding> describe_split_model(const GpuRun& gpu, const Run& run) {
+  const GpuWindow& own = gpu.active;
+  if (!gpu.work || gpu.work->utilization >= kUnderusedUtilization || own.averaged || run.gpus.size() < 2)
+    return std::nullopt;
+  const bool has_process = !own.processes.empty() && own.processes.front().process;
+  // With no process list, only level loads will do: the ranks of a starved job have their gaps together.
+  if (!has_process && (!own.processes.empty() || !is_level(own))) return std::nullopt;
+  double load = 0;
+  int count = 0;
+  const auto add = [&](const GpuRun& other) {
+    const GpuWindow& theirs = other.active;
+    const bool is_a_part = has_process
+                               ? !theirs.processes.empty() && theirs.processes.front().process &&
+                                     theirs.processes.front().process->id == own.processes.front().process->id
+                               : theirs.processes.empty() && other.gpu().host == gpu.gpu().host && is_level(theirs);
+    if (!other.work || !is_a_part) return;
+    load += other.work->utilization;
+    ++count;
+  };
+  if (has_process) {
+    for (const GpuRun* other : run.gpus_of(own.job())) add(*other);
+  } else if (run.gpus.size() <= kMostGpusInAMachine) {
+    std::ranges::for_each(run.gpus, add);
+  }
+  if (count < 2 || load < kLeastTurns || load > kMostTurns) return std::nullopt;
+  Finding finding =
+      finding_about(own, FindingId::Underused, Severity::Info, has_process ? Confidence::Medium : Confidence::Low);
+  finding.seconds_lost = gpu.work->idle_seconds();
+  finding.facts = {{Fact::Pattern, "split"},
+                   {Fact::IdleShare, 1 - gpu.work->utilization},
+                   {Fact::Seconds, gpu.work->seconds},
+                   {Fact::JobGpus, count},
+                   {Fact::IsOneJob, has_process}};
+  return finding;
+}
 
 std::optional<Finding> describe_underused(const GapEpisodes& unexplained, const GpuRun& gpu) {
   if (!gpu.work || gpu.work->seconds < threshold::kShortestRun || gpu.active.ticks < 3) return std::nullopt;
@@ -70,12 +138,12 @@ std::optional<Finding> describe_underused(const GapEpisodes& unexplained, const 
       bursts ? !separate_runs && work.seconds >= kLongUnderuse : throughout || gaps.seconds >= kLongDip;
   const bool maybe_a_desktop = gpu.active.coverage().is_gpu_only() && work.utilization < kDesktopUtilization &&
                                below(gpu.active.metrics.max(Metric::MemoryUsed), kDesktopMemory);
-  finding.severity =
-      low && lasting && !maybe_a_desktop && !runs_a_model_server(gpu.active) ? Severity::Warning : Severity::Info;
+  const std::string_view pattern = bursts ? "bursts" : coarse ? "gaps" : pattern_of_gaps(gaps.episodes.total);
+  const bool is_light_traffic = runs_a_model_server(gpu.active) && pattern != "offload";
+  finding.severity = low && lasting && !maybe_a_desktop && !is_light_traffic ? Severity::Warning : Severity::Info;
   finding.confidence = gpu.active.host.has(HostSignal::MainCpu) ? Confidence::Medium : Confidence::Low;
   finding.speedup.reset();  // there may be no more work to do
-  finding.facts.set(
-      {{Fact::Pattern, bursts ? "bursts" : "gaps"}, {Fact::ReadingInterval, coarse_interval(gpu.active)}});
+  finding.facts.set({{Fact::Pattern, pattern}, {Fact::ReadingInterval, coarse_interval(gpu.active)}});
   if (gpu.active.metrics.has(Metric::MemoryUsed) && !coarse) finding.facts.set(Fact::IsSeparateRuns, separate_runs);
   if (!gaps.episodes.total.processes.empty())
     finding.facts.set(Fact::IsModelServer, runs_a_model_server(gaps.episodes.total));

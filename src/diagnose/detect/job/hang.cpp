@@ -4,6 +4,7 @@
 #include "diagnose/detect/detector.h"
 #include "diagnose/detect/episodes.h"
 #include "diagnose/detect/gaps/gap_cause.h"
+#include "diagnose/detect/job/peers.h"
 #include "diagnose/faults/incident.h"
 #include "diagnose/thresholds.h"
 #include "diagnose/window/state.h"
@@ -14,6 +15,7 @@ namespace {
 
 constexpr double kHang = 60;               // seconds; well before PyTorch's ten-minute collective timeout
 constexpr double kHangSuspicion = 3.5;     // seconds; two windows
+constexpr double kHangWithoutPower = 600;  // seconds; healthy training was pinned for 234 s at most, in 2,300 logs
 constexpr double kHangPowerSpread = 0.10;  // standard deviation over mean
 constexpr double kProgressIoRate = 1e6;    // bytes a second; a checkpoint, as against a log file
 constexpr double kRankCpuBusy = 0.85;      // cores; a rank that uses this much may be preparing something
@@ -51,15 +53,23 @@ class Ranks {
     return all_.job_reported_progress || *progress_;
   }
 
-  // In a log, a rank is a GPU that stopped working when the others began to spin, at `start`.
-  GpuIds at(Time start) {
+  // Where the job is not known, a rank is a GPU that stopped working when `spinner` began to spin, or holds what it
+  // does.
+  GpuIds at(const GpuWindow& spinner) {
     if (ids_) return ids_;
     std::set<std::string> ids;
     for (const GpuWindow* gpu : job_.gpus) {
-      const bool just_worked = gpu->last_work >= start - from_seconds(kJustWorked);
-      if (!job_.key.empty() || (gpu->processes.empty() && just_worked)) ids.insert(gpu->gpu->id);
+      const bool just_worked = gpu->last_work >= spinner.start - from_seconds(kJustWorked);
+      if (!job_.key.empty() || (just_worked && run_the_same_program(spinner, *gpu)) || hold_alike(spinner, *gpu))
+        ids.insert(gpu->gpu->id);
     }
     return ids_ = std::make_shared<const std::set<std::string>>(std::move(ids));
+  }
+
+  bool spin_together() {
+    const auto spins = [](const GpuWindow* gpu) { return gpu->state() == State::Spinning; };
+    if (!together_) together_ = std::ranges::count_if(job_.gpus, spins) > 1;
+    return *together_;
   }
 
   // Those of `earlier` that hold memory and do nothing.
@@ -77,6 +87,7 @@ class Ranks {
   const JobWindow& job_;
   const Window& all_;
   std::optional<bool> progress_;
+  std::optional<bool> together_;
   GpuIds ids_;
   std::map<GpuIds, GpuIds> still_idle_;
 };
@@ -88,17 +99,21 @@ struct Spinning {
   GpuIds idle_now;      // throughout the open spell
   GpuIds idle_in_hang;  // throughout the last spell that was a hang
   bool worked = false;
+  bool has_company = false;    // other GPUs spun too, in the latest spell
   bool worked_before = false;  // the latest spell
 
   void observe(const GpuWindow& gpu, Ranks& ranks) {
     const State state = gpu.state();
     if (state == State::Unknown && gpu.health == Health::Ok) return;
-    const bool is_stuck = state == State::Spinning && !shows_progress(&gpu) && !ranks.show_progress() &&
+    // The power falls in the window in which a spell begins, and that would spoil its flatness for minutes.
+    const bool has_settled = !spells.open().empty() || has_flat_power(gpu);
+    const bool is_stuck = state == State::Spinning && has_settled && !shows_progress(&gpu) && !ranks.show_progress() &&
                           !at_least(gpu.host.mean(HostSignal::NetworkRate), threshold::kProgressNetworkRate);
     if (is_stuck) {
       const bool begins = spells.open().empty();
       if (begins) worked_before = worked;
-      idle_now = begins ? ranks.at(gpu.start) : ranks.still_idle(idle_now);
+      if (begins || !has_company) has_company = ranks.spin_together();
+      idle_now = begins ? ranks.at(gpu) : ranks.still_idle(idle_now);
       if (is_hang(spells.open())) idle_in_hang = idle_now;
     }
     worked = worked || (gpu.work_pattern.worked && state != State::Spinning);
@@ -131,13 +146,22 @@ void add_idle_ranks(const GpuIds& ids, const GpuWindow& episode, const Run& run,
   }
 }
 
-Finding describe_hang(const Spinning& spinning, const GpuWindow& episode, const Run& run) {
+// With no memory traffic to go by, light work can look the same. So can a fan that speeds up, with no power either.
+bool is_beyond_doubt(const Spinning& spinning, const GpuWindow& episode) {
+  if (has_activity_counters(episode)) return true;
+  if (!episode.metrics.has(Metric::Power)) return episode.seconds >= kHangWithoutPower;
+  return episode.metrics.has(Metric::MemoryBusy) || spinning.worked_before || spinning.has_company ||
+         (spinning.idle_in_hang && !spinning.idle_in_hang->empty());
+}
+
+Finding describe_hang(const Spinning& spinning, const GpuWindow& episode, const GpuRun& gpu, const Run& run) {
   const bool counters = has_activity_counters(episode);
   const size_t job_gpus = run.gpus_of(episode.job()).size();
   const bool may_be_polling = !episode.host.has(HostSignal::MainCpu) || (!spinning.worked_before && job_gpus < 2);
   const Confidence confidence = counters ? Confidence::High : Confidence::Medium;
   Finding finding =
       finding_about(episode, FindingId::Hang, Severity::Critical, may_be_polling ? lowered(confidence) : confidence);
+  finding.job = known_job(episode);
   finding.seconds_waited = episode.seconds;
   Facts& facts = finding.facts;
   facts = {{Fact::Since, episode.start},
@@ -147,6 +171,10 @@ Finding describe_hang(const Spinning& spinning, const GpuWindow& episode, const 
   if (job_gpus > 0) facts.set(Fact::JobGpus, job_gpus);
   add_activity_facts(facts, episode);
   add_power_facts(facts, episode);
+  if (!episode.metrics.has(Metric::Power) && !counters) {
+    facts.set({{Fact::Temperature, episode.mean(Metric::Temperature)},
+               {Fact::WorkingTemperature, gpu.whole.metrics.max(Metric::Temperature)}});
+  }
   if (const FaultGroup* fault = fault_behind(run.events.faults(), episode.gpu->id, episode.start)) {
     facts.set(Fact::EarlierFault, fault_phrase(*fault));
     if (counters && !needs_reset(fault->meaning.remedy)) {
@@ -162,11 +190,11 @@ Finding describe_hang(const Spinning& spinning, const GpuWindow& episode, const 
 void report_hang(const Spinning& spinning, const GpuRun& gpu, const Run& run, Findings& findings) {
   const EpisodeSum hangs = spinning.spells.sum();
   const GpuWindow& open = spinning.spells.open();
-  if (hangs.count > 0) {
+  if (hangs.count > 0 && is_beyond_doubt(spinning, hangs.longest)) {
     const bool ongoing = !open.empty() && is_hang(open);
     // A hang that ended with its job, as at a collective's timeout, was a hang all the same.
     const bool resumed = !ongoing && gpu.active.end - hangs.total.end > from_seconds(kJustWorked);
-    Finding& finding = findings.emplace_back(describe_hang(spinning, ongoing ? open : hangs.longest, run));
+    Finding& finding = findings.emplace_back(describe_hang(spinning, ongoing ? open : hangs.longest, gpu, run));
     if (resumed) finding.severity = Severity::Warning;
     finding.seconds_lost = hangs.total.seconds;
     finding.facts.set({{Fact::Seconds, hangs.total.seconds},
@@ -174,7 +202,7 @@ void report_hang(const Spinning& spinning, const GpuRun& gpu, const Run& run, Fi
                        {Fact::IsOngoing, ongoing},
                        {Fact::HasRecovered, resumed}});
   } else if (open.seconds >= kHangSuspicion && open.ticks >= 3 && has_flat_power(open)) {
-    Finding& finding = findings.emplace_back(describe_hang(spinning, open, run));
+    Finding& finding = findings.emplace_back(describe_hang(spinning, open, gpu, run));
     finding.severity = Severity::Warning;
     finding.confidence = Confidence::Low;
     finding.suspected = true;

@@ -1,0 +1,63 @@
+#include "diagnose/real_work.h"
+
+#include "diagnose/thresholds.h"
+#include "diagnose/window/state.h"
+#include "model/gpu_models.h"
+
+namespace gpuwhy::diagnose {
+namespace {
+
+constexpr double kActivePipe = 0.05;
+constexpr double kActiveDram = 0.10;
+constexpr double kActiveMemory = 0.15;  // memory-busy
+constexpr double kHeavyMemory = 0.50;   // this much is work at any power
+
+// Shares of full power. Spinning takes up to 0.2 on a large GPU, 0.4 on a desktop card and 0.5 on a 70 W one.
+constexpr double kWorkingPower = 0.45;
+constexpr double kWorkingPowerOfASmallBoard = 0.60;
+constexpr double kSmallBoard = 150;  // watts
+constexpr double kLightPower = 0.30;
+
+// With no limit and no known product.
+constexpr double kMoreThanAnySpin = 300;  // watts
+constexpr double kMoreThanMostSpins = 160;
+constexpr double kFarAboveIdle = 3;  // times the least seen; these two go together
+constexpr double kAboveIdle = 1.8;   // these two are enough where kernels are seen to end
+constexpr double kAboveAnyIdle = 130;
+
+constexpr double kParkedMemoryClock = 200e6;  // a Radeon idles at 96 MHz, and works at 900 or more
+
+Doubt doubt_by_power(const GpuRun& gpu, const GpuWindow& working, double watts) {
+  if (const auto share = share_of_full_power(working)) {
+    const bool is_small = watts / *share <= kSmallBoard;
+    return *share >= (is_small ? kWorkingPowerOfASmallBoard : kWorkingPower) ? Doubt::None : Doubt::LightLoad;
+  }
+  const auto over_idle = ratio(watts, gpu.whole.metrics.min(Metric::Power));
+  const bool kernels_end = below(working.mean(Metric::Utilization), 0.995) && below(gpu.work->utilization, 0.99);
+  const bool is_work = watts >= kMoreThanAnySpin ||
+                       (watts >= kMoreThanMostSpins && at_least(over_idle, kFarAboveIdle)) ||
+                       (kernels_end && (at_least(over_idle, kAboveIdle) || watts >= kAboveAnyIdle));
+  return is_work ? Doubt::None : Doubt::UnknownPowerScale;
+}
+
+}  // namespace
+
+Doubt doubt_of_real_work(const GpuRun& gpu) {
+  const GpuWindow& working = gpu.fully_busy.empty() ? gpu.active : gpu.fully_busy;
+  if (has_activity_counters(working)) {
+    const bool is_active =
+        at_least(busiest_pipe(working), kActivePipe) || at_least(working.mean(Metric::DramActive), kActiveDram);
+    if (is_active) return Doubt::None;
+  }
+  if (below(working.metrics.max(Metric::MemoryClock), kParkedMemoryClock) && working.mean(Metric::MemoryClock) > 0.0)
+    return Doubt::ParkedMemoryClock;
+  const auto memory_busy = working.mean(Metric::MemoryBusy);
+  if (at_least(memory_busy, below(share_of_full_power(working), kLightPower) ? kHeavyMemory : kActiveMemory))
+    return Doubt::None;
+  // An integrated GPU's power is mostly the CPU's.
+  const auto watts = is_integrated(gpu.gpu()) ? std::nullopt : working.mean(Metric::Power);
+  if (watts > 0.0) return doubt_by_power(gpu, working, watts.value_or(0));
+  return memory_busy || has_activity_counters(working) ? Doubt::LightLoad : Doubt::OnlyUtilization;
+}
+
+}  // namespace gpuwhy::diagnose

@@ -1,0 +1,59 @@
+#include "diagnose/unchecked.h"
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+namespace gpuwhy::diagnose {
+namespace {
+
+constexpr auto kNames = std::to_array<std::pair<Evidence, std::string_view>>({
+    {Evidence::Utilization, "utilization"},
+    {Evidence::Power, "power"},
+    {Evidence::Clocks, "clocks"},
+    {Evidence::Throttling, "throttle-reasons"},
+    {Evidence::Memory, "memory"},
+    {Evidence::Temperature, "temperature"},
+    {Evidence::Counters, "counters"},
+    {Evidence::Processes, "processes"},
+    {Evidence::Host, "host"},
+    {Evidence::Links, "links"},
+    {Evidence::Traffic, "link-traffic"},
+});
+
+Evidence lacking(const FindingInfo& row, Evidence present) {
+  const bool has_stand_in = row.stand_in != Evidence::None && has_all(present, row.stand_in);
+  const Evidence only_utilization = has_all(row.needs, Evidence::Utilization) ? Evidence::Utilization : Evidence::None;
+  return without(has_stand_in ? only_utilization : row.needs, present);
+}
+
+}  // namespace
+
+std::vector<Unchecked> unchecked_findings(const Run& run, const Findings& found) {
+  const bool any_worked = std::ranges::any_of(run.gpus, [](const GpuRun& gpu) { return gpu.work.has_value(); });
+  std::set<Evidence> coverages;
+  for (const GpuRun& gpu : run.gpus) {
+    if (gpu.work || !any_worked) coverages.insert(gpu.whole.coverage().evidence);
+  }
+  if (coverages.empty()) coverages.insert(Evidence::None);
+  std::vector<Unchecked> unchecked;
+  for (const FindingInfo& row : all_findings()) {
+    if (row.horizon == Horizon::Watch || std::ranges::count(found, row.id, &Finding::id) > 0) continue;
+    // A second's grace, so that watching for exactly that long is enough.
+    Unchecked entry{.id = row.id, .lacks_time = run.seconds + 1 < to_seconds(row.needs_time)};
+    for (const Evidence present : coverages) entry.lacks = entry.lacks | lacking(row, present);
+    if (entry.lacks != Evidence::None || entry.lacks_time) unchecked.push_back(entry);
+  }
+  return unchecked;
+}
+
+std::vector<std::string_view> needs_of(const Unchecked& unchecked) {
+  std::vector<std::string_view> names;
+  for (const auto& [evidence, name] : kNames) {
+    if (has_all(unchecked.lacks, evidence)) names.push_back(name);
+  }
+  if (unchecked.lacks_time) names.emplace_back("time");
+  return names;
+}
+
+}  // namespace gpuwhy::diagnose

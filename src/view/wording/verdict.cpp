@@ -1,0 +1,150 @@
+#include "view/wording/verdict.h"
+
+#include <map>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "diagnose/window/state.h"
+#include "view/wording/phrases.h"
+#include "view/wording/vendor_advice.h"
+
+namespace gpuwhy::view {
+namespace {
+
+using diagnose::Doubt;
+using diagnose::GpuRun;
+using diagnose::Verdict;
+
+const char* brief_reason(Doubt doubt) {
+  switch (doubt) {
+    case Doubt::NoUtilization:
+      return "there is no utilization reading";
+    case Doubt::Spins:
+      return "a GPU reads busy at nearly idle power, which may be a hang";
+    case Doubt::OnlyHolds:
+      return "a process holds GPU memory and does no work";
+    case Doubt::Stopped:
+      return "the work has stopped, and the memory is still held";
+    case Doubt::JobFailed:
+      return "the job failed";
+    case Doubt::Snapshot:
+      return "one reading cannot show gaps";
+    case Doubt::TooShort:
+      return "too little work has been seen";
+    case Doubt::LowClock:
+      return "the clock is low, and the readings do not show why";
+    case Doubt::ParkedMemoryClock:
+      return "a GPU reads busy with its memory clock at idle";
+    case Doubt::PartlyBusy:
+      return "a GPU has gaps, and the readings do not show why";
+    case Doubt::LightLoad:
+      return "the load is too light to tell work from waiting";
+    case Doubt::UnknownPowerScale:
+      return "with no power limit, the power does not tell work from waiting";
+    case Doubt::OnlyUtilization:
+      return "utilization alone does not tell work from waiting";
+    default:
+      return "a finding is not confirmed yet";
+  }
+}
+
+std::string low_clock_reason(const GpuRun& gpu) {
+  const GpuWindow& working = gpu.fully_busy.empty() ? gpu.active : gpu.fully_busy;
+  const auto full = diagnose::full_clock(gpu.whole).value_or(diagnose::FullClock{});
+  return sprint("Under load the clock is {}, against {} at full speed. A power limit, heat or a setting holds it down.",
+                megahertz(working.mean(Metric::SmClock).value_or(0)), megahertz(full.hertz));
+}
+
+std::string in_words(std::string_view need) {
+  static const std::map<std::string_view, std::string_view> words{
+      {"throttle-reasons", "throttle reasons"}, {"memory", "memory use"},      {"counters", "activity counters"},
+      {"processes", "a process list"},          {"host", "the job's CPU use"}, {"links", "link state"},
+      {"link-traffic", "link traffic"},         {"time", "a longer watch"}};
+  return std::string(words.contains(need) ? words.at(need) : need);
+}
+
+}  // namespace
+
+std::string brief_verdict(diagnose::Judgement judgement) {
+  if (judgement.verdict == Verdict::Healthy) return "No problem found.";
+  if (judgement.verdict == Verdict::Idle) return "Idle: nothing is running.";
+  if (judgement.verdict == Verdict::Problem) return "There is a problem.";
+  return sprint("Inconclusive: {}.", brief_reason(judgement.doubt));
+}
+
+std::string reason_for_doubt(Doubt doubt, const GpuRun& gpu) {
+  switch (doubt) {
+    case Doubt::Spins:
+      return "A kernel that only waits, as for another rank, reads like this, so this may be a hang. A very light "
+             "kernel reads the same.";
+    case Doubt::OnlyHolds:
+      return "The process may be starting, waiting for requests, or stuck.";
+    case Doubt::Stopped:
+      return "The job may have finished its work, or be stuck.";
+    case Doubt::JobFailed:
+      return "The job failed, and the GPU's readings do not show why.";
+    case Doubt::Snapshot:
+      return "One reading cannot show gaps, or whether the job is getting anywhere.";
+    case Doubt::TooShort:
+      return "That is too little work to judge.";
+    case Doubt::LowClock:
+      return low_clock_reason(gpu);
+    case Doubt::ParkedMemoryClock:
+      return sprint(
+          "Its memory clock is {}, as at idle. Some drivers read 100% while a process merely has a queue open.",
+          megahertz(gpu.active.mean(Metric::MemoryClock).value_or(0)));
+    case Doubt::PartlyBusy:
+      return "It has gaps, and these readings do not show their cause.";
+    case Doubt::LightLoad:
+      return "Small kernels read like this, and so does a GPU that spends much of its time waiting for another.";
+    case Doubt::UnknownPowerScale:
+      return "The GPU's power limit is not known, so that power could be work or a kernel that only waits.";
+    case Doubt::OnlyUtilization:
+      return "A kernel that only waits reads just as busy. Power or activity counters would tell the two apart, and "
+             "these readings have neither.";
+    default:
+      return "";
+  }
+}
+
+std::string way_to_settle(Doubt doubt, const GpuRun& gpu) {
+  const GpuWindow& active = gpu.active;
+  const Entity* process = active.processes.empty() ? nullptr : active.processes.front().process.get();
+  const bool saw_the_machine = !gpu.whole.coverage().is_gpu_only();
+  if (doubt == Doubt::JobFailed) return "Go by the job's own error message.";
+  if (doubt == Doubt::Finding || (doubt == Doubt::NoUtilization && gpu.whole.health != Health::Ok)) return "";
+  if (!saw_the_machine) return "On that machine, while the job runs: gpuwhy explain --for 2m";
+  if (doubt == Doubt::NoUtilization) return "See why readings are missing: gpuwhy doctor";
+  if (doubt == Doubt::Snapshot || doubt == Doubt::TooShort || doubt == Doubt::Spins)
+    return "Watch for longer: gpuwhy explain --for 2m";
+  if (doubt == Doubt::LowClock) return "See what limits it: " + command_to_see_power_limits(gpu.gpu());
+  const bool waits = doubt == Doubt::OnlyHolds || doubt == Doubt::Stopped || doubt == Doubt::PartlyBusy;
+  if (waits && process != nullptr && process->pid)
+    return sprint("See what the process does: py-spy dump --pid {}", *process->pid);
+  if (waits) return "Where the job's processes can be seen: gpuwhy explain --for 2m";
+  return "Have the job report its progress, which is proof of work: gpuwhy run --help";
+}
+
+std::string unchecked_sentence(const diagnose::Assessment& assessment) {
+  const Verdict verdict = assessment.overall.verdict;
+  if (verdict == Verdict::Idle || verdict == Verdict::Problem || assessment.overall.doubt == Doubt::NoUtilization)
+    return "";
+  std::vector<std::string> ids;
+  diagnose::Unchecked all;
+  for (const diagnose::Unchecked& entry : assessment.unchecked) {
+    const FindingFamily family = info(entry.id).family;
+    // Only what slows a job; and of that, a GPU that is seen to work can hide only a lowered clock.
+    const bool bears_on_it =
+        family == FindingFamily::Clocks ||
+        (verdict != Verdict::Healthy &&
+         (family == FindingFamily::Gaps || family == FindingFamily::Kernels || entry.id == FindingId::Hang));
+    if (!bears_on_it || entry.lacks == Evidence::None) continue;
+    ids.emplace_back(name_of(entry.id));
+    all.lacks = all.lacks | entry.lacks;
+  }
+  std::vector<std::string> needs;
+  std::ranges::transform(needs_of(all), std::back_inserter(needs), in_words);
+  return ids.empty() ? "" : sprint("Not checked, for lack of {}: {}.", listed(needs), join(ids, ", "));
+}
+
+}  // namespace gpuwhy::view
