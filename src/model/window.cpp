@@ -15,6 +15,13 @@ std::string_view name_of(State state) {
 
 void WorkPattern::merge(const WorkPattern& later) {
   seconds += later.seconds;
+  Edge& edge = worked_clearly ? faint_tail : faint_lead;
+  edge.seconds += later.faint_lead.seconds;
+  edge.work_seconds += later.faint_lead.work_seconds;
+  if (later.worked_clearly) {
+    faint_tail = later.faint_tail;
+    worked_clearly = true;
+  }
   (worked ? tail : lead) += later.lead;
   if (!later.worked) return;
   const double joined = later.first_spell + (tail > 0 ? 0 : last_spell);

@@ -82,14 +82,30 @@ struct WorkPattern {
   double last_spell = 0;
   double longest_spell = 0;
 
-  static WorkPattern pause(double seconds) { return {.seconds = seconds, .lead = seconds}; }
+  // The time before the first reading that is more than faint, and after the last. Summaries do not keep these either.
+  struct Edge {
+    double seconds = 0;
+    double work_seconds = 0;
+  };
+  Edge faint_lead;
+  Edge faint_tail;
+  bool worked_clearly = false;
+
+  static WorkPattern pause(double seconds) { return {.seconds = seconds, .lead = seconds, .faint_lead = {seconds}}; }
+  static WorkPattern faint_work(double seconds) {
+    WorkPattern pattern = work(seconds, false);
+    pattern.faint_lead = {seconds, seconds};
+    pattern.worked_clearly = false;
+    return pattern;
+  }
   static WorkPattern work(double seconds, bool full) {
     return {.seconds = seconds,
             .partial = full ? 0 : seconds,
             .worked = true,
             .first_spell = seconds,
             .last_spell = seconds,
-            .longest_spell = seconds};
+            .longest_spell = seconds,
+            .worked_clearly = true};
   }
 
   void merge(const WorkPattern& later);

@@ -7,6 +7,7 @@
 namespace gpuwhy::diagnose {
 
 void EntityStats::add(const Observation& observation, const Sample& sample) {
+  constexpr double kFaint = 0.15;  // utilization; making or destroying a context reads less
   if (window_.empty()) {
     window_.start = sample.time - sample.span;
     first_seen_ = std::min(first_seen_, sample.time);
@@ -33,8 +34,9 @@ void EntityStats::add(const Observation& observation, const Sample& sample) {
     window_.metrics.add(reading.metric, reading.value, seconds);
     if (reading.metric != Metric::Utilization || summary != nullptr) [[likely]]
       continue;
-    window_.work_pattern.merge(reading.value < threshold::kActivity
-                                   ? WorkPattern::pause(seconds)
+    window_.work_pattern.merge(reading.value < threshold::kActivity ? WorkPattern::pause(seconds)
+                               : reading.value < kFaint
+                                   ? WorkPattern::faint_work(seconds)
                                    : WorkPattern::work(seconds, reading.value >= threshold::kFullyBusy));
   }
   if (counts == nullptr) return;

@@ -12,6 +12,8 @@ constexpr double kLongestStartUp = 1200;  // seconds
 constexpr double kLoadedMemory = 0.80;    // of what the job holds at work; with less it is still loading
 constexpr double kWarmUpWork = 0.25;      // of the busy time that follows; more is a part of the job with gaps
 
+constexpr double kLongestWarmUp = 30;  // busy seconds; a short job may spend up to half as much on tuning its kernels
+
 using Stretches = std::span<const Phase>;
 
 bool works(const Phase& stretch) { return stretch.kind == PhaseKind::Steady || stretch.kind == PhaseKind::Gaps; }
@@ -47,7 +49,9 @@ std::optional<size_t> start_of_steady_work(Stretches job) {
     seconds_after += stretch.window.seconds;
   }
   double busy_before = 0;
-  for (size_t i = 0; i < job.size() && busy_before <= kWarmUpWork * busy_after; ++i) {
+  for (size_t i = 0;
+       i < job.size() && busy_before <= std::max(kWarmUpWork * busy_after, std::min(kLongestWarmUp, busy_after / 2));
+       ++i) {
     const bool is_a_blip = i + 1 < job.size() && job[i].window.seconds < job[i + 1].window.seconds;
     if (job[i].kind == PhaseKind::Steady && !is_a_blip && busy_after >= threshold::kFullyBusy * seconds_after) return i;
     busy_before += busy_seconds(job[i]);

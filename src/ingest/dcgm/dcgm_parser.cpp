@@ -76,8 +76,27 @@ void DcgmParser::add_readings(Observation& device, const Fields& fields) {
   const bool has_engine = engine != fields.end() && engine->second.absence == Absence::None;
   leave_out_multiplexed_counters(device,
                                  has_engine ? engine->second.number : device.value(Metric::Utilization).value_or(0));
+  if (has_engine) leave_out_pipes_out_of_turn(device, engine->second.number);
   has_utilization_ = has_utilization_ || device.value(Metric::Utilization);
   has_activity_ = has_activity_ || device.value(Metric::SmActive) || device.value(Metric::TensorActive);
+}
+
+// The FP64 and FP16 pipes take turns with the SMs' other counters, and nothing in the same row shows whose turn it is.
+void DcgmParser::leave_out_pipes_out_of_turn(Observation& device, double engine_activity) {
+  constexpr double kBusy = 0.5;
+  constexpr int kLongestTurn = 3;  // rounds
+  if (engine_activity < kBusy) return;
+  Turns& turns = turns_[device.entity->id];
+  turns.are_taken = turns.are_taken || std::ranges::any_of(device.readings, [](const Reading& reading) {
+                      return reading.metric == Metric::SmActive && reading.absence == Absence::Failed;
+                    });
+  for (Reading& reading : device.readings) {
+    if (!reading.present() || (reading.metric != Metric::Fp64Active && reading.metric != Metric::Fp16Active)) continue;
+    int& rounds_left = turns.rounds_left[reading.metric == Metric::Fp64Active ? 0 : 1];
+    rounds_left = reading.value > 0 ? kLongestTurn + 1 : std::max(rounds_left - 1, 0);
+    if (reading.value == 0 && rounds_left > 0 && turns.are_taken)
+      reading = {reading.metric, Absence::Failed, reading.time};
+  }
 }
 
 void DcgmParser::add_xid_event(const Entity& gpu, int64_t xid, LogTick& tick) {

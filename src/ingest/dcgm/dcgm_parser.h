@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <string>
 #include <vector>
@@ -36,9 +37,15 @@ class DcgmParser : public LogParser {
   using Fields = std::map<int, Value>;
 
   void add_readings(Observation& device, const Fields& fields);
+  void leave_out_pipes_out_of_turn(Observation& device, double engine_activity);
   void add_xid_event(const Entity& gpu, int64_t xid, LogTick& tick);
 
   std::map<std::string, Fields> fields_;
+  struct Turns {
+    bool are_taken = false;
+    std::array<int, 2> rounds_left{};  // in which a zero from the FP64 or the FP16 pipe is doubted
+  };
+  std::map<std::string, Turns> turns_;  // by device
   XidTracker xids_;
   bool used_engine_activity_ = false;
   bool has_utilization_ = false;

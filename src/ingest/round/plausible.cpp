@@ -16,6 +16,8 @@ constexpr double kLaptopWatts = 175;   // the most that any is allowed
 constexpr double kLeastSpike = 300;    // watts
 constexpr double kOverNeighbours = 6;  // a data-centre GPU with a context goes from idle to full by less
 constexpr double kOverEarlier = 2;
+constexpr int kMostSpikeReadings = 3;
+constexpr Duration kLongestSpike = 3s;
 
 Reading* power_in(Observation& gpu) {
   const auto found = std::ranges::find(gpu.readings, Metric::Power, &Reading::metric);
@@ -24,10 +26,7 @@ Reading* power_in(Observation& gpu) {
 
 // The highest, since a limit that has just been lowered lags.
 std::optional<double> limit_of(const Observation& gpu) {
-  const GpuModel* model = find_gpu_model(gpu.entity->name);
-  const auto rated = model != nullptr                                      ? model->watts
-                     : contains_any(gpu.entity->name, {"Laptop", "Max-Q"}) ? std::optional(kLaptopWatts)
-                                                                           : std::nullopt;
+  const auto rated = is_laptop_product(gpu.entity->name) ? kLaptopWatts : rated_watts(gpu.entity->name);
   const auto limit = std::max({gpu.value(Metric::PowerLimit), gpu.value(Metric::PowerDefaultLimit), rated});
   return limit > 0.0 ? limit : std::nullopt;
 }
@@ -52,6 +51,9 @@ class SpikeFilter final : public WrappedSource {
       if (power == nullptr) continue;
       Past& past = lookup_.find(pasts_, position++, gpu.entity);
       if (power->value > kOverEarlier * past.highest && is_spike(gpu, power->value, past)) {
+        // One that lasts is a faulty sensor, which the engine must see.
+        past.spike_length += (*sample)->span;
+        if (++past.spike_readings > kMostSpikeReadings && past.spike_length > kLongestSpike) continue;
         if (spikes_++ == 0)
           first_ = sprint("{:.0f} W on {}, at {}", power->value, gpu_label(*gpu.entity),
                           describe_time((*sample)->time, info().time_base));
@@ -67,6 +69,8 @@ class SpikeFilter final : public WrappedSource {
   struct Past {
     std::optional<double> latest;
     double highest = 0;
+    int spike_readings = 0;  // in a row
+    Duration spike_length{};
   };
 
   static void leave_out(Observation& gpu, double watts) {

@@ -42,8 +42,7 @@ class ImpossiblePowerDetector final : public Detector {
   void report(const GpuRun& gpu, const Run& /*run*/, Findings& findings) const override {
     const Stat* power = impossible_.metrics.find(Metric::Power);
     // A single such reading is common on laptops, and does no harm.
-    if (power == nullptr || power->count < threshold::kFewestReadings ||
-        impossible_.seconds < std::min(kStuckSeconds, gpu.whole.seconds / 4))
+    if (power == nullptr || power->count < threshold::kFewestReadings || impossible_.seconds < threshold::kShortestRun)
       return;
     Finding finding = finding_about(impossible_, Cause::PowerSensor, Severity::Warning, Confidence::High);
     finding.facts = {{Fact::IsImpossible, true}, {Fact::Readings, power->count}, {Fact::Seconds, power->seconds}};
