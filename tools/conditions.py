@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 Report = dict[str, Any]
-VERDICTS = ("problem", "inconclusive", "healthy", "idle")
+
 
 
 @dataclass

@@ -1,7 +1,8 @@
 """Replays every labelled recording, and prints hits / misses / false alarms by finding and by kind of evidence.
 
 A hit is an expected finding, with the expected cause. A false alarm is a warning or worse that the label does not
-allow, or any finding that the label rules out. Each miss and false alarm is also named on stderr.
+allow, or any finding that the label rules out. A false healthy is the verdict `healthy` on a source that has a fault. A
+second table holds whole answers to their labels. Each error is also named on stderr.
 """
 
 from __future__ import annotations
@@ -18,9 +19,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from conditions import Label, errors, explain, read_labels
+
+
 ROOT = Path(__file__).resolve().parent.parent
 HARDWARE, LOGS, HOST, SIMULATION = COLUMNS = ("Real hardware", "Real logs", "Real host, stand-in GPU", "Simulation")
 OUTCOMES = ("hit", "miss", "false alarm")
+ERRORS = ("refused", "miss", "false alarm", "false healthy")
 
 
 @dataclass
@@ -33,7 +38,7 @@ class Case:
 
 
 def listed_cases(labels: Path) -> Iterator[Case]:
-    """Demos and logs. In `expected`, a question mark allows a finding without asking for it."""
+    """Demos and logs. In `expected`, a question mark allows a finding, or `healthy`, without asking for it."""
     corpus = os.environ.get("GPUWHY_CORPUS")
     if not corpus:
         print("Real logs are left out: GPUWHY_CORPUS does not name their folder.", file=sys.stderr)
@@ -70,7 +75,10 @@ def recorded_cases(folder: Path) -> Iterator[Case]:
 
 
 def outcomes(case: Case, gpuwhy: str) -> Iterator[tuple[str, str]]:
-    findings = json.loads(subprocess.check_output([gpuwhy, "explain", "--json", *case.arguments]))["findings"]
+    report = json.loads(subprocess.check_output([gpuwhy, "explain", "--json", *case.arguments]))
+    findings = report["findings"]
+    if report["verdict"] in ("healthy", "idle") and case.expected and "healthy" not in case.allowed:
+        yield "", "false healthy"
     found = {name for finding in findings for name in (finding["id"], f"{finding['id']}/{finding['cause']}")}
     for name in case.expected:
         yield name.partition("/")[0], "hit" if name in found else "miss"
@@ -84,15 +92,44 @@ def table(cases: list[Case], gpuwhy: str) -> str:
     tally: Counter[tuple[str, str, str]] = Counter()
     for case in cases:
         for name, outcome in outcomes(case, gpuwhy):
-            tally.update([(name, case.column, outcome), ("**All**", case.column, outcome)])
+            tally.update({(name, case.column, outcome), ("**All**", case.column, outcome)})
             if outcome != "hit":
                 print(f"{outcome}: {name} in {Path(case.arguments[0]).name}", file=sys.stderr)
     rows = [["Finding", *COLUMNS], ["---"] * 5]
-    for name in sorted({name for name, _, _ in tally}, key=lambda name: (name.startswith("*"), name)):
+    for name in sorted({name for name, _, _ in tally if name}, key=lambda name: (name.startswith("*"), name)):
         counts = [[tally[name, column, outcome] for outcome in OUTCOMES] for column in COLUMNS]
         rows.append([name, *(" / ".join(map(str, cell)) if any(cell) else "" for cell in counts)])
+    rows.append(["False healthy", *(str(tally["", column, "false healthy"]) for column in COLUMNS)])
     rows.append(["Sources", *(str(sum(case.column == column for case in cases)) for column in COLUMNS)])
+    return markdown(rows)
+
+
+def markdown(rows: list[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def labelled_sets(further_logs: Path | None) -> Iterator[tuple[str, list[Label]]]:
+    if further_logs:
+        yield "Further real logs", list(read_labels(ROOT / "tests/recordings/further-logs.tsv", further_logs))
+        return
+    if corpus := os.environ.get("GPUWHY_CORPUS"):
+        labels = read_labels(Path(corpus) / "LABELS.tsv", Path(corpus))
+        yield "Real logs with a known cause", [label for label in labels if label.path.parent.name == "known-cause"]
+    yield "Cases written after bug reports", list(read_labels(ROOT / "tests/cases/labels.tsv", ROOT / "tests/cases"))
+
+
+def answers_table(sets: Iterator[tuple[str, list[Label]]], gpuwhy: str) -> str:
+    """A file counts once under each kind of error that it has."""
+    rows = [["Set", "Files", "Right", "Refused", "Missed", "False alarm", "False healthy"], ["---"] * 7]
+    for name, labels in sets:
+        tally: Counter[str] = Counter()
+        for label in labels:
+            found = errors(label, explain(gpuwhy, [str(label.path), *label.options]))
+            tally.update({kind for kind, _ in found} or {"right"})
+            for kind, condition in found:
+                print(f"{kind}: {condition} in {label.path.name}", file=sys.stderr)
+        rows.append([name, str(len(labels)), *(str(tally[kind]) for kind in ("right", *ERRORS))])
+    return markdown(rows)
 
 
 if __name__ == "__main__":
@@ -100,5 +137,8 @@ if __name__ == "__main__":
     parser.add_argument("--gpuwhy", required=True)
     parser.add_argument("--labels", type=Path, default=ROOT / "tests/recordings/labels.tsv")
     parser.add_argument("--recordings", type=Path, default=ROOT / "tests/recordings")
+    parser.add_argument("--further-logs", type=Path, metavar="FOLDER", help="score only the further logs, kept there")
     options = parser.parse_args()
-    print(table([*listed_cases(options.labels), *recorded_cases(options.recordings)], options.gpuwhy))
+    if not options.further_logs:
+        print(table([*listed_cases(options.labels), *recorded_cases(options.recordings)], options.gpuwhy), end="\n\n")
+    print(answers_table(labelled_sets(options.further_logs), options.gpuwhy))

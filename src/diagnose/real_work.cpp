@@ -21,9 +21,10 @@ constexpr double kLightPower = 0.30;
 // With no limit and no known product.
 constexpr double kMoreThanAnySpin = 300;  // watts
 constexpr double kMoreThanMostSpins = 160;
-constexpr double kFarAboveIdle = 3;  // times the least seen; these two go together
-constexpr double kAboveIdle = 1.8;   // these two are enough where kernels are seen to end
-constexpr double kAboveAnyIdle = 130;
+constexpr double kFarAboveIdle = 3;    // times the least seen; these two go together
+constexpr double kAboveIdle = 1.8;     // each of these three is enough where kernels are seen to end
+constexpr double kAboveAnyIdle = 130;  // watts
+constexpr double kFullClock = 0.9;
 
 constexpr double kParkedMemoryClock = 200e6;  // a Radeon idles at 96 MHz, and works at 900 or more
 
@@ -36,7 +37,8 @@ Doubt doubt_by_power(const GpuRun& gpu, const GpuWindow& working, double watts) 
   const bool kernels_end = below(working.mean(Metric::Utilization), 0.995) && below(gpu.work->utilization, 0.99);
   const bool is_work = watts >= kMoreThanAnySpin ||
                        (watts >= kMoreThanMostSpins && at_least(over_idle, kFarAboveIdle)) ||
-                       (kernels_end && (at_least(over_idle, kAboveIdle) || watts >= kAboveAnyIdle));
+                       (kernels_end && (at_least(over_idle, kAboveIdle) || watts >= kAboveAnyIdle ||
+                                        at_least(share_of_full_clock(working), kFullClock)));
   return is_work ? Doubt::None : Doubt::UnknownPowerScale;
 }
 

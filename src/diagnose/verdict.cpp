@@ -21,13 +21,20 @@ constexpr double kAtPowerLimit = 0.85;
 constexpr double kDesktopUtilization = 0.10;
 constexpr double kDesktopBytes = 1.5 * kGiB;
 
+bool is_a_split_model(const Finding& finding) {
+  return finding.id == FindingId::Underused && finding.facts.text(Fact::Pattern) == "split" &&
+         finding.facts.is(Fact::IsOneJob);
+}
+
 // What the findings say of one GPU.
 struct Marks {
   bool problem = false;
   bool doubt = false;
+  bool takes_turns = false;
 
   void add(const Finding& finding, bool is_shown) {
     problem = problem || (is_shown && is_a_problem(finding));
+    takes_turns = takes_turns || is_a_split_model(finding);
     doubt = doubt || is_a_problem(finding) || casts_doubt(finding);
   }
 };
@@ -50,14 +57,14 @@ bool has_a_low_clock(const GpuRun& gpu) {
                is_capped ? kLowCappedClock : kLowClock);
 }
 
-Doubt doubt_about_work(const GpuRun& gpu, const WorkSpan& work, const Run& run) {
+Doubt doubt_about_work(const GpuRun& gpu, const WorkSpan& work, Marks marks, const Run& run) {
   const State state = gpu.active.state();
   if (gpu.active.share(State::Spinning) >= kSpinningShare) return Doubt::Spins;
   if (gpu.is_snapshot()) return Doubt::Snapshot;
   if (has_stopped_and_stayed(gpu)) return Doubt::Stopped;
   if (run.job.exit_status().value_or(0) != 0) return Doubt::JobFailed;
   if (work.seconds < threshold::kShortestRun) return Doubt::TooShort;
-  if (state == State::CodecBound) return Doubt::None;
+  if (state == State::CodecBound || (marks.takes_turns && gpu.active.metrics.has(Metric::Power))) return Doubt::None;
   if (work.utilization < threshold::kFullyBusy) return Doubt::PartlyBusy;
   if (has_a_low_clock(gpu)) return Doubt::LowClock;
   const auto progress = run.job.throughput();
@@ -76,7 +83,7 @@ Judgement judge(const GpuRun& gpu, Marks marks, const Run& run) {
   if (marks.doubt) return inconclusive(Doubt::Finding);
   if (state == State::Idle && !gpu.work) return {Verdict::Idle, Doubt::None};
   if (state == State::Held && !gpu.work) return inconclusive(Doubt::OnlyHolds);
-  const Doubt doubt = doubt_about_work(gpu, gpu.work.value_or(WorkSpan{gpu.active.seconds}), run);
+  const Doubt doubt = doubt_about_work(gpu, gpu.work.value_or(WorkSpan{gpu.active.seconds}), marks, run);
   return doubt == Doubt::None ? Judgement{Verdict::Healthy, doubt} : inconclusive(doubt);
 }
 
@@ -102,6 +109,7 @@ std::string_view name_of(Verdict verdict) {
 
 bool casts_doubt(const Finding& finding) {
   using enum FindingId;
+  if (finding.id == Oversized || is_a_split_model(finding)) return false;
   // One checkpoint, or memory that grows in a job's first minutes, is what healthy jobs do.
   if (finding.id == CheckpointStalls || finding.id == MemoryLeak)
     return finding.suspected && finding.severity > Severity::Info;

@@ -104,8 +104,9 @@ GpuWindow as_pause_within_work(GpuWindow pause) {
 Phases phases_of(Phases stretches, size_t first, size_t end) {
   GpuWindow start_up = merged(std::span(stretches).subspan(first, end - first));
   Phases phases;
-  if (start_up.seconds >= kShortestPhase) {
-    GpuWindow idle = merged(std::span(stretches).first(first));
+  GpuWindow idle = merged(std::span(stretches).first(first));
+  // Idle time that is too short for a phase of its own counts with the start-up.
+  if (!start_up.empty() && start_up.seconds + (idle.seconds < kShortestPhase ? idle.seconds : 0) >= kShortestPhase) {
     if (idle.seconds < kShortestPhase) {
       idle.merge(start_up);
       start_up = std::move(idle);

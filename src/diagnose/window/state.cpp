@@ -105,7 +105,7 @@ State classify_without_counters(const GpuWindow& w, double utilization, const Se
   // Its power is the whole processor's, and says little of the GPU.
   if (w.gpu && is_integrated(*w.gpu)) return State::Busy;
   const auto memory_busy = w.mean(Metric::MemoryBusy);
-  const auto power = ratio(w.mean(Metric::Power), power_limit(w));
+  const auto power = has_impossible_power(w) ? std::nullopt : ratio(w.mean(Metric::Power), power_limit(w));
   if (is_pinned_and_still(w) && (seen.has_cooled_while_pinned || draws_as_if_idle(w, seen)) && !is_slowed(w, seen))
     return State::Spinning;
   if (below(power, kLightPower) && below(memory_busy, kLightMemoryBusy) && !is_slowed(w, seen))

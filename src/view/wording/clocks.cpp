@@ -22,7 +22,7 @@ void add_clock_loss(Writer& out) {
       {{Fact::MaxClock, "its maximum of {}"},
        {Fact::RatedClock, "its rated {}"},
        {Fact::HighestClock, "the highest seen, {}"},
-       {Fact::UsualClock, "the {} that NVIDIA's GPUs since 2017 all reach"}});
+       {Fact::UsualClock, "the {} that NVIDIA's data-centre GPUs since 2017 all reach"}});
   for (const auto& [fact, words] : kReferences) {
     if (const auto hertz = out.facts.number(fact))
       out.evidence("The clock is {}, {} below {}.", megahertz(out[Fact::Clock]), percent(out[Fact::ClockLoss]),
@@ -108,7 +108,9 @@ template <>
 void word<FindingId::PowerCapped>(Writer& out) {
   if (out.facts.is(Fact::IsInferred)) return word_inferred_cap(out);
   const auto limit = out.facts.number(Fact::PowerLimit);
-  if (const auto share = out.facts.number(Fact::TimeShare)) {
+  if (out.facts.text(Fact::CapSign) == "under-limit") {
+    out.evidence("The driver's power-cap flag is set for {} of its working time.", percent(out[Fact::TimeShare]));
+  } else if (const auto share = out.facts.number(Fact::TimeShare)) {
     out.evidence("It is at its limit{} for {} of its working time.", limit ? sprint(" of {:.0f} W", *limit) : "",
                  percent(*share));
   } else {

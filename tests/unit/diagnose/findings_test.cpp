@@ -64,6 +64,7 @@ TEST(Findings, EveryDemoGivesItsVerdictAndNoOther) {
       {"link-degraded", "link-degraded/pcie"},
       {"oversized", "oversized(info)"},
       {"regression", "regression/throughput"},
+      {"slow-start", "slow-start/load"},
   };
   for (const sources::DemoScenario& scenario : sources::demo_scenarios()) {
     const diagnose::Diagnosis diagnosis = demo(scenario.name);

@@ -12,6 +12,7 @@ namespace {
 constexpr double kSteadyLoad = 0.95;     // utilization; gaps would move the power
 constexpr double kFlatPowerShare = 0.5;  // of the working time
 constexpr double kMayBeHeat = 80;        // °C; from here on, heat may be what makes the clock sag
+constexpr double kFlatOut = 0.5;         // utilization
 constexpr double kAtPowerLimit = 0.97;
 constexpr double kPowerCappedShare = 0.25;  // of the busy time
 constexpr double kLimitLowered = 0.98;      // of the default
@@ -80,6 +81,8 @@ class PowerCappedDetector final : public Detector {
     if (capped_.empty() || seconds_ < kPowerCappedShare * working_seconds_) return;
     const bool flagged = throttled_share(capped_, Metric::ThrottlePowerCap, Metric::PowerThrottled).has_value();
     Finding finding = describe(capped_, gpu, flagged && !gpu.is_snapshot() ? Confidence::High : Confidence::Medium);
+    // A GPU that mostly waits is not working flat out, though its bursts touch the limit.
+    if (finding.severity == Severity::Info && below(capped_.mean(Metric::Utilization), kFlatOut)) return;
     finding.facts.set({{Fact::DefaultPowerLimit, capped_.mean(Metric::PowerDefaultLimit)},
                        {Fact::TimeShare, ratio(seconds_, working_seconds_)}});
     findings.push_back(std::move(finding));

@@ -39,7 +39,7 @@ class ImpossiblePowerDetector final : public Detector {
     if (has_impossible_power(window)) impossible_.merge(window);
   }
 
-  void report(const GpuRun& gpu, const Run& /*run*/, Findings& findings) const override {
+  void report(const GpuRun& /*gpu*/, const Run& /*run*/, Findings& findings) const override {
     const Stat* power = impossible_.metrics.find(Metric::Power);
     // A single such reading is common on laptops, and does no harm.
     if (power == nullptr || power->count < threshold::kFewestReadings || impossible_.seconds < threshold::kShortestRun)
