@@ -1,4 +1,5 @@
 #include "as_logged.h"
+#include "base/units.h"
 #include "sources/demo/demo.h"
 
 // The all-clear needs evidence, and a spin must show whatever the columns.
