@@ -220,6 +220,7 @@ TEST(RoundCutter, AStallSplitsNoRound) {
   EXPECT_EQ(rounds_cut_from(8, "8 8s4 8s4 8s4 8s4 8"), "888888");
   EXPECT_EQ(rounds_cut_from(8, "8 8S1 8S7 8s2 8 8"), "888888");
   EXPECT_EQ(rounds_cut_from(2, "2 2s1 2s1 2s1 2s1 2s1 2s1 2s1 2s1 2"), "2222222222");
+  EXPECT_EQ(rounds_cut_from(2, "2 2 1 1 1 1 2 2 2"), "2222222");  // stalls as long as the usual pause
 }
 
 TEST(RoundCutter, RowsThatAreMissingAreStillFound) {

@@ -7,6 +7,7 @@ namespace {
 
 constexpr size_t kFewestAtUsualPace = 3;  // rounds of another size, for it to be believed
 constexpr size_t kFewestAtAnotherPace = 12;
+constexpr Duration kShortestLoss = 3s;
 
 }  // namespace
 
@@ -27,13 +28,16 @@ std::optional<size_t> RoundCutter::first_round(bool has_ended) {
 
   const std::vector<Bunch> ahead = bunches();
   first = ahead.front().rows;
-  if (first <= gpus_ && is_steady(ahead, 0)) return expected_ = first;
-  // Rows are missing if counting on would put whole rounds out of step with their pauses.
   size_t alike = 1;
   while (alike < ahead.size() && ahead[alike].rows == first) ++alike;
+  // A GPU that falls off the bus is not back within seconds. Stalls as long as the usual pause look like that.
+  const bool is_brief = alike < ahead.size() && ahead[alike].rows == gpus_ && expected_ == gpus_ &&
+                        alike * first % gpus_ == 0 && times_[alike * first] - times_.front() < kShortestLoss;
+  if (first <= gpus_ && !is_brief && is_steady(ahead, 0)) return expected_ = first;
+  // Rows are missing if counting on would put whole rounds out of step with their pauses.
   const bool is_out_of_step = alike + 1 < ahead.size() && ahead[alike].rows == expected_ &&
                               ahead[alike + 1].rows == expected_ && alike * first % expected_ != 0;
-  const bool precedes_a_loss = first < expected_ && is_steady(ahead, 1) && ahead[1].rows < expected_;
+  const bool precedes_a_loss = first < expected_ && !is_brief && is_steady(ahead, 1) && ahead[1].rows < expected_;
   if (first <= gpus_ && (is_out_of_step || precedes_a_loss)) return first;
   return std::min(expected_, times_.size());
 }
