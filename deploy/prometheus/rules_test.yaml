@@ -147,6 +147,17 @@ tests:
             exp_annotations: { summary: a GPU 0 is filling its memory, runbook_url: "docs/findings.md#memory-leak" }
   - interval: 1m
     input_series:
+      - { series: 'gpuwhy_finding{host="a",gpu="0",id="memory-spill",severity="warning"}', values: "_ _ 1x40" }
+      - { series: 'gpuwhy_finding{host="a",gpu="1",id="memory-spill",severity="info"}', values: "1x40" }
+    alert_rule_test:
+      - { alertname: GpuMemorySpill, eval_time: 6m, exp_alerts: [] }
+      - alertname: GpuMemorySpill
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: { host: a, gpu: "0", severity: warning }
+            exp_annotations: { summary: a GPU 0 works from system memory, runbook_url: "docs/findings.md#memory-spill" }
+  - interval: 1m
+    input_series:
       - { series: 'gpuwhy_finding{host="a",gpu="0",id="link-degraded",severity="warning"}', values: "_ _ 1x40" }
       - { series: 'gpuwhy_finding{host="a",gpu="1",id="link-degraded",severity="info"}', values: "1x40" }
     alert_rule_test:

@@ -18,13 +18,16 @@ constexpr double kWorkingPowerOfASmallBoard = 0.60;
 constexpr double kSmallBoard = 150;  // watts
 constexpr double kLightPower = 0.30;
 
-// With no limit and no known product.
-constexpr double kMoreThanAnySpin = 300;  // watts
-constexpr double kMoreThanMostSpins = 160;
-constexpr double kFarAboveIdle = 3;    // times the least seen; these two go together
-constexpr double kAboveIdle = 1.8;     // each of these three is enough where kernels are seen to end
-constexpr double kAboveAnyIdle = 130;  // watts
-constexpr double kFullClock = 0.9;
+// With no limit and no known product. Each is in watts, or times the least power seen.
+constexpr double kMoreThanAnySpin = 300;
+constexpr double kMoreThanMostSpins = 160;  // with one of the next two
+constexpr double kFarAboveIdle = 3;
+constexpr double kFarAboveIdleWithQuietMemory = 6;
+
+// Where kernels are seen to end, any one of these is enough.
+constexpr double kAboveIdle = 1.8;
+constexpr double kAboveAnyIdle = 130;
+constexpr double kFullClock = 0.9;  // of what a well GPU holds
 
 constexpr double kParkedMemoryClock = 200e6;  // a Radeon idles at 96 MHz, and works at 900 or more
 
@@ -35,10 +38,13 @@ Doubt doubt_by_power(const GpuRun& gpu, const GpuWindow& working, double watts) 
   }
   const auto over_idle = ratio(watts, gpu.whole.metrics.min(Metric::Power));
   const bool kernels_end = below(working.mean(Metric::Utilization), 0.995) && below(gpu.work->utilization, 0.99);
-  const bool is_work = watts >= kMoreThanAnySpin ||
-                       (watts >= kMoreThanMostSpins && at_least(over_idle, kFarAboveIdle)) ||
-                       (kernels_end && (at_least(over_idle, kAboveIdle) || watts >= kAboveAnyIdle ||
-                                        at_least(share_of_full_clock(working), kFullClock)));
+  // Ranks that mostly wait for a slow link draw 270 W of an H100's 700, and hardly touch their memory.
+  const bool is_plenty =
+      working.metrics.has(Metric::MemoryBusy)
+          ? watts >= kMoreThanMostSpins && at_least(over_idle, kFarAboveIdleWithQuietMemory)
+          : watts >= kMoreThanAnySpin || (watts >= kMoreThanMostSpins && at_least(over_idle, kFarAboveIdle));
+  const bool is_work = is_plenty || (kernels_end && (at_least(over_idle, kAboveIdle) || watts >= kAboveAnyIdle ||
+                                                     at_least(share_of_full_clock(working), kFullClock)));
   return is_work ? Doubt::None : Doubt::UnknownPowerScale;
 }
 
@@ -58,7 +64,12 @@ Doubt doubt_of_real_work(const GpuRun& gpu) {
     return Doubt::None;
   // An integrated GPU's power is mostly the CPU's.
   const auto watts = is_integrated(gpu.gpu()) ? std::nullopt : working.mean(Metric::Power);
-  if (watts > 0.0) return doubt_by_power(gpu, working, watts.value_or(0));
+  const Doubt by_power = watts > 0.0 ? doubt_by_power(gpu, working, watts.value_or(0)) : Doubt::OnlyUtilization;
+  if (by_power == Doubt::None) return by_power;
+  const bool is_still =
+      at_least(working.mean(Metric::Utilization), threshold::kPinned) && below(memory_busy, threshold::kSpinMemoryBusy);
+  if (is_still && watts) return Doubt::Spins;
+  if (watts > 0.0) return by_power;
   return memory_busy || has_activity_counters(working) ? Doubt::LightLoad : Doubt::OnlyUtilization;
 }
 

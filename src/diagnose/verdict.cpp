@@ -45,8 +45,10 @@ bool has_only_a_desktop(const GpuRun& gpu, const Run& run) {
     return active.processes.front().client->graphics_only &&
            below(active.mean(Metric::Utilization), threshold::kFullyBusy);
   if (at_least(memory_in_use(active), kDesktopBytes) || !active.allocations.empty()) return false;
-  return !gpu.work ||
-         (run.gpus.size() > 1 && active.metrics.has(Metric::MemoryUsed) && gpu.work->utilization < kDesktopUtilization);
+  if (!gpu.work) return true;
+  const bool is_beside_others = run.gpus.size() > 1 && active.metrics.has(Metric::MemoryUsed);
+  if (is_beside_others) return gpu.work->utilization < kDesktopUtilization;
+  return gpu.work->utilization < threshold::kNoWork && gpu.whole.share(State::Idle) >= 1 - kDesktopUtilization;
 }
 
 bool has_a_low_clock(const GpuRun& gpu) {

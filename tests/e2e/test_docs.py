@@ -101,6 +101,13 @@ def test_the_scorecard_counts_misses_and_false_alarms(machine):
     assert "| hang |  |  |  | 0 / 0 / 1 |" in result.stdout and "| memory-leak |  |  |  | 0 / 1 / 0 |" in result.stdout
 
 
+def test_the_scorecard_counts_a_false_healthy_apart(machine):
+    rows = "demo:healthy\t\thang\t\ndemo:memory-bound\t\tmemory-bound healthy?\t\n"
+    labels = machine.write("labels.tsv", "source\toptions\texpected\twrong\n" + rows)
+    result = tool("score.py", "--gpuwhy", GPUWHY, "--labels", labels, "--recordings", os.devnull)
+    assert "| False healthy | 0 | 0 | 0 | 1 |" in result.stdout
+
+
 @pytest.mark.parametrize(
     ("include", "problem"),
     [('"view/json/json.h"', "may not include"), ("<unistd.h>", "only os/posix/"), ("<ctime>", "only os/posix/")],

@@ -55,6 +55,8 @@ def test_recordings_and_histories_say_what_they_said(machine, source):
     for command, then in said.items():
         output = machine.text(*command.split(), source)
         now = json.loads(output) if "--json" in command else output.splitlines()
+        if (source, command) == ("prometheus.gpuwhy", "explain"):  # its counters now earn the all-clear
+            then = [line.replace("node010:5: Working", "node010:5: No problem found. Working") for line in then]
         assert without_new_keys(now, then) == then, command
 
 

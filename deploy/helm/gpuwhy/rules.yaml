@@ -89,6 +89,13 @@ groups:
         annotations:
           summary: "{{ $labels.host }} GPU {{ $labels.gpu }} is filling its memory"
           runbook_url: docs/findings.md#memory-leak
+      - alert: GpuMemorySpill
+        expr: max by (host, gpu) (gpuwhy_finding{id="memory-spill", severity!="info"})
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.host }} GPU {{ $labels.gpu }} works from system memory"
+          runbook_url: docs/findings.md#memory-spill
       - alert: GpuLinkDegraded
         expr: max by (host, gpu, cause) (gpuwhy_finding{id="link-degraded", severity!="info"})
         for: 5m

@@ -44,13 +44,21 @@ bool has_most_of_the_idle_time(const Finding& winner, const Finding& loser, cons
   return winner.severity >= loser.severity && winner.seconds_lost >= loser.seconds_lost / 2;
 }
 
+bool names_a_busy_loop(const Finding& winner, const Finding& /*loser*/, const Run& /*run*/) {
+  return winner.cause != Cause::LoopBlocked;
+}
+
+bool says_more_than_blocked(const Finding& winner, const Finding& loser, const Run& run) {
+  return loser.cause == Cause::LoopBlocked && has_most_of_the_idle_time(winner, loser, run);
+}
+
 // A job that has often come back from such a stop is not hung in this one.
 bool is_one_of_its_stops(const Finding& winner, const Finding& loser, const Run& /*run*/) {
   return loser.facts.number(Fact::LongestSeconds) <= 2 * winner.facts.number(Fact::LongestSeconds).value_or(0);
 }
 
 bool is_the_cause_of_the_low_clock(const Finding& winner, const Finding& loser, const Run& /*run*/) {
-  return winner.severity > Severity::Info && !loser.facts.is(Fact::IsFlagged);
+  return !loser.facts.is(Fact::IsFlagged) && (winner.severity > Severity::Info || !loser.facts.is(Fact::IsClockFixed));
 }
 
 // Both findings must overlap in time.
@@ -75,7 +83,8 @@ const std::vector<Rule>& rules() {
       {Straggler, Reach::Peers, {LaunchBound, TransferBound}},
       {LaunchBound, Reach::Gpu, {HostBound}, keeps_the_thread_busy},
       {InputStarved, Reach::Job, {PeriodicStalls}},
-      {HostBound, Reach::Job, {PeriodicStalls}},
+      {HostBound, Reach::Job, {PeriodicStalls}, names_a_busy_loop},
+      {PeriodicStalls, Reach::Gpu, {HostBound}, says_more_than_blocked},
       {CheckpointStalls, Reach::Job, {PeriodicStalls}},
       {PeriodicStalls, Reach::Job, {Underused}, has_most_of_the_idle_time},
       {PeriodicStalls, Reach::Job, {Hang}, is_one_of_its_stops},

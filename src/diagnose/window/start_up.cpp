@@ -39,6 +39,13 @@ bool is_a_start(const GpuWindow& first, bool follows_idle_time, std::optional<do
   return follows_idle_time || below(ratio(first.metrics.min(Metric::MemoryUsed), memory), kLoadedMemory);
 }
 
+// The window in which steady work begins, and which is partly busy only for that.
+bool is_the_onset(const Phase& stretch) {
+  const WorkPattern& pattern = stretch.window.work_pattern;
+  return works(stretch) && pattern.gaps == 0 && pattern.tail == 0 &&
+         stretch.window.seconds < 2 * threshold::kWindowSeconds;
+}
+
 // The first steady stretch from which the job stays busy, if little work came before it.
 std::optional<size_t> start_of_steady_work(Stretches job) {
   while (!job.empty() && !works(job.back())) job = job.first(job.size() - 1);
@@ -53,7 +60,8 @@ std::optional<size_t> start_of_steady_work(Stretches job) {
        i < job.size() && busy_before <= std::max(kWarmUpWork * busy_after, std::min(kLongestWarmUp, busy_after / 2));
        ++i) {
     const bool is_a_blip = i + 1 < job.size() && job[i].window.seconds < job[i + 1].window.seconds;
-    if (job[i].kind == PhaseKind::Steady && !is_a_blip && busy_after >= threshold::kFullyBusy * seconds_after) return i;
+    if (job[i].kind == PhaseKind::Steady && !is_a_blip && busy_after >= threshold::kFullyBusy * seconds_after)
+      return i > 0 && is_the_onset(job[i - 1]) ? i - 1 : i;
     busy_before += busy_seconds(job[i]);
     busy_after -= busy_seconds(job[i]);
     seconds_after -= job[i].window.seconds;

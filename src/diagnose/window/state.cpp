@@ -40,7 +40,7 @@ constexpr double kSlowedClock = 0.70;
 constexpr double kLightPower = 0.40;
 constexpr double kLightMemoryBusy = 0.15;
 constexpr double kSaturatedMemoryBusy = 0.90;  // time, not bandwidth: a GEMM at 690 of 700 W reads up to 0.89
-constexpr double kSurelySaturatedMemoryBusy = 0.97;
+
 constexpr double kFullPower = 0.85;
 constexpr double kComputeMemoryBusy = 0.50;
 
@@ -112,10 +112,7 @@ State classify_without_counters(const GpuWindow& w, double utilization, const Se
     return State::LaunchBound;
   // An Instinct measures its bandwidth, though none of its pipes.
   if (at_least(w.mean(Metric::DramActive), kDramBound) && w.gpu && !is_nvidia(*w.gpu)) return State::MemoryBound;
-  const bool has_power_to_spare = below(power, kFullPower);
-  if (at_least(ratio(memory_busy, utilization),
-               has_power_to_spare ? kSaturatedMemoryBusy : kSurelySaturatedMemoryBusy) &&
-      (has_power_to_spare || !power))
+  if (below(power, kFullPower) && at_least(ratio(memory_busy, utilization), kSaturatedMemoryBusy))
     return State::MemoryBound;
   if (at_least(power, kFullPower) && below(memory_busy, kComputeMemoryBusy)) return State::ComputeBound;
   return State::Busy;

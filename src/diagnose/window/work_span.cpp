@@ -13,13 +13,13 @@ std::optional<WorkSpan> work_span(const GpuWindow& window) {
   WorkSpan span{.left_out_before = work_pattern.lead > own_pause ? work_pattern.lead : 0,
                 .left_out_after = work_pattern.tail > own_pause ? work_pattern.tail : 0};
   // A context gives a faint blip as it is made and destroyed, which would put the idle time beside it into the work.
-  const auto leave_out_blip = [&](const WorkPattern::Edge& edge, double& left_out) {
+  const auto leave_out_blip = [&](const WorkPattern::Edge& edge, double outer_pause, double& left_out) {
     const bool is_a_blip = edge.work_seconds > 0 && edge.work_seconds <= std::max(1.0, resolution(window)) &&
-                           edge.seconds >= 2 * edge.work_seconds;
+                           edge.seconds - outer_pause - edge.work_seconds > resolution(window) / 2;
     if (is_a_blip && work_pattern.worked_clearly && !window.summarized) left_out = edge.seconds;
   };
-  leave_out_blip(work_pattern.faint_lead, span.left_out_before);
-  leave_out_blip(work_pattern.faint_tail, span.left_out_after);
+  leave_out_blip(work_pattern.faint_lead, work_pattern.lead, span.left_out_before);
+  leave_out_blip(work_pattern.faint_tail, work_pattern.tail, span.left_out_after);
   span.seconds = std::max(0.0, work_pattern.seconds - span.left_out_before - span.left_out_after);
   span.utilization =
       span.seconds > 0 ? std::min(utilization->sum / span.seconds, utilization->max) : utilization->mean();

@@ -20,7 +20,7 @@ const char* brief_reason(Doubt doubt) {
     case Doubt::NoUtilization:
       return "there is no utilization reading";
     case Doubt::Spins:
-      return "a GPU reads busy at nearly idle power, which may be a hang";
+      return "a GPU reads busy but shows no sign of work, which may be a hang";
     case Doubt::OnlyHolds:
       return "a process holds GPU memory and does no work";
     case Doubt::Stopped:

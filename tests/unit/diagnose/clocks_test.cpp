@@ -83,6 +83,14 @@ TEST(PowerCap, IsNormalOnlyAtTheFullLimitWithMostOfTheClockLeft) {
             "problem: power-capped/lowered-limit below-rating");
 }
 
+TEST(PowerCap, ThatOnlyFlatPowerShowsAccountsForAMovingClock) {
+  const auto script = [](Gpu& gpu, int, int second) {
+    gpu.kernels.watts = 397;
+    gpu.clock_mhz = second == 0 ? 1980 : 900 + 60 * (second / 10 % 6);
+  };
+  EXPECT_EQ(answer(diagnosis_of_log({1, 120, script}, kNoLimits, "")), "inconclusive: power-capped(info)");
+}
+
 TEST(PowerCap, IsNotTheCauseWhenTheSensorReadsTheImpossible) {
   const auto bogus_for = [](int seconds) {
     return verdict(diagnosis_of({1, 60, [=](Gpu& gpu, int, int second) {

@@ -40,6 +40,21 @@ TEST(Verdict, LightPowerIsNoEvidenceOfWork) {
             Doubt::UnknownPowerScale);
 }
 
+TEST(Verdict, MiddlingPowerWithQuietMemoryIsNoEvidenceEither) {
+  const auto with = [](double memory_busy) {
+    return diagnosis_of_log({1, 90,
+                             [=](Gpu& gpu, int, int second) {
+                               gpu.kernels = {.memory_busy = memory_busy, .watts = 380};
+                               if (second < 10) gpu = {.busy = 0, .memory_gib = 0};
+                             }},
+                            {Utilization, MemoryBusy, Power}, "")
+        .assessment.overall.doubt;
+  };
+  EXPECT_EQ(with(0.4), Doubt::None);
+  EXPECT_EQ(with(0.08), Doubt::UnknownPowerScale);
+  EXPECT_EQ(with(0), Doubt::Spins);
+}
+
 TEST(Verdict, IsTheWorstOfTheGpusAndAnIdleOneDoesNotSpoilIt) {
   const diagnose::Diagnosis diagnosis = diagnosis_of({2, 30, [](Gpu& gpu, int index, int) {
                                                         if (index == 1)

@@ -30,7 +30,7 @@ struct Viewer {
       board.add(std::move(sample));
       board.refresh();
     }
-    board.verdicts = {view::Verdicts::Basis::Current, current.shown()};
+    board.verdicts = {view::Verdicts::Basis::Current, current.shown(), current.assessment().overall};
   }
 
   view::Screen screen() const { return view::draw_top({width, height, unicode}, board, state); }

@@ -14,6 +14,8 @@ constexpr double kUnderusedWarning = 0.50;
 constexpr double kShortestDip = 20;     // of low use within a busy run
 constexpr double kLongUnderuse = 3600;  // bursts for this long are a waste, whatever their reason
 
+constexpr double kJobLogInterval = 300;  // seconds; a log that is coarser watches a machine, and not a job
+
 constexpr double kLevelPauses = 0.03;      // of the time
 constexpr double kLevelSpread = 0.30;      // deviation over mean; a T4 that generates one token at a time has 0.18
 constexpr double kLeastLaunchLoad = 0.20;  // utilization; a thread that launches flat out keeps a GPU busier than this
@@ -133,7 +135,11 @@ std::optional<Finding> describe_underused(const GapEpisodes& unexplained, const 
   const bool irregular = !step_period(gpu.active) &&
                          (work_pattern.longest_gap >= kBurstPause * work.seconds || long_pauses >= kBurstPause);
   const bool bursts = throughout && !coarse && (separate_runs || irregular);
-  const bool low = !coarse && 1 - gaps.idle_share() < kUnderusedWarning;
+  // A coarse log may be of a shared machine between jobs. Not so if nearly every reading shows one at work.
+  const bool shows_a_job =
+      !coarse || (!gpu.active.averaged && !gpu.active.scraped && resolution(gpu.active) <= kJobLogInterval &&
+                  work.seconds >= kLongUnderuse && long_pauses < kBurstPause);
+  const bool low = shows_a_job && 1 - gaps.idle_share() < kUnderusedWarning;
   const bool lasting =
       bursts ? !separate_runs && work.seconds >= kLongUnderuse : throughout || gaps.seconds >= kLongDip;
   const bool maybe_a_desktop = gpu.active.coverage().is_gpu_only() && work.utilization < kDesktopUtilization &&
