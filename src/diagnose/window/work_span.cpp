@@ -2,24 +2,32 @@
 
 namespace gpuwhy::diagnose {
 
+namespace {
+
+// A context gives a faint blip as it is made and destroyed, which would put the idle time beside it into the work. This
+// is that time at one end, or 0 if there is no such blip.
+double gap_beside_blip(const WorkPattern::Edge& edge, double outer_pause, const GpuWindow& window) {
+  if (edge.work_seconds == 0 || !window.work_pattern.worked_clearly || window.summarized) return 0;
+  const double gap = edge.seconds - outer_pause - edge.work_seconds;
+  return edge.work_seconds <= std::max(1.0, resolution(window)) && gap > resolution(window) / 2 ? gap : 0;
+}
+
+}  // namespace
+
 std::optional<WorkSpan> work_span(const GpuWindow& window) {
   const WorkPattern& work_pattern = window.work_pattern;
   const Stat* utilization = window.metrics.find(Metric::Utilization);
   if (!work_pattern.worked || utilization == nullptr) return std::nullopt;
+  const double lead_blip_gap = gap_beside_blip(work_pattern.faint_lead, work_pattern.lead, window);
+  const double tail_blip_gap = gap_beside_blip(work_pattern.faint_tail, work_pattern.tail, window);
+  const int gaps = work_pattern.gaps - (lead_blip_gap > 0 ? 1 : 0) - (tail_blip_gap > 0 ? 1 : 0);
+  const double gap_seconds = work_pattern.gap_seconds - lead_blip_gap - tail_blip_gap;
   // One long gap is no pattern, and does not excuse another at the end.
-  const double own_pause = work_pattern.gaps == 0 ? 0
-                                                  : 1.5 * std::min(work_pattern.longest_gap,
-                                                                   2 * work_pattern.gap_seconds / work_pattern.gaps);
-  WorkSpan span{.left_out_before = work_pattern.lead > own_pause ? work_pattern.lead : 0,
-                .left_out_after = work_pattern.tail > own_pause ? work_pattern.tail : 0};
-  // A context gives a faint blip as it is made and destroyed, which would put the idle time beside it into the work.
-  const auto leave_out_blip = [&](const WorkPattern::Edge& edge, double outer_pause, double& left_out) {
-    const bool is_a_blip = edge.work_seconds > 0 && edge.work_seconds <= std::max(1.0, resolution(window)) &&
-                           edge.seconds - outer_pause - edge.work_seconds > resolution(window) / 2;
-    if (is_a_blip && work_pattern.worked_clearly && !window.summarized) left_out = edge.seconds;
-  };
-  leave_out_blip(work_pattern.faint_lead, work_pattern.lead, span.left_out_before);
-  leave_out_blip(work_pattern.faint_tail, work_pattern.tail, span.left_out_after);
+  const double own_pause =
+      gaps <= 0 ? 0 : 1.5 * std::min({work_pattern.longest_gap, gap_seconds, 2 * gap_seconds / gaps});
+  const auto left_out = [&](double pause) { return pause > own_pause ? pause : 0; };
+  WorkSpan span{.left_out_before = lead_blip_gap > 0 ? work_pattern.faint_lead.seconds : left_out(work_pattern.lead),
+                .left_out_after = tail_blip_gap > 0 ? work_pattern.faint_tail.seconds : left_out(work_pattern.tail)};
   span.seconds = std::max(0.0, work_pattern.seconds - span.left_out_before - span.left_out_after);
   span.utilization =
       span.seconds > 0 ? std::min(utilization->sum / span.seconds, utilization->max) : utilization->mean();

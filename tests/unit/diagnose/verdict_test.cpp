@@ -149,6 +149,18 @@ TEST(Counters, ShortWorkHasTheStateOfItsKernels) {
   }
 }
 
+TEST(Counters, TheBlipsOfAContextAreNoPartOfShortWork) {
+  const diagnose::Diagnosis diagnosis =
+      diagnosis_of_log({1, 30,
+                        [](Gpu& gpu, int, int second) {
+                          gpu.step = 0.01;
+                          gpu.busy = second >= 15 && second < 19 ? 1 : second == 4 || second == 22 ? 0.06 : 0;
+                        }},
+                       {Utilization, TensorActive, DramActive});
+  EXPECT_NEAR(diagnosis.run.gpus[0].active_seconds(), 4, 0.1);
+  EXPECT_EQ(answer(diagnosis), "healthy");
+}
+
 TEST(Counters, AGb10sMemoryBusyIsNoReading) {
   const diagnose::Diagnosis diagnosis = diagnosis_of_log(
       {1, 30, [](Gpu& gpu, int, int) { gpu.kernels.memory_busy = 0; }}, {Utilization, MemoryBusy}, "NVIDIA GB10");
