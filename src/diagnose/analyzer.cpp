@@ -29,7 +29,7 @@ void Analyzer::add_device(const Observation& device, const Sample& sample, Gpu& 
     gpu.detectors.clear();
     std::ranges::copy(device.summary->findings, std::back_inserter(job_findings_[device.entity->id]));
   } else if (kind == Summary::Kind::Stretch) {
-    if (!gpu.in_detail) gpu.in_detail = gpu.run;
+    if (!gpu.in_detail) gpu.in_detail = std::make_unique<GpuRunBuilder>(gpu.run);
     for (const KeptFinding& finding : device.summary->findings) gpu.kept.add(finding, to_seconds(sample.span));
   }
   if (goal_ == Goal::Findings) return;

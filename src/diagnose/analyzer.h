@@ -52,7 +52,7 @@ class Analyzer {
     bool has_windows = false;
 
     // Once there has been a summary: the run without those, and the findings that came with them.
-    std::optional<GpuRunBuilder> in_detail;
+    std::unique_ptr<GpuRunBuilder> in_detail;
     bool has_detail = false;
     FindingTally kept;
   };

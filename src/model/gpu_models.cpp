@@ -138,19 +138,24 @@ const GpuModel* find_gpu_model(std::string_view name) {
     for (const GpuModel& model : kModels) models[plain_name(model.name)] = &model;
     return models;
   }();
-  const auto found = kByName.find(plain_name(name));
-  return found == kByName.end() ? nullptr : found->second;
+  // It is asked for every window, and nearly always of the same product.
+  thread_local std::pair<std::string, const GpuModel*> latest;
+  if (name != latest.first) {
+    const auto found = kByName.find(plain_name(name));
+    latest = {std::string(name), found == kByName.end() ? nullptr : found->second};
+  }
+  return latest.second;
 }
 
 std::optional<double> rated_watts(std::string_view name) {
   static const auto kByName = [] {
-    std::map<std::string, std::optional<double>> ratings;
-    for (const GpuModel& model : kModels) ratings[plain_name(model.name)] = model.watts;
+    std::map<std::string, double> ratings;
     for (const auto& [product, watts] : kOtherRatings) ratings[plain_name(product)] = watts;
     return ratings;
   }();
+  if (const GpuModel* model = find_gpu_model(name)) return model->watts;
   const auto found = name.empty() ? kByName.end() : kByName.find(plain_name(name));
-  return found == kByName.end() ? std::nullopt : found->second;
+  return found == kByName.end() ? std::nullopt : std::optional(found->second);
 }
 
 bool is_desktop_or_laptop_product(std::string_view name) {

@@ -28,13 +28,18 @@ void EpisodeSum::add(const GpuWindow& episode) {
   if (count++ == 0 || episode.seconds >= longest.seconds) longest = episode;
 }
 
+const GpuWindow Episodes::kNone;
+
 void Episodes::observe(const GpuWindow& window, bool matches) {
   if (!matches && open().empty()) return;
-  if (const auto closed = tracker_.observe(window, matches); closed && counts_(*closed)) closed_.add(*closed);
+  if (!seen_) seen_ = std::make_unique<Seen>();
+  if (const auto closed = seen_->tracker.observe(window, matches); closed && counts_(*closed))
+    seen_->closed.add(*closed);
 }
 
 EpisodeSum Episodes::sum() const {
-  EpisodeSum sum = closed_;
+  if (!seen_) return {};
+  EpisodeSum sum = seen_->closed;
   if (!open().empty() && counts_(open())) sum.add(open());
   return sum;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 
 #include "model/window.h"
@@ -49,12 +50,18 @@ class Episodes {
 
   // The open one too, if it counts already.
   EpisodeSum sum() const;
-  const GpuWindow& open() const { return tracker_.open(); }
+  const GpuWindow& open() const { return seen_ ? seen_->tracker.open() : kNone; }
 
  private:
+  struct Seen {
+    EpisodeTracker tracker;
+    EpisodeSum closed;
+  };
+
+  static const GpuWindow kNone;
+
   Test counts_;
-  EpisodeTracker tracker_;
-  EpisodeSum closed_;
+  std::unique_ptr<Seen> seen_;  // from the first match on: windows are large, and most GPUs never have an episode
 };
 
 }  // namespace gpuwhy::diagnose

@@ -128,12 +128,11 @@ bool CurrentFindings::is_outdated(const Finding& finding, const Sample& sample) 
          });
 }
 
-Findings CurrentFindings::present_findings(const Sample& sample, Findings recent) const {
+Findings CurrentFindings::present_findings(const Sample& sample, Findings whole, Findings present) const {
   const auto is_past = [&](const Finding& finding) {
     return !is_current(finding, sample) || is_outdated(finding, sample);
   };
-  Findings whole = whole_.findings().findings;
-  Findings present = std::move(recent);
+
   std::erase_if(whole, is_past);
   std::erase_if(present, is_past);
   std::erase_if(present, begins_with_an_event);
@@ -157,8 +156,10 @@ Findings CurrentFindings::present_findings(const Sample& sample, Findings recent
 void CurrentFindings::judge(const Sample& sample) {
   const Time now = sample.time;
   std::vector<bool> renewed(entries_.size());
+  // First, so that two runs are never held at once.
+  Findings whole = whole_.findings().findings;
   auto [recent, recent_run] = older_->analyzer.findings();
-  for (Finding& finding : present_findings(sample, std::move(recent))) {
+  for (Finding& finding : present_findings(sample, std::move(whole), std::move(recent))) {
     size_t known = 0;
     while (known < renewed.size() && (renewed[known] || !is_same_trouble(entries_[known].finding, finding))) ++known;
     if (known == renewed.size()) {
@@ -184,8 +185,13 @@ void CurrentFindings::judge(const Sample& sample) {
   for (const Entry& entry : entries_) {
     if (!entry.shown) unconfirmed.push_back(entry.finding);
   }
-  assessment_ = assess(recent_run, shown(), unconfirmed);
-  if (assessment_.overall.verdict == Verdict::Problem) without_findings_ = assess(recent_run, {}, unconfirmed).overall;
+  const Findings on_show = shown();
+  assessment_ = assess(recent_run, on_show, unconfirmed);
+  if (std::ranges::count(on_show, FindingId::GpuFault, &Finding::id) > 0) {
+    std::ranges::copy_if(on_show, std::back_inserter(unconfirmed),
+                         [](const Finding& one) { return one.id != FindingId::GpuFault; });
+    without_faults_ = assess(recent_run, {}, unconfirmed).overall;
+  }
   // The findings that take time are looked for in the whole run, and watching goes on.
   for (Unchecked& entry : assessment_.unchecked) entry.lacks_time = false;
   std::erase_if(assessment_.unchecked, [](const Unchecked& entry) { return entry.lacks == Evidence::None; });

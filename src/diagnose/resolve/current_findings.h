@@ -36,8 +36,8 @@ class CurrentFindings {
   // Of the last half minute to a minute, with the findings that are shown.
   const Assessment& assessment() const { return assessment_; }
 
-  // The same from the readings alone, for when those findings have expired.
-  Judgement without_findings() const { return without_findings_; }
+  // The same without the faults, for a watcher that lets a passing one expire.
+  Judgement without_faults() const { return without_faults_; }
 
   std::pair<Findings, Assessment> of_the_whole_run();
 
@@ -67,7 +67,7 @@ class CurrentFindings {
   void feed_analyzers(const Input& input);
   void follow_gpus(const Sample& sample);
   bool is_outdated(const Finding& finding, const Sample& sample) const;
-  Findings present_findings(const Sample& sample, Findings recent) const;
+  Findings present_findings(const Sample& sample, Findings whole, Findings present) const;
   void judge(const Sample& sample);
   void show_the_confirmed(Time now);
 
@@ -83,7 +83,7 @@ class CurrentFindings {
   Duration watched_{};
   std::vector<Entry> entries_;
   Assessment assessment_;
-  Judgement without_findings_;
+  Judgement without_faults_;
   std::map<std::string, GpuPast> gpus_;
 };
 

@@ -66,7 +66,7 @@ Assessment WatchFindings::assessment(const Findings& shown) const {
   } else if (!current_->has_watched_enough()) {
     assessment.overall = {Verdict::Inconclusive, Doubt::TooShort};
   } else if (assessment.overall.verdict == Verdict::Problem) {
-    assessment.overall = current_->without_findings();
+    assessment.overall = current_->without_faults();
   }
   return assessment;
 }

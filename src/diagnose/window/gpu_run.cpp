@@ -104,13 +104,13 @@ void GpuRunBuilder::trace(const Observation& gpu, const Sample& sample) {
 GpuRun GpuRunBuilder::build() const {
   Sums sums = sums_;
   sums.add(streak_, streak_sorting_);
-  const std::vector<Phase>& stretches = sums.phases.stretches();
+  std::vector<Phase> stretches = std::move(sums.phases).stretches();
   const StartUpRange start_up = find_start_up(stretches).value_or(StartUpRange{});
   GpuRun run{.fully_busy = std::move(sums.fully_busy),
              .latest = latest_,
              .utilization = utilization_,
              .power = power_,
-             .phases = phases_of(stretches, start_up.first, start_up.end),
+
              .owners = owners_.parts()};
   GpuWindow all = sums.before_first_work;
   all.merge(sums.active);
@@ -122,6 +122,7 @@ GpuRun GpuRunBuilder::build() const {
   if (!run.work) {
     run.whole = all;
     run.active = sums.active.empty() || sums.active.state() == State::Waiting || only_blips ? all : sums.active;
+    run.phases = phases_of(std::move(stretches), start_up.first, start_up.end);
     return run;
   }
   const auto add_end = [&](const GpuWindow& end, bool left_out) {
@@ -136,6 +137,7 @@ GpuRun GpuRunBuilder::build() const {
   run.start_up = merged(std::span(stretches).subspan(start_up.first, start_up.end - start_up.first));
   if (run.start_up.work_pattern.worked) leave_out_start_up(run, std::span(stretches).subspan(start_up.end));
   judge_short_work_as_a_whole(run);
+  run.phases = phases_of(std::move(stretches), start_up.first, start_up.end);
   return run;
 }
 

@@ -6,9 +6,8 @@
 namespace gpuwhy::diagnose {
 namespace {
 
-constexpr double kImpossiblePower = 3;  // times the limit; a cap below the GPU's floor is exceeded by half at most
-constexpr double kCoolCore = 60;        // °C; no GPU slows down under 70
-constexpr double kWarmMemory = 80;      // °C, for the hotspot too
+constexpr double kCoolCore = 60;    // °C; no GPU slows down under 70
+constexpr double kWarmMemory = 80;  // °C, for the hotspot too
 
 // The maximum of these products is the end of a table, which none of them reaches: 3105 MHz on a card that runs at
 // 2520.
@@ -20,11 +19,6 @@ constexpr double kHighestDataCentreClock = 2050e6;  // of those that are likely 
 constexpr double kUsualClock = 1380e6;
 
 std::string_view product_of(const GpuWindow& window) { return window.gpu ? window.gpu->name : std::string_view(); }
-
-std::optional<double> full_power(const GpuWindow& window) {
-  const auto watts = larger(power_limit(window), window.mean(Metric::PowerDefaultLimit));
-  return watts > 0.0 ? watts : std::nullopt;
-}
 
 double share_reached(std::string_view product, double maximum) {
   if (is_laptop_product(product)) return kLaptopShareOfMaximum;
@@ -39,19 +33,6 @@ bool has_the_usual_clock(const GpuWindow& window) {
 }
 
 }  // namespace
-
-std::optional<double> power_limit(const GpuWindow& window) {
-  if (const auto limit = window.mean(Metric::PowerLimit); limit > 0.0) return limit;
-  return rated_watts(product_of(window));
-}
-
-std::optional<double> share_of_full_power(const GpuWindow& window) {
-  return ratio(window.mean(Metric::Power), full_power(window));
-}
-
-bool has_impossible_power(const GpuWindow& window) {
-  return at_least(ratio(window.metrics.min(Metric::Power), full_power(window)), kImpossiblePower);
-}
 
 bool is_too_cool_to_throttle(const GpuWindow& window) {
   return below(window.metrics.max(Metric::Temperature), kCoolCore) &&

@@ -2,20 +2,36 @@
 
 #include <optional>
 
+#include "model/gpu_models.h"
 #include "model/window.h"
 
 namespace gpuwhy::diagnose {
 
 // What a GPU's power and clock are held against.
 
+// These three are inline because several rules ask them of every window.
+
 // The limit in force, else the product's rated power.
-std::optional<double> power_limit(const GpuWindow& window);
+inline std::optional<double> power_limit(const GpuWindow& window) {
+  if (const Stat* limit = window.metrics.find(Metric::PowerLimit); limit != nullptr && limit->max > 0)
+    return limit->mean();
+  return window.gpu ? rated_watts(window.gpu->name) : std::nullopt;
+}
 
 // The mean power over what the GPU can draw when nobody has lowered its limit.
-std::optional<double> share_of_full_power(const GpuWindow& window);
+inline std::optional<double> share_of_full_power(const GpuWindow& window) {
+  const double full = std::max(power_limit(window).value_or(0), window.mean(Metric::PowerDefaultLimit).value_or(0));
+  return ratio(window.mean(Metric::Power), full);
+}
 
 // Far more than the GPU can draw, so the sensor is at fault.
-bool has_impossible_power(const GpuWindow& window);
+inline bool has_impossible_power(const GpuWindow& window) {
+  constexpr double kImpossible = 3;  // times the limit; a cap below the GPU's floor is exceeded by half at most
+  const Stat* power = window.metrics.find(Metric::Power);
+  const Stat* limit = window.metrics.find(Metric::PowerLimit);
+  if (power == nullptr || (limit != nullptr && power->min < kImpossible * limit->min)) return false;
+  return share_of_full_power(window).value_or(0) * power->min > kImpossible * power->mean();
+}
 
 // The temperatures rule out heat as a reason to slow down, whatever flag is set.
 bool is_too_cool_to_throttle(const GpuWindow& window);

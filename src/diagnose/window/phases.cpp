@@ -116,7 +116,9 @@ Phases phases_of(Phases stretches, size_t first, size_t end) {
     phases.push_back({PhaseKind::StartUp, std::move(start_up)});
     stretches.erase(stretches.begin(), stretches.begin() + static_cast<ptrdiff_t>(end));
   }
-  std::ranges::move(coarsened(std::move(stretches), kMostPhases - phases.size()), std::back_inserter(phases));
+  stretches = coarsened(std::move(stretches), kMostPhases - phases.size());
+  stretches.insert(stretches.begin(), std::move_iterator(phases.begin()), std::move_iterator(phases.end()));
+  phases = std::move(stretches);
   if (phases.empty()) return phases;
   // A stall has work on both sides, unless it spins.
   for (Phase* outer : {&phases.front(), &phases.back()}) {

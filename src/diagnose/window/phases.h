@@ -25,7 +25,7 @@ class PhaseTracker {
   // `window` may be several in a row that were each of this kind.
   void add(const GpuWindow& window, PhaseKind kind);
   // Runs of windows of one kind. The shortest are joined to their neighbours once there are too many.
-  const std::vector<Phase>& stretches() const { return stretches_; }
+  std::vector<Phase> stretches() && { return std::move(stretches_); }
 
  private:
   std::vector<Phase> stretches_;

@@ -4,11 +4,6 @@
 
 namespace gpuwhy::diagnose {
 
-std::optional<double> throttled_share(const GpuWindow& window, Metric flag, Metric counter) {
-  const auto share = larger(window.mean(flag), window.mean(counter));
-  return share ? std::optional(std::min(*share, 1.0)) : std::nullopt;
-}
-
 bool is_flagged_for_heat(const GpuWindow& window) {
   return throttled_share(window, Metric::ThrottleThermal, Metric::ThermalThrottled) > 0.0 &&
          !is_too_cool_to_throttle(window);

@@ -9,7 +9,10 @@ namespace gpuwhy::diagnose {
 
 // Share of a window in which a throttle reason held: the flag shows only the moments of reading, and the time
 // counter also what lies between.
-std::optional<double> throttled_share(const GpuWindow& window, Metric flag, Metric counter);
+inline std::optional<double> throttled_share(const GpuWindow& window, Metric flag, Metric counter) {
+  if (!window.metrics.has(flag) && !window.metrics.has(counter)) return std::nullopt;
+  return std::min(std::max(window.mean(flag).value_or(0), window.mean(counter).value_or(0)), 1.0);
+}
 
 // These two leave out a flag that the readings contradict.
 bool is_flagged_for_heat(const GpuWindow& window);

@@ -18,10 +18,11 @@ constexpr double kLockedClock = 0.8;
 constexpr double kFarBelow = 0.5;  // for a clock that moves: heat and power caps with no readings seldom take more
 
 bool is_held_by_a_setting(const GpuWindow& window) {
+  if (at_least(window.mean(Metric::ThrottleClockSetting), 0.5)) return true;
+  if (!window.metrics.has(Metric::ApplicationClock)) return false;
   // A GPU that may boost runs above its application clock.
   const auto of_setting = ratio(window.metrics.last(Metric::SmClock), window.metrics.last(Metric::ApplicationClock));
-  return at_least(window.mean(Metric::ThrottleClockSetting), 0.5) ||
-         (at_least(of_setting, 0.99) && below(of_setting, 1.01));
+  return at_least(of_setting, 0.99) && below(of_setting, 1.01);
 }
 
 bool has_another_reason(const GpuWindow& window) {
@@ -73,6 +74,9 @@ class ClocksLimitedDetector final : public Detector {
     }
     // Under less load, a GPU lowers its clock by itself.
     if (!at_least(window.mean(Metric::Utilization), threshold::kFullyBusy)) return;
+    if (const Stat* maximum = window.metrics.find(Metric::SmClockMax);
+        maximum != nullptr && clock->min >= kLockedClock * maximum->max)
+      return;
     const auto share = share_of_full_clock(window, highest_);
     if (!below(share, kLockedClock) || has_another_reason(window)) return;
     low_.merge(window);

@@ -40,7 +40,8 @@ class MemorySpillDetector final : public Detector {
     if (is_full && (has_collapsed || never_worked) && may_spill(window, all) &&
         !below(share_of_full_clock(window), kFullClock)) {
       spilling_.merge(window);
-    } else if (at_least(share_of_full_power(window), kWorkingPower) && !has_impossible_power(window)) {
+    } else if ((*watts > working_watts_ || (!is_full && *used != working_bytes_)) &&
+               at_least(share_of_full_power(window), kWorkingPower) && !has_impossible_power(window)) {
       if (working_watts_ == 0 || !is_full) working_bytes_ = *used;
       working_watts_ = std::max(working_watts_, *watts);
     }
