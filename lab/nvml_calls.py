@@ -56,6 +56,8 @@ def _device_calls(links: int) -> Iterator[Call]:
         yield "30 s", name, "", out
     for name in ("PowerManagementLimitConstraints", "JpgUtilization", "OfaUtilization", "MigMode", "EccMode"):
         yield "30 s", name, "", (buffer(), buffer())
+    yield "30 s", "GpuFabricInfo", "", out
+    yield "30 s", "FieldValues", "recovery action", fields([230])
     yield "30 s", "RemappedRows", "", (buffer(), buffer(), buffer(), buffer())
     yield "30 s", "FieldValues", "PCIe replays, link count", fields([94, 91])
     yield "30 s", "FieldValues", "link errors", fields([161, 162, 163], every_link)
