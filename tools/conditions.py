@@ -1,4 +1,4 @@
-"""Holds the output of `explain --json` to a label of `must` and `never` conditions. docs/accuracy.md has their grammar."""
+"""Holds the output of `explain --json` to a label's `must` and `never` conditions. See docs/accuracy.md."""
 
 from __future__ import annotations
 
@@ -7,13 +7,12 @@ import json
 import shlex
 import statistics
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 Report = dict[str, Any]
-
 
 
 @dataclass
@@ -51,7 +50,7 @@ def holds(condition: str, report: Report) -> bool:
     gpus, findings = report["gpus"], report["findings"]
     index_of = {gpu["id"]: str(gpu["index"]) for gpu in gpus}
     means, peaks = figures(report, "utilization_ratio", "mean"), figures(report, "power_watts", "max")
-    tests = {
+    tests: dict[str, Callable[[], bool]] = {
         "finding": lambda: value in names(report, warnings_only=False),
         "warns": lambda: value in names(report, warnings_only=True),
         "verdict": lambda: report.get("verdict") == value,

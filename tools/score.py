@@ -21,7 +21,6 @@ from pathlib import Path
 
 from conditions import Label, errors, explain, read_labels
 
-
 ROOT = Path(__file__).resolve().parent.parent
 HARDWARE, LOGS, HOST, SIMULATION = COLUMNS = ("Real hardware", "Real logs", "Real host, stand-in GPU", "Simulation")
 OUTCOMES = ("hit", "miss", "false alarm")

@@ -52,7 +52,9 @@ def test_a_model_that_runs_partly_on_the_cpu_is_named(machine):
 
 def test_dcgm_zeros_between_turns_are_missing_values(machine):
     turns = ["1.000 0.990 0.000 0.020 0.000", "1.000 0.000 0.000 0.020 0.800", "1.000 0.990 0.000 0.020 0.800"]
-    log = machine.write("dcgm.txt", "#Entity GRACT SMACT TENSO DRAMA FP64A\nID\n" + "".join(f"GPU 0 {row} \n" for row in turns * 30))
+    log = machine.write(
+        "dcgm.txt", "#Entity GRACT SMACT TENSO DRAMA FP64A\nID\n" + "".join(f"GPU 0 {row} \n" for row in turns * 30)
+    )
     metrics = machine.json("explain", log)["gpus"][0]["metrics"]
     assert metrics["sm_active_ratio"]["min"] == 0.99 and metrics["fp64_active_ratio"]["mean"] > 0.78
 

@@ -107,7 +107,7 @@ SmiColumn parse_column(std::string_view cell, bool is_given) {
     column.scale = role == Role::Metric  ? unit_scale(metric, column.unit)
                    : role == Role::Stamp ? seconds_in(column.unit)
                                          : 1;
-    if (role == Role::Detail) column.name = field->name;
+    if (role == Role::Detail && field != nullptr) column.name = field->name;
     if (column.scale || role != Role::Metric) {
       column.role = role;
       return column;
