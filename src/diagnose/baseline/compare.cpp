@@ -15,6 +15,8 @@ constexpr double kLeastWallChange = 0.05;
 constexpr double kCriticalRegression = 0.25;
 constexpr double kChangeWorthSettling = 0.10;  // inside the noise; to call this much "no change" would mislead
 constexpr double kOtherLoad = 0.10;            // of utilization
+constexpr double kFullMemory = 0.97;           // of the total, at the peak
+constexpr double kGrewIntoIt = 0.90;           // of the total, on average
 
 struct Figure {
   std::optional<double> value;
@@ -61,6 +63,28 @@ Figure whole_work_seconds(const Run& run) {
 
 bool failed(const Run& run) { return run.job.exit_status().value_or(0) != 0; }
 
+bool is_critical(const Finding& finding) { return finding.severity == Severity::Critical && !finding.suspected; }
+
+bool can_end_a_job(const Finding& finding) {
+  const FindingFamily family = info(finding.id).family;
+  return is_critical(finding) && family != FindingFamily::Clocks && family != FindingFamily::Cooling;
+}
+
+bool ended_with_its_memory_full(const GpuRun& gpu) {
+  const auto total = gpu.whole.metrics.max(Metric::MemoryTotal);
+  return gpu.work && at_least(ratio(gpu.whole.metrics.max(Metric::MemoryUsed), total), kFullMemory) &&
+         below(ratio(gpu.active.mean(Metric::MemoryUsed), total), kGrewIntoIt);
+}
+
+// A run that crashed or got stuck is short, and not fast. These are the signs of it in a log, which has no exit status.
+bool may_not_have_finished(const Diagnosis& diagnosis) {
+  const Run& run = diagnosis.run;
+  if (run.job.exit_status()) return false;
+  return std::ranges::any_of(diagnosis.findings, can_end_a_job) ||
+         std::ranges::any_of(run.gpus, has_stopped_and_stayed) ||
+         std::ranges::any_of(run.gpus, ended_with_its_memory_full);
+}
+
 void add_deciding_figures(Comparison& comparison, const Diagnosis& before, const Diagnosis& after) {
   const auto& old_rate = before.efficiency.throughput;
   const auto& new_rate = after.efficiency.throughput;
@@ -72,6 +96,12 @@ void add_deciding_figures(Comparison& comparison, const Diagnosis& before, const
     comparison.notes.emplace_back("The two do not report the same measure of throughput, so it is not compared.");
   }
   if (failed(before.run) || failed(after.run)) return;
+  const bool old_is_cut = may_not_have_finished(before);
+  if (old_is_cut || may_not_have_finished(after)) {
+    comparison.notes.push_back(
+        sprint("{} may not have finished its work, so the times are not compared.", old_is_cut ? "A" : "B"));
+    return;
+  }
   const auto add_time = [&](const char* name, const Figure& old_time, const Figure& new_time) {
     if (old_time.value > 0.0 && new_time.value > 0.0)
       add(comparison, name, old_time, new_time, std::max(kLeastWallChange * *old_time.value, kLeastWallSeconds));
@@ -196,6 +226,11 @@ Comparison compare(const Diagnosis& before, const Diagnosis& after) {
     comparison.outcome = Outcome::Worse;
     comparison.severity = Severity::Critical;
     comparison.summary = sprint("B is worse: it failed, with exit status {:.0f}.", *after.run.job.exit_status());
+  } else if (const auto critical = std::ranges::find_if(comparison.appeared, is_critical);
+             critical != comparison.appeared.end() && comparison.changes.empty()) {
+    comparison.outcome = Outcome::Worse;
+    comparison.severity = Severity::Critical;
+    comparison.summary = sprint("B is worse: it has a new critical finding, {}.", name_of(critical->id));
   } else if (!comparison.changes.empty()) {
     // The same work at the same rate, in another time: the difference is in the start or the end.
     const Change& first = comparison.changes.front();
