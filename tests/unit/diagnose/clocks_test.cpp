@@ -25,11 +25,29 @@ sources::Simulation capped(std::function<double(int second)> limit, double mhz, 
           }};
 }
 
-TEST(LowClock, ShowsAgainstTheRatingAnEarlierClockOrNothingAtAll) {
+TEST(LowClock, ShowsAgainstTheRatingOrNothingAtAll) {
   EXPECT_EQ(answer(diagnosis_of_log(running_at([](int) { return 1005; }), kNoLimits)), "problem: clocks-limited");
   EXPECT_EQ(answer(diagnosis_of_log(running_at([](int) { return 810; }), kNoLimits, "")), "problem: clocks-limited");
-  const auto falls = [](int second) { return second < 40 ? 1900 : 600 + 15 * (second % 5); };
-  EXPECT_EQ(answer(diagnosis_of_log(running_at(falls), kNoLimits, "")), "problem: clocks-limited");
+}
+
+TEST(LowClock, ThatFallsAtUnchangedPowerMayBeAnOrdinaryCap) {
+  const auto falls = [](double later_watts) {
+    const auto script = [=](Gpu& gpu, int, int second) {
+      gpu.clock_mhz = second < 40 ? 1900 : 600 + 15 * (second % 5);
+      gpu.kernels.watts = (second < 40 ? 300 : later_watts) + 12 * (second % 3);
+    };
+    return answer(diagnosis_of_log({1, 120, script}, kNoLimits, ""));
+  };
+  EXPECT_EQ(falls(180), "problem: clocks-limited");
+  EXPECT_EQ(falls(300), "inconclusive");
+}
+
+TEST(LowClock, CostsADesktopCardOnlyWhatItCouldHaveReached) {
+  const auto lost = [](const std::string& product) {
+    return diagnosis_of_log(running_at([](int) { return 990; }), kNoDefault, product).findings.at(0).seconds_lost;
+  };
+  EXPECT_NEAR(lost("NVIDIA H100 80GB HBM3"), 120 * 0.5, 2);
+  EXPECT_NEAR(lost("NVIDIA RTX 9000"), 120 * 0.375, 2);
 }
 
 TEST(LowClock, IsNotHiddenByOneStrayReading) {

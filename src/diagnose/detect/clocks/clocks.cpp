@@ -34,7 +34,9 @@ void add_clock_loss(Finding& finding, const GpuWindow& episode, const GpuRun& gp
                      {kFactOfBasis[static_cast<size_t>(full->basis)], full->hertz},
                      {Fact::ClockLoss, 1 - *share}});
   if (!costs) return;
-  finding.seconds_lost = episode.metrics.sum(Metric::Utilization).value_or(0) * (1 - *share);
+  // Against what a well GPU holds, which on a desktop card is well under its maximum.
+  finding.seconds_lost =
+      episode.metrics.sum(Metric::Utilization).value_or(0) * std::max(0.0, 1 - *share * full->hertz / full->reached);
   const double remaining = gpu.active_seconds() - finding.seconds_lost;
   if (finding.seconds_lost > 0 && remaining > 0) finding.speedup = gpu.active_seconds() / remaining;
 }

@@ -32,6 +32,12 @@ bool has_another_reason(const GpuWindow& window) {
          (is_near_limit && !has_impossible_power(window));
 }
 
+// A cap moves the clock to keep the power level, and a small board at its usual limit can lose half of it.
+bool may_be_at_an_unknown_limit(const GpuWindow& episode, const GpuRun& gpu) {
+  return !power_limit(episode) &&
+         at_least(ratio(episode.mean(Metric::Power), gpu.whole.metrics.max(Metric::Power)), kNearPowerLimit);
+}
+
 // The clock at which a GPU spends most of its time, if there is one, in constant memory (a majority vote).
 class UsualValue {
  public:
@@ -101,7 +107,7 @@ class ClocksLimitedDetector final : public Detector {
       add(set_, Confidence::High, setting_.value());
     } else if (lock_.seconds() >= std::max(lasting, low_.seconds / 2) && low_.ticks >= 3 && lock_.value() > 0) {
       add(low_, Confidence::Medium, lock_.value());
-    } else if (far_below_.seconds >= lasting && far_below_.ticks >= 3) {
+    } else if (far_below_.seconds >= lasting && far_below_.ticks >= 3 && !may_be_at_an_unknown_limit(far_below_, gpu)) {
       add(far_below_, Confidence::Medium, std::nullopt);
     }
   }
