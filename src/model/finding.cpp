@@ -22,8 +22,11 @@ Finding finding_about(const GpuWindow& episode, Cause cause, Severity severity, 
 }
 
 void rank(Findings& findings) {
-  std::ranges::stable_sort(findings, std::greater{},
-                           [](const Finding& finding) { return std::pair(finding.severity, finding.seconds_lost); });
+  std::ranges::stable_sort(findings, std::greater{}, [](const Finding& finding) {
+    // A broken GPU loses no time itself, and is the likely cause of whatever else is critical.
+    const bool is_broken = finding.severity == Severity::Critical && info(finding.id).family == FindingFamily::Health;
+    return std::tuple(finding.severity, is_broken, finding.seconds_lost);
+  });
 }
 
 bool concerns(const Finding& finding, std::string_view gpu_id) {

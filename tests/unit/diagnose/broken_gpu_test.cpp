@@ -28,24 +28,25 @@ std::string xml_with(const std::string& elements) {
 
 TEST(BrokenGpu, AReportSaysSo) {
   const std::string licence = "    vGPU Software Licensed Product\n        License Status : ";
-  for (const auto& [text, expected] : std::vector<std::pair<std::string, std::string>>{
-           {report_with("    GPU Recovery Action : Reset"), "gpu-fault/needs-reset"},
-           {report_with("    GPU Recovery Action : None"), ""},
-           {report_with("    GPU Reset Status\n        Reset Required : Yes"), "gpu-fault/needs-reset"},
-           {report_with("    GPU Reset Status\n        Reset Required : No"), ""},
-           {report_with("    Performance State : GPU requires reset"), "gpu-fault/needs-reset"},
-           {report_with("    Fabric\n        State : In Progress\n        Status : N/A"), "gpu-fault/fabric"},
-           {report_with("    Fabric\n        State : Completed\n        Status : Timeout"), "gpu-fault/fabric"},
-           {report_with("    Fabric\n        State : Completed\n        Status : Success"), ""},
-           {report_with("    Fabric\n        State : N/A\n        Status : N/A"), ""},
-           {report_with(licence + "Unlicensed (Restricted)"), "gpu-fault/licence"},
-           {report_with(licence + "Licensed (Expiry: 2026-3-4 10:00:00 GMT)"), ""},
-           {xml_with("<gpu_recovery_action>Reboot</gpu_recovery_action>"), "gpu-fault/needs-reset"},
-           {xml_with("<fabric><state>In Progress</state><status>N/A</status></fabric>"), "gpu-fault/fabric"},
-           {xml_with("<vgpu_software_licensed_product><license_status>Unlicensed</license_status>"
-                     "</vgpu_software_licensed_product>"),
-            "gpu-fault/licence"},
-       }) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {report_with("    GPU Recovery Action : Reset"), "gpu-fault/needs-reset"},
+      {report_with("    GPU Recovery Action : None"), ""},
+      {report_with("    GPU Reset Status\n        Reset Required : Yes"), "gpu-fault/needs-reset"},
+      {report_with("    GPU Reset Status\n        Reset Required : No"), ""},
+      {report_with("    Performance State : GPU requires reset"), "gpu-fault/needs-reset"},
+      {report_with("    Fabric\n        State : In Progress\n        Status : N/A"), "gpu-fault/fabric"},
+      {report_with("    Fabric\n        State : Completed\n        Status : Timeout"), "gpu-fault/fabric"},
+      {report_with("    Fabric\n        State : Completed\n        Status : Success"), ""},
+      {report_with("    Fabric\n        State : N/A\n        Status : N/A"), ""},
+      {report_with(licence + "Unlicensed (Restricted)"), "gpu-fault/licence"},
+      {report_with(licence + "Licensed (Expiry: 2026-3-4 10:00:00 GMT)"), ""},
+      {xml_with("<gpu_recovery_action>Reboot</gpu_recovery_action>"), "gpu-fault/needs-reset"},
+      {xml_with("<fabric><state>In Progress</state><status>N/A</status></fabric>"), "gpu-fault/fabric"},
+      {xml_with("<vgpu_software_licensed_product><license_status>Unlicensed</license_status>"
+                "</vgpu_software_licensed_product>"),
+       "gpu-fault/licence"},
+  };
+  for (const auto& [text, expected] : cases) {
     EXPECT_EQ(verdict_on(text), expected) << text;
   }
   EXPECT_TRUE(advises(report_with("    GPU Recovery Action : Reset"), "--gpu-reset -i 0000:03:00.0"));
@@ -54,20 +55,31 @@ TEST(BrokenGpu, AReportSaysSo) {
   EXPECT_TRUE(advises(report_with(licence + "Unlicensed"), "nvidia-gridd"));
 }
 
+TEST(BrokenGpu, ComesBeforeTheHangThatItCauses) {
+  Findings findings(2);
+  for (Finding& finding : findings) finding.severity = Severity::Critical;
+  findings[0].id = FindingId::Hang;
+  findings[0].seconds_lost = 3600;
+  findings[1].id = FindingId::GpuFault;
+  rank(findings);
+  EXPECT_EQ(findings[0].id, FindingId::GpuFault);
+}
+
 TEST(BrokenGpu, AQuerySaysSo) {
   const std::string header = "index, utilization.gpu [%], temperature.gpu, power.draw [W], fan.speed [%]\n";
   const std::string well = "0, 0 %, 30, 60 W, 30 %\n";
   const std::string failing = "0, [Unknown Error], [Unknown Error], [Unknown Error], 30 %\n";
-  for (const auto& [text, expected] : std::vector<std::pair<std::string, std::string>>{
-           {header + "0, [GPU requires reset], [GPU requires reset], [N/A], [N/A]\n", "gpu-fault/needs-reset"},
-           {header + well + failing + failing, "gpu-fault/needs-reset"},
-           {header + well + failing + well + well, ""},
-           {header + "0, 0 %, 30, [Unknown Error], [Unknown Error]\n", ""},
-           {"index, gpu_recovery_action\n0, None\n1, Drain and Reset\n", "gpu-fault/needs-reset"},
-           {"index, fabric.state, fabric.status\n0, In Progress, N/A\n", "gpu-fault/fabric"},
-           {"index, fabric.state, fabric.status\n0, In Progress, N/A\n0, Completed, Success\n", ""},
-           {"index, fabric.state, fabric.status\n0, [N/A], [N/A]\n", ""},
-       }) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {header + "0, [GPU requires reset], [GPU requires reset], [N/A], [N/A]\n", "gpu-fault/needs-reset"},
+      {header + well + failing + failing, "gpu-fault/needs-reset"},
+      {header + well + failing + well + well, ""},
+      {header + "0, 0 %, 30, [Unknown Error], [Unknown Error]\n", ""},
+      {"index, gpu_recovery_action\n0, None\n1, Drain and Reset\n", "gpu-fault/needs-reset"},
+      {"index, fabric.state, fabric.status\n0, In Progress, N/A\n", "gpu-fault/fabric"},
+      {"index, fabric.state, fabric.status\n0, In Progress, N/A\n0, Completed, Success\n", ""},
+      {"index, fabric.state, fabric.status\n0, [N/A], [N/A]\n", ""},
+  };
+  for (const auto& [text, expected] : cases) {
     EXPECT_EQ(verdict_on(text), expected) << text;
   }
 }
@@ -99,21 +111,20 @@ TEST(BrokenGpu, TheKernelSaysSo) {
   const std::string xid = "NVRM: Xid (PCI:0000:05:00): ";
   const std::string refusal =
       "NVRM: nvAssertOkFailedNoLog: Assertion failed: Reset required [NV_ERR_RESET_REQUIRED] (0x00000062)";
-  for (const auto& [lines, expected] : std::vector<std::pair<std::string, std::string>>{
-           {"amdgpu 0000:c5:00.0: amdgpu: MES failed to respond to msg=REMOVE_QUEUE", "gpu-fault/firmware"},
-           {"[drm:mes_v11_0_submit_pkt [amdgpu]] *ERROR* MES failed to response msg=3", "gpu-fault/firmware"},
-           {"amdgpu 0000:c5:00.0: amdgpu: MES(0) failed to respond to msg=RESET", "gpu-fault/firmware"},
-           {"amdgpu 0000:c5:00.0: amdgpu: MES FW version is 0x80", ""},
-           {"NVRM: Check failed: Out of memory [NV_ERR_NO_MEMORY] (0x00000051)", "gpu-fault/application"},
-           {"NVRM: Assertion failed: (status == NV_OK) || (status == NV_ERR_NO_MEMORY)", ""},
-           {refusal, "gpu-fault/needs-reset"},
-           {xid + "62, 0 0\n[    9.500000] " + refusal, "gpu-fault/firmware"},
-           {xid + "154, GPU recovery action changed from 0x0 (None) to 0x1 (GPU Reset Required)",
-            "gpu-fault/needs-reset"},
-           {xid + "175, pid=3, name=a, Timeout after 10s of waiting for RPC response from GPU1 GSP!",
-            "gpu-fault/firmware"},
-           {xid + "199, Timeout after 10s of waiting for RPC response from GPU1 GSP!", "gpu-fault/firmware"},
-       }) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"amdgpu 0000:c5:00.0: amdgpu: MES failed to respond to msg=REMOVE_QUEUE", "gpu-fault/firmware"},
+      {"[drm:mes_v11_0_submit_pkt [amdgpu]] *ERROR* MES failed to response msg=3", "gpu-fault/firmware"},
+      {"amdgpu 0000:c5:00.0: amdgpu: MES(0) failed to respond to msg=RESET", "gpu-fault/firmware"},
+      {"amdgpu 0000:c5:00.0: amdgpu: MES FW version is 0x80", ""},
+      {"NVRM: Check failed: Out of memory [NV_ERR_NO_MEMORY] (0x00000051)", "gpu-fault/application"},
+      {"NVRM: Assertion failed: (status == NV_OK) || (status == NV_ERR_NO_MEMORY)", ""},
+      {refusal, "gpu-fault/needs-reset"},
+      {xid + "62, 0 0\n[    9.500000] " + refusal, "gpu-fault/firmware"},
+      {xid + "154, GPU recovery action changed from 0x0 (None) to 0x1 (GPU Reset Required)", "gpu-fault/needs-reset"},
+      {xid + "175, pid=3, name=a, Timeout after 10s of waiting for RPC response from GPU1 GSP!", "gpu-fault/firmware"},
+      {xid + "199, Timeout after 10s of waiting for RPC response from GPU1 GSP!", "gpu-fault/firmware"},
+  };
+  for (const auto& [lines, expected] : cases) {
     EXPECT_EQ(verdict_on("[    9.000000] " + lines + "\n"), expected) << lines;
   }
 }
