@@ -24,6 +24,17 @@ TEST(MemorySpill, IsAFallInPowerAsTheMemoryFillsOnACardThatCanSpill) {
   EXPECT_EQ(after_filling(1, "NVIDIA H200", 70, 78), "hang");
 }
 
+TEST(MemorySpill, IsNotDecodingThatKeepsTheCardsOwnMemoryBusy) {
+  const auto script = [](Gpu& gpu, int, int second) {
+    gpu.memory_gib = second < 30 ? 70 : 78;
+    if (second >= 30) gpu.kernels = {.memory_busy = 0.6, .watts = 300};
+  };
+  EXPECT_EQ(
+      answer(diagnosis_of_log({1, 150, script}, {Utilization, MemoryBusy, MemoryUsed, MemoryTotal, Power, PowerLimit},
+                              "NVIDIA GeForce RTX 9090")),
+      "healthy");
+}
+
 TEST(StrayContext, IsASmallShareOfARanksMemoryOnAnotherRanksGpu) {
   const auto with = [](double stray_gib, bool one_job) {
     return diagnosis_of({3, 10, [=](Gpu& gpu, int index, int) {

@@ -13,7 +13,8 @@ constexpr double kCollapsed = 0.55;     // of the power at full speed
 constexpr double kWorkingPower = 0.5;   // of the limit
 constexpr double kFullClock = 0.7;      // a lower clock accounts for the power
 constexpr double kSpillPcieRate = 2e9;  // bytes a second
-constexpr double kShortestSpill = 10;   // seconds
+constexpr double kOwnMemoryAtWork = 0.4;  // memory-busy; decoding draws little too, but keeps the GPU's own memory busy
+constexpr double kShortestSpill = 10;     // seconds
 
 // Windows and WSL do it unasked, and neither shows the job's processes. On Linux it takes managed memory, and then the
 // traffic shows. Elsewhere a full GPU that spins is waiting for a peer that ran out.
@@ -30,6 +31,8 @@ bool may_spill(const GpuWindow& window, const Window& all) {
 class MemorySpillDetector final : public Detector {
  public:
   void observe(const GpuWindow& window, const Window& all) override {
+    // The next job is not held to this one's power.
+    if (window.state() == State::Idle && spilling_.empty()) working_watts_ = working_bytes_ = 0;
     const auto used = window.mean(Metric::MemoryUsed);
     const auto watts = window.mean(Metric::Power);
     if (!used || !watts || !at_least(window.mean(Metric::Utilization), threshold::kFullyBusy)) return;
@@ -38,7 +41,8 @@ class MemorySpillDetector final : public Detector {
     const bool has_collapsed = *watts < kCollapsed * working_watts_ && *used >= kGrown * working_bytes_;
     const bool never_worked = working_watts_ == 0 && window.state() == State::Spinning;
     if (is_full && (has_collapsed || never_worked) && may_spill(window, all) &&
-        !below(share_of_full_clock(window), kFullClock)) {
+        !below(share_of_full_clock(window), kFullClock) &&
+        !at_least(window.mean(Metric::MemoryBusy), kOwnMemoryAtWork)) {
       spilling_.merge(window);
     } else if ((*watts > working_watts_ || (!is_full && *used != working_bytes_)) &&
                at_least(share_of_full_power(window), kWorkingPower) && !has_impossible_power(window)) {
