@@ -62,6 +62,9 @@ bool has_a_low_clock(const GpuRun& gpu) {
 Doubt doubt_about_work(const GpuRun& gpu, const WorkSpan& work, Marks marks, const Run& run) {
   const State state = gpu.active.state();
   if (gpu.active.share(State::Spinning) >= kSpinningShare) return Doubt::Spins;
+  const auto progress = run.job.throughput();
+  const bool makes_progress = progress && progress->per_second > 0 && run.job.silence(run.end) == 0;
+  if (gpu.low_power && !makes_progress) return Doubt::PowerFell;
   if (gpu.is_snapshot()) return Doubt::Snapshot;
   if (has_stopped_and_stayed(gpu)) return Doubt::Stopped;
   if (run.job.exit_status().value_or(0) != 0) return Doubt::JobFailed;
@@ -69,9 +72,7 @@ Doubt doubt_about_work(const GpuRun& gpu, const WorkSpan& work, Marks marks, con
   if (state == State::CodecBound || (marks.takes_turns && gpu.active.metrics.has(Metric::Power))) return Doubt::None;
   if (work.utilization < threshold::kFullyBusy) return Doubt::PartlyBusy;
   if (has_a_low_clock(gpu)) return Doubt::LowClock;
-  const auto progress = run.job.throughput();
-  if (progress && progress->per_second > 0 && run.job.silence(run.end) == 0) return Doubt::None;
-  return doubt_of_real_work(gpu);
+  return makes_progress ? Doubt::None : doubt_of_real_work(gpu);
 }
 
 Judgement judge(const GpuRun& gpu, Marks marks, const Run& run) {

@@ -68,6 +68,7 @@ void GpuWindow::clear() {
   summarized = false;
   averaged = false;
   scraped = false;
+  may_be_waiting = false;
   metrics.clear();
   if (!host.empty()) host.clear();
   work_pattern = {};

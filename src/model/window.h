@@ -130,10 +130,11 @@ struct GpuWindow {
   Time end;
   double seconds = 0;  // covered by samples, which is less than end - start across a gap
   uint64_t ticks = 0;
-  Health health = Health::Ok;  // the worst
-  bool summarized = false;     // it comes from long history, and may span several states
-  bool averaged = false;       // as in Coverage
-  bool scraped = false;        // as in Coverage
+  Health health = Health::Ok;   // the worst
+  bool summarized = false;      // it comes from long history, and may span several states
+  bool averaged = false;        // as in Coverage
+  bool scraped = false;         // as in Coverage
+  bool may_be_waiting = false;  // pinned, at a power that has fallen to what a spin could draw; merging drops it
   StatSet<Metric> metrics;
   StatSet<HostSignal> host;
   WorkPattern work_pattern;

@@ -22,7 +22,9 @@ bool is_exactly_pinned(const GpuWindow& window) {
 SeenBefore GpuPast::add(const GpuWindow& window) {
   if (!window.metrics.has(Metric::Power)) follow_cooling(window);
   const SeenBefore seen{larger(peaks_.watts, earlier_.watts), holding_watts_, larger(peaks_.clock, earlier_.clock),
-                        cooling_.cooled_from.has_value()};
+                        memory_busy_, cooling_.cooled_from.has_value()};
+  const bool is_free = below(window.metrics.min(Metric::MemoryUsed), threshold::kHeldBytes);
+  memory_busy_ = is_free ? std::nullopt : larger(memory_busy_, window.mean(Metric::MemoryBusy));
   follow_power(window);
   if (window.work_pattern.worked) peaks_.clock = larger(peaks_.clock, window.mean(Metric::SmClock));
   return seen;

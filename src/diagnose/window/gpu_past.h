@@ -10,9 +10,10 @@ namespace gpuwhy::diagnose {
 // What a GPU's earlier windows show of how it looks at work and at rest. With few columns, that is all there is to hold
 // a window against.
 struct SeenBefore {
-  std::optional<double> working_watts;  // the most
-  std::optional<double> holding_watts;  // the least, with memory held and no work
-  std::optional<double> working_clock;  // the highest
+  std::optional<double> working_watts;        // the most
+  std::optional<double> holding_watts;        // the least, with memory held and no work
+  std::optional<double> working_clock;        // the highest
+  std::optional<double> working_memory_busy;  // the most, since its memory was last free
   bool has_cooled_while_pinned = false;
 };
 
@@ -47,6 +48,7 @@ class GpuPast {
   Peaks earlier_;
   std::optional<double> previous_watts_;
   std::optional<double> holding_watts_;
+  std::optional<double> memory_busy_;
   bool was_holding_ = false;
   Cooling cooling_;
 };

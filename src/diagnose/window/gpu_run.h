@@ -5,6 +5,7 @@
 #include "diagnose/account/owner_tally.h"
 #include "diagnose/window/phases.h"
 #include "diagnose/window/trace.h"
+#include "diagnose/window/waiting.h"
 #include "diagnose/window/work_span.h"
 
 namespace gpuwhy::diagnose {
@@ -21,7 +22,8 @@ struct GpuRun {
   Trace power;
   std::vector<Phase> phases;
   OwnerParts owners;
-  bool is_short_work = false;  // then `fully_busy` is worked out from `active`
+  std::optional<LowPowerSpell> low_power;  // in which it may have hung
+  bool is_short_work = false;              // then `fully_busy` is worked out from `active`
 
   const Entity& gpu() const { return *whole.gpu; }
   // What the work looks like. For a GPU that is busy throughout, that is without the windows in which it starts and
@@ -69,6 +71,7 @@ class GpuRunBuilder {
   Trace utilization_;
   Trace power_;
   OwnerTally owners_;
+  LowPowerSpells low_power_;
 };
 
 }  // namespace gpuwhy::diagnose

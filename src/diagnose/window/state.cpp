@@ -37,6 +37,7 @@ constexpr double kBareSpinPower = 0.25;       // these two with no memory-busy e
 constexpr double kBareSpinPowerAfterWork = 0.40;
 constexpr double kSpinOverHolding = 1.4;  // of its power with a context and no work; waiting H100s draw 1.25 times that
 constexpr double kSlowedClock = 0.70;
+constexpr double kThrottlingHeat = 83;  // °C; desktop cards begin to slow down here
 constexpr double kLightPower = 0.40;
 constexpr double kLightMemoryBusy = 0.15;
 constexpr double kSaturatedMemoryBusy = 0.90;  // time, not bandwidth: a GEMM at 690 of 700 W reads up to 0.89
@@ -46,11 +47,6 @@ constexpr double kComputeMemoryBusy = 0.50;
 
 bool moves_data(const GpuWindow& w) {
   return at_least(pcie_rate(w), kSpinPcieRate) || at_least(nvlink_rate(w), kSpinNvlinkRate);
-}
-
-bool is_pinned_and_still(const GpuWindow& w) {
-  return at_least(w.mean(Metric::Utilization), kPinned) && !(w.mean(Metric::MemoryBusy) > kSpinMemoryBusy) &&
-         !moves_data(w);
 }
 
 State classify_with_counters(const GpuWindow& w, double utilization) {
@@ -96,8 +92,7 @@ bool draws_as_if_idle(const GpuWindow& w, const SeenBefore& seen) {
 
 // Low power says nothing about the kernels while something else holds the clocks down.
 bool is_slowed(const GpuWindow& w, const SeenBefore& seen) {
-  return larger(w.mean(Metric::ThrottleHardware), w.mean(Metric::ThrottleThermal)) > 0.0 ||
-         below(share_of_full_clock(w, seen.working_clock), kSlowedClock);
+  return is_seen_to_be_slowed(w, seen) || may_be_slowed_by_heat(w);
 }
 
 State classify_without_counters(const GpuWindow& w, double utilization, const SeenBefore& seen) {
@@ -141,6 +136,20 @@ State classify(const GpuWindow& window, const SeenBefore& seen) {
   if (*utilization < kNoWork) return at_least(memory_in_use(window), kHeldBytes) ? State::Held : State::Idle;
   return has_activity_counters(window) ? classify_with_counters(window, *utilization)
                                        : classify_without_counters(window, *utilization, seen);
+}
+
+bool is_pinned_and_still(const GpuWindow& window) {
+  return at_least(window.mean(Metric::Utilization), kPinned) && !(window.mean(Metric::MemoryBusy) > kSpinMemoryBusy) &&
+         !moves_data(window);
+}
+
+bool is_seen_to_be_slowed(const GpuWindow& window, const SeenBefore& seen) {
+  return larger(window.mean(Metric::ThrottleHardware), window.mean(Metric::ThrottleThermal)) > 0.0 ||
+         below(share_of_full_clock(window, seen.working_clock), kSlowedClock);
+}
+
+bool may_be_slowed_by_heat(const GpuWindow& window) {
+  return !window.metrics.has(Metric::SmClock) && at_least(window.mean(Metric::Temperature), kThrottlingHeat);
 }
 
 std::optional<double> busiest_pipe(const GpuWindow& window) {

@@ -12,6 +12,15 @@ State classify(const GpuWindow& window, const SeenBefore& seen = {});
 
 inline bool has_activity_counters(const GpuWindow& window) { return window.coverage().has(Evidence::Counters); }
 
+// Busy throughout, with no traffic to be seen in its memory or on its links.
+bool is_pinned_and_still(const GpuWindow& window);
+
+// By a flag or a low clock.
+bool is_seen_to_be_slowed(const GpuWindow& window, const SeenBefore& seen);
+
+// It is hot, and there is no clock reading to tell.
+bool may_be_slowed_by_heat(const GpuWindow& window);
+
 // The tensor pipe's activity, or a floating-point pipe's.
 std::optional<double> busiest_pipe(const GpuWindow& window);
 

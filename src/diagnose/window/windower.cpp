@@ -7,6 +7,15 @@
 #include "model/summary.h"
 
 namespace gpuwhy::diagnose {
+namespace {
+
+void set_state(GpuWindow& gpu, State state) {
+  gpu.likely_state = state;
+  gpu.states = {};
+  gpu.states[static_cast<size_t>(state)] = std::max(gpu.seconds, 1e-9);  // a snapshot has a state too
+}
+
+}  // namespace
 
 void Windower::add(const Sample& sample, const Sink& sink) {
   // Nothing reaches across a gap, not even a counter's difference.
@@ -28,6 +37,15 @@ void Windower::add(const Sample& sample, const Sink& sink) {
 
 void Windower::age_peaks() {
   for (auto& [id, past] : pasts_) past.readings.age_peaks();
+}
+
+void Windower::settle_spins(Window& window) {
+  size_t position = 0;
+  for (GpuWindow& gpu : window.gpus) {
+    if (!past_lookup_.find(pasts_, position++, gpu.gpu).waiting.show_a_spin(gpu, window) || gpu.summarized) continue;
+    set_state(gpu, State::Spinning);
+    gpu.may_be_waiting = true;
+  }
 }
 
 void Windower::flush(const Sink& sink) {
@@ -60,16 +78,16 @@ void Windower::flush(const Sink& sink) {
     if (gpu.summarized) {
       gpu.host.clear();  // a job's child processes are not kept, and must not read as none
     } else {
-      gpu.likely_state = classify(gpu, seen);
-      gpu.states[static_cast<size_t>(gpu.likely_state)] = std::max(gpu.seconds, 1e-9);  // a snapshot has a state too
+      set_state(gpu, classify(gpu, seen));
     }
-
+    past.waiting.observe(gpu, seen);
     if (gpu.work_pattern.worked) past.last_work = gpu.end;
     gpu.last_work = past.last_work;
     for (const Metric metric : {Metric::SmClock, Metric::Temperature}) {
       if (const auto mean = gpu.mean(metric)) window.across_gpus.add(metric, *mean, 1);
     }
   }
+  settle_spins(window);
   add_job_writes(window);
   for (auto& [id, stats] : entities_) stats.restart();
   seconds_ = 0;

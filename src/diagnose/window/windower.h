@@ -6,6 +6,7 @@
 
 #include "diagnose/window/entity_index.h"
 #include "diagnose/window/gpu_past.h"
+#include "diagnose/window/waiting.h"
 #include "model/entity_lookup.h"
 
 namespace gpuwhy::diagnose {
@@ -31,8 +32,11 @@ class Windower {
  private:
   struct Past {
     GpuPast readings;
+    WaitingSigns waiting;
     std::optional<Time> last_work;
   };
+
+  void settle_spins(Window& window);
 
   EntityStatsById entities_;
   EntityLookup<EntityStats> entity_lookup_;

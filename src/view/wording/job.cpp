@@ -28,6 +28,9 @@ void add_hang_evidence(Writer& out) {
     out.evidence("After such a fault, activity counters can read zero on a GPU that is working.");
   for (const std::string& rank : facts.texts(Fact::IdleRanks))
     out.evidence("{} differs: it is idle while the others spin, so they are probably waiting for it.", rank);
+  if (facts.is(Fact::MayBeSaving))
+    out.evidence(
+        "Ranks also wait like this while one of them saves a checkpoint, which these readings would not show.");
   if (facts.is(Fact::IsSuspectBusy)) {
     out.evidence(
         "That rank is busy on the CPU, so it may only be preparing something while the others wait at a barrier.");
@@ -39,13 +42,16 @@ void add_hang_evidence(Writer& out) {
 template <>
 void word<FindingId::Hang>(Writer& out) {
   const std::string lasted = human_duration(out[Fact::LongestSeconds]);
-  if (out.finding.suspected) {
+  if (out.finding.suspected && !out.facts.is(Fact::IsOngoing)) {
+    out.summary("Possibly hung: before the job ended, the GPU read busy but did no work for {}.", lasted);
+  } else if (out.finding.suspected) {
     out.summary("Possibly hung: the GPU reads busy but has done no work for {}.", lasted);
     out.advise_longer_watch(out.facts.is(Fact::HasHostIo)
                                 ? "To confirm, watch for longer: gpuwhy explain --for 2m"
                                 : "To confirm, on that machine while the job runs: gpuwhy explain --for 2m");
   } else if (out.facts.is(Fact::HasRecovered)) {
-    out.summary("Stalled for {}: the GPU read busy but did no work, and later went on.",
+    out.summary("Stalled {}for {}: the GPU read busy but did no work, and later went on.",
+                out[Fact::Episodes] > 1 ? sprint("{:.0f} times, in all ", out[Fact::Episodes]) : "",
                 human_duration(out[Fact::Seconds]));
   } else {
     out.summary("Hung: the GPU {} busy but did no work for {}.", out.facts.is(Fact::IsOngoing) ? "reads" : "read",

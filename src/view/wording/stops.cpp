@@ -6,6 +6,16 @@ namespace gpuwhy::view {
 template <>
 void word<FindingId::PeriodicStalls>(Writer& out) {
   const double stops = std::max(out[Fact::Episodes], 1.0);
+  if (out.facts.is(Fact::WorksAlone)) {
+    out.summary("Works alone again and again while the other GPUs wait for it: that takes {} of the time.",
+                percent(out[Fact::TimeShare]));
+    out.evidence("It did so {:.0f} times, about every {}, for {} on average.", stops,
+                 human_duration(out[Fact::Interval]), human_duration(out[Fact::Seconds] / stops));
+    out.evidence("That is how evaluating or sampling looks, when one rank does it for all.");
+    out.advice(
+        "Share that work out over the ranks (a DistributedSampler for the validation set), or do it less often.");
+    return;
+  }
   const bool is_waited_for = !out.finding.waiting_gpus.empty();
   out.summary("Stops again and again{}: that takes {} of the time.",
               is_waited_for ? " while the other GPUs wait for it" : "", percent(out[Fact::TimeShare]));

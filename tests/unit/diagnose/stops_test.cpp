@@ -32,6 +32,19 @@ TEST(PeriodicStalls, NameTheGpuThatTheOthersWaitForAndCountTheirTime) {
   EXPECT_NEAR(diagnosis.findings[0].seconds_lost, 4 * 210, 10);
 }
 
+TEST(PeriodicStalls, IncludeOneRankThatEvaluatesForAll) {
+  const diagnose::Diagnosis diagnosis = diagnosis_of_log({4, 1000,
+                                                          [](Gpu& gpu, int index, int second) {
+                                                            if (second % 300 >= 200 && index > 0) spin(gpu);
+                                                          }},
+                                                         kColumns);
+  ASSERT_EQ(answer(diagnosis), "problem: periodic-stalls");
+  EXPECT_EQ(gpus_label(diagnosis.findings[0].gpus), "GPU 0");
+  EXPECT_TRUE(diagnosis.findings[0].facts.is(Fact::WorksAlone));
+  EXPECT_NEAR(diagnosis.findings[0].facts.number(Fact::TimeShare).value_or(0), 0.3, 0.01);
+  EXPECT_NEAR(diagnosis.findings[0].seconds_lost, 3 * 300, 10);
+}
+
 TEST(PeriodicStalls, DoNotExcuseAFarLongerOne) {
   const diagnose::Diagnosis diagnosis = diagnosis_of_log({2, 900,
                                                           [](Gpu& gpu, int index, int second) {

@@ -1,3 +1,4 @@
+#include "view/wording/verdict.h"
 #include "as_logged.h"
 #include "base/units.h"
 #include "sources/demo/demo.h"
@@ -122,6 +123,80 @@ TEST(Spinning, IsNotDecodingAfterAHeavierPhaseNorALowClock) {
     gpu.kernels.watts = 150;
   };
   EXPECT_EQ(answer(diagnosis_of_log({2, 200, locked}, {Utilization, Power, SmClock})), "problem: clocks-limited");
+}
+
+// A board with this limit works, and from 200 s on reads 100% at `later` watts.
+diagnose::Diagnosis falling(double limit, double later, const Columns& columns, int gpus = 1, int idle_rank = -1) {
+  const auto script = [=](Gpu& gpu, int index, int second) {
+    gpu.power_limit = limit;
+    gpu.kernels.watts = 0.9 * limit;
+    if (second >= 200) spin(gpu, later);
+    if (second >= 200 && index == idle_rank) gpu.busy = 0;
+  };
+  return diagnosis_of_log({gpus, 400, script}, columns, "");
+}
+
+TEST(Spinning, APowerThatFallsToWhatASpinCouldDrawIsNeverHealthy) {
+  for (const auto& [limit, later] : {std::pair{150, 98}, {300, 150}, {700, 300}}) {
+    const diagnose::Diagnosis diagnosis = falling(limit, later, kTable);
+    EXPECT_EQ(answer(diagnosis), "inconclusive") << limit;
+    EXPECT_EQ(diagnosis.assessment.overall.doubt, Doubt::PowerFell) << limit;
+  }
+  EXPECT_EQ(answer(falling(300, 200, kTable)), "healthy");
+}
+
+TEST(Spinning, SuchAFallIsAHangIfMemoryTrafficEndsOrAPeerStopsWithIt) {
+  Columns with_traffic = kTable;
+  with_traffic.push_back(MemoryBusy);
+  EXPECT_EQ(answer(falling(300, 155, with_traffic)), "problem: hang");
+  const diagnose::Diagnosis diagnosis = falling(300, 150, kTable, 4, 1);
+  ASSERT_EQ(answer(diagnosis), "problem: hang");
+  EXPECT_EQ(gpus_label(diagnosis.findings[0].odd_gpus), "GPU 1");
+}
+
+TEST(Spinning, StillMemoryAtHalfThePowerIsNoEvidenceOfWork) {
+  const auto at = [](double watts) {
+    return answer(diagnosis_of_log({1, 90, [=](Gpu& gpu, int, int) { spin(gpu, watts); }},
+                                   {Utilization, MemoryBusy, Power, PowerLimit}));
+  };
+  EXPECT_EQ(at(360), "inconclusive");
+  EXPECT_EQ(at(600), "healthy");
+}
+
+TEST(Spinning, IsNotAHotGpuWithNoClockReading) {
+  const auto throttles = [](Gpu& gpu, int, int second) {
+    gpu.celsius = 84;
+    if (second >= 100) gpu.kernels.watts = 160;
+  };
+  const diagnose::Diagnosis diagnosis = diagnosis_of_log({1, 300, throttles}, kTable);
+  EXPECT_EQ(answer(diagnosis), "inconclusive");
+  EXPECT_TRUE(contains(view::reason_for_doubt(diagnosis.assessment.overall.doubt, diagnosis.run.gpus[0]), "heat"));
+}
+
+TEST(Spinning, OneShortWaitInALogMayBeACheckpoint) {
+  const auto waits = [](int from, int until, int job_ends) {
+    const auto script = [=](Gpu& gpu, int index, int second) {
+      if (second >= from && second < until) spin(gpu);
+      if (second >= from && second < until && index == 0) gpu.busy = 0;
+      if (second >= job_ends) gpu = {.busy = 0, .memory_gib = 0};
+    };
+    return answer(diagnosis_of_log({2, 2000, script}, kTable));
+  };
+  EXPECT_EQ(waits(900, 990, 2000), "healthy: hang(info)");
+  EXPECT_EQ(waits(1800, 1890, 1890), "inconclusive: hang?");
+  EXPECT_EQ(waits(1200, 1800, 1800), "problem: hang");
+  EXPECT_EQ(waits(1900, 2000, 2000), "problem: hang");
+}
+
+TEST(Spinning, BesideOneRankThatWorksIsNoHangForTenMinutes) {
+  const auto after = [](int seconds) {
+    const auto script = [](Gpu& gpu, int index, int second) {
+      if (second >= 100 && index > 0) spin(gpu);
+    };
+    return verdict(diagnosis_of_log({4, 100 + seconds, script}, kTable));
+  };
+  EXPECT_TRUE(contains(after(120), "hang?")) << after(120);
+  EXPECT_TRUE(after(700).starts_with("hang") && !contains(after(700), "hang?")) << after(700);
 }
 
 TEST(Spinning, ShowsWithNoPowerByCoolingWhilePinned) {

@@ -2,8 +2,8 @@
 #include <map>
 
 #include "diagnose/detect/detector.h"
-#include "diagnose/detect/job/peers.h"
 #include "diagnose/thresholds.h"
+#include "diagnose/window/peers.h"
 #include "diagnose/window/process_kinds.h"
 #include "diagnose/window/state.h"
 #include "model/entity_lookup.h"
@@ -33,16 +33,18 @@ struct Span {
   double seconds = 0;
   double busy_seconds = 0;
   double waited_seconds = 0;  // in which its peers spun
+  double alone_seconds = 0;   // those of them in which it worked
 
   void add(const Span& later) {
     if (seconds == 0) start = later.start;
     seconds += later.seconds;
     busy_seconds += later.busy_seconds;
     waited_seconds += later.waited_seconds;
+    alone_seconds += later.alone_seconds;
   }
 };
 
-// One GPU's stops that had work on both sides.
+// One GPU's stops that had work on both sides. To work alone while all its peers spin stops the job too.
 struct Stops {
   Span stop;  // the open one
   Span work;  // since the last stop that counted
@@ -56,8 +58,9 @@ struct Stops {
 
   void observe(const GpuWindow& gpu, const GpuList& spinning) {
     const double busy = gpu.metrics.sum(Metric::Utilization).value_or(0);
-    if (is_stopped(gpu)) {
-      if (work.seconds > 0) stop.add({gpu.start, gpu.seconds, busy, spinning ? gpu.seconds : 0});
+    if (const bool stopped = is_stopped(gpu); stopped || spinning) {
+      if (work.seconds > 0)
+        stop.add({gpu.start, gpu.seconds, busy, spinning ? gpu.seconds : 0, stopped ? 0 : gpu.seconds});
       if (work.seconds > 0 && spinning && (!peers || spinning->size() >= peers->size())) peers = spinning;
       return;
     }
@@ -105,7 +108,9 @@ void report_stops(const Stops& stops, const GpuRun& gpu, Findings& findings) {
       resolution(gpu.active) > stops.lengths.mean() / 2)
     return;
   const double lost = std::min(stops.all.seconds - stops.all.busy_seconds, gpu.work->idle_seconds());
-  const double share = lost / gpu.active_seconds();
+  const bool works_alone = stops.all.alone_seconds > stops.all.seconds / 2;
+  const double delay = works_alone ? stops.all.seconds : lost;
+  const double share = delay / gpu.active_seconds();
   if (share < kWorthKnowing) return;
   const bool waited_for = stops.have_peers_waiting();
   // With no memory reading, these may as well be separate runs.
@@ -120,7 +125,7 @@ void report_stops(const Stops& stops, const GpuRun& gpu, Findings& findings) {
       to_seconds(stops.latest_start - stops.all.start) / static_cast<double>(stops.lengths.count - 1);
   finding.end = std::min(gpu.whole.end, stops.latest_end + from_seconds(2 * interval));
   finding.seconds_lost = lost;
-  finding.speedup = ratio(gpu.active_seconds(), gpu.active_seconds() - lost);
+  finding.speedup = ratio(gpu.active_seconds(), gpu.active_seconds() - delay);
   if (waited_for) {
     finding.waiting_gpus = *stops.peers;
     finding.seconds_waited = stops.all.waited_seconds;
@@ -131,6 +136,7 @@ void report_stops(const Stops& stops, const GpuRun& gpu, Findings& findings) {
                    {Fact::TimeShare, share},
                    {Fact::Interval, interval},
                    {Fact::HasHostIo, gpu.active.host.has(HostSignal::WriteRate)}};
+  if (works_alone) finding.facts.set(Fact::WorksAlone, true);
   findings.push_back(std::move(finding));
 }
 
@@ -140,9 +146,10 @@ class PeriodicStallsDetector final : public JobDetector {
     const auto spins = [](const GpuWindow* gpu) { return gpu->state() == State::Spinning; };
     const auto spinner = std::ranges::find_if(job.gpus, spins);
     GpuList spinning;
+    const GpuWindow* alone = spinner != job.gpus.end() ? lone_worker(job, **spinner) : nullptr;
     for (const GpuWindow* gpu : job.gpus) {
       const bool is_waited_for =
-          spinner != job.gpus.end() && is_stopped(*gpu) && (!job.key.empty() || hold_alike(**spinner, *gpu));
+          gpu == alone || (spinner != job.gpus.end() && is_stopped(*gpu) && is_a_peer(job, **spinner, *gpu));
       if (is_waited_for && !spinning) spinning = spinning_gpus(job, **spinner);
       lookup_.find(gpus_, gpu - all.gpus.data(), gpu->gpu).observe(*gpu, is_waited_for ? spinning : nullptr);
     }
@@ -157,14 +164,30 @@ class PeriodicStallsDetector final : public JobDetector {
   void forget(const std::string& gpu_id) override { gpus_[gpu_id] = {}; }
 
  private:
-  // Those that read as busy as one that surely spins: their power falls a moment apart.
+  static bool is_a_peer(const JobWindow& job, const GpuWindow& spinner, const GpuWindow& gpu) {
+    return !job.key.empty() || hold_alike(spinner, gpu);
+  }
+
+  static bool spins_like(const GpuWindow& spinner, const GpuWindow& gpu) {
+    // Their power falls a moment apart.
+    const bool draws_as_little = !at_least(ratio(gpu.mean(Metric::Power), spinner.mean(Metric::Power)), 1.5);
+    return at_least(gpu.mean(Metric::Utilization), threshold::kWaitingPeer) && draws_as_little;
+  }
+
+  // Null unless exactly one of the job's GPUs does not spin.
+  static const GpuWindow* lone_worker(const JobWindow& job, const GpuWindow& spinner) {
+    const GpuWindow* alone = nullptr;
+    for (const GpuWindow* gpu : job.gpus) {
+      if (spins_like(spinner, *gpu) || !is_a_peer(job, spinner, *gpu)) continue;
+      if (std::exchange(alone, gpu) != nullptr) return nullptr;
+    }
+    return alone != nullptr && alone->work_pattern.worked && alone->state() != State::Spinning ? alone : nullptr;
+  }
+
   static GpuList spinning_gpus(const JobWindow& job, const GpuWindow& spinner) {
     std::vector<EntityPtr> gpus;
     for (const GpuWindow* gpu : job.gpus) {
-      const bool draws_as_little = !at_least(ratio(gpu->mean(Metric::Power), spinner.mean(Metric::Power)), 1.5);
-      if (at_least(gpu->mean(Metric::Utilization), threshold::kWaitingPeer) && draws_as_little &&
-          (!job.key.empty() || hold_alike(spinner, *gpu)))
-        gpus.push_back(gpu->gpu);
+      if (spins_like(spinner, *gpu) && is_a_peer(job, spinner, *gpu)) gpus.push_back(gpu->gpu);
     }
     std::ranges::stable_sort(gpus, {}, [](const EntityPtr& gpu) { return std::tie(gpu->host, gpu->index); });
     return std::make_shared<const std::vector<EntityPtr>>(std::move(gpus));

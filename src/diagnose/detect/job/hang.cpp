@@ -4,22 +4,25 @@
 #include "diagnose/detect/detector.h"
 #include "diagnose/detect/episodes.h"
 #include "diagnose/detect/gaps/gap_cause.h"
-#include "diagnose/detect/job/peers.h"
 #include "diagnose/faults/incident.h"
 #include "diagnose/thresholds.h"
+#include "diagnose/window/peers.h"
 #include "diagnose/window/state.h"
 #include "model/entity_lookup.h"
 
 namespace gpuwhy::diagnose {
 namespace {
 
-constexpr double kHang = 60;               // seconds; well before PyTorch's ten-minute collective timeout
-constexpr double kHangSuspicion = 3.5;     // seconds; two windows
-constexpr double kHangWithoutPower = 600;  // seconds; healthy training was pinned for 234 s at most, in 2,300 logs
-constexpr double kHangPowerSpread = 0.10;  // standard deviation over mean
-constexpr double kProgressIoRate = 1e6;    // bytes a second; a checkpoint, as against a log file
-constexpr double kRankCpuBusy = 0.85;      // cores; a rank that uses this much may be preparing something
-constexpr double kJustWorked = 10;         // seconds; ranks reach a collective, or end, within this of each other
+constexpr double kHang = 60;                // seconds; well before PyTorch's ten-minute collective timeout
+constexpr double kHangSuspicion = 3.5;      // seconds; two windows
+constexpr double kHangWithoutPower = 600;   // seconds; healthy training was pinned for 234 s at most, in 2,300 logs
+constexpr double kHangPowerSpread = 0.10;   // standard deviation over mean
+constexpr double kSpinPowerSpread = 0.035;  // the same; light work wavers more
+constexpr double kBelowLightWork = 0.25;    // of full power
+constexpr double kProgressIoRate = 1e6;     // bytes a second; a checkpoint, as against a log file
+constexpr double kRankCpuBusy = 0.85;       // cores; a rank that uses this much may be preparing something
+constexpr double kLongestSave = 300;        // seconds
+constexpr double kLongerThanAnyWait = 600;  // seconds, for a rank that still works; PyTorch gives up then
 
 using GpuIds = std::shared_ptr<const std::set<std::string>>;
 
@@ -59,7 +62,7 @@ class Ranks {
     if (ids_) return ids_;
     std::set<std::string> ids;
     for (const GpuWindow* gpu : job_.gpus) {
-      const bool just_worked = gpu->last_work >= spinner.start - from_seconds(kJustWorked);
+      const bool just_worked = gpu->last_work >= spinner.start - from_seconds(threshold::kRanksInStep);
       if (!job_.key.empty() || (just_worked && run_the_same_program(spinner, *gpu)) || hold_alike(spinner, *gpu))
         ids.insert(gpu->gpu->id);
     }
@@ -70,6 +73,15 @@ class Ranks {
     const auto spins = [](const GpuWindow* gpu) { return gpu->state() == State::Spinning; };
     if (!together_) together_ = std::ranges::count_if(job_.gpus, spins) > 1;
     return *together_;
+  }
+
+  // Where the job is not known, as one rank does that evaluates for all.
+  bool one_works(const GpuWindow& spinner) const {
+    const auto works = [&](const GpuWindow* gpu) {
+      return gpu->state() != State::Spinning && gpu->work_pattern.worked && !gpu->may_be_waiting &&
+             hold_alike(spinner, *gpu);
+    };
+    return job_.key.empty() && std::ranges::count_if(job_.gpus, works) == 1;
   }
 
   // Those of `earlier` that hold memory and do nothing.
@@ -92,15 +104,25 @@ class Ranks {
   std::map<GpuIds, GpuIds> still_idle_;
 };
 
-// One GPU's spells of spinning with no progress. The ranks that spin are waiting in a collective, and one that stays
-// idle all along never entered it.
+// What went on around one spell of spinning. The ranks that spin are waiting in a collective, and one that stays idle
+// all along never entered it.
+struct Setting {
+  GpuIds idle;  // throughout
+  bool others_spun = false;
+  bool another_worked = false;  // throughout, on a GPU that may be of the same job
+  bool worked_before = false;
+
+  bool has_an_idle_rank() const { return idle && !idle->empty(); }
+};
+
+// One GPU's spells of spinning with no progress.
 struct Spinning {
   Episodes spells{is_hang};
-  GpuIds idle_now;      // throughout the open spell
-  GpuIds idle_in_hang;  // throughout the last spell that was a hang
+  Setting now;  // of the latest spell
+  Setting in_longest;
+  double longest_hang = 0;     // seconds
+  double work_since_hang = 0;  // seconds
   bool worked = false;
-  bool has_company = false;    // other GPUs spun too, in the latest spell
-  bool worked_before = false;  // the latest spell
 
   void observe(const GpuWindow& gpu, Ranks& ranks) {
     const State state = gpu.state();
@@ -109,15 +131,29 @@ struct Spinning {
     const bool has_settled = !spells.open().empty() || has_flat_power(gpu);
     const bool is_stuck = state == State::Spinning && has_settled && !shows_progress(&gpu) && !ranks.show_progress() &&
                           !at_least(gpu.host.mean(HostSignal::NetworkRate), threshold::kProgressNetworkRate);
-    if (is_stuck) {
-      const bool begins = spells.open().empty();
-      if (begins) worked_before = worked;
-      if (begins || !has_company) has_company = ranks.spin_together();
-      idle_now = begins ? ranks.at(gpu) : ranks.still_idle(idle_now);
-      if (is_hang(spells.open())) idle_in_hang = idle_now;
-    }
-    worked = worked || (gpu.work_pattern.worked && state != State::Spinning);
     spells.observe(gpu, is_stuck);
+    if (is_stuck) {
+      follow_spell(gpu, ranks);
+    } else if (gpu.work_pattern.worked && state != State::Spinning) {
+      worked = true;
+      if (!gpu.may_be_waiting) work_since_hang += gpu.seconds;
+    }
+  }
+
+  void follow_spell(const GpuWindow& gpu, Ranks& ranks) {
+    const GpuWindow& open = spells.open();
+    if (open.start == gpu.start) {
+      now = {.idle = ranks.at(gpu), .another_worked = true, .worked_before = worked};
+    } else {
+      now.idle = ranks.still_idle(now.idle);
+    }
+    now.others_spun = now.others_spun || ranks.spin_together();
+    now.another_worked = now.another_worked && ranks.one_works(gpu);
+    if (!is_hang(open)) return;
+    work_since_hang = 0;
+    if (open.seconds < longest_hang) return;
+    longest_hang = open.seconds;
+    in_longest = now;
   }
 };
 
@@ -147,17 +183,27 @@ void add_idle_ranks(const GpuIds& ids, const GpuWindow& episode, const Run& run,
 }
 
 // With no memory traffic to go by, light work can look the same. So can a fan that speeds up, with no power either.
-bool is_beyond_doubt(const Spinning& spinning, const GpuWindow& episode) {
+bool is_beyond_doubt(const Setting& setting, const GpuWindow& episode) {
+  if (setting.another_worked && !setting.has_an_idle_rank() && episode.seconds < kLongerThanAnyWait) return false;
   if (has_activity_counters(episode)) return true;
-  if (!episode.metrics.has(Metric::Power)) return episode.seconds >= kHangWithoutPower;
-  return episode.metrics.has(Metric::MemoryBusy) || spinning.worked_before || spinning.has_company ||
-         (spinning.idle_in_hang && !spinning.idle_in_hang->empty());
+  const Stat* power = episode.metrics.find(Metric::Power);
+  if (power == nullptr) return episode.seconds >= kHangWithoutPower;
+  if (episode.metrics.has(Metric::MemoryBusy) || setting.has_an_idle_rank()) return true;
+  const bool is_unlike_work =
+      power->deviation() <= kSpinPowerSpread * power->mean() || below(share_of_full_power(episode), kBelowLightWork);
+  return is_unlike_work && (setting.worked_before || setting.others_spun);
 }
 
-Finding describe_hang(const Spinning& spinning, const GpuWindow& episode, const GpuRun& gpu, const Run& run) {
+// Ranks spin while one of them saves, and a log does not show the writing.
+bool may_be_saving(const Setting& setting, const GpuWindow& episode) {
+  return episode.seconds < kLongestSave && !episode.host.has(HostSignal::WriteRate) && setting.worked_before &&
+         (setting.others_spun || setting.has_an_idle_rank());
+}
+
+Finding describe_hang(const Setting& setting, const GpuWindow& episode, const GpuRun& gpu, const Run& run) {
   const bool counters = has_activity_counters(episode);
   const size_t job_gpus = run.gpus_of(episode.job()).size();
-  const bool may_be_polling = !episode.host.has(HostSignal::MainCpu) || (!spinning.worked_before && job_gpus < 2);
+  const bool may_be_polling = !episode.host.has(HostSignal::MainCpu) || (!setting.worked_before && job_gpus < 2);
   const Confidence confidence = counters ? Confidence::High : Confidence::Medium;
   Finding finding =
       finding_about(episode, FindingId::Hang, Severity::Critical, may_be_polling ? lowered(confidence) : confidence);
@@ -182,30 +228,51 @@ Finding describe_hang(const Spinning& spinning, const GpuWindow& episode, const 
       facts.set(Fact::MayHaveDeadCounters, true);
     }
   }
-  add_idle_ranks(&episode == &spinning.spells.open() ? spinning.idle_now : spinning.idle_in_hang, episode, run,
-                 finding);
+  add_idle_ranks(setting.idle, episode, run, finding);
   return finding;
+}
+
+void only_suspect(Finding& finding) {
+  finding.severity = Severity::Warning;
+  finding.confidence = Confidence::Low;
+  finding.suspected = true;
+}
+
+// A hang that ended with its job, as at a collective's timeout, was a hang all the same.
+void soften_if_over(const Spinning& spinning, const EpisodeSum& hangs, const GpuRun& gpu, Finding& finding) {
+  const bool resumed = spinning.work_since_hang > threshold::kRanksInStep;
+  finding.facts.set(Fact::HasRecovered, resumed);
+  if (resumed) finding.severity = Severity::Warning;
+  if (!may_be_saving(spinning.in_longest, hangs.longest)) return;
+  finding.facts.set(Fact::MayBeSaving, true);
+  if (hangs.count > 1 && hangs.total.seconds >= threshold::kLossWorthTelling * gpu.active_seconds()) return;
+  if (resumed) {
+    finding.severity = Severity::Info;
+  } else {
+    only_suspect(finding);
+  }
 }
 
 void report_hang(const Spinning& spinning, const GpuRun& gpu, const Run& run, Findings& findings) {
   const EpisodeSum hangs = spinning.spells.sum();
   const GpuWindow& open = spinning.spells.open();
-  if (hangs.count > 0 && is_beyond_doubt(spinning, hangs.longest)) {
-    const bool ongoing = !open.empty() && is_hang(open);
-    // A hang that ended with its job, as at a collective's timeout, was a hang all the same.
-    const bool resumed = !ongoing && gpu.active.end - hangs.total.end > from_seconds(kJustWorked);
-    Finding& finding = findings.emplace_back(describe_hang(spinning, ongoing ? open : hangs.longest, gpu, run));
-    if (resumed) finding.severity = Severity::Warning;
+  const bool ongoing = !open.empty() && is_hang(open) && is_beyond_doubt(spinning.now, open);
+  const bool is_suspect = open.seconds >= kHangSuspicion && open.ticks >= 3 && has_flat_power(open);
+  // An earlier wait that is only information must not hide one that goes on.
+  const bool is_over = hangs.count > 0 && is_beyond_doubt(spinning.in_longest, hangs.longest) &&
+                       !(is_suspect && may_be_saving(spinning.in_longest, hangs.longest));
+  if (ongoing || is_over) {
+    Finding& finding = findings.emplace_back(ongoing ? describe_hang(spinning.now, open, gpu, run)
+                                                     : describe_hang(spinning.in_longest, hangs.longest, gpu, run));
     finding.seconds_lost = hangs.total.seconds;
     finding.facts.set({{Fact::Seconds, hangs.total.seconds},
                        {Fact::Episodes, hangs.count},
                        {Fact::IsOngoing, ongoing},
-                       {Fact::HasRecovered, resumed}});
-  } else if (open.seconds >= kHangSuspicion && open.ticks >= 3 && has_flat_power(open)) {
-    Finding& finding = findings.emplace_back(describe_hang(spinning, open, gpu, run));
-    finding.severity = Severity::Warning;
-    finding.confidence = Confidence::Low;
-    finding.suspected = true;
+                       {Fact::HasRecovered, false}});
+    if (!ongoing) soften_if_over(spinning, hangs, gpu, finding);
+  } else if (is_suspect) {
+    Finding& finding = findings.emplace_back(describe_hang(spinning.now, open, gpu, run));
+    only_suspect(finding);
     finding.seconds_lost = open.seconds;
     finding.facts.set({{Fact::Seconds, open.seconds}, {Fact::Episodes, 1}, {Fact::IsOngoing, true}});
   }

@@ -1,4 +1,4 @@
-#include "diagnose/detect/job/peers.h"
+#include "diagnose/window/peers.h"
 
 #include "diagnose/window/state.h"
 
