@@ -41,10 +41,10 @@ Doubt doubt_by_power(const GpuRun& gpu, const GpuWindow& working, double watts) 
   const bool kernels_end = below(working.mean(Metric::Utilization), 0.995) && below(gpu.work->utilization, 0.99) &&
                            !below(working.mean(Metric::MemoryBusy), kSomeMemory);
   if (const auto share = share_of_full_power(working)) {
-    const double least = is_still(working)                          ? kWorkingPowerWithStillMemory
-                         : watts / *share <= threshold::kSmallBoard ? kWorkingPowerOfASmallBoard
-                         : kernels_end                              ? kWorkingPowerWhereKernelsEnd
-                                                                    : kWorkingPower;
+    const bool is_small = board_size(working) == BoardSize::Small;
+    double least = is_small ? kWorkingPowerOfASmallBoard : kernels_end ? kWorkingPowerWhereKernelsEnd : kWorkingPower;
+    if (at_least(working.mean(Metric::Utilization), 0.995)) least = highest_share_of_a_spin(working);
+    if (is_still(working)) least = kWorkingPowerWithStillMemory;
     return *share >= least ? Doubt::None : Doubt::LightLoad;
   }
   const auto over_idle = ratio(watts, gpu.whole.metrics.min(Metric::Power));

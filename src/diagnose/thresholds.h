@@ -24,10 +24,10 @@ inline constexpr double kPinned = 0.98;           // a spinning kernel never end
 inline constexpr double kSpinMemoryBusy = 0.02;   // and touches next to no memory
 inline constexpr double kSpinNvlinkRate = 0.1e9;  // bytes a second; more is a job's ranks exchanging data
 inline constexpr double kMoreThanAnySpin = 300;   // watts
-inline constexpr double kSmallBoard = 150;        // watts; up to here, a spin can take over half of the limit
 inline constexpr double kRanksInStep = 10;        // ranks reach a collective, or end, within this of each other
 inline constexpr double kTransferNvlinkRate = 30e9;
 inline constexpr double kHeldBytes = 256 * kMiB;      // about the smallest CUDA context; X alone takes less
+inline constexpr double kThrottlingHeat = 83;         // °C; desktop cards begin to slow down here
 inline constexpr double kHotCore = 85;                // °C, where the GPU's own limit is unknown
 inline constexpr double kProgressNetworkRate = 20e6;  // bytes a second; with this much, a job may be making progress
 

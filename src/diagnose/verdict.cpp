@@ -61,10 +61,11 @@ bool has_a_low_clock(const GpuRun& gpu) {
 
 Doubt doubt_about_work(const GpuRun& gpu, const WorkSpan& work, Marks marks, const Run& run) {
   const State state = gpu.active.state();
-  if (gpu.active.share(State::Spinning) >= kSpinningShare) return Doubt::Spins;
+  if (state == State::Spinning) return Doubt::Spins;
   const auto progress = run.job.throughput();
   const bool makes_progress = progress && progress->per_second > 0 && run.job.silence(run.end) == 0;
-  if (gpu.low_power && !makes_progress) return Doubt::PowerFell;
+  if (gpu.suspect_spell && !makes_progress) return Doubt::MayHaveHung;
+  if (gpu.active.share(State::Spinning) >= kSpinningShare) return Doubt::Spins;
   if (gpu.is_snapshot()) return Doubt::Snapshot;
   if (has_stopped_and_stayed(gpu)) return Doubt::Stopped;
   if (run.job.exit_status().value_or(0) != 0) return Doubt::JobFailed;

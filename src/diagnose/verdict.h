@@ -20,7 +20,7 @@ enum class Doubt : uint8_t {
   Finding,  // one that is suspected, or information that does not go with health
   NoUtilization,
   Spins,
-  PowerFell,
+  MayHaveHung,
   OnlyHolds,
   Stopped,
   JobFailed,

@@ -72,3 +72,16 @@ def test_serve_gives_the_present_verdict(machine):
     seen = []
     wait_until(lambda: seen.append(served.api("findings")["verdict"]) or seen[-1] == "problem", 60)
     assert "healthy" in seen and "inconclusive" in seen[seen.index("healthy") :]
+
+
+@pytest.mark.parametrize("interval", [1, 2, 10, 30])
+@pytest.mark.parametrize("lagging", [[], [300], [300, 195, 158]])
+def test_power_that_lags_behind_a_hang_does_not_hide_it(machine, interval, lagging):
+    work = [(48, 600 + 20 * (row % 3)) for row in range(6000 // interval)]
+    hang = [(0, watts) for watts in lagging[: 3 if interval <= 2 else 1] + [138] * (240 // interval)]
+    header = "utilization.gpu [%], utilization.memory [%], power.draw [W], power.limit [W]\n"
+    log = machine.write(
+        "log.csv", header + "".join(f"100 %, {busy} %, {watts} W, 700 W\n" for busy, watts in work + hang)
+    )
+    report = machine.json("explain", log, "--interval", f"{interval}s")
+    assert [(finding["id"], finding["severity"]) for finding in report["findings"]] == [("hang", "critical")]

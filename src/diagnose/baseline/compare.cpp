@@ -17,6 +17,7 @@ constexpr double kChangeWorthSettling = 0.10;  // inside the noise; to call this
 constexpr double kOtherLoad = 0.10;            // of utilization
 constexpr double kFullMemory = 0.97;           // of the total, at the peak
 constexpr double kGrewIntoIt = 0.90;           // of the total, on average
+constexpr double kImplausibleSpeedup = 5;
 
 struct Figure {
   std::optional<double> value;
@@ -70,6 +71,8 @@ bool can_end_a_job(const Finding& finding) {
   return is_critical(finding) && family != FindingFamily::Clocks && family != FindingFamily::Cooling;
 }
 
+bool may_have_hung_at_the_end(const GpuRun& gpu) { return gpu.suspect_spell && gpu.suspect_spell->ends_the_work; }
+
 bool ended_with_its_memory_full(const GpuRun& gpu) {
   const auto total = gpu.whole.metrics.max(Metric::MemoryTotal);
   return gpu.work && at_least(ratio(gpu.whole.metrics.max(Metric::MemoryUsed), total), kFullMemory) &&
@@ -81,6 +84,7 @@ bool may_not_have_finished(const Diagnosis& diagnosis) {
   const Run& run = diagnosis.run;
   if (run.job.exit_status()) return false;
   return std::ranges::any_of(diagnosis.findings, can_end_a_job) ||
+         std::ranges::any_of(run.gpus, may_have_hung_at_the_end) ||
          std::ranges::any_of(run.gpus, has_stopped_and_stayed) ||
          std::ranges::any_of(run.gpus, ended_with_its_memory_full);
 }
@@ -168,6 +172,23 @@ void doubt_equal_times(Comparison& comparison) {
   comparison.notes.emplace_back("Have the job report tokens=N or samples=N, or give both runs the same work.");
 }
 
+// A job that crashes early leaves a log that differs from a whole one in nothing but its length.
+void doubt_far_other_times(Comparison& comparison) {
+  if (comparison.decided_by != "work_seconds" ||
+      std::max(worst_severity(comparison.appeared), worst_severity(comparison.gone)) >= Severity::Warning)
+    return;
+  const double speedup = comparison.speedup.value_or(1);
+  if (std::max(speedup, 1 / speedup) < kImplausibleSpeedup) return;
+  comparison.outcome = Outcome::Undecided;
+  comparison.decided_by.clear();
+  comparison.speedup.reset();
+  comparison.summary = sprint(
+      "Cannot tell which is better: {} worked {:.0f} times as long, and no warning accounts for that. The other may "
+      "have crashed, or had less to do.",
+      speedup > 1 ? "A" : "B", std::max(speedup, 1 / speedup));
+  comparison.notes.emplace_back("Record both with 'gpuwhy run -o FILE', which gives the exit status.");
+}
+
 // With `or_worse`, also those that are more severe than they were.
 Findings only_in(const Findings& these, const Findings& those, bool or_worse) {
   Findings only;
@@ -246,6 +267,7 @@ Comparison compare(const Diagnosis& before, const Diagnosis& after) {
   }
   add_descriptive_figures(comparison, before, after);
   if (!same_work) doubt_equal_times(comparison);
+  if (!same_work) doubt_far_other_times(comparison);
   if (comparison.outcome == Outcome::Undecided) comparison.severity = worst_severity(comparison.appeared);
   if (before.run.hardware() != after.run.hardware()) {
     comparison.notes.push_back(

@@ -84,7 +84,7 @@ void GpuRunBuilder::Sums::add(const GpuWindow& windows, Sorting sorting) {
 
 void GpuRunBuilder::add(const GpuWindow& window) {
   latest_ = window;
-  low_power_.add(window);
+  suspect_spells_.add(window);
   const Sorting sorting{phase_kind_of(window), shows_work(window),
                         at_least(window.mean(Metric::Utilization), threshold::kFullyBusy)};
   if (sorting != streak_sorting_) {
@@ -137,7 +137,7 @@ GpuRun GpuRunBuilder::build() const {
   run.start_up = merged(std::span(stretches).subspan(start_up.first, start_up.end - start_up.first));
   if (run.start_up.work_pattern.worked) leave_out_start_up(run, std::span(stretches).subspan(start_up.end));
   judge_short_work_as_a_whole(run);
-  run.low_power = low_power_.worth_telling(run.work->seconds, run.active.end);
+  run.suspect_spell = suspect_spells_.worth_telling(run.work->seconds, run.active.end);
   run.phases = phases_of(std::move(stretches), start_up.first, start_up.end);
   return run;
 }

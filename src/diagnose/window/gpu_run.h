@@ -22,8 +22,8 @@ struct GpuRun {
   Trace power;
   std::vector<Phase> phases;
   OwnerParts owners;
-  std::optional<LowPowerSpell> low_power;  // in which it may have hung
-  bool is_short_work = false;              // then `fully_busy` is worked out from `active`
+  std::optional<SuspectSpell> suspect_spell;  // in which it may have hung
+  bool is_short_work = false;                 // then `fully_busy` is worked out from `active`
 
   const Entity& gpu() const { return *whole.gpu; }
   // What the work looks like. For a GPU that is busy throughout, that is without the windows in which it starts and
@@ -71,7 +71,7 @@ class GpuRunBuilder {
   Trace utilization_;
   Trace power_;
   OwnerTally owners_;
-  LowPowerSpells low_power_;
+  SuspectSpells suspect_spells_;
 };
 
 }  // namespace gpuwhy::diagnose

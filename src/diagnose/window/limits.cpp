@@ -34,6 +34,21 @@ bool has_the_usual_clock(const GpuWindow& window) {
 
 }  // namespace
 
+BoardSize board_size(const GpuWindow& window) {
+  constexpr double kSmall = 150;  // watts
+  constexpr double kMiddling = 350;
+  const auto full = larger(power_limit(window), window.mean(Metric::PowerDefaultLimit));
+  if (!full) return BoardSize::Unknown;
+  if (*full <= kSmall) return BoardSize::Small;
+  return *full <= kMiddling || is_desktop_or_laptop_product(product_of(window)) ? BoardSize::Middling
+                                                                                : BoardSize::Large;
+}
+
+double highest_share_of_a_spin(const GpuWindow& window) {
+  const BoardSize size = board_size(window);
+  return size == BoardSize::Small ? 0.70 : size == BoardSize::Middling ? 0.55 : 0.45;
+}
+
 bool is_too_cool_to_throttle(const GpuWindow& window) {
   return below(window.metrics.max(Metric::Temperature), kCoolCore) &&
          !at_least(

@@ -33,6 +33,14 @@ inline bool has_impossible_power(const GpuWindow& window) {
   return share_of_full_power(window).value_or(0) * power->min > kImpossible * power->mean();
 }
 
+enum class BoardSize : uint8_t { Unknown, Small, Middling, Large };
+
+// By its full power. A desktop card is never large: it keeps its clocks and its memory at full speed while it waits.
+BoardSize board_size(const GpuWindow& window);
+
+// The most of its full power that a kernel which only waits may draw.
+double highest_share_of_a_spin(const GpuWindow& window);
+
 // The temperatures rule out heat as a reason to slow down, whatever flag is set.
 bool is_too_cool_to_throttle(const GpuWindow& window);
 

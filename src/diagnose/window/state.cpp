@@ -37,7 +37,6 @@ constexpr double kBareSpinPower = 0.25;       // these two with no memory-busy e
 constexpr double kBareSpinPowerAfterWork = 0.40;
 constexpr double kSpinOverHolding = 1.4;  // of its power with a context and no work; waiting H100s draw 1.25 times that
 constexpr double kSlowedClock = 0.70;
-constexpr double kThrottlingHeat = 83;  // °C; desktop cards begin to slow down here
 constexpr double kLightPower = 0.40;
 constexpr double kLightMemoryBusy = 0.15;
 constexpr double kSaturatedMemoryBusy = 0.90;  // time, not bandwidth: a GEMM at 690 of 700 W reads up to 0.89
@@ -87,7 +86,9 @@ bool draws_as_if_idle(const GpuWindow& w, const SeenBefore& seen) {
   const bool has_fallen = below(of_work, kBareSpinPowerAfterWork) ||
                           below(ratio(w.mean(Metric::Power), seen.holding_watts), kSpinOverHolding);
   return is_exactly_pinned(w) &&
-         (below(of_limit, kBareSpinPower) || (has_fallen && !at_least(of_limit, kBareSpinPowerAfterWork)));
+         (below(of_limit, kBareSpinPower) ||
+          (has_fallen &&
+           !at_least(of_limit, board_size(w) == BoardSize::Large ? kSpinPower : kBareSpinPowerAfterWork)));
 }
 
 // Low power says nothing about the kernels while something else holds the clocks down.

@@ -13,19 +13,17 @@ constexpr double kWorkingTraffic = 0.15;  // memory-busy
 constexpr double kLevel = 0.10;           // standard deviation over mean
 
 bool draws_no_more_than_a_spin(const GpuWindow& window, double watts) {
-  constexpr double kMidSizedBoard = 350;  // watts
   const auto share = share_of_full_power(window);
-  if (!share) return watts < threshold::kMoreThanAnySpin;
-  const double full = watts / *share;
-  if (full <= threshold::kSmallBoard) return *share < 0.70;
-  return *share < (full <= kMidSizedBoard || is_desktop_or_laptop_product(window.gpu->name) ? 0.55 : 0.45);
+  return share ? *share < highest_share_of_a_spin(window) : watts < threshold::kMoreThanAnySpin;
 }
 
 bool could_be_a_spin(const GpuWindow& window, const SeenBefore& seen) {
-  const double watts = window.mean(Metric::Power).value_or(0);
-  return watts > 0 && is_pinned_and_still(window) && is_exactly_pinned(window) && !has_activity_counters(window) &&
-         window.state() != State::CodecBound && window.state() != State::Unknown &&
-         draws_no_more_than_a_spin(window, watts) && !is_integrated(*window.gpu) && !is_seen_to_be_slowed(window, seen);
+  if (!is_pinned_and_still(window) || !is_exactly_pinned(window) || has_activity_counters(window) ||
+      window.state() == State::CodecBound || window.state() == State::Unknown)
+    return false;
+  const auto watts = window.mean(Metric::Power);
+  return (watts ? *watts > 0 && draws_no_more_than_a_spin(window, *watts) : window.metrics.has(Metric::MemoryBusy)) &&
+         !is_integrated(*window.gpu) && !is_seen_to_be_slowed(window, seen);
 }
 
 }  // namespace
@@ -35,8 +33,8 @@ void WaitingSigns::observe(GpuWindow& window, const SeenBefore& seen) {
   const bool has_fallen = could_be && below(ratio(window.mean(Metric::Power), seen.working_watts), kFallen);
   window.may_be_waiting = has_fallen || window.state() == State::Spinning;
   could_spin_ = could_be && !may_be_slowed_by_heat(window);
-  has_lost_its_traffic_ =
-      has_fallen && window.metrics.has(Metric::MemoryBusy) && at_least(seen.working_memory_busy, kWorkingTraffic);
+  has_lost_its_traffic_ = (has_fallen || !window.metrics.has(Metric::Power)) &&
+                          window.metrics.has(Metric::MemoryBusy) && at_least(seen.working_memory_busy, kWorkingTraffic);
   fell_at_ = has_fallen ? std::optional(fell_at_.value_or(window.start)) : std::nullopt;
 }
 
@@ -46,7 +44,7 @@ bool WaitingSigns::waits_for(const GpuWindow& peer, const GpuWindow& window) con
   if (window.job().empty() && !hold_alike(window, peer)) return false;
   if (state == State::Spinning) return fell_at_.has_value();
   // The readings may have begun with the hang.
-  if (!peer.last_work) return !fell_at_ && window.metrics.has(Metric::MemoryBusy);
+  if (!peer.last_work) return !fell_at_ && window.metrics.has(Metric::MemoryBusy) && window.metrics.has(Metric::Power);
   return fell_at_ && std::chrono::abs(*peer.last_work - *fell_at_) <= from_seconds(threshold::kRanksInStep);
 }
 
@@ -63,26 +61,37 @@ bool WaitingSigns::show_a_spin(const GpuWindow& window, const Window& all) {
   return spin_watts_.has_value();
 }
 
-void LowPowerSpells::add(const GpuWindow& window) {
-  const Stat* power = window.may_be_waiting ? window.metrics.find(Metric::Power) : nullptr;
-  if (power == nullptr) {
+void SuspectSpells::add(const GpuWindow& window) {
+  if (!window.may_be_waiting) {
     open_ = {};
+    counted_of_open_ = 0;
     return;
   }
   open_.end = window.end;
-  open_.watts.merge(Stat::of(power->mean(), window.seconds));
-  if (open_.seconds() < threshold::kStopped || open_.watts.count < threshold::kFewestReadings ||
-      open_.watts.deviation() > kLevel * open_.watts.mean())
-    return;
+  open_.seconds += window.seconds;
+  if (window.state() == State::Spinning) open_.spun_seconds += window.seconds;
+  const auto watts = window.mean(Metric::Power);
+  if (open_.windows++ > 0 && watts) open_.watts.merge(Stat::of(*watts, window.seconds));
+  const bool is_level = open_.watts.count > 0 && open_.windows >= threshold::kFewestReadings &&
+                        open_.watts.deviation() <= kLevel * open_.watts.mean();
+  if ((is_level ? open_.seconds : open_.spun_seconds) < threshold::kStopped) return;
+  seconds_ += open_.seconds - std::exchange(counted_of_open_, open_.seconds);
   latest_ = open_;
-  if (open_.seconds() > longest_.seconds()) longest_ = open_;
+  if (open_.seconds > longest_.seconds) longest_ = open_;
 }
 
-std::optional<LowPowerSpell> LowPowerSpells::worth_telling(double work_seconds, Time work_end) const {
-  if (longest_.seconds() == 0) return std::nullopt;
-  if (longest_.seconds() >= std::min(threshold::kLossWorthTelling * work_seconds, threshold::kLongLoss))
-    return longest_;
-  return work_end - latest_.end <= from_seconds(threshold::kRanksInStep) ? std::optional(latest_) : std::nullopt;
+std::optional<SuspectSpell> SuspectSpells::worth_telling(double work_seconds, Time work_end) const {
+  if (seconds_ == 0) return std::nullopt;
+  // The last window of a job that is killed is only partly a spin.
+  const double slack = std::max(threshold::kRanksInStep, 2 * latest_.seconds / latest_.windows);
+  if (work_end - latest_.end <= from_seconds(slack)) {
+    SuspectSpell last = latest_;
+    last.ends_the_work = true;
+    return last;
+  }
+  const bool is_much =
+      seconds_ >= threshold::kLossWorthTelling * work_seconds || longest_.seconds >= threshold::kLongLoss;
+  return is_much ? std::optional(longest_) : std::nullopt;
 }
 
 }  // namespace gpuwhy::diagnose

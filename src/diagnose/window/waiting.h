@@ -28,24 +28,28 @@ class WaitingSigns {
 };
 
 // An unbroken stretch of windows that may be waiting.
-struct LowPowerSpell {
+struct SuspectSpell {
   Time end;
-  Stat watts;  // of the windows' means
-
-  double seconds() const { return watts.seconds; }
+  double seconds = 0;
+  double spun_seconds = 0;
+  unsigned windows = 0;
+  bool ends_the_work = false;
+  Stat watts;  // of the windows' means, without the first, in which the power falls
 };
 
-class LowPowerSpells {
+class SuspectSpells {
  public:
   void add(const GpuWindow& window);
 
-  // One that is level, and long enough to stand in the way of an all-clear for this work.
-  std::optional<LowPowerSpell> worth_telling(double work_seconds, Time work_end) const;
+  // One of them, if they stand in the way of an all-clear for this work.
+  std::optional<SuspectSpell> worth_telling(double work_seconds, Time work_end) const;
 
  private:
-  LowPowerSpell open_;
-  LowPowerSpell latest_;  // these two are level and long, or empty
-  LowPowerSpell longest_;
+  SuspectSpell open_;
+  double counted_of_open_ = 0;  // seconds
+  SuspectSpell latest_;         // the rest is of those that count: long, and spinning or level
+  SuspectSpell longest_;
+  double seconds_ = 0;
 };
 
 }  // namespace gpuwhy::diagnose

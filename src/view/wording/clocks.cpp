@@ -90,7 +90,12 @@ void word_inferred_cap(Writer& out) {
 
 template <>
 void word<FindingId::ThermalThrottling>(Writer& out) {
-  out.summary("Too hot: the driver lowers the clock{}.", for_how_long(out));
+  if (out.facts.is(Fact::IsInferred)) {
+    out.summary("Probably too hot: the clock is low{}.", for_how_long(out));
+    out.evidence("It is well under its power limit then. The throttle reasons would confirm the cause.");
+  } else {
+    out.summary("Too hot: the driver lowers the clock{}.", for_how_long(out));
+  }
   const auto core = out.facts.number(Fact::Temperature);
   const auto memory = out.facts.number(Fact::MemoryTemperature);
   const auto hotspot = out.facts.number(Fact::HotspotTemperature);

@@ -68,8 +68,9 @@ std::string describe_work(const GpuRun& gpu) {
   const bool counters = diagnose::has_activity_counters(active);
   const auto codec = [&](Metric metric) { return percent(active.mean(metric).value_or(0)); };
   const bool encoding = active.mean(Metric::Encoder) >= active.mean(Metric::Decoder);
+  const bool is_in_doubt = gpu.suspect_spell && !counters;
   const bool has_a_name = active.state() == State::ComputeBound || active.state() == State::MemoryBound;
-  switch (has_a_name && gpu.low_power ? State::Busy : active.state()) {
+  switch (has_a_name && is_in_doubt ? State::Busy : active.state()) {
     case State::Idle:
     case State::Held:
       if (gpu.work) return sprint("Mostly idle: {}.", how_hard(gpu));
@@ -97,7 +98,7 @@ std::string describe_work(const GpuRun& gpu) {
       return sprint("Limited by the video {}, which is {} busy.", encoding ? "encoder" : "decoder",
                     codec(encoding ? Metric::Encoder : Metric::Decoder));
     case State::Busy:
-      if (gpu.low_power || (gpu.work && diagnose::doubt_of_real_work(gpu) != diagnose::Doubt::None))
+      if (is_in_doubt || (gpu.work && diagnose::doubt_of_real_work(gpu) != diagnose::Doubt::None))
         return sprint("It reads {}.", how_hard(gpu));
       return sprint("Working: {}.", how_hard(gpu));
     default:

@@ -21,8 +21,8 @@ const char* brief_reason(Doubt doubt) {
       return "there is no utilization reading";
     case Doubt::Spins:
       return "a GPU reads busy but shows no sign of work, which may be a hang";
-    case Doubt::PowerFell:
-      return "a GPU's power fell while it read busy, which may be a hang";
+    case Doubt::MayHaveHung:
+      return "for a while a GPU read busy with little sign of work, which may be a hang";
     case Doubt::OnlyHolds:
       return "a process holds GPU memory and does no work";
     case Doubt::Stopped:
@@ -53,17 +53,17 @@ const char* brief_reason(Doubt doubt) {
 std::string low_clock_reason(const GpuRun& gpu) {
   const GpuWindow& working = gpu.fully_busy.empty() ? gpu.active : gpu.fully_busy;
   const auto full = diagnose::full_clock(gpu.whole).value_or(diagnose::FullClock{});
-  return sprint("Under load the clock is {}, against {} at full speed. A power limit, heat or a setting holds it down.",
-                megahertz(working.mean(Metric::SmClock).value_or(0)), megahertz(full.hertz));
+  return sprint(
+      "Under load the clock is {}, against {}{} at full speed. A power limit, heat or a setting holds it down.",
+      megahertz(working.mean(Metric::SmClock).value_or(0)), megahertz(full.hertz),
+      full.basis == diagnose::FullClock::Basis::Usual ? " or more" : "");
 }
 
-std::string low_power_reason(const GpuRun& gpu) {
-  const diagnose::LowPowerSpell spell = gpu.low_power.value_or(diagnose::LowPowerSpell{});
-  return sprint(
-      "For {} it read 100% at a level {:.0f} W, well under what it drew before. A hang reads like this, and so does "
-      "{}.",
-      human_duration(spell.seconds()), spell.watts.mean(),
-      diagnose::may_be_slowed_by_heat(gpu.active) ? "a GPU that heat slows down" : "lighter work");
+std::string suspect_spell_reason(const GpuRun& gpu) {
+  const diagnose::SuspectSpell spell = gpu.suspect_spell.value_or(diagnose::SuspectSpell{});
+  return sprint("For {} it read 100% {}. A hang reads like this, and so does {}.", human_duration(spell.seconds),
+                spell.watts.count > 0 ? sprint("at only {:.0f} W", spell.watts.mean()) : "with no sign of work",
+                diagnose::may_be_slowed_by_heat(gpu.active) ? "a GPU that heat slows down" : "lighter work");
 }
 
 std::string in_words(std::string_view need) {
@@ -88,8 +88,8 @@ std::string reason_for_doubt(Doubt doubt, const GpuRun& gpu) {
     case Doubt::Spins:
       return "A kernel that only waits, as for another rank, reads like this, so this may be a hang. A very light "
              "kernel reads the same.";
-    case Doubt::PowerFell:
-      return low_power_reason(gpu);
+    case Doubt::MayHaveHung:
+      return suspect_spell_reason(gpu);
     case Doubt::OnlyHolds:
       return "The process may be starting, waiting for requests, or stuck.";
     case Doubt::Stopped:
@@ -128,7 +128,7 @@ std::string way_to_settle(Doubt doubt, const GpuRun& gpu) {
   if (doubt == Doubt::Finding || (doubt == Doubt::NoUtilization && gpu.whole.health != Health::Ok)) return "";
   if (!saw_the_machine) return "On that machine, while the job runs: gpuwhy explain --for 2m";
   if (doubt == Doubt::NoUtilization) return "See why readings are missing: gpuwhy doctor";
-  if (doubt == Doubt::Snapshot || doubt == Doubt::TooShort || doubt == Doubt::Spins || doubt == Doubt::PowerFell)
+  if (doubt == Doubt::Snapshot || doubt == Doubt::TooShort || doubt == Doubt::Spins || doubt == Doubt::MayHaveHung)
     return "Watch for longer: gpuwhy explain --for 2m";
   if (doubt == Doubt::LowClock) return "See what limits it: " + command_to_see_power_limits(gpu.gpu());
   const bool waits = doubt == Doubt::OnlyHolds || doubt == Doubt::Stopped || doubt == Doubt::PartlyBusy;

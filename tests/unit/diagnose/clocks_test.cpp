@@ -84,6 +84,17 @@ TEST(LowClock, IsNotBlamedOnHeatInAColdGpu) {
   EXPECT_EQ(verdict(at(80)), "thermal-throttling");
 }
 
+TEST(LowClock, IsBlamedOnHeatInAHotGpuWithNoThrottleReasons) {
+  const auto script = [](Gpu& gpu, int, int second) {
+    if (second < 30) return;
+    gpu.celsius = 88;
+    gpu.clock_mhz = 800 + 15 * (second % 9);
+    gpu.kernels.watts = 300 + 12 * (second % 3);
+  };
+  EXPECT_EQ(answer(diagnosis_of_log({1, 200, script}, {Utilization, Power, SmClock, Temperature})),
+            "problem: thermal-throttling");
+}
+
 TEST(PowerCap, IsNormalOnlyAtTheFullLimitWithMostOfTheClockLeft) {
   const auto sign = [](const sources::Simulation& simulation, const std::string& product) {
     Columns columns = kNoDefault;

@@ -36,6 +36,15 @@ TEST(CompareLogs, ARunThatHungIsWorseHoweverShort) {
   EXPECT_EQ(compare(hung, job_until(900)).outcome, Outcome::Undecided);
 }
 
+TEST(CompareLogs, ARunThatMayHaveHungOrCrashedEarlyIsNotFaster) {
+  const diagnose::Diagnosis unsure = job_until(400, [](Gpu& gpu, int second) {
+    if (second >= 300) gpu.kernels.memory_busy = 0;
+    if (second >= 300) gpu.kernels.watts = 290;
+  });
+  EXPECT_NE(compare(job_until(900), unsure).outcome, Outcome::Better);
+  EXPECT_EQ(compare(job_until(900), job_until(60)).outcome, Outcome::Undecided);
+}
+
 TEST(CompareLogs, ARunThatEndedAsItsMemoryFilledIsNotFaster) {
   const diagnose::Diagnosis died = job_until(400, [](Gpu& gpu, int second) { gpu.memory_gib = 39 + second / 10.0; });
   EXPECT_NE(compare(job_until(900), died).outcome, Outcome::Better);

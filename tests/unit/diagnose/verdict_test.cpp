@@ -140,7 +140,7 @@ TEST(Spinning, APowerThatFallsToWhatASpinCouldDrawIsNeverHealthy) {
   for (const auto& [limit, later] : {std::pair{150, 98}, {300, 150}, {700, 300}}) {
     const diagnose::Diagnosis diagnosis = falling(limit, later, kTable);
     EXPECT_EQ(answer(diagnosis), "inconclusive") << limit;
-    EXPECT_EQ(diagnosis.assessment.overall.doubt, Doubt::PowerFell) << limit;
+    EXPECT_EQ(diagnosis.assessment.overall.doubt, Doubt::MayHaveHung) << limit;
   }
   EXPECT_EQ(answer(falling(300, 200, kTable)), "healthy");
 }
@@ -152,6 +152,33 @@ TEST(Spinning, SuchAFallIsAHangIfMemoryTrafficEndsOrAPeerStopsWithIt) {
   const diagnose::Diagnosis diagnosis = falling(300, 150, kTable, 4, 1);
   ASSERT_EQ(answer(diagnosis), "problem: hang");
   EXPECT_EQ(gpus_label(diagnosis.findings[0].odd_gpus), "GPU 1");
+}
+
+TEST(Spinning, IsNotDecodingAtAThirdOfALargeBoardsPower) {
+  EXPECT_EQ(answer(falling(700, 245, kTable)), "inconclusive");
+}
+
+TEST(Spinning, ShortSpellsThatMayBeWaitingAddUp) {
+  const auto script = [](Gpu& gpu, int, int second) {
+    gpu.power_limit = 350;
+    gpu.kernels.watts = second % 400 >= 200 && second % 400 < 300 ? 150 : 335;
+  };
+  EXPECT_EQ(diagnosis_of_log({1, 2000, script}, kTable).assessment.overall.doubt, Doubt::MayHaveHung);
+}
+
+TEST(Spinning, NamesARankThatCrashed) {
+  const auto script = [](Gpu& gpu, int index, int second) {
+    if (second >= 100) spin(gpu);
+    if (second >= 100 && index == 3) gpu = {.busy = 0, .memory_gib = 0};
+  };
+  EXPECT_EQ(gpus_label(diagnosis_of_log({4, 300, script}, kTable).findings.at(0).odd_gpus), "GPU 3");
+}
+
+TEST(Spinning, ShowsWithNoPowerWhenMemoryTrafficEnds) {
+  const auto script = [](Gpu& gpu, int, int second) {
+    if (second >= 100) spin(gpu);
+  };
+  EXPECT_EQ(answer(diagnosis_of_log({1, 690, script}, {Utilization, MemoryBusy, MemoryUsed})), "problem: hang");
 }
 
 TEST(Spinning, StillMemoryAtHalfThePowerIsNoEvidenceOfWork) {

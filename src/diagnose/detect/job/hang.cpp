@@ -15,7 +15,7 @@ namespace {
 
 constexpr double kHang = 60;                // seconds; well before PyTorch's ten-minute collective timeout
 constexpr double kHangSuspicion = 3.5;      // seconds; two windows
-constexpr double kHangWithoutPower = 600;   // seconds; healthy training was pinned for 234 s at most, in 2,300 logs
+constexpr double kHangWithoutPower = 480;   // seconds; healthy training was pinned for 234 s at most, in 2,300 logs
 constexpr double kHangPowerSpread = 0.10;   // standard deviation over mean
 constexpr double kSpinPowerSpread = 0.035;  // the same; light work wavers more
 constexpr double kBelowLightWork = 0.25;    // of full power
@@ -35,9 +35,27 @@ bool shows_progress(const GpuWindow* gpu) {
          (gpu->work_pattern.worked && state != State::Spinning && state != State::Unknown);
 }
 
-bool has_flat_power(const GpuWindow& episode) {
+// Standard deviation over mean. It leaves out the highest of many readings, which may have caught the power as it rose.
+double power_spread(const GpuWindow& episode) {
   const Stat* power = episode.metrics.find(Metric::Power);
-  return power == nullptr || power->deviation() <= kHangPowerSpread * power->mean();
+  if (power == nullptr || power->sum <= 0) return 0;
+  Stat rest = *power;
+  if (rest.count >= threshold::kFewestReadings) {
+    const double each = rest.seconds / static_cast<double>(rest.count);
+    rest.seconds -= each;
+    rest.sum -= each * rest.max;
+    rest.sum_of_squares -= each * rest.max * rest.max;
+  }
+  return ratio(rest.deviation(), rest.mean()).value_or(0);
+}
+
+bool has_flat_power(const GpuWindow& episode) { return power_spread(episode) <= kHangPowerSpread; }
+
+// The power reading lags, so a spell's first windows can read far higher than the rest, which would spoil its flatness.
+bool has_not_settled(const GpuWindow& open, const GpuWindow& next) {
+  constexpr double kLongestLag = 10;  // seconds
+  return !open.empty() && (open.seconds <= kLongestLag || open.ticks == 1) &&
+         below(ratio(next.mean(Metric::Power), open.metrics.max(Metric::Power)), 1 - 2 * kHangPowerSpread);
 }
 
 bool is_hang(const GpuWindow& episode) {
@@ -62,8 +80,10 @@ class Ranks {
     if (ids_) return ids_;
     std::set<std::string> ids;
     for (const GpuWindow* gpu : job_.gpus) {
-      const bool just_worked = gpu->last_work >= spinner.start - from_seconds(threshold::kRanksInStep);
-      if (!job_.key.empty() || (just_worked && run_the_same_program(spinner, *gpu)) || hold_alike(spinner, *gpu))
+      const bool just_worked =
+          gpu->last_work >= spinner.start - from_seconds(std::max(threshold::kRanksInStep, 2 * spinner.seconds));
+      if (!job_.key.empty() || (just_worked && (gpu->state() == State::Idle || run_the_same_program(spinner, *gpu))) ||
+          hold_alike(spinner, *gpu))
         ids.insert(gpu->gpu->id);
     }
     return ids_ = std::make_shared<const std::set<std::string>>(std::move(ids));
@@ -84,13 +104,14 @@ class Ranks {
     return job_.key.empty() && std::ranges::count_if(job_.gpus, works) == 1;
   }
 
-  // Those of `earlier` that hold memory and do nothing.
+  // Those of `earlier` that do nothing: they hold their memory, or have crashed.
   GpuIds still_idle(const GpuIds& earlier) {
     GpuIds& known = still_idle_[earlier];
     if (known) return known;
     std::set<std::string> ids;
     for (const GpuWindow& gpu : all_.gpus) {
-      if (gpu.state() == State::Held && earlier->contains(gpu.gpu->id)) ids.insert(gpu.gpu->id);
+      const bool has_left = gpu.state() == State::Idle && gpu.last_work && gpu.metrics.has(Metric::MemoryUsed);
+      if ((gpu.state() == State::Held || has_left) && earlier->contains(gpu.gpu->id)) ids.insert(gpu.gpu->id);
     }
     return known = std::make_shared<const std::set<std::string>>(std::move(ids));
   }
@@ -127,22 +148,22 @@ struct Spinning {
   void observe(const GpuWindow& gpu, Ranks& ranks) {
     const State state = gpu.state();
     if (state == State::Unknown && gpu.health == Health::Ok) return;
-    // The power falls in the window in which a spell begins, and that would spoil its flatness for minutes.
-    const bool has_settled = !spells.open().empty() || has_flat_power(gpu);
-    const bool is_stuck = state == State::Spinning && has_settled && !shows_progress(&gpu) && !ranks.show_progress() &&
+    const bool is_stuck = state == State::Spinning && !shows_progress(&gpu) && !ranks.show_progress() &&
                           !at_least(gpu.host.mean(HostSignal::NetworkRate), threshold::kProgressNetworkRate);
+    const bool starts_over = is_stuck && has_not_settled(spells.open(), gpu);
+    if (starts_over) spells.observe(gpu, false);
     spells.observe(gpu, is_stuck);
     if (is_stuck) {
-      follow_spell(gpu, ranks);
+      follow_spell(gpu, ranks, spells.open().start == gpu.start && !starts_over);
     } else if (gpu.work_pattern.worked && state != State::Spinning) {
       worked = true;
       if (!gpu.may_be_waiting) work_since_hang += gpu.seconds;
     }
   }
 
-  void follow_spell(const GpuWindow& gpu, Ranks& ranks) {
+  void follow_spell(const GpuWindow& gpu, Ranks& ranks, bool begins) {
     const GpuWindow& open = spells.open();
-    if (open.start == gpu.start) {
+    if (begins) {
       now = {.idle = ranks.at(gpu), .another_worked = true, .worked_before = worked};
     } else {
       now.idle = ranks.still_idle(now.idle);
@@ -186,11 +207,10 @@ void add_idle_ranks(const GpuIds& ids, const GpuWindow& episode, const Run& run,
 bool is_beyond_doubt(const Setting& setting, const GpuWindow& episode) {
   if (setting.another_worked && !setting.has_an_idle_rank() && episode.seconds < kLongerThanAnyWait) return false;
   if (has_activity_counters(episode)) return true;
-  const Stat* power = episode.metrics.find(Metric::Power);
-  if (power == nullptr) return episode.seconds >= kHangWithoutPower;
+  if (!episode.metrics.has(Metric::Power)) return episode.seconds >= kHangWithoutPower;
   if (episode.metrics.has(Metric::MemoryBusy) || setting.has_an_idle_rank()) return true;
   const bool is_unlike_work =
-      power->deviation() <= kSpinPowerSpread * power->mean() || below(share_of_full_power(episode), kBelowLightWork);
+      power_spread(episode) <= kSpinPowerSpread || below(share_of_full_power(episode), kBelowLightWork);
   return is_unlike_work && (setting.worked_before || setting.others_spun);
 }
 
@@ -203,7 +223,9 @@ bool may_be_saving(const Setting& setting, const GpuWindow& episode) {
 Finding describe_hang(const Setting& setting, const GpuWindow& episode, const GpuRun& gpu, const Run& run) {
   const bool counters = has_activity_counters(episode);
   const size_t job_gpus = run.gpus_of(episode.job()).size();
-  const bool may_be_polling = !episode.host.has(HostSignal::MainCpu) || (!setting.worked_before && job_gpus < 2);
+  const bool is_a_job = setting.worked_before && setting.has_an_idle_rank();
+  const bool may_be_polling =
+      !is_a_job && (!episode.host.has(HostSignal::MainCpu) || (!setting.worked_before && job_gpus < 2));
   const Confidence confidence = counters ? Confidence::High : Confidence::Medium;
   Finding finding =
       finding_about(episode, FindingId::Hang, Severity::Critical, may_be_polling ? lowered(confidence) : confidence);
@@ -214,6 +236,7 @@ Finding describe_hang(const Setting& setting, const GpuWindow& episode, const Gp
            {Fact::LongestSeconds, episode.seconds},
            {Fact::HasHostIo, episode.host.has(HostSignal::WriteRate)},
            {Fact::MayBePolling, may_be_polling}};
+  if (may_be_saving(setting, episode)) facts.set(Fact::MayBeSaving, true);
   if (job_gpus > 0) facts.set(Fact::JobGpus, job_gpus);
   add_activity_facts(facts, episode);
   add_power_facts(facts, episode);
@@ -244,7 +267,6 @@ void soften_if_over(const Spinning& spinning, const EpisodeSum& hangs, const Gpu
   finding.facts.set(Fact::HasRecovered, resumed);
   if (resumed) finding.severity = Severity::Warning;
   if (!may_be_saving(spinning.in_longest, hangs.longest)) return;
-  finding.facts.set(Fact::MayBeSaving, true);
   if (hangs.count > 1 && hangs.total.seconds >= threshold::kLossWorthTelling * gpu.active_seconds()) return;
   if (resumed) {
     finding.severity = Severity::Info;
