@@ -1,6 +1,7 @@
 """Files that gpuwhy 0.1 stored, and what it said of them. tests/recordings/README.md describes them."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -22,6 +23,10 @@ value = 70
 name = "slow-link"
 finding = "link-degraded"
 """
+
+# A short hang with no I/O readings has one more sentence than it had, in JSON and in the text.
+SAVING = "Ranks also wait like this while one of them saves a checkpoint, which these readings would not show."
+NEW_EVIDENCE = rf',\s*"{SAVING}"| {SAVING}'
 
 
 def without_new_keys(now, then):
@@ -53,7 +58,7 @@ def test_recordings_and_histories_say_what_they_said(machine, source):
     (machine.folder / source).symlink_to(STORED / source)
     said = json.loads((STORED / "expected" / source).with_suffix(".json").read_text())
     for command, then in said.items():
-        output = machine.text(*command.split(), source)
+        output = re.sub(NEW_EVIDENCE, "", machine.text(*command.split(), source))
         now = json.loads(output) if "--json" in command else output.splitlines()
         if (source, command) == ("prometheus.gpuwhy", "explain"):  # its counters now earn the all-clear
             then = [line.replace("node010:5: Working", "node010:5: No problem found. Working") for line in then]
