@@ -220,12 +220,14 @@ JobEnd supervise_job(const std::vector<std::string>& command,
   GroupWitness witness;
   const pid_t self = getpid();
   const Duration started = uptime();
+  // Ranks that detach from their launcher are still the job's. Before the fork, since one may do so at once.
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
   const pid_t job = fork();
   if (job <= 0) {
+    prctl(PR_SET_CHILD_SUBREAPER, 0);  // if the fork failed, it would outlast the exec
     if (job < 0) tell(sprint("cannot start a process ({}), so the job runs unmonitored.", system_error_text()));
     become_job(command, original);
   }
-  prctl(PR_SET_CHILD_SUBREAPER, 1);  // ranks that detach from their launcher are still the job's
   void* page = mmap(nullptr, sizeof(SharedEnd), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   SharedEnd* shared = page != MAP_FAILED ? new (page) SharedEnd{} : nullptr;
   const pid_t monitor_pid = shared != nullptr ? fork() : -1;
