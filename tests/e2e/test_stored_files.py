@@ -58,7 +58,9 @@ def test_recordings_and_histories_say_what_they_said(machine, source):
     (machine.folder / source).symlink_to(STORED / source)
     said = json.loads((STORED / "expected" / source).with_suffix(".json").read_text())
     for command, then in said.items():
-        output = re.sub(NEW_EVIDENCE, "", machine.text(*command.split(), source))
+        output = machine.text(*command.split(), source)
+        if source.startswith(("history-one-machine", "jobs-on-two-machines")):
+            output = re.sub(NEW_EVIDENCE, "", output)
         now = json.loads(output) if "--json" in command else output.splitlines()
         if (source, command) == ("prometheus.gpuwhy", "explain"):  # its counters now earn the all-clear
             then = [line.replace("node010:5: Working", "node010:5: No problem found. Working") for line in then]
