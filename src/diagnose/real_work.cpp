@@ -38,12 +38,13 @@ bool is_still(const GpuWindow& working) {
 }
 
 Doubt doubt_by_power(const GpuRun& gpu, const GpuWindow& working, double watts) {
-  const bool kernels_end = below(working.mean(Metric::Utilization), 0.995) && below(gpu.work->utilization, 0.99) &&
-                           !below(working.mean(Metric::MemoryBusy), kSomeMemory);
+  const bool kernels_end = below(working.mean(Metric::Utilization), threshold::kExactlyPinned) &&
+                           below(gpu.work->utilization, 0.99) && !below(working.mean(Metric::MemoryBusy), kSomeMemory);
   if (const auto share = share_of_full_power(working)) {
     const bool is_small = board_size(working) == BoardSize::Small;
     double least = is_small ? kWorkingPowerOfASmallBoard : kernels_end ? kWorkingPowerWhereKernelsEnd : kWorkingPower;
-    if (at_least(working.mean(Metric::Utilization), 0.995)) least = highest_share_of_a_spin(working);
+    if (at_least(working.mean(Metric::Utilization), threshold::kExactlyPinned))
+      least = highest_share_of_a_spin(working);
     if (is_still(working)) least = kWorkingPowerWithStillMemory;
     return *share >= least ? Doubt::None : Doubt::LightLoad;
   }

@@ -15,7 +15,6 @@ namespace {
 constexpr double kSpinningShare = 0.10;   // of the work; ranks of a healthy job wait for each other less than this
 constexpr double kLowClock = 0.70;        // of what a well GPU holds
 constexpr double kLowCappedClock = 0.50;  // the same at its power limit, where a T4 runs at about 0.6
-constexpr double kAtPowerLimit = 0.85;
 
 // What a desktop, and no job, may account for.
 constexpr double kDesktopUtilization = 0.10;
@@ -53,8 +52,8 @@ bool has_only_a_desktop(const GpuRun& gpu, const Run& run) {
 
 bool has_a_low_clock(const GpuRun& gpu) {
   const GpuWindow& working = gpu.fully_busy.empty() ? gpu.active : gpu.fully_busy;
-  const bool is_capped =
-      at_least(share_of_full_power(working), kAtPowerLimit) || at_least(working.mean(Metric::ThrottlePowerCap), 0.5);
+  const bool is_capped = at_least(share_of_full_power(working), threshold::kNearPowerLimit) ||
+                         at_least(working.mean(Metric::ThrottlePowerCap), 0.5);
   return below(share_of_full_clock(working, gpu.whole.metrics.max(Metric::SmClock)),
                is_capped ? kLowCappedClock : kLowClock);
 }

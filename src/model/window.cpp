@@ -89,6 +89,12 @@ State GpuWindow::longest_state() const {
   return longest;
 }
 
+void GpuWindow::set_state(State state) {
+  likely_state = state;
+  states = {};
+  states[static_cast<size_t>(state)] = std::max(seconds, 1e-9);  // a snapshot has a state too
+}
+
 double GpuWindow::share(State state) const {
   if (states[static_cast<size_t>(state)] == 0) return 0;
   const double total = std::accumulate(states.begin(), states.end(), 0.0);

@@ -155,6 +155,7 @@ struct GpuWindow {
     return seconds > 0 && states[static_cast<size_t>(likely_state)] >= seconds ? likely_state : longest_state();
   }
   State longest_state() const;
+  void set_state(State state);  // for all of its time
   double share(State state) const;
   std::optional<double> mean(Metric metric) const { return metrics.mean(metric); }
 

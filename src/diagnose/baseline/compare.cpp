@@ -154,6 +154,14 @@ std::optional<Severity> worst_severity(const Findings& findings) {
   return std::ranges::max_element(findings, {}, &Finding::severity)->severity;
 }
 
+void take_back_the_decision(Comparison& comparison, std::string summary, const char* advice) {
+  comparison.outcome = Outcome::Undecided;
+  comparison.decided_by.clear();
+  comparison.speedup.reset();
+  comparison.summary = std::move(summary);
+  comparison.notes.emplace_back(advice);
+}
+
 // Runs of a fixed length take the same time, however much they get done.
 void doubt_equal_times(Comparison& comparison) {
   if (comparison.outcome != Outcome::Same || comparison.decided_by.ends_with("_per_second")) return;
@@ -162,14 +170,11 @@ void doubt_equal_times(Comparison& comparison) {
       load != comparison.changes.end() && load->exceeds_noise() && std::abs(load->after - load->before) >= kOtherLoad;
   const bool new_warning = worst_severity(comparison.appeared) >= Severity::Warning;
   if (!other_load && !new_warning) return;
-  comparison.outcome = Outcome::Undecided;
-  comparison.decided_by.clear();
-  comparison.speedup.reset();
-  comparison.summary = sprint(
-      "Cannot tell which is better: both took the same time, but {}. Runs of a fixed length do not show how much work "
-      "was done.",
-      new_warning ? "B has a new finding" : "the GPU's load differs");
-  comparison.notes.emplace_back("Have the job report tokens=N or samples=N, or give both runs the same work.");
+  take_back_the_decision(comparison,
+                         sprint("Cannot tell which is better: both took the same time, but {}. Runs of a fixed length "
+                                "do not show how much work was done.",
+                                new_warning ? "B has a new finding" : "the GPU's load differs"),
+                         "Have the job report tokens=N or samples=N, or give both runs the same work.");
 }
 
 // A job that crashes early leaves a log that differs from a whole one in nothing but its length.
@@ -179,14 +184,11 @@ void doubt_far_other_times(Comparison& comparison) {
     return;
   const double speedup = comparison.speedup.value_or(1);
   if (std::max(speedup, 1 / speedup) < kImplausibleSpeedup) return;
-  comparison.outcome = Outcome::Undecided;
-  comparison.decided_by.clear();
-  comparison.speedup.reset();
-  comparison.summary = sprint(
-      "Cannot tell which is better: {} worked {:.0f} times as long, and no warning accounts for that. The other may "
-      "have crashed, or had less to do.",
-      speedup > 1 ? "A" : "B", std::max(speedup, 1 / speedup));
-  comparison.notes.emplace_back("Record both with 'gpuwhy run -o FILE', which gives the exit status.");
+  take_back_the_decision(comparison,
+                         sprint("Cannot tell which is better: {} worked {:.0f} times as long, and no warning accounts "
+                                "for that. The other may have crashed, or had less to do.",
+                                speedup > 1 ? "A" : "B", std::max(speedup, 1 / speedup)),
+                         "Record both with 'gpuwhy run -o FILE', which gives the exit status.");
 }
 
 // With `or_worse`, also those that are more severe than they were.
@@ -266,8 +268,10 @@ Comparison compare(const Diagnosis& before, const Diagnosis& after) {
         "throughput.");
   }
   add_descriptive_figures(comparison, before, after);
-  if (!same_work) doubt_equal_times(comparison);
-  if (!same_work) doubt_far_other_times(comparison);
+  if (!same_work) {
+    doubt_equal_times(comparison);
+    doubt_far_other_times(comparison);
+  }
   if (comparison.outcome == Outcome::Undecided) comparison.severity = worst_severity(comparison.appeared);
   if (before.run.hardware() != after.run.hardware()) {
     comparison.notes.push_back(

@@ -15,7 +15,7 @@ constexpr unsigned kReadingsThatAverageOutAGlitch = 8;
 }  // namespace
 
 bool is_exactly_pinned(const GpuWindow& window) {
-  return at_least(window.metrics.min(Metric::Utilization), 0.995) &&
+  return at_least(window.metrics.min(Metric::Utilization), threshold::kExactlyPinned) &&
          window.metrics.min(Metric::MemoryUsed) == window.metrics.max(Metric::MemoryUsed);
 }
 

@@ -58,9 +58,7 @@ void judge_short_work_as_a_whole(GpuRun& run) {
     return;
   run.fully_busy = while_working(run.active, *run.work);
   run.is_short_work = true;
-  run.active.likely_state = classify(run.fully_busy);
-  run.active.states = {};
-  run.active.states[static_cast<size_t>(run.active.likely_state)] = run.active.seconds;
+  run.active.set_state(classify(run.fully_busy));
 }
 
 }  // namespace

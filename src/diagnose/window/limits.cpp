@@ -37,11 +37,10 @@ bool has_the_usual_clock(const GpuWindow& window) {
 BoardSize board_size(const GpuWindow& window) {
   constexpr double kSmall = 150;  // watts
   constexpr double kMiddling = 350;
-  const auto full = larger(power_limit(window), window.mean(Metric::PowerDefaultLimit));
-  if (!full) return BoardSize::Unknown;
-  if (*full <= kSmall) return BoardSize::Small;
-  return *full <= kMiddling || is_desktop_or_laptop_product(product_of(window)) ? BoardSize::Middling
-                                                                                : BoardSize::Large;
+  const double full = full_power(window);
+  if (full == 0) return BoardSize::Unknown;
+  if (full <= kSmall) return BoardSize::Small;
+  return full <= kMiddling || is_desktop_or_laptop_product(product_of(window)) ? BoardSize::Middling : BoardSize::Large;
 }
 
 double highest_share_of_a_spin(const GpuWindow& window) {

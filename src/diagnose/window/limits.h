@@ -9,7 +9,7 @@ namespace gpuwhy::diagnose {
 
 // What a GPU's power and clock are held against.
 
-// These three are inline because several rules ask them of every window.
+// These four are inline because several rules ask them of every window.
 
 // The limit in force, else the product's rated power.
 inline std::optional<double> power_limit(const GpuWindow& window) {
@@ -18,10 +18,13 @@ inline std::optional<double> power_limit(const GpuWindow& window) {
   return window.gpu ? rated_watts(window.gpu->name) : std::nullopt;
 }
 
-// The mean power over what the GPU can draw when nobody has lowered its limit.
+// The watts that the GPU can draw when nobody has lowered its limit, or 0 if that is not known.
+inline double full_power(const GpuWindow& window) {
+  return std::max(power_limit(window).value_or(0), window.mean(Metric::PowerDefaultLimit).value_or(0));
+}
+
 inline std::optional<double> share_of_full_power(const GpuWindow& window) {
-  const double full = std::max(power_limit(window).value_or(0), window.mean(Metric::PowerDefaultLimit).value_or(0));
-  return ratio(window.mean(Metric::Power), full);
+  return ratio(window.mean(Metric::Power), full_power(window));
 }
 
 // Far more than the GPU can draw, so the sensor is at fault.

@@ -7,15 +7,6 @@
 #include "model/summary.h"
 
 namespace gpuwhy::diagnose {
-namespace {
-
-void set_state(GpuWindow& gpu, State state) {
-  gpu.likely_state = state;
-  gpu.states = {};
-  gpu.states[static_cast<size_t>(state)] = std::max(gpu.seconds, 1e-9);  // a snapshot has a state too
-}
-
-}  // namespace
 
 void Windower::add(const Sample& sample, const Sink& sink) {
   // Nothing reaches across a gap, not even a counter's difference.
@@ -43,7 +34,7 @@ void Windower::settle_spins(Window& window) {
   size_t position = 0;
   for (GpuWindow& gpu : window.gpus) {
     if (!past_lookup_.find(pasts_, position++, gpu.gpu).waiting.show_a_spin(gpu, window) || gpu.summarized) continue;
-    set_state(gpu, State::Spinning);
+    gpu.set_state(State::Spinning);
     gpu.may_be_waiting = true;
   }
 }
@@ -78,7 +69,7 @@ void Windower::flush(const Sink& sink) {
     if (gpu.summarized) {
       gpu.host.clear();  // a job's child processes are not kept, and must not read as none
     } else {
-      set_state(gpu, classify(gpu, seen));
+      gpu.set_state(classify(gpu, seen));
     }
     past.waiting.observe(gpu, seen);
     if (gpu.work_pattern.worked) past.last_work = gpu.end;

@@ -36,7 +36,7 @@ void add_clock_loss(Finding& finding, const GpuWindow& episode, const GpuRun& gp
   if (!costs) return;
   // Against what a well GPU holds, which on a desktop card is well under its maximum.
   finding.seconds_lost =
-      episode.metrics.sum(Metric::Utilization).value_or(0) * std::max(0.0, 1 - *share * full->hertz / full->reached);
+      episode.metrics.sum(Metric::Utilization).value_or(0) * std::max(0.0, 1 - ratio(hertz, full->reached).value_or(1));
   const double remaining = gpu.active_seconds() - finding.seconds_lost;
   if (finding.seconds_lost > 0 && remaining > 0) finding.speedup = gpu.active_seconds() / remaining;
 }

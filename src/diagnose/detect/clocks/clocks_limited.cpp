@@ -7,10 +7,9 @@
 namespace gpuwhy::diagnose {
 namespace {
 
-constexpr double kNearPowerLimit = 0.85;  // of the limit; from here on, power may be what holds the clock down
-constexpr double kLimitedShare = 0.25;    // of the run,
-constexpr double kLongLimit = 600;        // or this many seconds
-constexpr double kShortestLow = 4;        // seconds; a GPU takes a moment to raise its clock
+constexpr double kLimitedShare = 0.25;  // of the run,
+constexpr double kLongLimit = 600;      // or this many seconds
+constexpr double kShortestLow = 4;      // seconds; a GPU takes a moment to raise its clock
 
 // Shares of the clock that a well GPU holds.
 constexpr double kLowSetting = 0.9;  // a setting just under it costs little
@@ -26,7 +25,8 @@ bool is_held_by_a_setting(const GpuWindow& window) {
 }
 
 bool has_another_reason(const GpuWindow& window) {
-  const bool is_near_limit = at_least(ratio(window.mean(Metric::Power), power_limit(window)), kNearPowerLimit);
+  const bool is_near_limit =
+      at_least(ratio(window.mean(Metric::Power), power_limit(window)), threshold::kNearPowerLimit);
   return is_flagged_for_heat(window) || share_flagged_for_power(window) > 0 ||
          larger(window.metrics.max(Metric::ThrottleHardware), window.metrics.max(Metric::ThrottleSyncBoost)) > 0.0 ||
          (is_near_limit && !has_impossible_power(window));
@@ -35,7 +35,7 @@ bool has_another_reason(const GpuWindow& window) {
 // A cap moves the clock to keep the power level, and a small board at its usual limit can lose half of it.
 bool may_be_at_an_unknown_limit(const GpuWindow& episode, const GpuRun& gpu) {
   return !power_limit(episode) &&
-         at_least(ratio(episode.mean(Metric::Power), gpu.whole.metrics.max(Metric::Power)), kNearPowerLimit);
+         at_least(ratio(episode.mean(Metric::Power), gpu.whole.metrics.max(Metric::Power)), threshold::kNearPowerLimit);
 }
 
 // The clock at which a GPU spends most of its time, if there is one, in constant memory (a majority vote).

@@ -10,8 +10,7 @@ namespace {
 constexpr double kThrottledShare = 0.05;  // of the run,
 constexpr double kLongThrottle = 60;      // or this many seconds
 constexpr double kClockHeldDown = 0.97;   // of the highest; some laptops raise the thermal flag at full clock
-constexpr double kLowClock = 0.7;         // of what a well GPU holds; these two with no throttle reasons
-constexpr double kNearPowerLimit = 0.85;
+constexpr double kLowClock = 0.7;         // of what a well GPU holds, where there are no throttle reasons
 
 double share_of(const GpuWindow& window) {
   return throttled_share(window, Metric::ThrottleThermal, Metric::ThermalThrottled).value_or(0);
@@ -57,7 +56,7 @@ class ThermalThrottlingDetector final : public Detector {
     highest_clock_ = larger(highest_clock_, window.metrics.max(Metric::SmClock));
     return at_least(window.mean(Metric::Temperature), threshold::kThrottlingHeat) &&
            below(share_of_full_clock(window, highest_clock_), kLowClock) &&
-           below(ratio(window.mean(Metric::Power), power_limit(window)), kNearPowerLimit);
+           below(ratio(window.mean(Metric::Power), power_limit(window)), threshold::kNearPowerLimit);
   }
 
   GpuWindow unflagged_;

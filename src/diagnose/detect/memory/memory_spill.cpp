@@ -13,9 +13,10 @@ constexpr double kCollapsed = 0.55;     // of the power at full speed
 constexpr double kWorkingPower = 0.5;   // of the limit
 constexpr double kFullClock = 0.7;      // a lower clock accounts for the power
 constexpr double kSpillPcieRate = 2e9;  // bytes a second
-constexpr double kOwnMemoryAtWork =
-    0.25;                              // memory-busy; decoding draws little too, but keeps the GPU's own memory busy
-constexpr double kShortestSpill = 10;  // seconds
+constexpr double kShortestSpill = 10;   // seconds
+
+// Memory-busy. Decoding draws little power too, but keeps the GPU's own memory busy.
+constexpr double kOwnMemoryAtWork = 0.25;
 
 // Windows and WSL do it unasked, and neither shows the job's processes. On Linux it takes managed memory, and then the
 // traffic shows. Elsewhere a full GPU that spins is waiting for a peer that ran out.
