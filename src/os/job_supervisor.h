@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/time.h"
+#include "os/process_memory.h"
 
 namespace gpuwhy::os {
 
@@ -22,6 +23,7 @@ struct JobEnd {
 struct SupervisedJob {
   int ancestor;                                // the PID from which all its processes descend
   std::function<std::optional<JobEnd>()> end;  // nothing while it runs
+  MemoryOpener open_memory;                    // with the rights of that ancestor, which Yama may demand
 };
 
 // Runs `command` as if it had been started in our place: the same terminal, process group, descriptors, signal

@@ -51,10 +51,10 @@ Result<std::pair<UniqueFd, UniqueFd>> socket_pair() {
   return std::pair{UniqueFd(ends[0]), UniqueFd(ends[1])};
 }
 
-void close_from(int first) {
+void close_from(int first, int kept) {
   // close_range() needs Linux 5.9, and clusters run older kernels.
   for (const std::string& name : list_folder("/proc/self/fd")) {
-    if (const auto fd = parse_integer(name); fd && *fd >= first) close(static_cast<int>(*fd));
+    if (const auto fd = parse_integer(name); fd && *fd >= first && *fd != kept) close(static_cast<int>(*fd));
   }
 }
 

@@ -44,7 +44,7 @@ bool is_unlinked(const UniqueFd& file);
 // Two connected ends for talking to a child process.
 Result<std::pair<UniqueFd, UniqueFd>> socket_pair();
 
-// Closes every descriptor from `first` up.
-void close_from(int first);
+// Closes every descriptor from `first` up, but for `kept`.
+void close_from(int first, int kept = -1);
 
 }  // namespace gpuwhy::os

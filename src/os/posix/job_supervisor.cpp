@@ -1,6 +1,7 @@
 #include "os/job_supervisor.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -15,6 +16,7 @@
 #include "os/clock.h"
 #include "os/console.h"
 #include "os/posix/descriptor.h"
+#include "os/posix/process_memory.h"
 #include "os/posix/signal_relay.h"
 #include "os/signals.h"
 
@@ -71,10 +73,10 @@ struct SharedEnd {
 };
 
 [[noreturn]] void become_monitor(const std::function<void(const SupervisedJob&)>& monitor, pid_t supervisor,
-                                 const SharedEnd& shared) {
+                                 const SharedEnd& shared, int to_supervisor) {
   setpgid(0, 0);
   let_go_of({STDIN_FILENO, STDOUT_FILENO});
-  close_from(STDERR_FILENO + 1);
+  close_from(STDERR_FILENO + 1, to_supervisor);
   for (const int number : {SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGTTOU, SIGTSTP}) std::signal(number, SIG_IGN);
   // Still blocked, so this cannot end us. SIG_DFL keeps one that is pending, and undoes an inherited SIG_IGN.
   std::signal(SIGTERM, SIG_DFL);
@@ -83,9 +85,34 @@ struct SharedEnd {
   prctl(PR_SET_PDEATHSIG, SIGTERM);
   const sigset_t all = all_signals();
   sigprocmask(SIG_UNBLOCK, &all, nullptr);
-  if (getppid() == supervisor)
-    monitor({supervisor, [&] { return shared.ended ? std::optional(shared.end) : std::nullopt; }});
+  if (getppid() == supervisor) {
+    monitor({supervisor, [&] { return shared.ended ? std::optional(shared.end) : std::nullopt; },
+             [to_supervisor](int pid) { return open_process_memory_through(to_supervisor, pid); }});
+  }
   _exit(0);
+}
+
+// The monitor's end and ours. They are numbered above the standard streams, which may be closed, and are replaced
+// later.
+std::pair<int, int> line_to_monitor() {
+  const auto ends = socket_pair();
+  if (!ends) return {-1, -1};
+  const auto moved_up = [](const UniqueFd& end) { return fcntl(end.get(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1); };
+  return {moved_up(ends->first), moved_up(ends->second)};
+}
+
+// Under Yama only the job's ancestor may open its memory, and the monitor is its sibling. Opening may block, so it has
+// a thread, which inherits our blocked signals.
+void open_memory_for_monitor(int socket) {
+  const auto serve = [](void* number) -> void* {
+    serve_memory_files(UniqueFd(*std::unique_ptr<int>(static_cast<int*>(number))));
+    return nullptr;
+  };
+  auto number = std::make_unique<int>(socket);
+  pthread_t thread{};
+  if (pthread_create(&thread, nullptr, serve, number.get()) != 0) return static_cast<void>(close(socket));
+  std::ignore = number.release();
+  pthread_detach(thread);
 }
 
 // Takes a signal's default action, although it is blocked.
@@ -181,12 +208,14 @@ JobEnd supervise_job(const std::vector<std::string>& command,
   }
   void* page = mmap(nullptr, sizeof(SharedEnd), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   SharedEnd* shared = page != MAP_FAILED ? new (page) SharedEnd{} : nullptr;
+  const auto [monitors_end, our_end] = line_to_monitor();
   const pid_t monitor_pid = shared != nullptr ? fork() : -1;
-  if (monitor_pid == 0) become_monitor(monitor, self, *shared);
+  if (monitor_pid == 0) become_monitor(monitor, self, *shared, monitors_end);
   if (monitor_pid < 0) tell(sprint("cannot start the monitor ({}). The job is not affected.", system_error_text()));
   let_go_of({STDIN_FILENO, STDOUT_FILENO});
-  close_from(STDERR_FILENO + 1);
+  close_from(STDERR_FILENO + 1, our_end);
   relay.start_witness_outside_group();
+  open_memory_for_monitor(our_end);
 
   Supervisor supervisor(relay, job, monitor_pid);
   const int status = supervisor.wait_for_job();
