@@ -8,11 +8,14 @@
 
 namespace gpuwhy::inline base {
 
-// Sixteen hex digits that stand for a text in stored files. FNV-1a, so that they are the same in every release.
-inline std::string digest(std::string_view text) {
+// FNV-1a, so that it is the same in every release and on every machine.
+inline uint64_t stable_hash(std::string_view text) {
   uint64_t hash = 0xcbf29ce484222325;
   for (const char c : text) hash = (hash ^ static_cast<unsigned char>(c)) * 0x100000001b3;
-  return sprint("{:016x}", hash);
+  return hash;
 }
+
+// Sixteen hex digits that stand for a text in stored files.
+inline std::string digest(std::string_view text) { return sprint("{:016x}", stable_hash(text)); }
 
 }  // namespace gpuwhy::inline base

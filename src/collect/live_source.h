@@ -5,6 +5,7 @@
 #include <string>
 
 #include "collect/focus.h"
+#include "collect/python/stack_options.h"
 #include "collect/redfish/bmc_options.h"
 #include "model/source.h"
 #include "os/clock.h"
@@ -22,6 +23,7 @@ struct LiveOptions {
   std::string kubelet_socket;  // empty for the usual one
   BmcOptions bmc;
   Focus focus;
+  StackOptions stacks;
   os::Clock clock;  // sources that are opened with the same options share a timeline
 };
 

@@ -30,6 +30,7 @@ struct Finding {
   bool suspected = false;         // it needs more time than it has been seen for
   bool needs_detail = false;      // summaries of the same time would not give it again
   Facts facts;
+  HotSpots where;  // the largest share first
 
   // The rest bears only on its wording.
   TimeBase time_base = TimeBase::Utc;

@@ -31,6 +31,7 @@ struct Reading {
   bool operator==(const Reading&) const = default;
 };
 
+struct Stacks;
 struct Summary;
 
 // One entity's part of a sample. A metric's readings are in time order.
@@ -39,6 +40,7 @@ struct Observation {
   Health health = Health::Ok;
   std::vector<Reading> readings;
   std::shared_ptr<const Summary> summary;  // only in long history, where the readings are means and peaks
+  std::shared_ptr<const Stacks> stacks;    // only of a GPU process, while they are sampled
 
   // Rounds to the metric's precision, so that a recording holds exactly what the live engine saw.
   void add(Metric metric, double value, Time time, Duration span = {});

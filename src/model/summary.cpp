@@ -27,6 +27,7 @@ Finding finding_from(const KeptFinding& kept, const EntityPtr& gpu, TimeBase tim
           .seconds_waited = kept.seconds_waited,
           .speedup = kept.speedup,
           .facts = kept.facts,
+          .where = kept.where,
           .time_base = time_base,
           .stored_wording = kept.wording};
 }

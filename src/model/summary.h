@@ -28,6 +28,7 @@ struct KeptFinding {
   double seconds_waited = 0;
   std::optional<double> speedup;
   Facts facts;  // none in history from before there were facts
+  HotSpots where;
   std::optional<Wording> wording;
 };
 

@@ -53,6 +53,7 @@ void GpuWindow::merge(const GpuWindow& later) {
   scraped = scraped || later.scraped;
   metrics.merge(later.metrics);
   if (!later.host.empty()) host.merge(later.host);
+  if (!later.profile.empty()) profile.merge(later.profile);
   work_pattern.merge(later.work_pattern);
   last_work = later.last_work;
   for (size_t i = 0; i < states.size(); ++i) states[i] += later.states[i];
@@ -71,6 +72,7 @@ void GpuWindow::clear() {
   may_be_waiting = false;
   metrics.clear();
   if (!host.empty()) host.clear();
+  if (!profile.empty()) profile = {};
   work_pattern = {};
   last_work.reset();
   states = {};

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "model/coverage.h"
+#include "model/profile/profile.h"
 #include "model/sample.h"
 #include "model/stats.h"
 
@@ -137,6 +138,7 @@ struct GpuWindow {
   bool may_be_waiting = false;  // pinned, at a power that has fallen to what a spin could draw; merging drops it
   StatSet<Metric> metrics;
   StatSet<HostSignal> host;
+  Profile profile;  // of its main process
   WorkPattern work_pattern;
   std::optional<Time> last_work;  // the end of the latest window with work, up to this one
   StateSeconds states{};

@@ -1,93 +1,20 @@
 #include <map>
-#include <protozero/pbf_reader.hpp>
-#include <stdexcept>
 #include <tuple>
 
 #include "base/masked_command.h"
 #include "base/safe_text.h"
 #include "store/block.h"
+#include "store/stack_codec.h"
 #include "store/wire.h"
 
 namespace gpuwhy::store {
 namespace {
 
-using protozero::pbf_reader;
-using protozero::pbf_wire_type;
-using Numbers = std::vector<int64_t>;
-
 // One byte of input can become a hundred in memory, so counts have limits of their own. The recorder stays far below.
 constexpr size_t kMostSamples = size_t{1} << 16;
 constexpr size_t kMostSummaryParts = size_t{1} << 18;
 constexpr size_t kMostDetails = 4096;
-constexpr size_t kMostItems = size_t{1} << 22;  // observations, readings and events together
-
-// protozero reports bad bytes by exception; this file does the same, and decode() catches both.
-void require(bool condition, const char* problem) {
-  if (!condition) throw std::runtime_error(problem);
-}
-
-// A message's fields by number, so that their order on the wire does not matter and unknown ones are passed over.
-class Fields {
- public:
-  explicit Fields(std::string_view bytes) {
-    pbf_reader reader(bytes.data(), bytes.size());
-    while (reader.next()) {
-      if (reader.wire_type() == pbf_wire_type::varint) {
-        const uint32_t field = reader.tag();
-        numbers_[field] = reader.get_uint64();
-      } else if (reader.wire_type() == pbf_wire_type::length_delimited) {
-        auto& list = texts_[reader.tag()];
-        const auto view = reader.get_view();
-        list.emplace_back(view.data(), view.size());
-      } else {
-        reader.skip();
-      }
-    }
-  }
-
-  bool has(uint32_t field) const { return numbers_.contains(field); }
-  uint64_t number(uint32_t field) const { return has(field) ? numbers_.at(field) : 0; }
-  int64_t signed_number(uint32_t field) const { return protozero::decode_zigzag64(number(field)); }
-
-  std::span<const std::string_view> all(uint32_t field) const {
-    const auto found = texts_.find(field);
-    return found == texts_.end() ? std::span<const std::string_view>() : found->second;
-  }
-  std::string_view text(uint32_t field) const { return all(field).empty() ? "" : all(field).back(); }
-
-  Numbers packed(uint32_t field, bool zigzag) const {
-    Numbers numbers;
-    for (const std::string_view bytes : all(field)) {
-      for (const char* next = bytes.data(); next != bytes.data() + bytes.size();) {
-        const uint64_t raw = protozero::decode_varint(&next, bytes.data() + bytes.size());
-        numbers.push_back(zigzag ? protozero::decode_zigzag64(raw) : static_cast<int64_t>(raw));
-        require(numbers.size() <= kMostItems, "a list is too long");
-      }
-    }
-    return numbers;
-  }
-
-  Numbers deltas(uint32_t field) const {
-    Numbers numbers = packed(field, true);
-    uint64_t total = 0;  // unsigned, so that overflow is defined
-    for (int64_t& number : numbers) number = static_cast<int64_t>(total += static_cast<uint64_t>(number));
-    return numbers;
-  }
-
- private:
-  std::map<uint32_t, uint64_t> numbers_;
-  std::map<uint32_t, std::vector<std::string_view>> texts_;
-};
-
-Duration offset(int64_t micros) {
-  require(micros >= -kLongestDuration.count() && micros <= kLongestDuration.count(), "a time is out of range");
-  return Duration{micros};
-}
-
-Duration span(int64_t micros) {
-  require(micros >= 0, "a span is negative");
-  return offset(micros);
-}
+constexpr size_t kMostHotSpots = 64;
 
 template <typename Enum>
 Enum enumerator(uint64_t number, Enum last) {
@@ -192,6 +119,10 @@ std::optional<KeptFinding> decode_finding(const Fields& fields) {
     const Fields fact(bytes);
     if (const auto known = fact_named(fact.text(wire::kFactName))) finding.facts.set(*known, decode_fact_value(fact));
   }
+  require(fields.all(wire::kWhere).size() <= kMostHotSpots, "a finding has too many parts");
+  for (const std::string_view bytes : fields.all(wire::kWhere)) {
+    if (auto spot = decode_hot_spot(Fields(bytes))) finding.where.push_back(std::move(*spot));
+  }
   if (fields.has(wire::kSpeedup))
     finding.speedup = from_fixed(fields.signed_number(wire::kSpeedup), wire::kSpeedupDecimals);
   return finding;
@@ -232,6 +163,7 @@ class BlockDecoder {
     const Numbers spans = fields.deltas(wire::kSampleSpans);
     require(times.size() == spans.size() && times.size() <= kMostSamples, "the lists of samples are wrong");
     for (size_t i = 0; i < times.size(); ++i) block_.samples.push_back({Time{offset(times[i])}, span(spans[i])});
+    if (!only_usage_) stacks_.emplace(fields);
     for (const std::string_view track : fields.all(wire::kTrack)) add_track(Fields(track));
     if (!only_usage_) {
       for (const std::string_view event : fields.all(wire::kEvent)) add_event(Fields(event));
@@ -262,6 +194,13 @@ class BlockDecoder {
     for (const std::string_view summary : fields.all(wire::kSummary)) add_summary(Fields(summary), entity);
     if (only_usage_) return;
     for (const std::string_view column : fields.all(wire::kColumn)) add_column(Fields(column), entity);
+    for (const std::string_view stacks : fields.all(wire::kStacks)) add_stacks(Fields(stacks), entity);
+  }
+
+  void add_stacks(const Fields& fields, const EntityPtr& entity) {
+    Sample& sample = sample_for_item(fields.number(wire::kStacksSample));
+    require(!sample.observations.empty() && sample.observations.back().entity == entity, "stacks have no entity");
+    sample.observations.back().stacks = std::make_shared<const Stacks>(stacks_->decode(fields, sample.time));
   }
 
   void add_summary(const Fields& fields, const EntityPtr& entity) {
@@ -320,6 +259,7 @@ class BlockDecoder {
 
   bool only_usage_;
   Block block_;
+  std::optional<StackDecoder> stacks_;
   size_t items_ = 0;
   size_t summary_parts_ = 0;
 };

@@ -5,47 +5,14 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "store/block.h"
+#include "store/stack_codec.h"
+#include "store/varints.h"
 #include "store/wire.h"
 
 namespace gpuwhy::store {
 namespace {
 
 using protozero::pbf_writer;
-
-// A packed list, kept as it will be written.
-class Varints {
- public:
-  void add(uint64_t number) {
-    all_zero_ = all_zero_ && number == 0;
-    if (number < 0x80) [[likely]] {
-      bytes_.push_back(static_cast<char>(number));
-    } else {
-      protozero::write_varint(std::back_inserter(bytes_), number);
-    }
-  }
-  void add_delta(int64_t number) { add(protozero::encode_zigzag64(number - std::exchange(last_, number))); }
-
-  void write(pbf_writer& message, uint32_t field) const {
-    if (!bytes_.empty()) message.add_bytes(field, bytes_);
-  }
-  void write_unless_all_zero(pbf_writer& message, uint32_t field) const {
-    if (!all_zero_) write(message, field);
-  }
-
-  // For a list of deltas that are all multiples of `divisor`.
-  Varints divided_by(int64_t divisor) const {
-    Varints quotients;
-    for (const char *next = bytes_.data(), *end = next + bytes_.size(); next != end;)
-      quotients.add(
-          protozero::encode_zigzag64(protozero::decode_zigzag64(protozero::decode_varint(&next, end)) / divisor));
-    return quotients;
-  }
-
- private:
-  std::string bytes_;
-  int64_t last_ = 0;
-  bool all_zero_ = true;
-};
 
 struct Column {
   Varints samples;
@@ -76,6 +43,7 @@ struct Track {
   std::vector<Column> columns;
   std::array<uint8_t, static_cast<size_t>(Metric::Count)> slots{};  // each metric's position in `columns` plus one
   std::vector<std::pair<int64_t, std::shared_ptr<const Summary>>> summaries;
+  std::vector<std::string> stacks;  // encoded
 
   void add(const std::vector<Reading>& readings, int64_t position, Time sample_time) {
     // All the new columns in one allocation.
@@ -168,6 +136,7 @@ void add_finding(pbf_writer& summary, const KeptFinding& finding) {
     add_each(wire::kAdvice, finding.wording->advice);
   }
   for (const auto& [fact, value] : finding.facts.all()) add_fact(message, fact, value);
+  for (const HotSpot& spot : finding.where) message.add_message(wire::kWhere, encode_hot_spot(spot));
 }
 
 void add_usage(pbf_writer& summary, const UsageShare& share) {
@@ -207,6 +176,7 @@ void add_track(pbf_writer& block, const Track& track) {
       add_column(message, static_cast<Metric>(metric), track.columns[slot - 1]);
   }
   for (const auto& [position, summary] : track.summaries) add_summary(message, position, *summary);
+  for (const std::string& stacks : track.stacks) message.add_message(wire::kStacks, stacks);
 }
 
 void add_event(pbf_writer& block, size_t position, const Event& event) {
@@ -229,6 +199,7 @@ struct BlockEncoder::Parts {
   std::vector<Track> tracks;
   std::map<std::string_view, size_t> latest_tracks;  // by id
   std::vector<std::pair<size_t, Event>> events;
+  StackEncoder stacks;
 
   Track& track_of(const EntityPtr& entity) {
     const auto [slot, is_new] = latest_tracks.try_emplace(entity->id, tracks.size());
@@ -265,6 +236,9 @@ void BlockEncoder::add(const Sample& sample) {
     track.add(observation.readings, position, sample.time);
     if (observation.summary) track.summaries.emplace_back(position, observation.summary);
     parts.items += observation.readings.size();
+    if (!observation.stacks) continue;
+    track.stacks.push_back(parts.stacks.encode(*observation.stacks, position, sample.time));
+    parts.items += observation.stacks->samples.size();
   }
   for (const Event& event : sample.events) parts.events.emplace_back(position, event);
 }
@@ -280,6 +254,7 @@ EncodedBlock BlockEncoder::take() {
     track.columns = std::vector<Column>();  // so that a large block is not held twice
   }
   for (const auto& [position, event] : parts->events) add_event(message, position, event);
+  parts->stacks.add_tables(message);
   if (simulated_) message.add_bool(wire::kSimulated, true);
   if (time_base_ != TimeBase::Utc) message.add_enum(wire::kTimeBase, static_cast<int32_t>(time_base_));
 

@@ -10,8 +10,8 @@ namespace gpuwhy::store::wire {
 
 inline constexpr uint32_t kRecordingBlock = 1;
 
-enum BlockField : uint32_t { kSampleTimes = 1, kSampleSpans, kTrack, kEvent, kSimulated, kTimeBase };
-enum TrackField : uint32_t { kEntity = 1, kTrackSamples, kHealth, kColumn, kSummary };
+enum BlockField : uint32_t { kSampleTimes = 1, kSampleSpans, kTrack, kEvent, kSimulated, kTimeBase, kFrame, kStack };
+enum TrackField : uint32_t { kEntity = 1, kTrackSamples, kHealth, kColumn, kSummary, kStacks };
 enum ColumnField : uint32_t { kMetric = 1, kDecimals, kColumnSamples, kOffsets, kSpans, kAbsences, kValues };
 enum EventField : uint32_t { kEventSample = 1, kEventKind, kEventTime, kEventEntity, kEventCode, kEventText };
 enum EntityField : uint32_t { kKind = 1, kGraphicsOnly = 13, kStarted = 16, kOwner = 25, kDetail = 26 };
@@ -44,9 +44,23 @@ enum FindingField : uint32_t {
   kFindingSummary,
   kEvidence,
   kAdvice,
-  kFact
+  kFact,
+  kWhere
 };
 enum FactField : uint32_t { kFactName = 1, kFactNumbers, kFactTexts, kFactIsList };
+enum FrameField : uint32_t { kFunction = 1, kFile, kLine, kSource };
+enum StackField : uint32_t { kStackFrames = 1 };
+enum StacksField : uint32_t {
+  kStacksSample = 1,
+  kAccess,
+  kPythonVersion,
+  kStackOffsets,
+  kStackSpans,
+  kRoles,
+  kThreadStates,
+  kStackPositions
+};
+enum HotSpotField : uint32_t { kSpotFrame = 1, kSpotActivity, kSpotRole, kSpotShare, kSpotRank };
 enum UsageField : uint32_t { kParty = 1, kWho, kUsageCause, kUsageTime, kMillijoules };
 
 // In the order of Summary.rhythm.

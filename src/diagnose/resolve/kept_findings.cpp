@@ -40,6 +40,7 @@ KeptFinding keep(const Finding& finding, Time from, Time to, double share) {
           .seconds_waited = finding.seconds_waited * share,
           .speedup = finding.speedup,
           .facts = finding.facts,
+          .where = finding.where,
           .wording = finding.stored_wording};
 }
 

@@ -19,8 +19,12 @@ void Windower::add(const Sample& sample, const Sink& sink) {
   const bool stands_alone = is_summary(sample);
   if (stands_alone && seconds_ > 0) flush(sink);
   size_t position = 0;
-  for (const Observation& observation : sample.observations)
+  bool has_stacks = stacks_.is_active();
+  for (const Observation& observation : sample.observations) {
     entity_lookup_.find(entities_, position++, observation.entity).add(observation, sample);
+    has_stacks = has_stacks || observation.stacks;
+  }
+  if (has_stacks) stacks_.add(sample);
   end_ = sample.time;
   seconds_ += to_seconds(sample.span);
   if (seconds_ >= threshold::kWindowSeconds || stands_alone) flush(sink);
@@ -80,6 +84,7 @@ void Windower::flush(const Sink& sink) {
   }
   settle_spins(window);
   add_job_writes(window);
+  if (stacks_.is_active()) stacks_.add_profiles(window);
   for (auto& [id, stats] : entities_) stats.restart();
   seconds_ = 0;
   if (!window.gpus.empty() || !window.sensors.empty()) sink(window);

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 
+#include "diagnose/profile/stack_joiner.h"
 #include "diagnose/window/entity_index.h"
 #include "diagnose/window/gpu_past.h"
 #include "diagnose/window/waiting.h"
@@ -42,6 +43,7 @@ class Windower {
   EntityLookup<EntityStats> entity_lookup_;
   std::map<std::string, Past> pasts_;
   EntityLookup<Past> past_lookup_;
+  StackJoiner stacks_;
   Window window_;  // these two are kept only for their memory
   EntityIndex index_;
   std::optional<Time> end_;

@@ -23,6 +23,17 @@ void starve(SimulatedGpu& gpu) {
   gpu.worker_cpu = 1;
 }
 
+// The loader is ahead, and the loop itself runs this code in the gaps.
+void hold_back(SimulatedGpu& gpu, Code code) {
+  leave_gaps(gpu);
+  gpu.busy = 0.48;
+  gpu.step = 0.5;
+  gpu.main_cpu = 1;
+  gpu.worker_cpu = 0.08;
+  gpu.worker_queue_wait = 0.9;
+  gpu.python.in_gaps = code;
+}
+
 void hold_down(SimulatedGpu& gpu, uint64_t reasons, double clock_mhz, double watts) {
   gpu.throttle_reasons = reasons;
   gpu.clock_mhz = clock_mhz;
@@ -41,9 +52,11 @@ void share_a_node(SimulatedGpu& gpu, int index, int second) {
     gpu.memory_gib = 68.4;
     gpu.celsius = 63 + index;
     gpu.read_mb_per_second = 6;
+    gpu.python.in_gaps = Code::Forward;
   } else if (index == 4) {
     gpu.command = "python finetune.py --data images/ --workers 2";
     if (second >= 20) starve(gpu);
+    gpu.python = {.in_gaps = Code::WaitForWorkers, .in_workers = Code::Decode};
     gpu.step = 3.3;
     gpu.workers = 2;
     gpu.memory_gib = 18.2;
@@ -110,6 +123,39 @@ constexpr auto kScenarios = std::to_array<DemoScenario>({
        gpu.busy = gpu.main_cpu = starting ? 0 : 1;
        gpu.worker_cpu = starting ? 1 : 0.2;
        gpu.worker_queue_wait = 1 - gpu.worker_cpu;
+     }},
+    {"slow-transform", 1, 10, [](SimulatedGpu& gpu, int, int) {
+       starve(gpu);
+       gpu.python = {.in_gaps = Code::WaitForWorkers, .in_workers = Code::Decode};
+     }},
+    {"no-workers", 1, 10, [](SimulatedGpu& gpu, int, int) {
+       hold_back(gpu, Code::Fetch);
+       gpu.workers = 0;
+     }},
+    {"pin-memory", 1, 10, [](SimulatedGpu& gpu, int, int) {
+       hold_back(gpu, Code::WaitForWorkers);
+       gpu.python.pinner_busy = 1;
+     }},
+    {"logging", 1, 10, [](SimulatedGpu& gpu, int, int) {
+       hold_back(gpu, Code::Logging);
+       gpu.main_cpu = 0.5;
+     }},
+    {"own-code", 1, 10, [](SimulatedGpu& gpu, int, int) { hold_back(gpu, Code::OwnLoop); }},
+    {"gc", 1, 10, [](SimulatedGpu& gpu, int, int) { hold_back(gpu, Code::Gc); }},
+    {"sync", 1, 10, [](SimulatedGpu& gpu, int, int) {
+       hold_back(gpu, Code::Forward);
+       gpu.step = 0.03;
+       gpu.python.while_busy = Code::Sync;
+     }},
+    {"validation", 1, 70, [](SimulatedGpu& gpu, int, int second) {
+       const int into_epoch = second % 20;
+       gpu.busy = into_epoch < 14 ? 1 : 0;
+       gpu.python = {.in_gaps = Code::Metrics, .while_busy = into_epoch < 12 ? Code::Step : Code::Evaluate};
+     }},
+    {"compile", 1, 120, [](SimulatedGpu& gpu, int, int second) {
+       gpu.age = 10s;
+       gpu.busy = second < 80 ? 0 : 1;
+       gpu.python.in_gaps = Code::Compile;
      }},
     {"blocked", 1, 10, [](SimulatedGpu& gpu, int, int) {
        leave_gaps(gpu);

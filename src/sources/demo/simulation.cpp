@@ -236,6 +236,7 @@ class SimulatedSource final : public Source {
     count(main, Metric::ProcessWritten, gpu.written_mb_per_second * 1e6);
     main.add(Metric::ProcessSharedMemoryUsed, gpu.shared_memory_used * 64 * kMiB, sample_.time);
     main.add(Metric::ProcessSharedMemorySize, 64 * kMiB, sample_.time);
+    if (gpu.python.in_gaps != Code::None && second_ > 0) add_stacks(gpu, main);
     add_cgroup(gpu, process.cgroup);
 
     process.name = gpu.workers_named ? "pt_data_worker" : "python";
@@ -255,6 +256,20 @@ class SimulatedSource final : public Source {
       worker.add(Metric::ProcessOtherWait, gpu.worker_data_wait, sample_.time);
       worker.add(Metric::ProcessQueueWait, gpu.worker_queue_wait, sample_.time);
     }
+  }
+
+  void add_stacks(const SimulatedGpu& gpu, Observation& process) const {
+    constexpr int kPerSecond = 50;
+    constexpr Duration kSpan = Duration{1s} / kPerSecond;
+    Stacks stacks{gpu.python.access, "3.12"};
+    for (int i = 0; i < kPerSecond; ++i) {
+      const int count = (second_ - 1) * kPerSecond + i;
+      // At no fixed place within its span, or it would always meet the same part of a short step.
+      const Time time = kStart + kSpan * count + 1us * (1 + int64_t{count} * 12'361 % kSpan.count());
+      const bool is_busy = std::fmod(to_seconds(time - kStart), gpu.step) < gpu.busy * gpu.step;
+      add_simulated_stacks(gpu.python, is_busy, {time, kSpan}, count, stacks);
+    }
+    process.stacks = std::make_shared<const Stacks>(std::move(stacks));
   }
 
   void add_cgroup(const SimulatedGpu& gpu, const std::string& id) {

@@ -7,6 +7,7 @@
 
 #include <array>
 #include "model/source.h"
+#include "sources/demo/simulated_stacks.h"
 
 // A made-up machine of H100s that yields the samples a real one would. Demo scenarios and the tests script it.
 namespace gpuwhy::sources {
@@ -67,6 +68,7 @@ struct SimulatedGpu {
   double neighbour_share = 0;    // of the busy time, taken by another user's job
   double stray_gib = 0;          // that this rank also holds on GPU 0
   double tokens_per_second = 0;  // as this rank reports them; 0 for no reports
+  SimulatedPython python;
 };
 
 // What the machine's BMC sees. Health is as in sensor_health.

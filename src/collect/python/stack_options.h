@@ -1,0 +1,22 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+
+#include "os/process_memory.h"
+
+namespace gpuwhy::collect {
+
+enum class StackSampling : uint8_t {
+  Off,
+  Always,
+  WhileGaps,  // for a watch of hours: only while a process's GPU has gaps, or it is selected
+};
+
+struct StackOptions {
+  StackSampling sampling = StackSampling::Off;
+  std::shared_ptr<std::atomic<int>> selected_pid;  // 0 for none; may be null
+  os::MemoryOpener open_memory = os::open_process_memory;
+};
+
+}  // namespace gpuwhy::collect

@@ -1,0 +1,143 @@
+#include "diagnose/profile/idle_time.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace gpuwhy::diagnose {
+namespace {
+
+constexpr double kTrainingShare = 0.20;  // of the GPU's work; with less outside of them, the evaluations are the job
+constexpr int kSharpness = 8;            // see odds_of_idle()
+constexpr double kFewestWorkerSeconds = 0.1;
+
+bool drives_the_gpu(const Profile::Entry& entry) {
+  return entry.role == ThreadRole::Main || entry.role == ThreadRole::GilHolder;
+}
+
+// One evaluation, or a function of that name that every step calls, is told as whatever it does.
+bool validates_now_and_then(const Profile& profile) {
+  double work = 0;
+  double training = 0;
+  for (const Profile::Entry& entry : profile.entries()) {
+    const double busy = drives_the_gpu(entry) ? entry.seconds - entry.paused_seconds - entry.partial_idle_seconds : 0;
+    work += busy;
+    if (!entry.stack->validates) training += busy;
+  }
+  return profile.totals().validations >= 2 && training >= kTrainingShare * work && work > 0;
+}
+
+// Within a partly busy reading, nothing shows when the GPU was idle. So the idle time goes first to what launches no
+// kernels, and last to waiting for them.
+double odds_by_activity(Activity activity) {
+  using enum Activity;
+  if (activity == GpuWait) return 0.001;
+  if (activity == ForwardBackward || activity == Optimizer || activity == Collective) return 1;
+  return activity == OwnCode ? 10 : 200;
+}
+
+// A stack that falls in the idler readings is the likelier cause. Readings blur that, and the power undoes the blur.
+// Where they are all alike it changes nothing.
+double odds_of_idle(const Profile::Entry& entry, double mean_idle) {
+  if (entry.partial_idle_seconds <= 0) return 0;
+  return odds_by_activity(activity_of(*entry.stack, entry.state)) *
+         std::pow(entry.partial_idle_seconds / entry.partial_seconds / mean_idle, kSharpness);
+}
+
+// Each entry's idle share of its partial time. The odds are scaled alike until the idle time adds up.
+std::vector<double> partial_idle_shares(const std::vector<const Profile::Entry*>& entries) {
+  double seconds = 0;
+  double idle = 0;
+  for (const Profile::Entry* entry : entries) {
+    seconds += entry->partial_seconds;
+    idle += entry->partial_idle_seconds;
+  }
+  std::vector<double> shares(entries.size());
+  if (idle <= 0) return shares;
+  std::vector<double> odds;
+  odds.reserve(entries.size());
+  for (const Profile::Entry* entry : entries) odds.push_back(odds_of_idle(*entry, idle / seconds));
+  double low = -50;  // the scale's logarithm
+  double high = 50;
+  for (int halving = 0; halving < 32; ++halving) {
+    const double scale = std::exp((low + high) / 2);
+    double given = 0;
+    for (size_t i = 0; i < entries.size(); ++i) {
+      shares[i] = scale * odds[i] / (1 + scale * odds[i]);
+      given += shares[i] * entries[i]->partial_seconds;
+    }
+    (given > idle ? high : low) = (low + high) / 2;
+  }
+  return shares;
+}
+
+bool waits_for_workers(const StackTime& time) {
+  return time.activity == Activity::Data && time.step == Step::WaitForWorkers;
+}
+
+// A worker that is ahead waits in the loader's own loop.
+bool is_a_worker_at_work(const Profile::Entry& entry) {
+  const FramePtr own = entry.stack->own_frame();
+  return entry.role == ThreadRole::Worker && own &&
+         (entry.stack->step == Step::Fetch || own->origin >= Origin::Package);
+}
+
+}  // namespace
+
+std::vector<StackTime> time_by_stack(const Profile& profile) {
+  std::vector<const Profile::Entry*> entries;
+  for (const Profile::Entry& entry : profile.entries()) {
+    if (drives_the_gpu(entry)) entries.push_back(&entry);
+  }
+  const std::vector<double> shares = partial_idle_shares(entries);
+  const bool validates = validates_now_and_then(profile);
+  std::vector<StackTime> times;
+  times.reserve(entries.size());
+  for (size_t i = 0; i < entries.size(); ++i) {
+    const Profile::Entry& entry = *entries[i];
+    const Activity activity = activity_of(*entry.stack, entry.state);
+    times.push_back(
+        {entry.stack, entry.role, entry.state,
+         validates && entry.stack->validates && activity != Activity::Checkpoint ? Activity::Validation : activity,
+         step_of(*entry.stack, entry.state), entry.seconds, entry.paused_seconds + shares[i] * entry.partial_seconds});
+  }
+  return times;
+}
+
+std::vector<StackTime> time_by_stack_with_workers(const Profile& profile) {
+  std::vector<StackTime> times = time_by_stack(profile);
+  double sampled = 0;
+  double at_work = 0;
+  for (const Profile::Entry& entry : profile.entries()) {
+    if (entry.role == ThreadRole::Worker) sampled += entry.seconds;
+    if (is_a_worker_at_work(entry)) at_work += entry.seconds;
+  }
+  // Batches are taken in order, so one slow worker of four is enough to hold up the loop.
+  if (at_work < std::max(kFewestWorkerSeconds, sampled / 5)) return times;
+  StackTime wait;
+  for (const StackTime& time : times) {
+    if (!waits_for_workers(time)) continue;
+    wait.seconds += time.seconds;
+    wait.idle_seconds += time.idle_seconds;
+  }
+  std::erase_if(times, waits_for_workers);
+  for (const Profile::Entry& entry : profile.entries()) {
+    if (!is_a_worker_at_work(entry)) continue;
+    const double part = entry.seconds / at_work;
+    times.push_back({entry.stack, entry.role, entry.state, Activity::Data, Step::WaitForWorkers, part * wait.seconds,
+                     part * wait.idle_seconds});
+  }
+  return times;
+}
+
+std::vector<ActivityTime> time_by_activity(const Profile& profile) {
+  std::vector<ActivityTime> totals(static_cast<size_t>(Activity::Count));
+  for (const StackTime& time : time_by_stack(profile)) {
+    ActivityTime& total = totals[static_cast<size_t>(time.activity)];
+    total = {time.activity, total.seconds + time.seconds, total.idle_seconds + time.idle_seconds};
+  }
+  std::erase_if(totals, [](const ActivityTime& total) { return total.seconds <= 0; });
+  std::ranges::stable_sort(totals, std::greater{}, &ActivityTime::seconds);
+  return totals;
+}
+
+}  // namespace gpuwhy::diagnose

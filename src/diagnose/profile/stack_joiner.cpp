@@ -1,0 +1,92 @@
+#include "diagnose/profile/stack_joiner.h"
+
+#include <algorithm>
+#include <set>
+
+#include "diagnose/thresholds.h"
+
+namespace gpuwhy::diagnose {
+namespace {
+
+constexpr Duration kLatestReading = 3s;    // after the moment that it covers; the slowest rings get one each second
+constexpr Duration kNearReading = 1500ms;  // a reading of one instant speaks for this long before it
+constexpr Duration kNewSpell = 400ms;      // without an activity; less is a step within one checkpoint or evaluation
+
+Profile::Entry entry_for(const StackSample& sample, double utilization) {
+  const double seconds = to_seconds(sample.span);
+  Profile::Entry entry{sample.stack, sample.role, sample.state, seconds};
+  if (utilization < threshold::kNoWork) {
+    entry.paused_seconds = seconds;
+  } else if (utilization < 1) {
+    entry.partial_seconds = seconds;
+    entry.partial_idle_seconds = seconds * (1 - utilization);
+  }
+  return entry;
+}
+
+void count_spell(const StackSample& sample, Time& last_seen, int& spells) {
+  if (sample.time - sample.span - std::exchange(last_seen, sample.time) > kNewSpell) ++spells;
+}
+
+}  // namespace
+
+void StackJoiner::add(const Sample& sample) {
+  for (const Observation& observation : sample.observations) {
+    if (observation.stacks) {
+      Stacks& kept = processes_[observation.entity->id];
+      kept.access = observation.stacks->access;
+      kept.python_version = observation.stacks->python_version;
+      kept.samples.insert(kept.samples.end(), observation.stacks->samples.begin(), observation.stacks->samples.end());
+    }
+    if (!is_device(*observation.entity)) continue;
+    std::ranges::copy_if(
+        observation.readings, std::back_inserter(gpus_[observation.entity->id].utilization),
+        [](const Reading& reading) { return reading.metric == Metric::Utilization && reading.present(); });
+  }
+}
+
+Profile StackJoiner::join(const Stacks& stacks, Gpu& gpu) {
+  Profile::Totals totals{stacks.access, stacks.python_version};
+  std::vector<Profile::Entry> entries;
+  auto reading = gpu.utilization.begin();
+  for (size_t i = 0; i < stacks.samples.size(); ++i) {
+    const StackSample& sample = stacks.samples[i];
+    while (reading != gpu.utilization.end() && reading->time < sample.time) ++reading;
+    if (reading == gpu.utilization.end()) break;
+    if (sample.time <= gpu.joined_until || reading->time - sample.time > std::max(reading->span, kNearReading))
+      continue;
+    // The thread that it waits for stands in its place.
+    const bool is_replaced = sample.role == ThreadRole::Main && i + 1 < stacks.samples.size() &&
+                             stacks.samples[i + 1].role == ThreadRole::GilHolder;
+    if (!is_replaced) entries.push_back(entry_for(sample, reading->value));
+    if (sample.role != ThreadRole::Main) continue;
+    totals.seconds += to_seconds(sample.span);
+    if (sample.stack->activity == Activity::Checkpoint) count_spell(sample, gpu.last_checkpoint, totals.checkpoints);
+    if (sample.stack->validates) count_spell(sample, gpu.last_validation, totals.validations);
+  }
+  return {std::move(entries), std::move(totals)};
+}
+
+void StackJoiner::add_profiles(Window& window) {
+  std::set<std::string_view> on_a_gpu;
+  Time end = Time::min() + kLatestReading;
+  for (GpuWindow& gpu_window : window.gpus) {
+    end = std::max(end, gpu_window.end);
+    if (gpu_window.processes.empty() || !gpu_window.processes.front().process) continue;
+    const auto stacks = processes_.find(gpu_window.processes.front().process->id);
+    if (stacks == processes_.end()) continue;
+    on_a_gpu.insert(stacks->first);
+    gpu_window.profile = join(stacks->second, gpus_[gpu_window.gpu->id]);
+  }
+  for (auto& [id, gpu] : gpus_) {
+    if (!gpu.utilization.empty()) gpu.joined_until = gpu.utilization.back().time;
+    gpu.utilization.clear();
+  }
+  for (auto& [id, stacks] : processes_)
+    std::erase_if(stacks.samples, [&](const StackSample& sample) { return sample.time < end - kLatestReading; });
+  std::erase_if(processes_,
+                [&](const auto& entry) { return entry.second.samples.empty() && !on_a_gpu.contains(entry.first); });
+  if (processes_.empty()) gpus_.clear();
+}
+
+}  // namespace gpuwhy::diagnose

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "model/profile/stack.h"
+
+namespace gpuwhy::sources {
+
+// Places in a made-up training script.
+enum class Code : uint8_t {
+  None,
+  Step,  // mostly waiting for the GPU, after a short forward and backward pass
+  Forward,
+  Sync,
+  WaitForWorkers,
+  Fetch,
+  Logging,
+  OwnLoop,
+  Sleep,
+  Gc,
+  Checkpoint,
+  Evaluate,  // on the GPU
+  Metrics,   // of an evaluation, on the CPU
+  Compile,
+  Import,
+  Unreadable,
+  // Of other threads and processes
+  Decode,
+  Download,
+  Ahead,
+  Uploader,
+};
+
+struct SimulatedPython {
+  Code in_gaps = Code::None;  // None: its stacks are not sampled
+  Code while_busy = Code::Step;
+  Code in_workers = Code::Ahead;
+  double pinner_busy = 0;  // 0: it has no such thread
+  StackAccess access = StackAccess::Read;
+};
+
+// Adds the samples of one moment, the `count`th.
+void add_simulated_stacks(const SimulatedPython& python, bool gpu_is_busy, StackSample moment, int count,
+                          Stacks& stacks);
+
+}  // namespace gpuwhy::sources
