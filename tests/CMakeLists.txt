@@ -22,3 +22,6 @@ if(GPUWHY_FUZZ)
   target_link_libraries(fuzz PRIVATE fuzz_entry)
   target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
 endif()
+
+add_executable(stack_probe stack_probe.cpp)
+target_link_libraries(stack_probe PRIVATE gpuwhy_collect)

@@ -9,6 +9,7 @@
 #include "ingest/model_config.h"
 #include "os/clock.h"
 #include "os/console.h"
+#include "os/environment.h"
 
 namespace gpuwhy::cli {
 namespace {
@@ -218,6 +219,15 @@ void add_output_options(CommandLine& line, OutputOptions& output, const std::str
 
 void add_fail_on_option(CommandLine& line, std::optional<Severity>& fail_on, const std::string& help) {
   line.choice<Severity>("--fail-on", {{"warning", Severity::Warning}, {"critical", Severity::Critical}}, fail_on, help);
+}
+
+void add_stacks_option(CommandLine& line, collect::LiveOptions& live, collect::StackSampling sampling) {
+  const auto is_off = std::make_shared<bool>();
+  line.flag("--no-stacks", *is_off, "Do not read the job's Python stacks");
+  line.after_parsing([is_off, sampling, &live] {
+    if (!*is_off && os::environment_variable(collect::kNoStacksVariable).empty()) live.stacks.sampling = sampling;
+    return Result<>();
+  });
 }
 
 void add_throughput_options(CommandLine& line, collect::LiveOptions& live) {

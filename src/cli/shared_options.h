@@ -50,6 +50,10 @@ void add_format_options(CommandLine& line, const std::vector<std::pair<std::stri
 }
 
 void add_fail_on_option(CommandLine& line, std::optional<Severity>& fail_on, const std::string& help);
+// --no-stacks, for a command that otherwise samples them so.
+void add_stacks_option(CommandLine& line, collect::LiveOptions& live,
+                       collect::StackSampling sampling = collect::StackSampling::Always);
+
 void add_throughput_options(CommandLine& line, collect::LiveOptions& live);
 
 // Where --config points, for a command that reads all of that file itself.

@@ -34,6 +34,9 @@ class WakeEvent {
   std::unique_ptr<Native> native_;
 };
 
+// For work that may block for good, so that nobody can wait for it. Its thread takes none of the process's signals.
+void start_detached(std::function<void()> work);
+
 // Runs `work` on a thread that takes none of the process's signals. `work` must return once stop_requested() is true:
 // destruction requests that stop, interrupts its sleeps and reads, and waits for it.
 class BackgroundWork {

@@ -4,6 +4,7 @@
 
 #include "base/safe_text.h"
 #include "base/text.h"
+#include "collect/python/stack_source.h"
 #include "ingest/open_log.h"
 #include "net/url.h"
 #include "os/file.h"
@@ -193,8 +194,9 @@ Result<std::unique_ptr<Source>> open_source(const SourceOptions& options) {
   auto source = open_whole(options);
   if (!source) return source;
   const bool has_chosen = (*source)->info().has_chosen;
-  return select(std::move(*source), has_chosen ? Selection{.gpus = options.selection.gpus} : options.selection,
-                options.may_be_empty);
+  auto chosen = select(std::move(*source), has_chosen ? Selection{.gpus = options.selection.gpus} : options.selection,
+                       options.may_be_empty);
+  return options.is_live() ? collect::with_stacks(std::move(chosen), options.live) : std::move(chosen);
 }
 
 }  // namespace gpuwhy::sources

@@ -21,6 +21,7 @@ void declare(CommandLine& line, Options& options) {
   add_output_options(line, options.output, "Where to record; - for stdout");
   add_length_option(line, options.source, "Stop after this long");
   add_source_options(line, options.source);
+  add_stacks_option(line, options.source.live);
   add_throughput_options(line, options.source.live);
 }
 

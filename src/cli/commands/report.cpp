@@ -27,6 +27,7 @@ void declare(CommandLine& line, Options& options) {
   add_output_options(line, options.output, sprint("The page to write (default {}); - for stdout", kUsualFile));
   add_length_option(line, options.source, "How long to watch (default 10s, or up to 2m while a hang is suspected)");
   add_source_options(line, options.source);
+  add_stacks_option(line, options.source.live);
   add_throughput_options(line, options.source.live);
   add_assumption_options(line, options.assumptions);
 }

@@ -8,6 +8,7 @@
 #include "cli/shared_options.h"
 #include "cli/values.h"
 #include "collect/job/progress_file.h"
+#include "collect/python/stack_source.h"
 #include "os/console.h"
 #include "os/environment.h"
 #include "os/output_file.h"
@@ -46,6 +47,7 @@ void declare(CommandLine& line, Options& options) {
   add_live_options(line, options.source);
   line.parsed("--name", "NAME", parse_name, options.name,
               "Remember this run, and hold it against earlier ones of that name");
+  add_stacks_option(line, options.source.live);
   add_throughput_options(line, options.source.live);
   // A job that has waited hours in a queue is not stopped for the sake of a price.
   add_assumption_options(line, options.assumptions, {.mistakes_are_fatal = false});
@@ -73,13 +75,19 @@ Result<std::unique_ptr<Source>> open_job(Options& options, const os::SupervisedJ
   const auto chosen = [&](std::unique_ptr<Source> all) { return sources::select(std::move(all), selection, true); };
   if (base_name(options.job.front()) != "srun") {
     selection.pids = {job.ancestor};
-    return sources::open_source(options.source).map(chosen);
+    collect::LiveOptions with_stacks = options.source.live;
+    with_stacks.stacks.open_memory = job.open_memory;
+    options.source.live.stacks = {};  // until the job's own processes are chosen
+    return sources::open_source(options.source).map([&](std::unique_ptr<Source> all) {
+      return collect::with_stacks(chosen(std::move(all)), with_stacks);
+    });
   }
   // Its tasks are children of Slurm's daemons, mostly on other machines.
   const auto step = sources::wait_for_step_of(job.ancestor);
   if (!step) return fail(step.error());
-  return sources::open_source({.source = sprint("{}{}", sources::kSlurmPrefix, *step),
-                               .live = {.interval = options.source.live.interval}})
+  return sources::open_source(
+             {.source = sprint("{}{}", sources::kSlurmPrefix, *step),
+              .live = {.interval = options.source.live.interval, .stacks = options.source.live.stacks}})
       .map(chosen);
 }
 

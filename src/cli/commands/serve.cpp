@@ -10,6 +10,7 @@ Result<int> serve_command(CommandLine& line) {
   app::ServeOptions options{.version = GPUWHY_VERSION};
   app::ServeFlags& flags = options.flags;
   bool check = false;
+  bool stacks = false;
   line.examples({{"gpuwhy serve", "metrics, history, alerts and a page, at http://127.0.0.1:9477"},
                  {"gpuwhy serve --listen :9477 --dcgm-names", "in place of dcgm-exporter"},
                  {"gpuwhy serve --config gpuwhy.toml --check", "only look for mistakes"},
@@ -23,6 +24,7 @@ Result<int> serve_command(CommandLine& line) {
   line.choice<std::string>("--dcgm-host-label", {{"Hostname", "Hostname"}, {"hostname", "hostname"}},
                            flags.dcgm_host_label, "Its spelling of the host label (default Hostname)");
   line.flag("--no-history", flags.no_history, "Keep only the last 15 minutes, in memory");
+  line.flag("--stacks", stacks, "Read a job's Python stacks while its GPU has gaps");
   line.parsed("--price", "N", parse_price, flags.price, "What one GPU costs for an hour");
   line.flag("--check", check, "Check the configuration, and exit");
   line.parsed("--speed", "N", parse_amount, options.speed, "How many times faster to replay a file or a demo");
@@ -31,6 +33,7 @@ Result<int> serve_command(CommandLine& line) {
   add_throughput_options(line, options.source.live);
   add_config_path(line, flags.config);
   if (auto ended = line.parse()) return *ended;
+  if (stacks) options.source.live.stacks.sampling = collect::StackSampling::WhileGaps;
   if (!check) return done_unless_failed(app::serve(options));
   return done_unless_failed(
       app::load_serve_config(flags).map([](const app::ServeConfig&) { os::tell("the configuration is good."); }));

@@ -15,6 +15,7 @@ Result<int> top_command(CommandLine& line) {
                  {"gpuwhy top demo:shared-node", "with no GPU"}});
   add_source_options(line, source);
   add_length_option(line, source, "Stop after this long");
+  add_stacks_option(line, source.live, collect::StackSampling::WhileGaps);
   line.flag("--no-mouse", no_mouse, "Leave the mouse to the terminal, for selecting text");
   if (auto ended = line.parse()) return *ended;
   if (!os::takes_escapes(os::Stream::Out))

@@ -7,6 +7,9 @@
 
 namespace gpuwhy::collect {
 
+// If it is set, that is --no-stacks.
+inline constexpr const char* kNoStacksVariable = "GPUWHY_NO_STACKS";
+
 enum class StackSampling : uint8_t {
   Off,
   Always,

@@ -32,6 +32,8 @@ std::thread start_thread(std::function<void()> work) {
 
 void share_one_heap() { mallopt(M_ARENA_MAX, 1); }
 
+void start_detached(std::function<void()> work) { start_thread(std::move(work)).detach(); }
+
 RepeatedWork::RepeatedWork(std::function<Duration(const std::atomic<bool>& stopping)> work)
     : thread_(start_thread([this, work = std::move(work)] {
         while (!stopping_) wakeup_.wait(std::min<Duration>(work(stopping_), 24h));

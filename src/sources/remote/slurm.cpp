@@ -29,8 +29,9 @@ std::vector<std::string> without_the_jobs_settings() {
 }
 
 // A step for each node, since one step would mix their streams and wait for its slowest.
-std::vector<std::string> recorder_on(const std::string& node, const std::string& job_id) {
+std::vector<std::string> recorder_on(const std::string& node, const std::string& job_id, const SourceOptions& options) {
   std::vector<std::string> words = without_the_jobs_settings();
+  if (std::string setting = stacks_setting(options); !setting.empty()) words.push_back(std::move(setting));
   // It takes no CPU, memory or GPU from the job's own steps. Our file is there too, if the file system is shared.
   words.insert(
       words.end(),
@@ -107,7 +108,7 @@ Result<std::vector<RemoteMachine>> slurm_nodes(const std::string& job, const Sou
   std::vector<RemoteMachine> machines;
   for (const std::string_view line : split(trim(*nodes), '\n')) {
     const std::string node(line);
-    std::vector<std::string> command = recorder_on(node, id);
+    std::vector<std::string> command = recorder_on(node, id, options);
     std::ranges::copy(*record_arguments(options), std::back_inserter(command));
     command.insert(command.end(), {"--job", id + job.substr(dot)});
     machines.push_back({node, node, false, [node, command, copy = options](const std::atomic<bool>& stopping) mutable {

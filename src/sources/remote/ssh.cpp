@@ -32,6 +32,10 @@ Result<std::vector<std::string>> record_arguments(const SourceOptions& options) 
   return words;
 }
 
+std::string stacks_setting(const SourceOptions& options) {
+  return options.live.stacks.sampling == collect::StackSampling::Off ? sprint("{}=1", collect::kNoStacksVariable) : "";
+}
+
 Result<std::unique_ptr<Source>> open_recorder(const std::string& name, std::vector<std::string> command,
                                               const SourceOptions& options) {
   return os::read_command(name, std::move(command), kLongestQuiet + options.live.interval, options.remote.stopping)
@@ -48,6 +52,7 @@ Result<std::unique_ptr<Source>> open_ssh(const std::string& url, const SourceOpt
   const std::string path = url.substr(destination.size());
   // A command over ssh gets no login shell, and so not the folders that a profile adds.
   std::string line = path.size() > 1 ? os::shell_word(path) : R"(env PATH="$PATH:$HOME/.local/bin:$HOME/bin" gpuwhy)";
+  if (const std::string setting = stacks_setting(options); !setting.empty()) line.insert(0, sprint("env {} ", setting));
   for (const std::string& word : *arguments) line += ' ' + os::shell_word(word);
   // Nobody could answer a prompt. The other two undo settings that are meant for an interactive login.
   return open_recorder(

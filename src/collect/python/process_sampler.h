@@ -1,0 +1,51 @@
+#pragma once
+
+#include "collect/python/driving_thread.h"
+
+namespace gpuwhy::collect::python {
+
+// Samples one GPU process: the thread that drives the GPU, and whatever that thread waits for.
+class ProcessSampler {
+ public:
+  ProcessSampler(EntityPtr process, os::MemoryOpener open_memory);
+
+  // Its loader's workers, as the last tick found them.
+  void set_workers(const std::vector<EntityPtr>& workers);
+
+  // Adds this moment's samples, which stand for `span`.
+  void sample(Time now, Duration span, Stacks& stacks);
+
+  // Whether there is little to see: it has not moved for seconds, or cannot be read.
+  bool is_at_rest(Time now) const;
+
+  bool has_gone() const { return !is_running_here(*process_); }
+
+ private:
+  struct Worker {
+    EntityPtr process;
+    int attempts = 0;
+    std::unique_ptr<PythonProcess> python;
+    OsThread thread;
+  };
+
+  void attach(Time now);
+  std::optional<ThreadLook> look_at_a_worker(Time now);
+  std::optional<ThreadLook> look_at_pinner(Time now);
+
+  EntityPtr process_;
+  os::MemoryOpener open_memory_;
+  PythonProcess::Attached attached_;
+  std::optional<DrivingThread> driver_;
+  Time next_attempt_;
+  int attempts_ = 0;
+  std::vector<Worker> workers_;
+  size_t turn_ = 0;
+  ThreadFinder pinner_finder_;
+  int pinner_id_ = 0;
+  OsThread pinner_;
+  Time pinner_sought_;
+  uint64_t last_stack_ = 0;
+  Time moved_at_;
+};
+
+}  // namespace gpuwhy::collect::python

@@ -1,0 +1,141 @@
+#include "collect/python/sampling_thread.h"
+
+#include <condition_variable>
+#include <mutex>
+#include <random>
+
+#include "collect/python/process_sampler.h"
+#include "os/background.h"
+
+namespace gpuwhy::collect::python {
+namespace {
+
+// The mean. Each pause is random, or a step of the same length would always be met at the same place.
+constexpr Duration kPause = 20ms;
+constexpr Duration kPauseAtRest = 200ms;
+constexpr Duration kLongestSpan = 1s;  // after that we were stopped or blocked, and saw nothing
+constexpr int kPauseOverWork = 10;     // however many processes there are, it takes at most a tenth of a core
+constexpr size_t kMostSamplesWaiting = 50'000;
+constexpr Duration kLongestGoodbye = 250ms;
+// A process is sampled only while it is wanted, which may be on and off. Opening it again costs, and Yama logs it.
+constexpr Duration kKeptOpenFor = 10min;
+
+}  // namespace
+
+struct SamplingThread::Shared {
+  std::mutex mutex;
+  std::condition_variable changed;
+  std::optional<std::vector<SampledProcess>> wanted;  // until the loop takes it
+  std::map<std::string, Stacks> taken;
+  bool stopping = false;
+  bool stopped = false;
+};
+
+class SamplingThread::Loop {
+ public:
+  Loop(Shared& shared, const os::Clock& clock, os::MemoryOpener open_memory)
+      : shared_(shared), clock_(clock), open_memory_(std::move(open_memory)) {}
+
+  void run() {
+    for (std::unique_lock lock(shared_.mutex); !shared_.stopping;) {
+      const auto wanted = std::exchange(shared_.wanted, {});
+      lock.unlock();
+      if (wanted) choose(*wanted);
+      const auto pause = sample_all();
+      lock.lock();
+      hand_over();
+      // With nothing to sample it sleeps until there is. Otherwise a tick must not set the moment of a sample.
+      shared_.changed.wait_for(lock, pause.value_or(1h),
+                               [&] { return shared_.stopping || (!pause && shared_.wanted); });
+    }
+  }
+
+ private:
+  struct Target {
+    ProcessSampler sampler;
+    bool is_wanted = false;
+    Time wanted_at;
+    Time sampled_at;
+    Stacks latest;
+  };
+
+  void choose(const std::vector<SampledProcess>& wanted) {
+    const Time now = clock_.now();
+    for (auto& [id, target] : targets_) target->is_wanted = false;
+    for (const SampledProcess& one : wanted) {
+      auto& target = targets_[one.process->id];
+      if (!target) target = std::make_unique<Target>(ProcessSampler(one.process, open_memory_));
+      target->is_wanted = true;
+      target->wanted_at = now;
+      target->sampler.set_workers(one.workers);
+    }
+    std::erase_if(targets_, [&](const auto& entry) {
+      return now - entry.second->wanted_at > kKeptOpenFor ||
+             (!entry.second->is_wanted && entry.second->sampler.has_gone());
+    });
+  }
+
+  // Returns how long to pause; nothing if no process is wanted.
+  std::optional<Duration> sample_all() {
+    const Duration began = os::thread_cpu_time();
+    std::optional<Duration> mean_pause;
+    for (auto& [id, target] : targets_) {
+      if (!target->is_wanted) continue;
+      const Time now = clock_.now();
+      const Duration span = now - target->sampled_at;
+      if (!target->sampler.is_at_rest(now) || span >= kPauseAtRest / 2) {
+        target->sampler.sample(now, span <= kLongestSpan ? span : kPause, target->latest);
+        target->sampled_at = now;
+      }
+      mean_pause = std::min(mean_pause.value_or(kPauseAtRest), target->sampler.is_at_rest(now) ? kPauseAtRest : kPause);
+    }
+    if (!mean_pause) return std::nullopt;
+    const Duration pause = *mean_pause / 2 + Duration{random_() % mean_pause->count()};
+    return std::max(pause, std::min(kPauseOverWork * (os::thread_cpu_time() - began), kLongestSpan / 2));
+  }
+
+  void hand_over() {
+    for (auto& [id, target] : targets_) {
+      if (!target->is_wanted) continue;
+      Stacks& taken = shared_.taken[id];
+      taken.access = target->latest.access;
+      taken.python_version = target->latest.python_version;
+      if (taken.samples.size() < kMostSamplesWaiting)
+        std::ranges::move(target->latest.samples, std::back_inserter(taken.samples));
+      target->latest.samples.clear();
+    }
+  }
+
+  Shared& shared_;
+  os::Clock clock_;
+  os::MemoryOpener open_memory_;
+  std::map<std::string, std::unique_ptr<Target>> targets_;
+  std::minstd_rand random_;  // NOLINT(cert-msc32-c,cert-msc51-cpp): it need not differ between runs
+};
+
+SamplingThread::SamplingThread(const os::Clock& clock, os::MemoryOpener open_memory)
+    : shared_(std::make_shared<Shared>()) {
+  os::start_detached([shared = shared_, clock, open_memory = std::move(open_memory)] {
+    Loop(*shared, clock, open_memory).run();
+    const std::scoped_lock lock(shared->mutex);
+    shared->stopped = true;
+    shared->changed.notify_all();
+  });
+}
+
+SamplingThread::~SamplingThread() {
+  std::unique_lock lock(shared_->mutex);
+  shared_->stopping = true;
+  shared_->changed.notify_all();
+  shared_->changed.wait_for(lock, kLongestGoodbye, [&] { return shared_->stopped; });
+}
+
+std::map<std::string, Stacks> SamplingThread::exchange(std::vector<SampledProcess> wanted) {
+  const std::scoped_lock lock(shared_->mutex);
+  const bool has_work = !wanted.empty();
+  shared_->wanted = std::move(wanted);
+  if (has_work && shared_->taken.empty()) shared_->changed.notify_all();
+  return std::exchange(shared_->taken, {});
+}
+
+}  // namespace gpuwhy::collect::python

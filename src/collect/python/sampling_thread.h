@@ -1,0 +1,39 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "model/entity.h"
+#include "model/profile/stack.h"
+#include "os/clock.h"
+#include "os/process_memory.h"
+
+namespace gpuwhy::collect::python {
+
+struct SampledProcess {
+  EntityPtr process;
+  std::vector<EntityPtr> workers;
+};
+
+// Takes the stack samples between ticks. A read blocks while the job is stuck in the kernel with its memory map locked,
+// and a source file may be on a dead mount, so nothing waits for this thread: neither a tick nor gpuwhy's exit.
+class SamplingThread {
+ public:
+  SamplingThread(const os::Clock& clock, os::MemoryOpener open_memory);
+  SamplingThread(const SamplingThread&) = delete;
+  SamplingThread& operator=(const SamplingThread&) = delete;
+  ~SamplingThread();
+
+  // Says which processes to sample from now on. Returns what was sampled since the last call, by their ids.
+  std::map<std::string, Stacks> exchange(std::vector<SampledProcess> wanted);
+
+ private:
+  struct Shared;
+  class Loop;
+
+  std::shared_ptr<Shared> shared_;
+};
+
+}  // namespace gpuwhy::collect::python

@@ -1,0 +1,57 @@
+#include "collect/python/source_files.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/masked_source.h"
+#include "base/sprint.h"
+#include "collect/host/proc_text.h"
+#include "os/file.h"
+#include "os/posix/descriptor.h"
+
+namespace gpuwhy::collect::python {
+namespace {
+
+constexpr size_t kLargestFile = 1 << 20;
+constexpr size_t kMostBytesKept = 1 << 20;
+constexpr Duration kClockSlack = 2s;  // between a file's time and a process's
+
+}  // namespace
+
+// The name is the job's word, so it may lead to a device, a pipe, or a file that only we may read.
+std::string SourceFiles::read(const std::string& file) const {
+  const std::string process = sprint("/proc/{}", pid_);
+  const std::string path = sprint("{}/{}/{}", process, file.starts_with('/') ? "root" : "cwd", file);
+  const os::UniqueFd handle(open(path.c_str(), O_PATH | O_CLOEXEC));
+  const std::string opened = sprint("/proc/self/fd/{}", handle.get());
+  struct stat info{};
+  struct stat owner{};
+  if (!handle || fstat(handle.get(), &info) != 0 || stat(process.c_str(), &owner) != 0) return {};
+  const bool is_theirs_to_read = owner.st_uid == geteuid() || owner.st_uid == info.st_uid;
+  const bool is_unchanged = Time{std::chrono::seconds(info.st_mtime)} <= started_ + kClockSlack;
+  if (!S_ISREG(info.st_mode) || !is_theirs_to_read || !is_unchanged ||
+      !os::read_link(opened).value_or("").ends_with(".py"))
+    return {};
+  std::string text = os::read_file(opened, kLargestFile).value_or("");
+  if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
+  return text;
+}
+
+std::string SourceFiles::line(const std::string& file, int number) {
+  if (number <= 0) return {};
+  if (bytes_ > kMostBytesKept) {
+    texts_.clear();
+    bytes_ = 0;
+  }
+  const auto [known, is_new] = texts_.try_emplace(file);
+  if (is_new) {
+    known->second = read(file);
+    bytes_ += file.size() + known->second.size();
+  }
+  std::string_view rest = known->second;
+  for (; number > 1 && !rest.empty(); --number) take_line(rest);
+  return masked_source(take_line(rest));
+}
+
+}  // namespace gpuwhy::collect::python

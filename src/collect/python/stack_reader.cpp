@@ -1,0 +1,147 @@
+#include "collect/python/stack_reader.h"
+
+#include <algorithm>
+
+#include "base/masked_command.h"
+#include "base/safe_text.h"
+#include "collect/python/line_table.h"
+
+namespace gpuwhy::collect::python {
+namespace {
+
+constexpr int64_t kLongestText = 4096;  // characters; a path's limit
+constexpr size_t kLongestName = 256;
+constexpr size_t kLongestPath = 1000;
+constexpr int64_t kLargestLineTable = 4 << 20;
+constexpr size_t kMostFramesKept = 8192;
+constexpr size_t kMostStacksKept = 512;
+constexpr int32_t kMostBytecodeCopies = 1 << 16;
+
+// Code that has lasted is a function's, which stays, so it is checked only now and then. That of a module or of exec()
+// is freed when it ends, and another soon has its address.
+constexpr Duration kLasting = 1s;
+
+}  // namespace
+
+std::optional<StackReader::CodeHeader> StackReader::read_header(Address address) {
+  const Layout& layout = interpreter_.layout();
+  const auto& at = layout.code;
+  RemoteMemory& memory = interpreter_.memory();
+  const auto bytes =
+      memory.snapshot(address, std::max({at.file, at.name, at.first_line, at.line_table, at.bytecode_copies}) + 8);
+  if (!bytes) return std::nullopt;
+  const Address type = bytes->at(layout.object.type);
+  if (code_type_ == 0 &&
+      memory.bytes(memory.value(type + layout.object.type_name).value_or(0), 5) == std::string_view("code\0", 5))
+    code_type_ = type;
+  if (type != code_type_ || type == 0) return std::nullopt;
+  return CodeHeader{bytes->at(at.file),
+                    bytes->at(at.name),
+                    bytes->at(at.line_table),
+                    bytes->at<int>(at.first_line),
+                    layout.has_inline_frames() ? bytes->at<int64_t>(layout.object.size) : INT32_MAX,
+                    layout.frame.bytecode_copy ? bytes->at(at.bytecode_copies) : 0};
+}
+
+std::optional<std::string> StackReader::read_text(Address address) const {
+  const Layout& layout = interpreter_.layout();
+  const auto header = interpreter_.memory().snapshot(address, layout.text.ascii_data);
+  if (!header) return std::nullopt;
+  const uint32_t state = header->at<uint32_t>(layout.text.state) >> layout.text.kind_shift;
+  const size_t width = state & 7;  // of a character, in bytes
+  const bool is_compact = (state & 8) != 0;
+  const bool is_ascii = (state & 16) != 0;
+  const auto length = header->at<int64_t>(layout.text.length);
+  if ((width != 1 && width != 2 && width != 4) || length < 0 || length > kLongestText) return std::nullopt;
+  // Other text has more fields before it. That of a subclass of str lies elsewhere.
+  Address data = address + layout.text.ascii_data + (is_compact && is_ascii ? 0 : layout.minor >= 12 ? 16 : 24);
+  if (!is_compact) data = interpreter_.memory().value(data).value_or(0);
+  const auto bytes = interpreter_.memory().bytes(data, static_cast<size_t>(length) * width);
+  if (!bytes) return std::nullopt;
+  std::string text;
+  for (size_t i = 0; i < bytes->size(); i += width) {
+    char32_t character = 0;
+    std::memcpy(&character, &(*bytes)[i], width);
+    const bool is_valid = character < 0xd800 || (character > 0xdfff && character <= 0x10ffff);
+    append_utf8(text, is_valid ? character : U'\ufffd');
+  }
+  return text;
+}
+
+StackReader::Code* StackReader::code_at(Address address, Time now) {
+  const auto known = codes_.find(address);
+  Code* code = known != codes_.end() ? &known->second : nullptr;
+  if (code != nullptr && (code->checked == now || (code->checked - code->first_seen >= kLasting &&
+                                                   now - code->checked < kLasting && !code->name.starts_with("<m"))))
+    return code;
+  const auto header = read_header(address);
+  if (!header) return nullptr;
+  if (code == nullptr || code->header != *header) {
+    auto name = read_text(header->name);
+    auto file = read_text(header->file);
+    if (!name || !file) return nullptr;
+    ++frames_kept_;
+    code = &(codes_[address] = {*header, shortened(*name, kLongestName), std::move(*file), now});
+  }
+  code->checked = now;
+  return code;
+}
+
+// In bytes. Nothing if the instruction is not this code's.
+std::optional<int64_t> StackReader::offset_in(const Code& code, const RawFrame& frame) const {
+  const Layout& layout = interpreter_.layout();
+  if (!layout.has_inline_frames()) return static_cast<int64_t>(frame.instruction) * (layout.minor == 9 ? 1 : 2);
+  Address bytecode = frame.code + layout.code.bytecode;
+  if (frame.bytecode_copy < 0 || frame.bytecode_copy > kMostBytecodeCopies) return std::nullopt;
+  // With no GIL each thread has its own copy. Their list begins with its length.
+  if (frame.bytecode_copy > 0)
+    bytecode =
+        interpreter_.memory().value(code.header.bytecode_copies + 8 * Address(1 + frame.bytecode_copy)).value_or(0);
+  const auto offset = static_cast<int64_t>(frame.instruction - bytecode);
+  return offset >= -2 && offset / 2 < code.header.instructions ? std::optional(offset) : std::nullopt;
+}
+
+FramePtr StackReader::frame_at(Code& code, int64_t offset) {
+  if (const auto known = code.frames.find(offset); known != code.frames.end()) return known->second;
+  const Layout& layout = interpreter_.layout();
+  RemoteMemory& memory = interpreter_.memory();
+  const auto size = memory.value<int64_t>(code.header.line_table + layout.object.size);
+  if (!size || *size < 0 || *size > kLargestLineTable) return nullptr;
+  const auto table = memory.bytes(code.header.line_table + layout.object.bytes_data, static_cast<size_t>(*size));
+  if (!table) return nullptr;
+  const int line = line_at(layout.minor, *table, code.header.first_line, offset);
+  // The part within a package says what a frame does, and is no secret.
+  const Origin origin = origin_of(code.file);
+  const std::string_view in_package = origin == Origin::Own ? std::string_view() : path_in_package(code.file);
+  const std::string file = masked_text(std::string_view(code.file).substr(0, code.file.size() - in_package.size()));
+  ++frames_kept_;
+  return code.frames[offset] = make_frame(code.name, shortened(file + std::string(in_package), kLongestPath), line,
+                                          origin >= Origin::Package ? source_(code.file, line) : "");
+}
+
+StackPtr StackReader::read(Address thread, bool runs_python, Time now) {
+  const FrameChain* chain = chains_.read(thread, runs_python);
+  if (chain == nullptr) return nullptr;
+  if (frames_kept_ > kMostFramesKept) {
+    codes_.clear();
+    frames_kept_ = 0;
+  }
+  std::vector<FramePtr> frames;
+  frames.reserve(chain->size());
+  for (const RawFrame& raw : *chain) {
+    if (raw.is_shim) continue;
+    Code* code = code_at(raw.code, now);
+    // From 3.13, a frame of this file's checks what __init__ returns. Python's own tracebacks leave it out.
+    if (code != nullptr && code->file == "__init__") continue;
+    const auto offset = code != nullptr ? offset_in(*code, raw) : std::nullopt;
+    if (!offset || frames.size() == kDeepestStack || !frames.emplace_back(frame_at(*code, *offset))) {
+      codes_.erase(raw.code);
+      return nullptr;
+    }
+  }
+  if (stacks_.size() == kMostStacksKept) stacks_.clear();
+  StackPtr stack = make_stack(std::move(frames));
+  return stacks_.try_emplace(stack->hash, stack).first->second;
+}
+
+}  // namespace gpuwhy::collect::python

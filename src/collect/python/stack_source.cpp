@@ -1,0 +1,96 @@
+#include "collect/python/stack_source.h"
+
+#include <set>
+
+#include "base/text.h"
+#include "collect/python/sampling_thread.h"
+
+namespace gpuwhy::collect {
+namespace {
+
+constexpr double kGap = 0.80;           // a utilization reading under this
+constexpr Duration kGapsLastFor = 30s;  // so that one spell of work does not end the sampling
+constexpr size_t kMostProcessesRead = 64;
+
+bool has_a_gap(const Observation& gpu) {
+  return std::ranges::any_of(gpu.readings, [](const Reading& reading) {
+    return reading.metric == Metric::Utilization && reading.present() && reading.value < kGap;
+  });
+}
+
+// PyTorch names its workers since 2.4. Before that, they are the copies of the process.
+std::vector<EntityPtr> workers_of(const Entity& process, const Sample& sample) {
+  std::vector<EntityPtr> named;
+  std::vector<EntityPtr> copies;
+  for (const Observation& observation : sample.observations) {
+    const Entity& child = *observation.entity;
+    if (child.kind != EntityKind::Process || child.owner != process.id || child.id == process.id) continue;
+    if (is_named_loader(child)) named.push_back(observation.entity);
+    if (child.command == process.command || contains(child.command, "spawn_main")) copies.push_back(observation.entity);
+  }
+  return named.empty() ? copies : named;
+}
+
+class StackSource final : public WrappedSource {
+ public:
+  StackSource(std::unique_ptr<Source> source, const LiveOptions& options)
+      : WrappedSource(std::move(source)), options_(options.stacks), clock_(options.clock) {}
+
+  Result<std::optional<Sample>> next() override {
+    auto sample = WrappedSource::next();
+    if (!sample || !*sample) return sample;
+    std::vector<python::SampledProcess> wanted = wanted_in(**sample);
+    if (!thread_ && wanted.empty()) return sample;
+    if (!thread_) thread_.emplace(clock_, options_.open_memory);
+    std::map<std::string, Stacks> taken = thread_->exchange(std::move(wanted));
+    for (Observation& observation : (*sample)->observations) {
+      const auto stacks = taken.find(observation.entity->id);
+      if (stacks != taken.end() && stacks->second.access != StackAccess::NotTried)
+        observation.stacks = std::make_shared<const Stacks>(std::move(stacks->second));
+    }
+    return sample;
+  }
+
+ private:
+  bool is_wanted(const Entity& client, Time now) const {
+    if (options_.sampling == StackSampling::Always) return true;
+    const auto gap = last_gaps_.find(client.gpu);
+    return (gap != last_gaps_.end() && now - gap->second < kGapsLastFor) ||
+           (options_.selected_pid && client.pid == options_.selected_pid->load());
+  }
+
+  std::vector<python::SampledProcess> wanted_in(const Sample& sample) {
+    for (const Observation& gpu : sample.observations) {
+      if (is_device(*gpu.entity) && has_a_gap(gpu)) last_gaps_[gpu.entity->id] = sample.time;
+    }
+    std::set<std::string_view> ids;
+    for (const Observation& observation : sample.observations) {
+      const Entity& client = *observation.entity;
+      if (client.kind == EntityKind::Client && !client.graphics_only && is_wanted(client, sample.time))
+        ids.insert(client.process);
+    }
+    std::vector<python::SampledProcess> wanted;
+    for (const Observation& observation : sample.observations) {
+      const Entity& process = *observation.entity;
+      if (process.kind == EntityKind::Process && process.pid && ids.contains(process.id) &&
+          wanted.size() < kMostProcessesRead)
+        wanted.push_back({observation.entity, workers_of(process, sample)});
+    }
+    return wanted;
+  }
+
+  StackOptions options_;
+  os::Clock clock_;
+  std::map<std::string, Time> last_gaps_;  // by GPU
+  std::optional<python::SamplingThread> thread_;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> with_stacks(std::unique_ptr<Source> source, const LiveOptions& options) {
+  // One look is over before a stack could be held against a reading.
+  if (options.stacks.sampling == StackSampling::Off || options.length == 0s) return source;
+  return std::make_unique<StackSource>(std::move(source), options);
+}
+
+}  // namespace gpuwhy::collect
