@@ -1,4 +1,7 @@
 import signal
+import socketserver
+import threading
+import time
 
 import pytest
 from harness import Machine
@@ -23,3 +26,17 @@ def machine(tmp_path):
     machine = Machine(tmp_path)
     yield machine
     machine.close()
+
+
+@pytest.fixture
+def slow_server():
+    """The port of a server on this machine that takes half a second to answer."""
+
+    class Handler(socketserver.BaseRequestHandler):
+        def handle(self):
+            time.sleep(0.47)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.05]).start()
+        yield server.server_address[1]
+        server.shutdown()

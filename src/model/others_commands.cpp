@@ -12,7 +12,7 @@ bool finding_holds_others(const KeptFinding& finding, std::string_view user) {
   const Facts& facts = finding.facts;
   const auto names_others = [&](const std::string& text) { return names_others_commands(text, user); };
   if (facts.all().empty()) return finding.wording && std::ranges::any_of(finding.wording->evidence, names_others);
-  return (facts.has(Fact::Process) && facts.text(Fact::User) != user) ||
+  return ((facts.has(Fact::Process) || !finding.where.empty()) && facts.text(Fact::User) != user) ||
          names_others(facts.text(Fact::OtherProcesses)) ||
          std::ranges::any_of(facts.texts(Fact::Competitors), names_others);
 }

@@ -1,5 +1,7 @@
 """Host causes on a real PyTorch DataLoader, with the stand-in GPU busy exactly while the training step runs.
 
+Stacks are off, as where they cannot be read. test_stack_causes.py has the cases with them.
+
 With GPUWHY_KEEP_RECORDINGS=FOLDER, each case also leaves its recording and label there, for the scorecard.
 """
 
@@ -7,10 +9,7 @@ import json
 import os
 import re
 import shutil
-import socketserver
 import sys
-import threading
-import time
 from pathlib import Path
 
 import pytest
@@ -22,6 +21,7 @@ pytestmark = pytest.mark.skipif(len(CORES) < 2, reason="the cases need two cores
 
 
 def install(machine):
+    machine.environment["GPUWHY_NO_STACKS"] = "1"
     shutil.copy(Path(__file__).with_name("train.py"), machine.folder)
     machine.environment["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
 
@@ -93,20 +93,6 @@ def test_sleeping_workers(machine):
     expect(
         machine, "sleeping", watch(machine, "sleeping", "--workers 2 --sleep 0.7"), "input-starved", "loader-latency"
     )
-
-
-@pytest.fixture
-def slow_server():
-    """The port of a server on this machine that takes half a second to answer."""
-
-    class Handler(socketserver.BaseRequestHandler):
-        def handle(self):
-            time.sleep(0.47)
-
-    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.05]).start()
-        yield server.server_address[1]
-        server.shutdown()
 
 
 YAMA = Path("/proc/sys/kernel/yama/ptrace_scope")

@@ -27,6 +27,7 @@ void make_anonymous(std::shared_ptr<const Summary>& summary, const Access& acces
   Summary bare = *summary;
   for (KeptFinding& finding : bare.findings) {
     finding.facts.withhold_private();
+    finding.where.clear();
     if (finding.wording) finding.wording = {finding.wording->summary};
   }
   for (UsageShare& usage : bare.usage) make_anonymous(usage.who, access);
@@ -47,6 +48,7 @@ class AnonymousSource final : public WrappedSource {
     auto sample = WrappedSource::next();
     if (!sample || !*sample) return sample;
     for (Observation& observation : (*sample)->observations) {
+      if (!access_.owns(observation.entity->user)) observation.stacks.reset();
       make_anonymous(observation.entity, access_);
       make_anonymous(observation.summary, access_);
     }
@@ -71,6 +73,8 @@ class AnonymousSource final : public WrappedSource {
 void withhold(Findings& findings, const Access& access) {
   for (Finding& finding : findings) {
     if (!access.all && (!access.running || finding.id == FindingId::GpuFault)) finding.facts.withhold_private();
+    // `ps` shows anyone's command line, but not their code.
+    if (!access.all && !access.owns(finding.facts.text(Fact::User))) finding.where.clear();
   }
 }
 

@@ -10,16 +10,12 @@ constexpr double kTrainingShare = 0.20;  // of the GPU's work; with less outside
 constexpr int kSharpness = 8;            // see odds_of_idle()
 constexpr double kFewestWorkerSeconds = 0.1;
 
-bool drives_the_gpu(const Profile::Entry& entry) {
-  return entry.role == ThreadRole::Main || entry.role == ThreadRole::GilHolder;
-}
-
 // One evaluation, or a function of that name that every step calls, is told as whatever it does.
 bool validates_now_and_then(const Profile& profile) {
   double work = 0;
   double training = 0;
   for (const Profile::Entry& entry : profile.entries()) {
-    const double busy = drives_the_gpu(entry) ? entry.seconds - entry.paused_seconds - entry.partial_idle_seconds : 0;
+    const double busy = entry.drives_the_gpu() ? entry.seconds - entry.paused_seconds - entry.partial_idle_seconds : 0;
     work += busy;
     if (!entry.stack->validates) training += busy;
   }
@@ -86,7 +82,7 @@ bool is_a_worker_at_work(const Profile::Entry& entry) {
 std::vector<StackTime> time_by_stack(const Profile& profile) {
   std::vector<const Profile::Entry*> entries;
   for (const Profile::Entry& entry : profile.entries()) {
-    if (drives_the_gpu(entry)) entries.push_back(&entry);
+    if (entry.drives_the_gpu()) entries.push_back(&entry);
   }
   const std::vector<double> shares = partial_idle_shares(entries);
   const bool validates = validates_now_and_then(profile);
@@ -127,6 +123,12 @@ std::vector<StackTime> time_by_stack_with_workers(const Profile& profile) {
                      part * wait.idle_seconds});
   }
   return times;
+}
+
+std::vector<StackTime> time_in_pauses(const Profile& profile) {
+  std::vector<Profile::Entry> entries(profile.entries().begin(), profile.entries().end());
+  for (Profile::Entry& entry : entries) entry.partial_seconds = entry.partial_idle_seconds = 0;
+  return time_by_stack_with_workers({std::move(entries), profile.totals()});
 }
 
 std::vector<ActivityTime> time_by_activity(const Profile& profile) {

@@ -25,6 +25,9 @@ std::vector<StackTime> time_by_stack(const Profile& profile);
 // The same, but the wait for batches goes to what the loader's workers did meanwhile, where they were seen at work.
 std::vector<StackTime> time_by_stack_with_workers(const Profile& profile);
 
+// The same again, counting as idle only the readings that had no work at all.
+std::vector<StackTime> time_in_pauses(const Profile& profile);
+
 struct ActivityTime {
   Activity activity{};
   double seconds = 0;

@@ -1,6 +1,7 @@
 #include "diagnose/profile/stack_joiner.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "diagnose/thresholds.h"
@@ -10,6 +11,7 @@ namespace {
 
 constexpr Duration kLatestReading = 3s;    // after the moment that it covers; the slowest rings get one each second
 constexpr Duration kNearReading = 1500ms;  // a reading of one instant speaks for this long before it
+constexpr double kClearWork = 0.15;        // utilization; making or destroying a context reads less
 constexpr Duration kNewSpell = 400ms;      // without an activity; less is a step within one checkpoint or evaluation
 
 Profile::Entry entry_for(const StackSample& sample, double utilization) {
@@ -48,6 +50,10 @@ void StackJoiner::add(const Sample& sample) {
 Profile StackJoiner::join(const Stacks& stacks, Gpu& gpu) {
   Profile::Totals totals{stacks.access, stacks.python_version};
   std::vector<Profile::Entry> entries;
+  const auto is_work = [](const Reading& one) { return one.value >= kClearWork; };
+  const auto first_work = std::ranges::find_if(gpu.utilization, is_work);
+  const auto after_work = std::ranges::find_if(std::views::reverse(gpu.utilization), is_work).base();
+  totals.worked = first_work != gpu.utilization.end();
   auto reading = gpu.utilization.begin();
   for (size_t i = 0; i < stacks.samples.size(); ++i) {
     const StackSample& sample = stacks.samples[i];
@@ -58,7 +64,12 @@ Profile StackJoiner::join(const Stacks& stacks, Gpu& gpu) {
     // The thread that it waits for stands in its place.
     const bool is_replaced = sample.role == ThreadRole::Main && i + 1 < stacks.samples.size() &&
                              stacks.samples[i + 1].role == ThreadRole::GilHolder;
-    if (!is_replaced) entries.push_back(entry_for(sample, reading->value));
+    using enum Profile::When;
+    if (!is_replaced) {
+      entries.emplace_back(entry_for(sample, reading->value)).when = reading < first_work   ? BeforeWork
+                                                                     : reading < after_work ? DuringWork
+                                                                                            : AfterWork;
+    }
     if (sample.role != ThreadRole::Main) continue;
     totals.seconds += to_seconds(sample.span);
     if (sample.stack->activity == Activity::Checkpoint) count_spell(sample, gpu.last_checkpoint, totals.checkpoints);

@@ -44,12 +44,22 @@ bool has_most_of_the_idle_time(const Finding& winner, const Finding& loser, cons
   return winner.severity >= loser.severity && winner.seconds_lost >= loser.seconds_lost / 2;
 }
 
-bool names_a_busy_loop(const Finding& winner, const Finding& /*loser*/, const Run& /*run*/) {
-  return winner.cause != Cause::LoopBlocked;
+// The stacks have kept the time of evaluations apart from that of every other cause.
+bool is_about_the_same_stops(const Finding& /*winner*/, const Finding& loser, const Run& /*run*/) {
+  return loser.cause != Cause::Validation;
+}
+
+bool names_a_busy_loop(const Finding& winner, const Finding& loser, const Run& run) {
+  return winner.cause != Cause::LoopBlocked && is_about_the_same_stops(winner, loser, run);
+}
+
+bool is_still_starting(const Finding& winner, const Finding& loser, const Run& /*run*/) {
+  return loser.suspected && winner.facts.has(Fact::HasWorked);
 }
 
 bool says_more_than_blocked(const Finding& winner, const Finding& loser, const Run& run) {
-  return loser.cause == Cause::LoopBlocked && has_most_of_the_idle_time(winner, loser, run);
+  return loser.cause == Cause::LoopBlocked && winner.cause != Cause::Validation &&
+         has_most_of_the_idle_time(winner, loser, run);
 }
 
 // A job that has often come back from such a stop is not hung in this one.
@@ -82,14 +92,16 @@ const std::vector<Rule>& rules() {
       {HostBound, Reach::Peers, {LaunchBound}},
       {Straggler, Reach::Peers, {LaunchBound, TransferBound}},
       {LaunchBound, Reach::Gpu, {HostBound}, keeps_the_thread_busy},
-      {InputStarved, Reach::Job, {PeriodicStalls}},
+      {InputStarved, Reach::Job, {PeriodicStalls}, is_about_the_same_stops},
       {HostBound, Reach::Job, {PeriodicStalls}, names_a_busy_loop},
       {PeriodicStalls, Reach::Gpu, {HostBound}, says_more_than_blocked},
-      {CheckpointStalls, Reach::Job, {PeriodicStalls}},
+      {CheckpointStalls, Reach::Job, {PeriodicStalls}, is_about_the_same_stops},
+      {CheckpointStalls, Reach::Gpu, {Underused}, has_most_of_the_idle_time},
       {PeriodicStalls, Reach::Job, {Underused}, has_most_of_the_idle_time},
       {PeriodicStalls, Reach::Job, {Hang}, is_one_of_its_stops},
       {PeriodicStalls, Reach::Peers, {LaunchBound, Straggler}},
       {IdleHeld, Reach::Gpu, {SlowStart}, is_sure},
+      {SlowStart, Reach::Gpu, {IdleHeld}, is_still_starting},
       {MemorySpill, Reach::Gpu, {Hang, LaunchBound, TransferBound, MemoryPressure, MemoryLeak}},
       {PowerCapped, Reach::Gpu, {ClocksLimited}, is_the_cause_of_the_low_clock},
       {UnusedGpu, Reach::Gpu, {IdleHeld, Oversized}},

@@ -10,7 +10,7 @@ using Entries = std::vector<Profile::Entry>;
 constexpr size_t kMostEntries = 512;
 constexpr size_t kKeptWhole = 256;  // when there are too many, so that the next merges need not fold again
 
-auto key_of(const Profile::Entry& entry) { return std::tuple(entry.stack->hash, entry.role, entry.state); }
+auto key_of(const Profile::Entry& entry) { return std::tuple(entry.stack->hash, entry.role, entry.state, entry.when); }
 
 void add_up_alike(Entries& entries) {
   std::ranges::stable_sort(entries, {}, key_of);
@@ -56,13 +56,35 @@ void Profile::merge(const Profile& later) {
     return;
   }
   Entries entries = data_->entries;
-  entries.insert(entries.end(), later.data_->entries.begin(), later.data_->entries.end());
+  const bool worked = data_->totals.worked;
+  const When between = later.totals().worked ? When::DuringWork : When::AfterWork;
+  for (Entry& entry : entries) {
+    if (entry.when == When::AfterWork) entry.when = between;
+  }
+  for (const Entry& entry : later.entries()) {
+    if (entries.emplace_back(entry).when == When::BeforeWork && worked) entries.back().when = between;
+  }
   // A process that has been read cannot be once it exits, which says nothing.
   Totals totals = data_->totals.access == StackAccess::Read ? data_->totals : later.totals();
   totals.seconds = data_->totals.seconds + later.totals().seconds;
   totals.checkpoints = data_->totals.checkpoints + later.totals().checkpoints;
   totals.validations = data_->totals.validations + later.totals().validations;
+  totals.worked = worked || later.totals().worked;
   *this = Profile(std::move(entries), std::move(totals));
+}
+
+Profile Profile::during_work() const {
+  if (!totals().worked) return *this;
+  Entries kept;
+  Totals sums = totals();
+  for (const Entry& entry : entries()) {
+    if (entry.when == When::DuringWork) {
+      kept.push_back(entry);
+    } else if (entry.drives_the_gpu()) {
+      sums.seconds -= entry.seconds;
+    }
+  }
+  return {std::move(kept), std::move(sums)};
 }
 
 std::span<const Profile::Entry> Profile::entries() const { return data_ ? data_->entries : std::span<const Entry>(); }

@@ -9,6 +9,9 @@ namespace gpuwhy::inline model {
 // Where a job's time went while its GPU was read. It is bounded, and merges as windows do. Copies are cheap.
 class Profile {
  public:
+  // A job starts and ends in the middle of a window, and what it does then is no cause of its gaps.
+  enum class When : uint8_t { BeforeWork, DuringWork, AfterWork };
+
   struct Entry {
     StackPtr stack;
     ThreadRole role{};
@@ -17,6 +20,9 @@ class Profile {
     double paused_seconds = 0;        // those of them in readings with no work
     double partial_seconds = 0;       // in readings that were partly busy
     double partial_idle_seconds = 0;  // the same, each weighted by how idle its reading was
+    When when = When::BeforeWork;
+
+    bool drives_the_gpu() const { return role == ThreadRole::Main || role == ThreadRole::GilHolder; }
   };
 
   struct Totals {
@@ -25,6 +31,7 @@ class Profile {
     double seconds = 0;   // of the main thread, or of the holder of the GIL in its place
     int checkpoints = 0;  // how many began
     int validations = 0;
+    bool worked = false;
   };
 
   Profile() = default;
@@ -32,6 +39,9 @@ class Profile {
 
   bool empty() const { return data_ == nullptr; }
   void merge(const Profile& later);
+
+  // From the GPU's first work to its last; all of it if there was none.
+  Profile during_work() const;
 
   // Beyond the bound, the smallest lose their inner frames, and then all of them. No time or activity is lost.
   std::span<const Entry> entries() const;

@@ -8,6 +8,9 @@
 namespace gpuwhy::inline model {
 namespace {
 
+constexpr auto kAccessNames =
+    std::to_array<std::string_view>({"", "read", "not-python", "yama", "other-user", "denied", "unknown-version"});
+
 uint64_t combined(uint64_t hash, uint64_t more) {
   hash = (hash ^ more) * 0x9e3779b97f4a7c15;
   return hash ^ (hash >> 29);
@@ -96,9 +99,11 @@ Step step_of(const Stack& stack, ThreadState state) {
   return call != nullptr ? call->step : stack.step;
 }
 
-std::string_view name_of(StackAccess access) {
-  constexpr std::array kNames{"", "read", "not-python", "yama", "other-user", "denied", "unknown-version"};
-  return kNames[static_cast<size_t>(access)];
+std::string_view name_of(StackAccess access) { return kAccessNames[static_cast<size_t>(access)]; }
+
+StackAccess stack_access_named(std::string_view name) {
+  const auto* found = std::ranges::find(kAccessNames, name);
+  return found == kAccessNames.end() ? StackAccess::NotTried : static_cast<StackAccess>(found - kAccessNames.begin());
 }
 
 }  // namespace gpuwhy::inline model

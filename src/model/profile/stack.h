@@ -90,6 +90,7 @@ enum class StackAccess : uint8_t {
 
 // "yama"; empty for NotTried.
 std::string_view name_of(StackAccess access);
+StackAccess stack_access_named(std::string_view name);
 
 // It is Python, or may be, and its stacks could not be had.
 inline bool is_refused(StackAccess access) { return access >= StackAccess::Yama; }

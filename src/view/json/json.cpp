@@ -3,6 +3,7 @@
 #include "model/hardware/sensor.h"
 #include "view/json/facts_json.h"
 #include "view/json/json_parts.h"
+#include "view/json/stacks_json.h"
 #include "view/text/fleet_text.h"
 #include "view/wording/gpu_state.h"
 #include "view/wording/verdict.h"
@@ -201,6 +202,7 @@ Json finding_json(const Finding& finding) {
                        {"evidence", words.evidence},
                        {"advice", words.advice},
                        {"facts", facts_json(finding.facts)},
+                       {"where", where_json(finding.where)},
                        {"speedup_at_most", Json::rounded(finding.speedup, 3)},
                        {"cost_lost", Json::rounded(finding.cost_lost)}});
 }
@@ -265,7 +267,9 @@ std::string explain_json(const diagnose::Diagnosis& diagnosis, const SourceInfo&
     return json;
   };
   const auto with_verdict = [&](const diagnose::GpuRun& gpu) {
-    return gpu_json(gpu, diagnosis.assessment.gpus[&gpu - &diagnosis.run.gpus.front()].verdict);
+    Json json = gpu_json(gpu, diagnosis.assessment.gpus[&gpu - &diagnosis.run.gpus.front()].verdict);
+    json.set("python", python_json(gpu.active.profile.during_work()));
+    return json;
   };
   return Json::object({{"schema", kJsonSchema},
                        {"source", std::move(origin)},

@@ -29,6 +29,13 @@ std::string verdict_markdown(const Statement& verdict) {
     if (!words.empty()) text += sprint("- **{}:** {}\n", label, markdown_text(words));
   };
   add("Why", verdict.why);
+  for (const auto& row : verdict.where) {
+    std::vector<std::string> cells;
+    for (const Cell& cell : row) {
+      if (!cell.text.empty()) cells.emplace_back(trim(cell.text));
+    }
+    add("Where", join(cells, " · "));
+  }
   for (const std::string& advice : verdict.advice) add("Try", advice);
   add("Worth", verdict.worth);
   return text;

@@ -17,6 +17,9 @@ void add_verdicts(Page& page, const std::vector<Statement>& verdicts) {
     after_plain = plain;
     page.paragraph({"  "}, verdict.headline, {verdict.grade, Tone::Faint});
     if (!verdict.why.empty()) page.paragraph(label("Why"), {verdict.why});
+    Rows where = verdict.where;
+    for (auto& row : where) row.insert(row.begin(), {&row == &where.front() ? "Where" : "", Tone::Faint});
+    page.table(where, 2);
     for (const std::string& advice : verdict.advice)
       page.paragraph(label(&advice == &verdict.advice.front() ? "Try" : ""), {advice});
     if (!verdict.worth.empty()) page.paragraph(label("Worth"), {verdict.worth});

@@ -11,6 +11,7 @@
 #include "diagnose/verdict.h"
 #include "model/jobs/job_window.h"
 #include "view/text/fleet_text.h"
+#include "view/text/where_text.h"
 #include "view/wording/gpu_state.h"
 #include "view/wording/verdict.h"
 #include "view/wording/wording.h"
@@ -122,6 +123,7 @@ Statement statement_of(const Finding& finding, const diagnose::Diagnosis& diagno
           .finding = &finding,
           .grade = sprint("{}, {} confidence", name_of(finding.severity), name_of(finding.confidence)),
           .why = join(words.evidence, " "),
+          .where = where_rows(finding.where),
           .advice = std::move(words.advice),
           .worth = worth(finding, diagnosis)};
 }

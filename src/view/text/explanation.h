@@ -16,6 +16,7 @@ struct Statement {
   const Finding* finding = nullptr;
   std::string grade;  // "warning, high confidence"
   std::string why;
+  Rows where;
   std::vector<std::string> advice;
   std::string worth;
 };

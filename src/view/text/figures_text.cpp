@@ -7,6 +7,7 @@
 #include "view/text/efficiency_text.h"
 #include "view/text/fleet_text.h"
 #include "view/text/owners_text.h"
+#include "view/text/where_text.h"
 #include "view/wording/phrases.h"
 
 namespace gpuwhy::view {
@@ -124,6 +125,7 @@ Figures figures_of(const diagnose::Diagnosis& diagnosis, const Sparklines& spark
   add_phases(figures, diagnosis);
   if (run.gpus.size() > 1) figures.gpus = many_gpus_figures(run, sparklines);
   if (run.gpus.size() == 1) figures.totals = one_gpus_figures(run.gpus.front(), sparklines);
+  std::ranges::move(python_time_rows(run), std::back_inserter(figures.totals));
   std::ranges::move(efficiency_rows(diagnosis), std::back_inserter(figures.totals));
   std::ranges::move(owner_rows(diagnosis), std::back_inserter(figures.totals));
   return figures;

@@ -1,7 +1,7 @@
 #include "base/text.h"
 #include "base/units.h"
+#include "view/wording/gap_phrases.h"
 #include "view/wording/phrases.h"
-#include "view/wording/writer.h"
 
 namespace gpuwhy::view {
 namespace {
@@ -82,15 +82,17 @@ void word<FindingId::IdleHeld>(Writer& out) {
   add_holder(out);
   if (!out.finding.suspected) return out.advice("{}", advice_on_holder(out.facts));
   out.advise_longer_watch("It may only be pausing. Watching with --for 15m would settle it.");
-  if (has_just_stopped) out.advice("If it should still be working, it may be deadlocked: py-spy dump shows where.");
+  if (!has_just_stopped) return;
+  out.advice("If it should still be working, it may be deadlocked.");
+  advise_how_to_get_stacks(out);
 }
 
 template <>
 void word<FindingId::WorkStopped>(Writer& out) {
   out.summary("The job is still there, but has done no work for {}.", human_duration(out[Fact::Seconds]));
   out.evidence("{} had worked for {}.", process_phrase(out.facts), human_duration(out[Fact::WorkedSeconds]));
-  out.advice("It may be saving, waiting for data, or deadlocked. py-spy dump --pid {:.0f} shows where.",
-             out[Fact::Pid]);
+  out.advice("It may be saving, waiting for data, or deadlocked.");
+  advise_how_to_get_stacks(out);
 }
 
 template <>

@@ -1,28 +1,12 @@
 #include "base/text.h"
 #include "base/units.h"
+#include "view/wording/gap_phrases.h"
 #include "view/wording/phrases.h"
 #include "view/wording/vendor_advice.h"
 #include "view/wording/writer.h"
 
 namespace gpuwhy::view {
 namespace {
-
-// "the GPU sits idle 68% of the time", with the part of the run that this goes for.
-std::string idle_phrase(const Writer& out) {
-  std::string phrase = sprint("the GPU sits idle {} of the time", percent(out[Fact::IdleShare]));
-  if (out[Fact::Seconds] >= 0.75 * out[Fact::ActiveSeconds]) return phrase;
-  return sprint("for {} of the {}, {}", human_duration(out[Fact::Seconds]), human_duration(out[Fact::ActiveSeconds]),
-                phrase);
-}
-
-void add_steps(Writer& out) {
-  if (const auto step = out.facts.number(Fact::StepSeconds)) {
-    out.evidence("It works {}, then waits {}.", human_duration(*step * (1 - out[Fact::IdleShare])),
-                 human_duration(*step * out[Fact::IdleShare]));
-  }
-  if (out.facts.is(Fact::IsShared))
-    out.evidence("Several processes share the GPU; the host's figures are for {}.", out.facts.text(Fact::Process));
-}
 
 constexpr const char* kCheaperSamples =
     "Make each sample cheaper: decode, resize or tokenize ahead of time, or move augmentation to the GPU.";
@@ -53,7 +37,7 @@ void word_loader_cpu(Writer& out) {
 }
 
 void word_loader_latency(Writer& out) {
-  // A finding from older history has no such figure.
+  // It may be known only from their stacks.
   const auto waiting = out.facts.number(Fact::WorkerDataWait);
   out.evidence(
       "{} asleep in the data set's code {} of the time: that is a wait for a remote store, a service or a timer.",
@@ -70,18 +54,35 @@ void word_worker_restarts(Writer& out) {
       "only take longer to start.");
 }
 
-// "its workers have time to spare"
-std::string loaders_phrase(const Writer& out) {
-  if (const auto ahead = out.facts.number(Fact::WorkerQueueWait))
-    return sprint("its loader is ahead: the workers have nothing to do {} of the time", percent(*ahead));
-  return out[Fact::Workers] > 0 ? "its workers have time to spare" : "it has no loader processes";
+void word_no_workers(Writer& out) {
+  const bool sleeps = out[Fact::AsleepShare] >= 0.5;
+  out.evidence("The training loop loads each batch itself, and {} meanwhile.",
+               sleeps ? "waits for a store, a disk or a timer" : "computes on the CPU");
+  if (out.facts.is(Fact::HasDataLoader)) {
+    out.advice(
+        "Pass num_workers={:.0f} to the DataLoader (dataloader_num_workers in Transformers), so that loading overlaps "
+        "the GPU's work.",
+        out[Fact::AdvisedWorkers]);
+  } else {
+    out.advice("Load in the background: put that code in a Dataset, behind a DataLoader with num_workers={:.0f}.",
+               out[Fact::AdvisedWorkers]);
+  }
+  if (!sleeps && out[Fact::IdleShare] > out[Fact::AdvisedWorkers] / (out[Fact::AdvisedWorkers] + 1))
+    out.advice("{}", kCheaperSamples);
 }
 
-void word_blocked_loop(Writer& out) {
-  out.summary("The training loop waits for something other than its data: {}.", idle_phrase(out));
-  out.evidence("The process uses {} of a core, and {}.", percent(out[Fact::ProcessCpu]), loaders_phrase(out));
-  out.advice("See where it waits: py-spy top --idle --pid {:.0f}", out[Fact::Pid]);
-  out.advice("Look for logging, uploads, locks or sleeps in the loop. Do them less often, or in the background.");
+void word_pin_memory(Writer& out) {
+  out.evidence(
+      "One thread copies every batch to pinned memory, and it runs {} of the time. More workers would not help.",
+      percent(out[Fact::PinnerBusy]));
+  out.advice(
+      "Give it less to copy: return a few large tensors, as uint8 where you can, and convert them on the GPU. Or pass "
+      "pin_memory=False.");
+}
+
+void word_unknown_loader(Writer& out) {
+  out.evidence("The loop waits for batches from its DataLoader, and nothing shows what holds up the workers.");
+  out.advice("Time the data set's __getitem__ and the collate_fn by themselves, and see how large a batch is.");
 }
 
 void word_cpu_quota(Writer& out) {
@@ -136,8 +137,10 @@ void word_host_memory(Writer& out) {
 
 void word_pauses(Writer& out) {
   out.summary("Busy, but with long pauses: they take {} of the time.", percent(out[Fact::IdleShare]));
-  out.evidence("They add up to {}, and the longest is {}. The readings show no cause.",
-               human_duration(out[Fact::PauseSeconds]), human_duration(out[Fact::LongestSeconds]));
+  out.evidence("They add up to {}, and the longest is {}.{}", human_duration(out[Fact::PauseSeconds]),
+               human_duration(out[Fact::LongestSeconds]),
+               out.finding.where.empty() ? " The readings show no cause." : "");
+  if (!out.finding.where.empty()) return out.advice("Do that less often, or in the background.");
   out.advice(
       "See what the job does then: evaluating on the CPU, saving, restarting its loaders, or waiting for another "
       "machine.");
@@ -184,6 +187,11 @@ void word_unexplained_gaps(Writer& out) {
     out.advice("{}", kSeeTheHost);
     return;
   }
+  if (out.facts.text(Fact::Activity) == name_of(Activity::Collective)) {
+    out.evidence("In that time it waits in a collective: another rank is late, or the network is slow.");
+    out.advice("Explain the job's other ranks too, as with: gpuwhy explain ssh://HOST1 ssh://HOST2");
+    return;
+  }
   if (out.facts.is(Fact::IsModelServer)) {
     out.evidence("It is a model server, so the gaps are probably a lack of requests.");
   } else {
@@ -191,8 +199,8 @@ void word_unexplained_gaps(Writer& out) {
                  percent(out[Fact::ProcessCpu]));
   }
   out.advice("If this serves requests, the traffic is light: batch them, or share the GPU.");
-  out.advice(
-      "If it is a batch job, it waits for something else, such as the network or a lock. py-spy dump shows where.");
+  out.advice("If it is a batch job, it waits for something else, such as the network or a lock.");
+  if (!out.facts.is(Fact::IsModelServer)) advise_how_to_get_stacks(out);
 }
 
 }  // namespace
@@ -202,6 +210,9 @@ void word<FindingId::InputStarved>(Writer& out) {
   out.summary("Starved for input: {}.", idle_phrase(out));
   add_steps(out);
   const Cause cause = out.finding.cause;
+  if (cause == Cause::None) word_unknown_loader(out);
+  if (cause == Cause::NoWorkers) word_no_workers(out);
+  if (cause == Cause::PinMemory) word_pin_memory(out);
   if (cause == Cause::LoaderCpu) word_loader_cpu(out);
   if (cause == Cause::LoaderLatency) word_loader_latency(out);
   if (cause == Cause::WorkerRestarts) word_worker_restarts(out);
@@ -211,37 +222,7 @@ void word<FindingId::InputStarved>(Writer& out) {
   if (cause == Cause::HostMemory) word_host_memory(out);
   if (out.facts.is(Fact::HasDoubtfulWorkers))
     out.evidence("Nothing but their load marks these processes as data loaders.");
-}
-
-template <>
-void word<FindingId::HostBound>(Writer& out) {
-  add_steps(out);
-  if (out.facts.has(Fact::QuotaHit)) out.advice("Raise the job's CPU limit.");
-  const std::string loaders = loaders_phrase(out);
-  if (out.finding.cause == Cause::LoopBlocked) {
-    word_blocked_loop(out);
-  } else if (out.finding.cause == Cause::SingleThread) {
-    out.summary("Held back by one CPU thread: {}.", idle_phrase(out));
-    out.evidence("The process is busy on one core meanwhile ({} CPU), and {}.", percent(out[Fact::ProcessCpu]),
-                 loaders);
-    out.advice("See what it does between kernels: py-spy top --pid {:.0f}", out[Fact::Pid]);
-    out.advice(
-        "If that is preparing data, move it out of the loop. If it is Python overhead, use a larger batch, "
-        "torch.compile or CUDA graphs. If the loop stops now and then, try gc.freeze() before it.");
-  } else {
-    out.summary("Held back by work on the CPU: {}.", idle_phrase(out));
-    out.evidence("The process itself keeps {} busy, and {}.", counted(out[Fact::ProcessCpu], "core"), loaders);
-    out.advice(
-        "Look for an optimizer or layers offloaded to the CPU, or preprocessing in threads, and move that work to the "
-        "GPU if memory allows.");
-    out.advice("See which it is: py-spy top --native --pid {:.0f}", out[Fact::Pid]);
-  }
-  if (const auto hit = out.facts.number(Fact::QuotaHit)) {
-    out.evidence("Its CPU quota of {} runs out in {} of the periods.", counted(out[Fact::QuotaCores], "core"),
-                 percent(*hit));
-  } else if (out[Fact::CoreWait] >= 0.25) {
-    out.evidence("It also waits for a free core {} of the time.", percent(out[Fact::CoreWait]));
-  }
+  if (out.facts.has(Fact::StackAccess)) advise_how_to_get_stacks(out);
 }
 
 template <>
@@ -286,6 +267,7 @@ void word<FindingId::CheckpointStalls>(Writer& out) {
     out.summary("Stopped for {} while the job wrote, probably a checkpoint.", human_duration(lost));
     out.advise_longer_watch("Watch across two checkpoints, with a longer --for, to see what they cost.");
   }
+  if (!out.facts.has(Fact::Written)) return;
   out.evidence("The job wrote {}{}, at {}.", human_bytes(out[Fact::Written] / stops), stops > 1 ? " each time" : "",
                human_rate(ratio(out[Fact::Written], lost).value_or(0)));
 }

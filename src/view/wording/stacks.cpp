@@ -35,8 +35,9 @@ std::string way_to_get_stacks(StackAccess access, std::string_view python_versio
       return sprint("If it is Python, this names the line while it runs: gpuwhy explain --pid {}", pid);
     case StackAccess::Yama:
       return sprint(
-          "Yama's ptrace_scope hides the line of Python. Start the job with 'gpuwhy run --', or use: sudo gpuwhy "
-          "explain --pid {}",
+          "To see the line of Python, which Yama hides, start the job with 'gpuwhy run --', or use: sudo gpuwhy "
+          "explain "
+          "--pid {}",
           pid);
     case StackAccess::OtherUser:
       return sprint("To see the line of Python in another user's job: sudo gpuwhy explain --pid {}", pid);

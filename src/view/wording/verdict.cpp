@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "diagnose/window/state.h"
 #include "view/wording/phrases.h"
+#include "view/wording/stacks.h"
 #include "view/wording/vendor_advice.h"
 
 namespace gpuwhy::view {
@@ -132,8 +133,11 @@ std::string way_to_settle(Doubt doubt, const GpuRun& gpu) {
     return "Watch for longer: gpuwhy explain --for 2m";
   if (doubt == Doubt::LowClock) return "See what limits it: " + command_to_see_power_limits(gpu.gpu());
   const bool waits = doubt == Doubt::OnlyHolds || doubt == Doubt::Stopped || doubt == Doubt::PartlyBusy;
-  if (waits && process != nullptr && process->pid)
-    return sprint("See what the process does: py-spy dump --pid {}", *process->pid);
+  if (waits && process != nullptr && process->pid) {
+    const Profile::Totals& stacks = gpu.whole.profile.totals();
+    const std::string way = way_to_get_stacks(stacks.access, stacks.python_version, *process->pid);
+    return !way.empty() ? way : sprint("See what the process does: gpuwhy top --pid {}", *process->pid);
+  }
   if (waits) return "Where the job's processes can be seen: gpuwhy explain --for 2m";
   return "Have the job report its progress, which is proof of work: gpuwhy run --help";
 }

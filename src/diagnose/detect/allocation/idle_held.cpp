@@ -2,6 +2,7 @@
 #include "diagnose/detect/common_facts.h"
 #include "diagnose/detect/detector.h"
 #include "diagnose/detect/episodes.h"
+#include "diagnose/profile/where.h"
 #include "diagnose/thresholds.h"
 #include "diagnose/window/process_kinds.h"
 #include "diagnose/window/state.h"
@@ -113,7 +114,9 @@ class IdleHeldDetector final : public Detector {
                        {Fact::HasWorked, gpu.work.has_value()},
                        {Fact::ReadingInterval, coarse_interval(spells.total)}});
     // Whoever holds it now is the one to ask.
-    add_holder_facts(is_long(spells_.open()) ? spells_.open() : spells.longest, finding);
+    const GpuWindow& spell = is_long(spells_.open()) ? spells_.open() : spells.longest;
+    add_holder_facts(spell, finding);
+    add_where(finding, spell);
     findings.push_back(std::move(finding));
   }
 

@@ -33,6 +33,7 @@ Finding describe_stop(const ProcessActivity& activity) {
   finding.seconds_lost = pause.seconds;
   finding.facts = {{Fact::Seconds, pause.seconds}, {Fact::WorkedSeconds, activity.worked_seconds}};
   add_process_facts(finding.facts, process, 60);
+  add_where(finding, activity.pause);
   return finding;
 }
 

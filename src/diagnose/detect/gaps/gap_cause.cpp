@@ -139,6 +139,20 @@ bool gaps_are_checkpoints(const GpuWindow& window) {
          at_least(window.host.sum(StalledWhileWriting), span->idle_seconds() / 2);
 }
 
+std::optional<double> pinner_busy(const GpuWindow& episode) {
+  constexpr double kFewestSeconds = 1;
+  double seconds = 0;
+  double running = 0;
+  for (const Profile::Entry& entry : episode.profile.entries()) {
+    if (entry.role != ThreadRole::Pinner) continue;
+    seconds += entry.seconds;
+    if (entry.state != ThreadState::Asleep) running += entry.seconds;
+  }
+  return seconds >= kFewestSeconds ? std::optional(running / seconds) : std::nullopt;
+}
+
+bool is_held_up_by_pinning(const GpuWindow& episode) { return at_least(pinner_busy(episode), kWorkerOccupied); }
+
 // From the limits outside the job to the job's own code: under a quota the workers look busy too.
 Cause gap_cause(const GpuWindow& episode) {
   const JobLoad load(episode);
@@ -151,6 +165,7 @@ Cause gap_cause(const GpuWindow& episode) {
   if (gaps_are_restarts(load, episode, 1 - utilization)) return Cause::WorkerRestarts;
   if (!workers_busy && waits_for_storage(load)) return Cause::Storage;
   if (load.has_workers() && load.worker_demand >= kWorkerAsleep && is_confined(load)) return Cause::CpuAffinity;
+  if (is_held_up_by_pinning(episode)) return Cause::PinMemory;
   if (workers_busy) return Cause::LoaderCpu;
   if (main_busy) return load.main_cpu >= kManyThreads ? Cause::CpuOffload : Cause::SingleThread;
   // Sleeping children that nothing marks as loaders are as likely a server's, with no requests to serve.

@@ -47,6 +47,11 @@ bool stalls_come_with_writes(const GpuWindow& window);
 // Whether such stalls are most of its idle time.
 bool gaps_are_checkpoints(const GpuWindow& window);
 
+// Share of its samples in which the loader's thread for pinning memory ran. Nothing if it has too few.
+std::optional<double> pinner_busy(const GpuWindow& episode);
+
+bool is_held_up_by_pinning(const GpuWindow& episode);
+
 // Why the GPU has gaps, going by the host.
 Cause gap_cause(const GpuWindow& episode);
 

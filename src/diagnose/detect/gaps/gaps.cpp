@@ -12,7 +12,10 @@ namespace {
 constexpr double kGapEpisodeBridge = 30;  // a pause or a busy spell this short does not end the pattern
 constexpr double kFirstStep = 3;          // of unbroken work after its first window; more is not counted among the gaps
 
-using GapsByCause = std::map<Cause, GapEpisodes>;
+struct GapsByCause {
+  std::map<Cause, GapEpisodes> by_host;
+  GapEpisodes with_stacks;  // these are split by cause only when they are reported
+};
 
 bool is_only_graphics(const GpuWindow& window) {
   return !window.processes.empty() && window.processes.front().client->graphics_only;
@@ -23,8 +26,9 @@ void add_if_a_pattern(const GpuWindow& episode, GapsByCause& gaps) {
   const auto span = work_span(episode);
   if (!span || span->seconds < threshold::kShortestRun || span->utilization >= threshold::kFullyBusy) return;
   if (episode.work_pattern.gaps < 2 && episode.work_pattern.partial < span->seconds / 2) return;
-  if (gaps_are_checkpoints(episode)) return;
-  GapEpisodes& same_cause = gaps[gap_cause(episode)];
+  const bool has_stacks = stacks_show_the_gaps(episode, episode.profile.during_work());
+  if (!has_stacks && gaps_are_checkpoints(episode)) return;
+  GapEpisodes& same_cause = has_stacks ? gaps.with_stacks : gaps.by_host[gap_cause(episode)];
   same_cause.episodes.add(episode);
   same_cause.seconds += span->seconds;
   same_cause.idle_seconds += span->idle_seconds();
@@ -39,7 +43,31 @@ void add_if_it_never_gets_a_batch(const GpuRun& gpu, const Run& run, GapsByCause
   if (std::ranges::none_of(run.gpus_of(whole.job()),
                            [](const GpuRun* peer) { return peer->active.state() == State::Spinning; }))
     return;
-  gaps[gap_cause(whole)] = {{whole, whole, 1}, whole.seconds, whole.seconds};
+  gaps.by_host[gap_cause(whole)] = {{whole, whole, 1}, whole.seconds, whole.seconds};
+}
+
+double least_loss(const GpuRun& gpu) {
+  return std::min(threshold::kLossWorthTelling * gpu.active_seconds(), threshold::kLongLoss);
+}
+
+Finding describe(FindingId id, Cause cause, const GapEpisodes& gaps, const GpuRun& gpu, const Run& run) {
+  return id == FindingId::HostBound ? describe_host_bound(cause, gaps, gpu)
+                                    : describe_input_starved(cause, gaps, gpu, run);
+}
+
+void report_by_stacks(const GapEpisodes& gaps, const GpuRun& gpu, const Run& run, Findings& findings) {
+  if (gaps.idle_seconds < least_loss(gpu) || gaps.episodes.count == 0) return;
+  const GpuWindow& total = gaps.episodes.total;
+  // A blip of work while the model loads may have begun the first episode.
+  const Profile profile = (total.start < gpu.active.start ? gpu.active : total).profile.during_work();
+  for (const GapPart& part : causes_in_stacks(total, profile, least_loss(gpu) / gaps.idle_seconds)) {
+    const GapEpisodes own{gaps.episodes, gaps.seconds, gaps.idle_seconds * part.share, &part};
+    Finding& finding = findings.emplace_back(describe(part.id, part.cause, own, gpu, run));
+    add_stack_facts(part, profile, finding.facts);
+    if (part.share == 1) continue;
+    finding.facts.set(Fact::TotalIdleShare, gaps.idle_share());
+    finding.facts.erase({Fact::StepSeconds});
+  }
 }
 
 class GapsDetector final : public Detector {
@@ -68,18 +96,21 @@ class GapsDetector final : public Detector {
     GapsByCause by_cause = closed_;
     if (!tracker_.open().empty()) add_if_a_pattern(tracker_.open(), by_cause);
     add_if_it_never_gets_a_batch(gpu, run, by_cause);
-    double explained = 0;
-    for (const auto& [cause, gaps] : by_cause) {
-      const bool worth_telling =
-          gaps.idle_seconds >= std::min(threshold::kLossWorthTelling * gpu.active_seconds(), threshold::kLongLoss);
-      if (cause == Cause::None || !worth_telling) continue;
-      explained += gaps.idle_seconds;
-      const bool own_thread = cause == Cause::SingleThread || cause == Cause::CpuOffload || cause == Cause::LoopBlocked;
-      findings.push_back(own_thread ? describe_host_bound(cause, gaps, gpu)
-                                    : describe_input_starved(cause, gaps, gpu, run));
+    const size_t before = findings.size();
+    report_by_stacks(by_cause.with_stacks, gpu, run, findings);
+    for (const auto& [cause, gaps] : by_cause.by_host) {
+      const auto is_the_same = [&, own = cause](const Finding& finding) { return finding.cause == own; };
+      if (cause == Cause::None || gaps.idle_seconds < least_loss(gpu) ||
+          std::ranges::any_of(std::span(findings).subspan(before), is_the_same))
+        continue;
+      Finding& finding = findings.emplace_back(describe(finding_of(cause), cause, gaps, gpu, run));
+      if (is_refused(gaps.episodes.total.profile.totals().access)) finding.confidence = lowered(finding.confidence);
     }
-    if (explained > 0 || gaps_are_checkpoints(gpu.active) || is_only_graphics(gpu.active)) return;
-    if (auto underused = describe_underused(by_cause[Cause::None], gpu)) findings.push_back(std::move(*underused));
+    if (findings.size() > before || gaps_are_checkpoints(gpu.active) || is_only_graphics(gpu.active)) return;
+    const GapEpisodes& unexplained = std::max(
+        by_cause.by_host[Cause::None], by_cause.with_stacks,
+        [](const GapEpisodes& one, const GapEpisodes& other) { return one.idle_seconds < other.idle_seconds; });
+    if (auto underused = describe_underused(unexplained, gpu)) findings.push_back(std::move(*underused));
   }
 
  private:
@@ -109,6 +140,8 @@ Finding gap_finding(FindingId id, Cause cause, const GapEpisodes& gaps, const Gp
                    {Fact::ProcessCpu, total.host.mean(HostSignal::MainCpu)}};
   if (total.processes.empty()) return finding;
   add_process_facts(finding.facts, total.processes.front().described());
+  add_where(finding, gaps.part != nullptr ? gaps.part->stacks : time_by_stack_with_workers(total.profile.during_work()),
+            gaps.idle_share(), total);
   finding.facts.set(Fact::IsShared, at_least(total.mean(Metric::ProcessCount), 1.5) && total.processes.size() > 1 &&
                                         !total.processes[1].client->graphics_only);
   return finding;

@@ -3,6 +3,7 @@
 #include "diagnose/detect/detector.h"
 #include "diagnose/detect/episodes.h"
 #include "diagnose/detect/gaps/gap_cause.h"
+#include "diagnose/detect/gaps/stack_causes.h"
 
 // gaps.cpp finds the episodes in which a GPU has gaps, and sorts them by cause. These make its three findings.
 namespace gpuwhy::diagnose {
@@ -11,6 +12,7 @@ struct GapEpisodes {
   EpisodeSum episodes;
   double seconds = 0;
   double idle_seconds = 0;
+  const GapPart* part = nullptr;  // if the stacks have split them by cause; `idle_seconds` are then that part's
 
   double idle_share() const { return idle_seconds / seconds; }
 };

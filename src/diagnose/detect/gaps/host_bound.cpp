@@ -5,8 +5,11 @@ namespace gpuwhy::diagnose {
 Finding describe_host_bound(Cause cause, const GapEpisodes& gaps, const GpuRun& gpu) {
   const JobLoad load(gaps.episodes.total);
   Finding finding = gap_finding(FindingId::HostBound, cause, gaps, gpu);
-  // A thread that spins while it waits looks just as busy, so only a profile can make this certain.
-  finding.confidence = Confidence::Medium;
+  // A thread that spins while it waits looks just as busy, so only its stacks can make this certain. Even they do not
+  // show how much of the work a wait keeps from overlapping, or that it is the GIL that a thread waits for.
+  const bool is_seen = gaps.part != nullptr && cause != Cause::Sync && !finding.where.empty() &&
+                       finding.where.front().frame && finding.where.front().role == ThreadRole::Main;
+  finding.confidence = is_seen ? Confidence::High : Confidence::Medium;
   finding.facts.set({{Fact::Workers, load.num_workers}, {Fact::CoreWait, load[HostSignal::MainRunQueue]}});
   if (load.worker_queue_wait >= kWorkerAhead) finding.facts.set(Fact::WorkerQueueWait, load.worker_queue_wait);
   if (at_least(load[HostSignal::Throttled], kQuotaHit))

@@ -28,7 +28,7 @@ void loader_cpu(const Shortfall& need, Finding& finding) {
     const double cores = std::min(load[JobCores].value_or(load[HostCores].value_or(0)), load[QuotaCores].value_or(1e9));
     finding.facts.set({{Fact::JobCores, cores}, {Fact::FreeCores, free}});
   }
-  const double each = load.worker_cpu / load.workers;
+  const double each = ratio(load.worker_cpu, load.workers).value_or(1);
   const double affordable =
       free ? need.workers() + std::round(*free / need.ranks / std::max(each, 1.0)) : need.workers_needed();
   const double workers = std::min(need.workers_needed(), affordable);
@@ -36,10 +36,28 @@ void loader_cpu(const Shortfall& need, Finding& finding) {
   if (workers < need.workers_needed()) finding.facts.set(Fact::AdvisedCores, need.cores_needed());
 }
 
+// One worker does what the loop did, while the GPU works. So it takes as many as the loading outlasts the rest of a
+// step.
+void no_workers(const Shortfall& need, const GapPart& part, Finding& finding) {
+  constexpr double kFewest = 2;
+  constexpr double kMost = 16;
+  double workers = std::clamp(std::ceil(1.2 * (1 - need.utilization) / need.utilization), kFewest, kMost);
+  double computing = 0;
+  for (const StackTime& time : part.stacks) computing += time.state != ThreadState::Asleep ? time.idle_seconds : 0;
+  const auto free = need.load.free_cores();
+  if (free && computing >= idle_seconds_of(part.stacks) / 2) {
+    // The core that the loop loads on now is theirs too.
+    workers = std::min(workers, std::max(kFewest, std::round(*free / need.ranks + 1 - need.utilization)));
+    finding.facts.set(Fact::FreeCores, free);
+  }
+  finding.facts.set(Fact::AdvisedWorkers, workers);
+}
+
 void loader_latency(const Shortfall& need, Finding& finding) {
-  finding.facts.set(
-      {{Fact::WorkerDataWait, need.load.worker_data_wait}, {Fact::AdvisedWorkers, need.workers_needed()}});
-  finding.confidence = Confidence::Medium;
+  finding.facts.set(Fact::AdvisedWorkers, need.workers_needed());
+  if (need.load.worker_data_wait >= kWorkerBlocked) finding.facts.set(Fact::WorkerDataWait, need.load.worker_data_wait);
+  if (finding.where.empty() || finding.where.front().role != ThreadRole::Worker)
+    finding.confidence = Confidence::Medium;
 }
 
 void worker_restarts(const Shortfall& need, Finding& finding) {
@@ -93,6 +111,9 @@ Finding describe_input_starved(Cause cause, const GapEpisodes& gaps, const GpuRu
                        {Fact::WorkerCpu, load.worker_cpu / load.workers},
                        {Fact::WorkerDemand, load.worker_demand}});
   }
+  if (cause == Cause::NoWorkers) no_workers(need, *gaps.part, finding);
+  if (cause == Cause::PinMemory) finding.facts.set(Fact::PinnerBusy, pinner_busy(gaps.episodes.total));
+  if (cause == Cause::None) finding.confidence = Confidence::Medium;
   if (cause == Cause::LoaderCpu) loader_cpu(need, finding);
   if (cause == Cause::LoaderLatency) loader_latency(need, finding);
   if (cause == Cause::WorkerRestarts) worker_restarts(need, finding);
@@ -100,7 +121,8 @@ Finding describe_input_starved(Cause cause, const GapEpisodes& gaps, const GpuRu
   if (cause == Cause::CpuAffinity) cpu_affinity(need, finding);
   if (cause == Cause::Storage) storage(need, finding);
   if (cause == Cause::HostMemory) host_memory(need, finding);
-  if (load.has_workers() && !load.workers_named && finding.confidence == Confidence::High) {
+  const bool is_seen = finding.facts.text(Fact::Activity) == name_of(Activity::Data);
+  if (load.has_workers() && !load.workers_named && !is_seen && finding.confidence == Confidence::High) {
     finding.confidence = Confidence::Medium;
     finding.facts.set(Fact::HasDoubtfulWorkers, true);
   }

@@ -2,6 +2,7 @@
 #include <map>
 
 #include "diagnose/detect/detector.h"
+#include "diagnose/detect/gaps/stops_in_stacks.h"
 #include "diagnose/thresholds.h"
 #include "diagnose/window/peers.h"
 #include "diagnose/window/process_kinds.h"
@@ -137,7 +138,18 @@ void report_stops(const Stops& stops, const GpuRun& gpu, Findings& findings) {
                    {Fact::Interval, interval},
                    {Fact::HasHostIo, gpu.active.host.has(HostSignal::WriteRate)}};
   if (works_alone) finding.facts.set(Fact::WorksAlone, true);
+  if (!works_alone) add_where(finding, time_in_pauses(gpu.active.profile.during_work()), share, gpu.active);
+  if (finding.facts.text(Fact::Activity) == name_of(Activity::Validation)) finding.cause = Cause::Validation;
   findings.push_back(std::move(finding));
+}
+
+// Evaluations that are too short or too irregular for a pattern, or that keep the GPU partly busy.
+void report_evaluations(const GpuRun& gpu, Findings& findings) {
+  auto finding = StopsInStacks(gpu, Activity::Validation)
+                     .finding(FindingId::PeriodicStalls, kWorthKnowing, threshold::kLossWorthTelling);
+  if (!finding) return;
+  finding->cause = Cause::Validation;
+  findings.push_back(std::move(*finding));
 }
 
 class PeriodicStallsDetector final : public JobDetector {
@@ -157,7 +169,11 @@ class PeriodicStallsDetector final : public JobDetector {
 
   void report(const Run& run, Findings& findings) const override {
     for (const auto& [id, stops] : gpus_) {
-      if (const GpuRun* gpu = run.find(id)) report_stops(stops, *gpu, findings);
+      const GpuRun* gpu = run.find(id);
+      if (gpu == nullptr) continue;
+      const size_t before = findings.size();
+      report_stops(stops, *gpu, findings);
+      if (findings.size() == before || findings.back().cause != Cause::Validation) report_evaluations(*gpu, findings);
     }
   }
 

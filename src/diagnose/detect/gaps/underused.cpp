@@ -47,6 +47,7 @@ std::optional<Finding> describe_pauses(const GpuRun& gpu) {
                    {Fact::Seconds, active.seconds},
                    {Fact::PauseSeconds, seconds},
                    {Fact::LongestSeconds, active.work_pattern.longest_gap}};
+  add_where(finding, time_in_pauses(active.profile.during_work()), share, active);
   return finding;
 }
 

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "base/json_writer.h"
+#include "model/profile/profile.h"
+
+namespace gpuwhy::view {
+
+Json where_json(const HotSpots& where);
+
+// Where the time of a GPU's main process went. Null if its stacks were not sampled.
+Json python_json(const Profile& profile);
+
+}  // namespace gpuwhy::view

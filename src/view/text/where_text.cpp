@@ -1,0 +1,83 @@
+#include "view/text/where_text.h"
+
+#include <map>
+
+#include "base/safe_text.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "diagnose/profile/idle_time.h"
+#include "model/finding.h"
+#include "view/wording/stacks.h"
+
+namespace gpuwhy::view {
+namespace {
+
+constexpr size_t kMostRows = 4;
+constexpr size_t kLongestName = 40;
+constexpr size_t kMostJobs = 4;
+constexpr double kLeastShare = 0.01;
+constexpr double kFewestSeconds = 1;
+
+// Left out where the headline says it.
+std::string remark_on(const HotSpot& spot, const HotSpot& first) {
+  if (spot.role == ThreadRole::Worker) return "(in a worker)";
+  if (spot.role == ThreadRole::GilHolder) return "(in another thread)";
+  return spot.activity != first.activity ? sprint("({})", activity_phrase(spot.activity)) : "";
+}
+
+std::string activities_phrase(const Profile& profile) {
+  std::vector<std::string> parts;
+  for (const diagnose::ActivityTime& time : diagnose::time_by_activity(profile)) {
+    const double share = time.seconds / profile.totals().seconds;
+    if (share >= kLeastShare) parts.push_back(sprint("{} {}", activity_phrase(time.activity), percent(share)));
+  }
+  return join(parts, ", ");
+}
+
+}  // namespace
+
+Rows where_rows(const HotSpots& where) {
+  Rows rows;
+  for (const HotSpot& spot : std::span(where).first(std::min(where.size(), kMostRows))) {
+    if (!rows.empty() && spot.share < kLeastShare) break;
+    const Cell share{sprint("{:>4}", percent(spot.share))};
+    if (!spot.frame) {
+      rows.push_back(
+          {share,
+           {spot.activity == Activity::OwnCode ? "running Python" : std::string(activity_phrase(spot.activity))},
+           {},
+           {}});
+      continue;
+    }
+    const std::string remark = remark_on(spot, where.front());
+    rows.push_back({share,
+                    {shortened(place_of(*spot.frame), kLongestName), Tone::Strong},
+                    {shortened(spot.frame->function, kLongestName) + (remark.empty() ? "" : " " + remark)},
+                    {spot.frame->source, Tone::Faint}});
+  }
+  return rows;
+}
+
+Rows python_time_rows(const diagnose::Run& run) {
+  struct Job {
+    std::vector<EntityPtr> gpus;
+    Profile profile;
+  };
+  std::vector<Job> jobs;
+  std::map<JobKey, size_t> positions;
+  for (const diagnose::GpuRun& gpu : run.gpus) {
+    if (gpu.active.profile.totals().seconds < kFewestSeconds) continue;
+    const auto [position, is_new] = positions.try_emplace(gpu.active.job(), jobs.size());
+    Job& job = is_new ? jobs.emplace_back() : jobs[position->second];
+    job.gpus.push_back(gpu.whole.gpu);
+    job.profile.merge(gpu.active.profile.during_work());
+  }
+  Rows rows;
+  for (const Job& job : std::span(jobs).first(std::min(jobs.size(), kMostJobs))) {
+    const std::string whose = job.gpus.size() == run.gpus.size() ? "" : gpus_label(job.gpus) + ": ";
+    rows.push_back({{rows.empty() ? "Python" : "", Tone::Faint}, {whose + activities_phrase(job.profile)}});
+  }
+  return rows;
+}
+
+}  // namespace gpuwhy::view

@@ -1,0 +1,143 @@
+#include "base/units.h"
+#include "view/wording/gap_phrases.h"
+#include "view/wording/phrases.h"
+
+namespace gpuwhy::view {
+namespace {
+
+// "its workers have time to spare"
+std::string loaders_phrase(const Writer& out) {
+  if (const auto ahead = out.facts.number(Fact::WorkerQueueWait))
+    return sprint("its loader is ahead: the workers have nothing to do {} of the time", percent(*ahead));
+  return out[Fact::Workers] > 0 ? "its workers have time to spare" : "it has no loader processes";
+}
+
+bool has_stacks(const Writer& out) { return out.facts.has(Fact::AsleepShare); }
+
+bool is_in(const Writer& out, Activity activity) { return out.facts.text(Fact::Activity) == name_of(activity); }
+
+void word_blocked_loop(Writer& out) {
+  out.summary("The training loop waits for something other than its data: {}.", idle_phrase(out));
+  if (has_stacks(out)) {
+    out.evidence("The loop is asleep in that time: it waits for a timer, a lock, a file or the network.");
+    out.advice("Make that call less often, or hand it to a background thread, so that the next step can start.");
+    return;
+  }
+  out.evidence("The process uses {} of a core, and {}.", percent(out[Fact::ProcessCpu]), loaders_phrase(out));
+  out.advice("Look for logging, uploads, locks or sleeps in the loop. Do them less often, or in the background.");
+}
+
+void word_busy_thread(Writer& out) {
+  if (!has_stacks(out)) {
+    out.summary("Held back by one CPU thread: {}.", idle_phrase(out));
+    out.evidence("The process is busy on one core meanwhile ({} CPU), and {}.", percent(out[Fact::ProcessCpu]),
+                 loaders_phrase(out));
+    out.advice(
+        "If it prepares data between kernels, move that out of the loop. If it is Python overhead, use a larger batch, "
+        "torch.compile or CUDA graphs. If the loop stops now and then, try gc.freeze() before it.");
+  } else if (out.facts.is(Fact::IsInAnotherThread)) {
+    out.summary("Held back by another thread: {}.", idle_phrase(out));
+    out.evidence("That thread runs Python and holds the GIL, while the thread that drives the GPU waits.");
+    out.advice("Move that thread's work to a process of its own, or make it cheaper.");
+  } else if (is_in(out, Activity::ForwardBackward) || is_in(out, Activity::Optimizer)) {
+    out.summary("Held back by the CPU's side of each step: {}.", idle_phrase(out));
+    out.evidence("In that time the thread is in the {}, and launches work more slowly than the GPU does it.",
+                 is_in(out, Activity::Optimizer) ? "optimizer" : "forward or backward pass");
+    out.advice("{}", is_in(out, Activity::Optimizer)
+                         ? "Use the optimizer's fused form, or a larger batch."
+                         : "If that line computes on the CPU, move it to the GPU. If not, use a larger batch, "
+                           "torch.compile or CUDA graphs.");
+  } else {
+    out.summary("Held back by your code: {}.", idle_phrase(out));
+    out.evidence("In that time the loop computes on the CPU, and gives the GPU nothing to do.");
+    out.advice(
+        "Take that work out of the loop: do it once beforehand, in the DataLoader's workers, or with tensors on the "
+        "GPU.");
+  }
+}
+
+void word_cpu_offload(Writer& out) {
+  out.summary("Held back by work on the CPU: {}.", idle_phrase(out));
+  out.evidence("The process itself keeps {} busy, and {}.", counted(out[Fact::ProcessCpu], "core"),
+               loaders_phrase(out));
+  out.advice("{}, and move that work to the GPU if memory allows.",
+             has_stacks(out) ? "See which tensors of that line are on the CPU"
+                             : "Look for an optimizer or layers offloaded to the CPU, or preprocessing in threads");
+}
+
+void word_logging(Writer& out) {
+  out.summary("Held back by logging: {}.", idle_phrase(out));
+  out.evidence("In that time the loop {}.",
+               out[Fact::AsleepShare] >= 0.5 ? "waits for its log to be written or sent" : "prepares what it logs");
+  out.advice(
+      "Log less often, such as every 50 steps (log_every_n_steps in Lightning, logging_steps in Transformers), or "
+      "from a background thread.");
+}
+
+void word_sync(Writer& out) {
+  out.summary("Held back by synchronizing at each step: {}.", idle_phrase(out));
+  out.evidence(
+      "The loop waits {} of the time for the GPU to finish. The GPU then has nothing queued while the loop prepares "
+      "more.",
+      percent(out[Fact::SyncShare]));
+  out.advice("{}", out.facts.is(Fact::IsCopy)
+                       ? "Copy with non_blocking=True, from a DataLoader with pin_memory=True."
+                       : "Keep values on the GPU, as in total += loss.detach(), and call .item() or .cpu() only every "
+                         "50 steps or so.");
+}
+
+void word_gc(Writer& out) {
+  out.summary("Held back by Python's garbage collector: {}.", idle_phrase(out));
+  out.evidence("Each full collection walks all the objects that the process keeps, and stops the loop meanwhile.");
+  out.advice(
+      "Call gc.freeze() once the data set and the model are built, and take any gc.collect() out of the loop. If the "
+      "loop itself keeps many objects, raise gc.set_threshold().");
+}
+
+void word_recompiles(Writer& out) {
+  out.summary("Stops to compile: {}.", idle_phrase(out));
+  out.evidence(
+      "It compiles after its first work too. Each new shape of input, or failed guard, starts another compilation.");
+  out.advice(
+      "Pad the inputs to a few fixed shapes, or pass dynamic=True to torch.compile. TORCH_LOGS=recompiles or "
+      "JAX_EXPLAIN_CACHE_MISSES=1 gives each reason.");
+}
+
+}  // namespace
+
+template <>
+void word<FindingId::HostBound>(Writer& out) {
+  add_steps(out);
+  if (out.facts.has(Fact::QuotaHit)) out.advice("Raise the job's CPU limit.");
+  switch (out.finding.cause) {
+    case Cause::LoopBlocked:
+      word_blocked_loop(out);
+      break;
+    case Cause::SingleThread:
+      word_busy_thread(out);
+      break;
+    case Cause::Logging:
+      word_logging(out);
+      break;
+    case Cause::Sync:
+      word_sync(out);
+      break;
+    case Cause::Gc:
+      word_gc(out);
+      break;
+    case Cause::Recompiles:
+      word_recompiles(out);
+      break;
+    default:
+      word_cpu_offload(out);
+  }
+  if (const auto hit = out.facts.number(Fact::QuotaHit)) {
+    out.evidence("Its CPU quota of {} runs out in {} of the periods.", counted(out[Fact::QuotaCores], "core"),
+                 percent(*hit));
+  } else if (out[Fact::CoreWait] >= 0.25) {
+    out.evidence("It also waits for a free core {} of the time.", percent(out[Fact::CoreWait]));
+  }
+  if (!has_stacks(out)) advise_how_to_see_where(out);
+}
+
+}  // namespace gpuwhy::view
