@@ -13,12 +13,25 @@ export interface Table {
   rows: Cell[][];
 }
 
+/** One line of a finding's `where`. The API has the same. */
+export interface HotSpot {
+  function: string | null;
+  file: string | null;
+  line: number | null;
+  source: string | null;
+  activity: string;
+  thread: "main" | "other" | "worker";
+  share: number;
+  rank: number | null;
+}
+
 export interface Verdict {
   headline: Cell;
   /** Left out for a GPU's plain state. Times are seconds from the history's start. */
   finding?: { id: string; from: number; to: number };
   grade: string;
   why: string;
+  where: HotSpot[];
   advice: string[];
   worth: string;
 }
@@ -71,6 +84,34 @@ export interface History {
   charts: Chart[];
 }
 
+export interface FlameFrame {
+  function: string;
+  /** "train.py:24" */
+  place: string;
+  /** The whole path, of the user's own code only. */
+  file?: string;
+  line?: number;
+  source?: string;
+  own?: boolean;
+  /** The activity that a call of it means. */
+  begins?: string;
+}
+
+/** One job's stacks while its GPUs were idle. */
+export interface Flame {
+  title: string;
+  meaning: string;
+  frames: FlameFrame[];
+  /** `frames` has positions in the list above, the outermost first. A stack with none has a `label`. */
+  stacks: { thread: string; frames: number[]; label?: string; activity: string; seconds: number }[];
+}
+
+export interface Flames {
+  graphs: Flame[];
+  /** No job with idle time is left out. */
+  complete: boolean;
+}
+
 export interface Run {
   name: string;
   simulated: boolean;
@@ -80,6 +121,8 @@ export interface Run {
   losses: { verdict: number; part: Share }[];
   totals: Cell[][];
   ranking: Table;
+  /** Left out with no stacks, or no idle time. */
+  flames?: Flames;
   phases: Table;
   phases_of: string;
   gpus: Table;
@@ -126,6 +169,16 @@ export interface Mark {
   tone: Tone;
   from: number;
   to: number;
+}
+
+/** A box of a flame graph. */
+export interface FlameNode {
+  name: string;
+  frame?: FlameFrame;
+  parent?: FlameNode;
+  seconds: number;
+  activities: Map<string, number>;
+  children: Map<FlameFrame | string, FlameNode>;
 }
 
 export interface Summary {
@@ -175,6 +228,7 @@ export interface LiveFinding {
   suspected: boolean;
   gpus: string[];
   summary: string;
+  where?: HotSpot[];
   advice: string[];
 }
 

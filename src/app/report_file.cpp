@@ -14,7 +14,8 @@ bool shows_others_commands(const view::ReportedRun& run) {
   if (run.source.kind == SourceKind::Demo) return false;
   const std::string user = os::own_user_name();
   const auto names_others = [&](const std::string& note) { return names_others_commands(note, user); };
-  return run.history.has_others_commands() || std::ranges::any_of(run.diagnosis.notes, names_others);
+  return run.history.has_others_commands() || run.history.profiles().has_stacks_of_others(user) ||
+         std::ranges::any_of(run.diagnosis.notes, names_others);
 }
 
 }  // namespace
@@ -32,11 +33,14 @@ Result<> check_report_file(const std::string& path, bool replace, const std::vec
 
 Result<> write_report_file(const std::string& path, bool replace, std::string_view page,
                            std::initializer_list<view::ReportedRun> runs) {
-  const bool is_private = std::ranges::any_of(runs, shows_others_commands);
+  return write_whole_file(path, replace, page, std::ranges::any_of(runs, shows_others_commands));
+}
+
+Result<> write_whole_file(const std::string& path, bool replace, std::string_view text, bool is_private) {
   const auto file = os::create_guarded_output(path, replace, is_private);
   if (!file) return fail(file.error());
   const auto kept = is_private ? (*file)->keep_private() : Result<>();
-  const auto written = kept.and_then([&] { return (*file)->write(page); });
+  const auto written = kept.and_then([&] { return (*file)->write(text); });
   if (!written) return fail("cannot write {}: {}", path == "-" ? "to stdout" : path, written.error().message);
   return {};
 }

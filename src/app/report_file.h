@@ -14,8 +14,11 @@ namespace gpuwhy::app {
 // changes nothing, so it can be asked before a long watch. An empty path means no report, and passes.
 Result<> check_report_file(const std::string& path, bool replace, const std::vector<std::string>& in_use = {});
 
-// The file is private if the `runs` that the page shows have other users' command lines.
+// The file is private if the `runs` that the page shows have other users' command lines or stacks.
 Result<> write_report_file(const std::string& path, bool replace, std::string_view page,
                            std::initializer_list<view::ReportedRun> runs);
+
+// For any output that is complete before it is written. "-" is stdout.
+Result<> write_whole_file(const std::string& path, bool replace, std::string_view text, bool is_private);
 
 }  // namespace gpuwhy::app

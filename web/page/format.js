@@ -19,6 +19,22 @@ export const STATE_MEANINGS = {
   unknown: "no reading",
 };
 
+/** @type {Record<string, string>} */
+export const ACTIVITY_PHRASES = {
+  "own-code": "own code",
+  data: "loading data",
+  "forward-backward": "forward and backward",
+  optimizer: "optimizer",
+  "gpu-wait": "waiting for the GPU",
+  collective: "collectives",
+  checkpoint: "checkpoints",
+  logging: "logging",
+  compile: "compiling",
+  import: "importing",
+  gc: "garbage collection",
+  validation: "validation",
+};
+
 /** @param {number} value */
 function briefly(value) {
   const size = Math.abs(value);

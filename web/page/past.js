@@ -7,6 +7,7 @@ import { addRun } from "./run.js";
 /** @type {Record<string, number>} */
 const RANGES = { "2m": 120, "15m": 900, "1h": 3600, "6h": 21600, "24h": 86400, "7d": 604800, "30d": 2592000 };
 const USUAL_RANGE = "15m";
+const IN_USE = ".u-over:hover, .flame-rows:hover, .flame :focus-visible, .flame [aria-pressed=true]";
 
 /** The address keeps the range, as the API's own query, so that a link shows the same. */
 function chosenRange() {
@@ -55,13 +56,14 @@ export class Past {
   }
 
   #isZoomed() {
+    if (this.#body.querySelector(".flame.zoomed")) return true;
     return this.view !== undefined && this.view.span < this.view.seconds - 1e-6;
   }
 
   #isBeingStudied() {
     const selection = getSelection();
     const hasSelection = selection?.type === "Range" && this.#body.contains(selection.anchorNode);
-    return this.#isZoomed() || hasSelection || this.#body.querySelector(".u-over:hover") !== null;
+    return this.#isZoomed() || hasSelection || this.#body.querySelector(IN_USE) !== null;
   }
 
   /** @param {boolean} isNewRange */

@@ -1,6 +1,7 @@
 /** @import { LiveAlert, LiveFinding, LiveGpu, Present, Unit } from "../types.js" */
 import { element, swatch } from "./dom.js";
 import { duration, quantity, STATE_MEANINGS } from "./format.js";
+import { whereLines } from "./where.js";
 
 // The present moment, on the page of `serve`.
 
@@ -68,9 +69,10 @@ function gpuTile(gpu) {
   );
 }
 
-/** @param {string} tone @param {string} lead @param {string} summary @param {string} [more] */
-function troubleLine(tone, lead, summary, more) {
-  return element("p", `card trouble ${tone}`, element("b", "", lead), summary, more && element("small", "", more));
+/** @param {string} tone @param {string} lead @param {string} summary @param {LiveFinding} [finding] */
+function troubleLine(tone, lead, summary, finding) {
+  const tip = finding?.advice[0] && element("small", "", `Try: ${finding.advice[0]}`);
+  return element("p", `card trouble ${tone}`, element("b", "", lead), summary, whereLines(finding?.where), tip);
 }
 
 /**
@@ -91,19 +93,18 @@ export function presentParts(present) {
   const gpus = boards.flatMap((gpu) => [gpu, ...(gpu.instances ?? [])]);
   /** @type {(alert: LiveAlert, finding: LiveFinding) => boolean} */
   const tells = (alert, finding) => alert.name === finding.id && finding.gpus.every((id) => alert.gpus.includes(id));
-  const tip = (/** @type {LiveFinding | undefined} */ finding) => finding?.advice[0] && `Try: ${finding.advice[0]}`;
   const alertLines = alerts.map((alert) => {
     const lead = [`Alert: ${alert.name}`, alert.gpus_label, `for ${duration(Math.max(1, time - alert.start))}`];
     const finding = findings.find((each) => tells(alert, each));
     const { summary } = finding ?? alert;
-    return troubleLine(`alert ${alert.severity}`, lead.filter(Boolean).join(" · "), summary, tip(finding));
+    return troubleLine(`alert ${alert.severity}`, lead.filter(Boolean).join(" · "), summary, finding);
   });
   const untold = findings.filter((finding) => !alerts.some((alert) => tells(alert, finding)));
   const findingLines = untold.map((finding) => {
     const { id, severity, suspected, gpus: ids, summary } = finding;
     const where = gpus.filter((gpu) => ids.includes(gpu.id)).map(labelOf);
     const lead = [suspected ? `${id}, suspected` : id, where.join(", ")].filter(Boolean).join(" · ");
-    return troubleLine(severity === "info" ? "strong" : severity, lead, summary, tip(finding));
+    return troubleLine(severity === "info" ? "strong" : severity, lead, summary, finding);
   });
   const lines = [...alertLines, ...verdictLines(present), ...findingLines];
   return [element("div", "troubles", ...lines), element("div", "tiles", ...gpus.map(gpuTile))];

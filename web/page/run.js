@@ -1,6 +1,7 @@
 /** @import { Mark, Run, Table } from "../types.js" */
 /** @import { View } from "./view.js" */
 import { element, section, tableOf } from "./dom.js";
+import { flameSection } from "./flame.js";
 import { addOverTime, hasCharts, missingCharts } from "./over_time.js";
 import { marksOf, verdictCard, whereItWent } from "./summary.js";
 
@@ -34,6 +35,7 @@ export function addRun(parent, run, signal) {
   parent.append(runHeading(run));
   addTable("Where the GPU-hours went", run.ranking);
   parent.append(element("section", "verdicts", ...verdicts), whereItWent(run) ?? "");
+  if (run.flames) parent.append(flameSection(run.flames));
   if (run.history && drawn)
     charts = addOverTime(
       parent,

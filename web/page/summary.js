@@ -2,6 +2,7 @@
 import { button, element, labelledList, section, swatch } from "./dom.js";
 import { STATE_MEANINGS } from "./format.js";
 import { toneName } from "./theme.js";
+import { whereLines } from "./where.js";
 
 // The words of a run: its verdicts, and where its time and money went.
 
@@ -21,7 +22,7 @@ function badge(mark) {
 }
 
 /** @param {Verdict} verdict @param {Mark | undefined} mark @param {((mark: Mark) => void) | undefined} reveal */
-export function verdictCard({ headline, grade, why, advice, worth }, mark, reveal) {
+export function verdictCard({ headline, grade, why, where, advice, worth }, mark, reveal) {
   const card = element(
     "article",
     `card verdict ${headline.tone}`,
@@ -31,7 +32,9 @@ export function verdictCard({ headline, grade, why, advice, worth }, mark, revea
     texts.some(Boolean)
       ? [element("dt", "", label), element("dd", "", ...texts.map((text) => element("p", "", text)))]
       : [];
-  const entries = [...entry("Why", [why]), ...entry("Try", advice), ...entry("Worth", [worth])];
+  const lines = whereLines(where);
+  const places = lines ? [element("dt", "", "Where"), element("dd", "", lines)] : [];
+  const entries = [...entry("Why", [why]), ...places, ...entry("Try", advice), ...entry("Worth", [worth])];
   if (entries.length > 0) card.append(element("dl", "", ...entries));
   if (!mark) return card;
   const link = reveal && button("Show on the charts", () => reveal(mark));

@@ -58,6 +58,27 @@ test("the page of serve", async (suite) => {
     await page.getByRole("heading", { name: "Power", exact: true }).waitFor();
   });
 
+  await check(
+    "shows a finding's lines, and holds a zoomed flame graph",
+    ["demo:slow-transform", "--speed", "5"],
+    async (page) => {
+      const spot = { function: "decode", file: "/x/dataset.py", line: 31, source: "<b>x</b>", activity: "data" };
+      await page.route("**/api/v1/findings", async (route) => {
+        const json = await (await route.fetch()).json();
+        for (const finding of json.findings) finding.where = [{ ...spot, thread: "main", share: 0.7, rank: null }];
+        await route.fulfill({ json });
+      });
+      await page.locator(".trouble .spot", { hasText: "70%dataset.py:31decode<b>x</b>" }).waitFor();
+      await page.getByRole("button", { name: "2m" }).click();
+      await page
+        .locator(".flame-rows")
+        .getByRole("button", { name: /^decode/ })
+        .click();
+      await shown(page, "Paused while zoomed in.");
+      await page.unrouteAll({ behavior: "ignoreErrors" });
+    },
+  );
+
   await check("follows the present, but not while zoomed in", ["demo:hang", "--speed", "20"], async (page) => {
     await page.getByRole("button", { name: "2m" }).click();
     await page.locator(".trouble.alert", { hasText: "hang" }).waitFor();

@@ -157,6 +157,72 @@ test("the report", async (suite) => {
       assert.match(await page.locator("main").innerText(), /hang · critical[^]*The charts are missing[^]*Processes/);
     });
 
+    const box = (page, name) => page.locator(".flame-rows").getByRole("button", { name });
+    const readout = (page) => page.locator(".flame-readout").innerText();
+    const widthOf = async (part) => (await part.boundingBox()).width;
+    await check(
+      "draws the idle time as a flame graph, for the mouse and the keys",
+      () => report("demo:slow-transform"),
+      async (page) => {
+        assert.match(await page.locator(".flame .key").innerText(), /^loading data (9\d|100)%/);
+        assert.match(await readout(page), /^decode.*dataset.py:31\s+\d.* s · \d+% of the idle time[^]*Image.open/);
+        await box(page, /^_worker_loop/).hover();
+        assert.match(await readout(page), /^_worker_loop\s*torch\/utils\/data\/_utils\/worker.py:358/);
+        const weight = (name) => box(page, name).evaluate((each) => getComputedStyle(each).fontWeight);
+        assert.deepEqual([await weight(/^decode/), await weight(/^_worker_loop/)], ["700", "400"]);
+        await page.mouse.move(0, 0);
+        await page.getByRole("button", { name: "All library frames" }).focus();
+        for (const key of ["Tab", "ArrowUp", "Enter"]) await page.keyboard.press(key);
+        assert.match(await readout(page), /^__getitem__/);
+        assert.equal(await page.locator(".flame .caller").count(), 3);
+        await page.keyboard.press("Escape");
+        assert.equal(await page.locator(".flame .caller").count(), 0);
+      },
+    );
+
+    // A stack of 100 frames has a quarter of the time, and 300 small ones have the rest.
+    const withDeepStacks = () => {
+      const library = (i) => ({ function: `wrapper${i}`, place: `torch/${"folder/".repeat(20)}hooks.py:${i}` });
+      const own = { function: markup, place: "a.py:1", file: markup, line: 1, source: markup, own: true };
+      const frames = [own, ...Array.from({ length: 400 }, (_, i) => library(i + 1))];
+      const stack = (positions, seconds) => ({ thread: "main thread", frames: positions, activity: "data", seconds });
+      const small = Array.from({ length: 300 }, (_, i) => stack([100, 101 + i], 0.01));
+      const spot = { function: markup, file: "/x/a.py", line: 24, source: markup, activity: "data", share: 0.49 };
+      const unread = { function: null, file: null, activity: "own-code", thread: "main", share: 0.03, rank: null };
+      report("demo:logging");
+      const edit = (_, start, json) => {
+        const document = JSON.parse(json);
+        const [run] = document.runs;
+        Object.assign(run.flames.graphs[0], { frames, stacks: [stack([...Array(100).keys()], 1), ...small] });
+        run.verdicts[0].where = [{ ...spot, thread: "worker", rank: 0 }, unread];
+        return start + JSON.stringify(document).replaceAll("<", "\\u003c");
+      };
+      writeFileSync(file, readFileSync(file, "utf8").replace(/(id="document">)(.*?)(?=<\/script>)/, edit));
+    };
+    await check(
+      "fits deep stacks and a finding's lines on a phone, as text",
+      withDeepStacks,
+      async (page) => {
+        const spots = (await page.locator(".verdict .spot").allInnerTexts()).map((text) => text.split("\n"));
+        assert.deepEqual(spots, [
+          ["49%", "a.py:24", markup, markup, "rank 0, loader workers"],
+          ["3%", "running Python"],
+        ]);
+        const rows = page.locator(".flame-rows > div");
+        assert.equal(await rows.count(), 5);
+        const whole = await widthOf(rows.first());
+        assert.ok(Math.abs((await widthOf(box(page, /^wrapper99 /))) - whole / 4) < 1);
+        await box(page, markup).tap();
+        assert.equal(await widthOf(box(page, /^wrapper99 /)), whole);
+        assert.equal((await readout(page)).split(markup).length - 1, 3);
+        await page.getByRole("button", { name: "All library frames" }).tap();
+        assert.equal(await rows.count(), 102);
+        assert.equal(await page.locator("img").count(), 0);
+        assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), PHONE.viewport.width);
+      },
+      PHONE,
+    );
+
     const compare = () => gpuwhy(["compare", "demo:input-starved", "demo:healthy", "--report", file, "--force"]);
     await check("compares two runs", compare, async (page, text) => {
       assert.ok(text.includes(await page.locator(".verdict h2").innerText()));

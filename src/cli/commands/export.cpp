@@ -1,4 +1,5 @@
 #include "app/consume.h"
+#include "app/export_stacks.h"
 #include "cli/commands.h"
 #include "cli/shared_options.h"
 #include "model/others_commands.h"
@@ -12,20 +13,36 @@
 namespace gpuwhy::cli {
 namespace {
 
+enum class OutputFormat : uint8_t { Csv, JsonLines, Folded };
+
 struct Options {
   sources::SourceOptions source;
   OutputOptions output;
-  std::optional<view::ExportFormat> format;
-  view::ExportRows rows = view::ExportRows::Gpus;
+  std::optional<OutputFormat> format;
+  std::optional<view::ExportRows> rows;
+  std::optional<view::FoldedTime> time;
 };
+
+Result<> settle_format(Options& options) {
+  if (options.output.path.empty()) options.output.path.push_back('-');
+  const std::string& path = options.output.path;
+  if (!options.format && path.ends_with(".jsonl")) options.format = OutputFormat::JsonLines;
+  if (!options.format && path.ends_with(".folded")) options.format = OutputFormat::Folded;
+  const bool is_folded = options.format == OutputFormat::Folded;
+  if (is_folded && options.rows)
+    return fail_usage("--rows is for csv and jsonl; folded output has a line for each stack");
+  if (!is_folded && options.time) return fail_usage("--time is only for --format folded");
+  return {};
+}
 
 void declare(CommandLine& line, Options& options) {
   line.examples({{"gpuwhy export run.gpuwhy > run.csv", "a row for each GPU at each tick"},
                  {"gpuwhy export run.gpuwhy --rows processes", "the job's processes"},
-                 {"gpuwhy export --format jsonl --for 1m", "this machine, live"}});
-  line.choice<view::ExportFormat>("--format",
-                                  {{"csv", view::ExportFormat::Csv}, {"jsonl", view::ExportFormat::JsonLines}},
-                                  options.format, "Default: csv, unless FILE ends in .jsonl");
+                 {"gpuwhy export --format jsonl --for 1m", "this machine, live"},
+                 {"gpuwhy export run.gpuwhy -o idle.folded", "Python stacks, for a flame graph"}});
+  line.choice<OutputFormat>(
+      "--format", {{"csv", OutputFormat::Csv}, {"jsonl", OutputFormat::JsonLines}, {"folded", OutputFormat::Folded}},
+      options.format, "Default: csv, unless FILE ends in .jsonl or .folded");
   line.choice<view::ExportRows>("--rows",
                                 {{"gpus", view::ExportRows::Gpus},
                                  {"processes", view::ExportRows::Processes},
@@ -33,22 +50,16 @@ void declare(CommandLine& line, Options& options) {
                                  {"job", view::ExportRows::Job},
                                  {"sensors", view::ExportRows::Sensors}},
                                 options.rows, "What a row is (default gpus)");
+  line.choice<view::FoldedTime>("--time", {{"idle", view::FoldedTime::GpuIdle}, {"all", view::FoldedTime::All}},
+                                options.time, "What folded stacks count: the GPU's idle time (default), or all");
   add_output_options(line, options.output, "Write to FILE and not to stdout");
   add_length_option(line, options.source, "Stop after this long");
   add_source_options(line, options.source);
+  line.after_parsing([&options] { return settle_format(options); });
 }
 
-}  // namespace
-
-Result<int> export_command(CommandLine& line) {
-  Options options;
-  declare(line, options);
-  if (auto ended = line.parse()) return *ended;
-  if (options.output.path.empty()) options.output.path.push_back('-');
+Result<int> export_rows(const Options& options) {
   const std::string& path = options.output.path;
-  if (auto free = sources::check_output_of(options.source, path, options.output.force); !free)
-    return fail(free.error());
-  os::stop_gracefully_on_signals();
   auto source = sources::open_source(options.source);
   if (!source) return fail(source.error());
   const bool may_be_private = options.rows == view::ExportRows::Processes && (*source)->info().kind != SourceKind::Demo;
@@ -56,8 +67,8 @@ Result<int> export_command(CommandLine& line) {
   if (!file) return fail(file.error());
 
   const view::ExportFormat format =
-      options.format.value_or(path.ends_with(".jsonl") ? view::ExportFormat::JsonLines : view::ExportFormat::Csv);
-  view::ExportTable table(format, options.rows, (*source)->info());
+      options.format == OutputFormat::JsonLines ? view::ExportFormat::JsonLines : view::ExportFormat::Csv;
+  view::ExportTable table(format, options.rows.value_or(view::ExportRows::Gpus), (*source)->info());
   std::string pending;
   bool wrote_rows = false;
   bool read_summaries = false;
@@ -90,6 +101,20 @@ Result<int> export_command(CommandLine& line) {
   if (read_summaries) os::tell("Some rows are the means of history's one-minute summaries, as span_seconds shows.");
   if (!wrote_rows) os::tell(sprint("{} has no such rows.", (*source)->info().name));
   return kDone;
+}
+
+}  // namespace
+
+Result<int> export_command(CommandLine& line) {
+  Options options;
+  declare(line, options);
+  if (auto ended = line.parse()) return *ended;
+  const auto& [path, force] = options.output;
+  if (auto free = sources::check_output_of(options.source, path, force); !free) return fail(free.error());
+  os::stop_gracefully_on_signals();
+  if (options.format != OutputFormat::Folded) return export_rows(options);
+  return done_unless_failed(
+      app::export_stacks(options.source, options.time.value_or(view::FoldedTime::GpuIdle), path, force));
 }
 
 }  // namespace gpuwhy::cli

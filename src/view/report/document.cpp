@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "view/report/history_json.h"
+#include "view/report/stacks_json.h"
 #include "view/report/tables.h"
 #include "view/text/compare_text.h"
 #include "view/text/explanation.h"
@@ -41,6 +42,7 @@ Json verdicts_json(const Explanation& explanation, Time origin) {
          {"finding", verdict.finding != nullptr ? finding_span_json(*verdict.finding, origin) : Json::omitted()},
          {"grade", verdict.grade},
          {"why", verdict.why},
+         {"where", verdict.finding != nullptr ? hot_spots_json(verdict.finding->where) : Json::array()},
          {"advice", verdict.advice},
          {"worth", verdict.worth}});
   });
@@ -111,6 +113,7 @@ Json run_json(const ReportedRun& reported) {
        {"states", states_json(diagnosis.run)},
        {"losses", losses_json(diagnosis, explanation)},
        {"totals", rows_json(figures.totals)},
+       {"flames", flames_json(history.profiles())},
        {"phases", table_json(figures.phases)},
        {"phases_of", figures.phases_of},
        {"gpus", table_json(figures.gpus)},

@@ -79,6 +79,7 @@ void History::add_counter(Line& line, const Reading& reading) {
 }
 
 void History::add(const Window& window) {
+  profiles_.add(window);
   const auto charts = all_charts();
   for (const GpuWindow& gpu : window.gpus) {
     Subject& subject = subjects_[gpu.gpu->id];

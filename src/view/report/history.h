@@ -7,11 +7,12 @@
 #include "os/user.h"
 #include "view/report/process_log.h"
 #include "view/report/series.h"
+#include "view/stacks/profile_log.h"
 
 namespace gpuwhy::view {
 
-// What a report shows besides the diagnosis: the charted quantities and the states over time, and the processes. Its
-// memory does not grow with the length of the source.
+// What a report shows besides the diagnosis: the charted quantities and the states over time, the processes and their
+// stacks. Its memory does not grow with the length of the source.
 class History {
  public:
   // At up to three numbers a cell, this keeps a page under 5 MB.
@@ -41,6 +42,7 @@ class History {
   const SeriesGrid& grid() const { return grid_; }
   const std::map<std::string, Subject>& subjects() const { return subjects_; }
   const ProcessLog& processes() const { return processes_; }
+  const ProfileLog& profiles() const { return profiles_; }
 
   // Whether any sample had the command line of someone other than who runs this.
   bool has_others_commands() const { return has_others_commands_; }
@@ -54,6 +56,7 @@ class History {
   SeriesGrid grid_;
   std::map<std::string, Subject> subjects_;
   ProcessLog processes_;
+  ProfileLog profiles_;
   Time end_;
   std::string user_ = os::own_user_name();
   bool has_others_commands_ = false;

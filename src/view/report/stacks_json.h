@@ -1,0 +1,14 @@
+#pragma once
+
+#include "base/json_writer.h"
+#include "view/stacks/profile_log.h"
+
+namespace gpuwhy::view {
+
+// A finding's `where`, in the shape that the API gives it, so that one function draws both.
+Json hot_spots_json(const HotSpots& where);
+
+// The stacks of the GPUs' idle time, for a flame graph of each job. Its size is bounded. Omitted if there are none.
+Json flames_json(const ProfileLog& log);
+
+}  // namespace gpuwhy::view
