@@ -163,6 +163,16 @@ def test_a_recording_is_replayed_and_its_finding_can_be_jumped_to(machine, tmux)
     tmux.sees("Hung", "only to processes of this machine")
 
 
+def test_a_replay_shows_what_python_did(machine, tmux):
+    machine.run("record", "demo:logging", "-o", "logging.rec")
+    tmux.start("gpuwhy top logging.rec")
+    tmux.sees("of 0:00:10", but_not="so far")
+    tmux.keys("End")
+    tmux.sees("Findings of the whole run", "logging    train.py:24")
+    tmux.keys("Tab", "Enter")
+    tmux.sees("logging 52%", "wandb.log(metrics, step=step)", "wandb/sdk/wandb_run.py:2035")
+
+
 def test_a_pipe_is_followed_and_a_silent_one_does_not_keep_it_from_ending(machine, tmux):
     os.mkfifo(machine.folder / "pipe")
     tmux.start("gpuwhy top - < pipe")

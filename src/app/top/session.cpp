@@ -8,6 +8,7 @@
 #include "os/signals.h"
 #include "os/terminal.h"
 #include "sources/remote/open_url.h"
+#include "view/top/process_list.h"
 #include "view/top/screen.h"
 
 namespace gpuwhy::app {
@@ -55,6 +56,7 @@ class Session {
     view::Board& board = board_of(shared);
     board.source = shared.source;
     board.can_signal = options_.is_live() && options_.live.sysroot.empty();
+    if (options_.is_live()) *options_.live.stacks.selected_pid = view::chosen_pid(shared.live, state_);
     if (shared.notes.size() > board.notes.size()) {
       state_.message = as_sentence(shared.notes.back());
       message_until_ = now + 8s;
@@ -102,6 +104,7 @@ Result<> run_top(sources::SourceOptions options, bool use_mouse) {
   sources::choose_range_for_a_metrics_server(options);
   options.live.lookback = diagnose::kStatusLookback;
   options.live.focus.each_tick.push_back(Metric::ClientUtilization);  // it stands beside the GPU's own
+  options.live.stacks.selected_pid = std::make_shared<std::atomic<int>>(0);
   Feed feed(options);
   // A missing driver or file is told as any command tells it, without the screen flashing first.
   feed.wakeup().wait(500ms);

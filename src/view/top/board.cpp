@@ -67,7 +67,16 @@ void Board::add(Sample sample) {
     record(kept, sample);
   }
   std::erase_if(tracks_, [](const auto& entry) { return entry.second.ticks_unseen > kTicksUntilForgotten; });
+  record_stacks(sample);
   status_.add(std::move(sample));
+}
+
+void Board::record_stacks(const Sample& sample) {
+  std::erase_if(stacks_, [this](const auto& entry) { return !tracks_.contains(entry.first); });
+  for (auto& [id, stacks] : stacks_) stacks.move_on_to(sample.time);
+  for (const Observation& observation : sample.observations) {
+    if (observation.stacks) stacks_[observation.entity->id].add(sample.time, observation.stacks);
+  }
 }
 
 void Board::begin_tick(Duration span) {
@@ -120,6 +129,10 @@ void Board::refresh() {
     }
   }
   for (const EntityPtr& process : present_processes_) listed(process);
+  for (BoardProcess& process : processes) {
+    if (const auto stacks = stacks_.find(process.entity->id); stacks != stacks_.end())
+      process.doing = stacks->second.refresh();
+  }
 }
 
 // A job near a threshold would otherwise change its word at every tick.

@@ -12,6 +12,7 @@
 #include "diagnose/window/status.h"
 #include "model/finding.h"
 #include "model/source.h"
+#include "view/top/recent_stacks.h"
 
 namespace gpuwhy::view {
 
@@ -23,6 +24,7 @@ struct BoardProcess {
   EntityPtr entity;  // a Client if the process cannot be seen from here
   std::vector<GpuProcess> on_gpus;
   std::vector<EntityPtr> gpus;  // of each of those
+  Doing doing;
 
   bool is_visible() const { return entity->kind == EntityKind::Process; }
 };
@@ -91,11 +93,13 @@ class Board {
 
   void begin_tick(Duration span);
   void record(const Observation& observation, const Sample& sample);
+  void record_stacks(const Sample& sample);
   void debounce_state(diagnose::GpuStatus& gpu);
 
   diagnose::StatusTracker status_;
   std::vector<EntityPtr> present_processes_;
   std::unordered_map<std::string, Track, IdHash, std::equal_to<>> tracks_;
+  std::map<std::string, RecentStacks, std::less<>> stacks_;  // of the processes that have had any, by id
   std::deque<Duration> spans_;
 };
 

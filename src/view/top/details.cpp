@@ -5,6 +5,7 @@
 #include "view/top/gpu_pane.h"
 #include "view/top/meters.h"
 #include "view/top/process_pane.h"
+#include "view/top/stack_lines.h"
 
 namespace gpuwhy::view {
 namespace {
@@ -112,6 +113,7 @@ void draw_process_detail(Screen& screen, Area area, const Board& board, const To
   page.add({"GPUs", kFaint}, kLabelWidth, {gpus_text(*process)});
   page.add({"Host", kFaint}, kLabelWidth, {join(now, " · ")});
   page.add({"Command", kFaint}, kLabelWidth, {command_text(*process)});
+  add_python(page, kLabelWidth, *process);
   const auto cells = tile(page.draw(screen, state), static_cast<int>(meters.size()));
   for (size_t i = 0; i < cells.size(); ++i)
     draw_titled_graph(screen.grid, cells[i], board, entity.id, *meters[i], meters[i]->full);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "view/top/stack_lines.h"
 #include "view/wording/verdict.h"
 #include "view/wording/wording.h"
 
@@ -9,6 +10,7 @@ namespace gpuwhy::view {
 namespace {
 
 constexpr int kSeverityWidth = 9;
+constexpr size_t kMostWhereLines = 3;  // of a finding in the overview; its page has all
 
 // One that names no GPU may be of any machine.
 std::vector<const Finding*> findings_shown(const Board& board, const TopState& state) {
@@ -55,6 +57,26 @@ Words when_there_are_none(const Board& board) {
           verdicts.overall.verdict == diagnose::Verdict::Healthy ? Style{Ink::Good} : kFaint};
 }
 
+int height_with_advice(const std::vector<const Finding*>& findings, size_t where_lines) {
+  size_t height = 1 + std::max<size_t>(findings.size(), 1);
+  for (const Finding* finding : findings)
+    height += std::min(finding->where.size(), where_lines) + (wording_of(*finding).advice.empty() ? 0 : 1);
+  return static_cast<int>(height);
+}
+
+size_t where_lines_that_fit(const std::vector<const Finding*>& findings, int room) {
+  size_t lines = 0;
+  for (const Finding* finding : findings) lines = std::max(lines, std::min(finding->where.size(), kMostWhereLines));
+  while (lines > 0 && height_with_advice(findings, lines) > room) --lines;
+  return lines;
+}
+
+void draw_where(Grid& grid, Area area, std::span<const HotSpot> where) {
+  constexpr std::string_view kLabel = "Where: ";
+  grid.put(area.take_left(kLabel.size()).take_top(), where.empty() ? "" : kLabel, kFaint);
+  for (const std::string& line : hot_spot_lines(where, area.width)) grid.put(area.take_top(), line);
+}
+
 }  // namespace
 
 Ink ink_of(Severity severity) {
@@ -76,16 +98,16 @@ int least_findings_height(const Board& board, const TopState& state) {
   return 1 + std::max(static_cast<int>(findings_shown(board, state).size()), 1);
 }
 
-int full_findings_height(const Board& board, const TopState& state) {
-  const auto has_advice = [](const Finding* finding) { return !wording_of(*finding).advice.empty(); };
-  return least_findings_height(board, state) +
-         static_cast<int>(std::ranges::count_if(findings_shown(board, state), has_advice));
+int full_findings_height(const Board& board, const TopState& state, int room) {
+  const std::vector<const Finding*> findings = findings_shown(board, state);
+  return height_with_advice(findings, where_lines_that_fit(findings, room));
 }
 
 void draw_findings(Screen& screen, Area area, const Board& board, const TopState& state) {
   Grid& grid = screen.grid;
   const std::vector<const Finding*> findings = findings_shown(board, state);
-  const bool with_advice = area.height >= full_findings_height(board, state);
+  const bool with_advice = area.height >= height_with_advice(findings, 0);
+  const size_t where_lines = where_lines_that_fit(findings, area.height);
   const int hidden = least_findings_height(board, state) - area.height;
   draw_heading(grid, area.take_top(),
                board.verdicts.basis == Verdicts::Basis::WholeRun ? "Findings of the whole run" : "Findings",
@@ -97,7 +119,9 @@ void draw_findings(Screen& screen, Area area, const Board& board, const TopState
   for (size_t i = first_row_shown(items, area.height, state); i < items.size() && area.height > 0; ++i) {
     const Finding& finding = *findings[i];
     const std::vector<std::string> advice = wording_of(finding).advice;
-    Area lines = area.take_top(with_advice && !advice.empty() ? 2 : 1);
+    const auto where = std::span(finding.where).first(std::min(finding.where.size(), where_lines));
+    const int where_height = static_cast<int>(where.size());
+    Area lines = area.take_top(where_height + (with_advice && !advice.empty() ? 2 : 1));
     screen.hotspots.push_back({lines, items[i]});
     const Area first = lines.take_top();
     Area line = first;
@@ -108,6 +132,7 @@ void draw_findings(Screen& screen, Area area, const Board& board, const TopState
     if (columns_of(aside) <= line.width) grid.put(line, aside, kFaint);
     if (items[i] == state.cursor) grid.highlight(first);
     lines.take_left(kSeverityWidth);
+    draw_where(grid, lines.take_top(where_height), where);
     if (lines.height > 0) grid.put(grid.put(lines, "Try: ", kFaint), advice.front());
   }
 }
@@ -127,6 +152,9 @@ void draw_finding_detail(Screen& screen, Area area, const Board& board, const To
   page.add(severity_words(finding), kSeverityWidth, {headline(finding, board), kBold});
   page.blank_line();
   page.add({"Why", kFaint}, kSeverityWidth, {join(words.evidence, " ")});
+  const char* label = "Where";
+  for (const std::string& line : hot_spot_lines(finding.where, area.width - kSeverityWidth))
+    page.add_line({std::exchange(label, ""), kFaint}, kSeverityWidth, {line});
   for (const std::string& advice : words.advice)
     page.add({&advice == &words.advice.front() ? "Try" : "", kFaint}, kSeverityWidth, {advice});
   if (at_least(finding.speedup, 1.05) && !finding.suspected)

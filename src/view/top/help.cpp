@@ -50,6 +50,9 @@ void draw_help(Screen& screen, Area area, const Board& board, const TopState& st
                   {"USE", "Share of time in which the process had a kernel running."},
                   {"CPU", "100% is one core."},
                   {"CHILDREN", "How many processes descend from it, such as data loaders, and their mean CPU."},
+                  {"DOING, LINE",
+                   "A Python process's commonest activity over 5 s, and its line of your code. Live, it is sampled "
+                   "while its GPU has gaps, or while it is chosen."},
                   {"iowait", "Share of all cores that were idle with disk I/O outstanding."},
                   {"n/a", "The GPU or the log does not give it. That is not zero."}});
   page.add({"Bars and figures of load are means over 3 s. A graph has a column for each reading.", kFaint});

@@ -144,6 +144,11 @@ const BoardProcess* chosen_process(const Board& board, const TopState& state) {
   return found == board.processes.end() ? nullptr : &*found;
 }
 
+int chosen_pid(const Board& board, const TopState& state) {
+  const BoardProcess* process = chosen_process(board, state);
+  return process != nullptr && process->is_visible() ? process->entity->pid.value_or(0) : 0;
+}
+
 std::string owner_text(const Entity& process) {
   const std::string label = process.belongs_to.label();
   return process.rank ? sprint("{}{}rank {}", label, label.empty() ? "" : " ", *process.rank) : label;

@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "view/top/machine_grid.h"
 #include "view/top/meters.h"
+#include "view/top/stack_lines.h"
 
 namespace gpuwhy::view {
 namespace {
@@ -47,6 +48,20 @@ std::string command_cell(const ProcessLine& line, int scroll) {
   return text;
 }
 
+// Their widths are fixed, and they stay while sampling pauses, so that the table holds still. Returns whether any.
+bool add_python_columns(std::vector<TableColumn>& columns, const std::vector<ProcessLine>& lines, int width) {
+  if (std::ranges::none_of(lines, [](const ProcessLine& line) { return line.process->doing.was_sampled; }))
+    return false;
+  const int line_width = std::clamp(width / 7, 12, 32);
+  const auto activity = [&lines](size_t row) { return Words{activity_cell(lines[row].process->doing)}; };
+  const auto line = [&lines, line_width](size_t row) {
+    return Words{line_cell(lines[row].process->doing, line_width)};
+  };
+  columns.push_back({"DOING", 10, 9, 0, false, activity});
+  columns.push_back({"LINE", line_width, 7, 0, false, line});
+  return true;
+}
+
 std::vector<TableColumn> columns_for(const std::vector<ProcessLine>& lines, const Board& board, const TopState& state,
                                      int width) {
   std::vector<TableColumn> columns;
@@ -84,8 +99,9 @@ std::vector<TableColumn> columns_for(const std::vector<ProcessLine>& lines, cons
   add_text("CHILDREN", 10, 5, true, {}, [&](const BoardProcess& p) { return children_text(children[p.entity->id]); });
   add_number("HOST MEM", Metric::ProcessResident, 4, SortKey::HostMemory);
   add_text("AGE", 9, 3, true, SortKey::Age, [&](const BoardProcess& p) { return age_text(*p.entity, board); });
+  const int command_width = add_python_columns(columns, lines, width) ? width / 4 : width * 3 / 10;
   const auto command = [&](size_t row) { return Words{command_cell(lines[row], state.command_scroll)}; };
-  columns.push_back({"COMMAND", std::min(width * 3 / 10, 32), 14, 1, false, command, {}, SortKey::Command});
+  columns.push_back({"COMMAND", std::min(command_width, 32), 14, 1, false, command, {}, SortKey::Command});
   return columns;
 }
 

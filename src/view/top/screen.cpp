@@ -32,7 +32,7 @@ void draw_overview(Screen& screen, Area area, const Board& board, const TopState
 
   const int spare = area.height - gap - std::min(for_processes, focus == Pane::ProcessList ? 10 : 6);
   const int least = least_findings_height(board, state);
-  const int full = full_findings_height(board, state);
+  const int full = full_findings_height(board, state, spare);
   const int for_findings = spare >= full ? full
                            : focus == Pane::FindingList
                                ? least

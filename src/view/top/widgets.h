@@ -56,6 +56,14 @@ class Document {
   void add(const Words& label, int label_width, const Words& text);
   void add(const Words& text) { add({}, 0, text); }
 
+  // One line with its spaces kept, which is cut if it is too long.
+  void add_line(const Words& label, int label_width, const Words& text) {
+    lines_.push_back({label, label_width, text});
+  }
+
+  int width() const { return area_.width; }
+  int rows_left() const { return area_.height - static_cast<int>(lines_.size()); }
+
   // Returns the room that is left under it.
   Area draw(Screen& screen, const TopState& state) const;
 
