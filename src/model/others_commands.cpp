@@ -46,6 +46,7 @@ bool names_others_commands(std::string_view text, std::string_view user) {
 bool holds_others_commands(const Sample& sample, std::string_view user) {
   const auto observes_others = [&](const Observation& observation) {
     return is_anothers_command(*observation.entity, user) ||
+           (observation.stacks && !observation.stacks->samples.empty() && observation.entity->user != user) ||
            (observation.summary && summary_holds_others(*observation.summary, user));
   };
   const auto tells_of_others = [&](const Event& event) {

@@ -62,6 +62,7 @@ def test_recordings_and_histories_say_what_they_said(machine, source):
         if source.startswith(("history-one-machine", "jobs-on-two-machines")):
             output = re.sub(NEW_EVIDENCE, "", output)
         output = output.replace("sudo gpuwhy release -- ", "sudo ")  # which the advice to reset has gained
+        output = re.sub(r"If it is Python, this names the line[^\"\n]*", "py-spy dump shows where.", output)
         now = json.loads(output) if "--json" in command else output.splitlines()
         if (source, command) == ("prometheus.gpuwhy", "explain"):  # its counters now earn the all-clear
             then = [line.replace("node010:5: Working", "node010:5: No problem found. Working") for line in then]

@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+import python_job
 from harness import GAPPED, GPUWHY, wait_until
 
 pytestmark = pytest.mark.threads
@@ -199,3 +200,18 @@ def test_a_missing_file_is_told_on_the_plain_terminal(tmux):
 
 def test_without_a_terminal_it_says_what_to_use(machine):
     assert "status --watch" in machine.error("top", "demo:healthy", status=2)
+
+
+def test_a_python_process_is_read_while_its_gpu_has_gaps(machine, tmux):
+    python_job.start(machine)
+    tmux.start("gpuwhy top", 160, 40)
+    tmux.sees("DOING", "job.py:5")
+
+
+def test_on_a_busy_gpu_it_is_read_only_once_it_is_selected(machine, tmux):
+    job = python_job.start(machine, gap=0)
+    machine.driver({"load": "busy", "processes": [{"pid_file": "job.pid"}]})
+    tmux.start("gpuwhy top", 160, 40)
+    tmux.sees("No problem found", but_not="DOING")
+    tmux.click(str(job.pid))
+    tmux.sees("DOING", "waiting for the GPU")

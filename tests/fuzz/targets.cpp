@@ -33,6 +33,7 @@
 #include "net/url.h"
 #include "publish/alerts/journal.h"
 #include "publish/push/otlp/trace_context.h"
+#include "python_memory.h"
 #include "sources/selection.h"
 #include "store/baselines.h"
 #include "store/block.h"
@@ -204,6 +205,7 @@ std::vector<Target> make_targets() {
       parser("grpc",
              [](std::string_view bytes) { net::grpc_message_of({200, std::string(bytes), {"grpc-status: 0"}}); }),
       parser("proc", parse_as_proc_files),
+      {"python-memory", flaw_in_python_memory},
       parser("model-config", ingest::parse_model_config),
   };
   for (const ingest::LogFormat* format : ingest::log_formats())

@@ -17,7 +17,7 @@ def run(machine, name, job):
     """The whole of one job. The recording must give what the live run gave."""
     shutil.copytree(JOBS, machine.folder, dirs_exist_ok=True)
     machine.environment["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-    machine.environment["HF_HUB_OFFLINE"] = "1"
+    machine.environment |= {"HF_HUB_OFFLINE": "1", "TORCHINDUCTOR_CACHE_DIR": str(machine.folder)}
     machine.write("activity", "")
     machine.driver({"load": {"activity_file": "activity"}, "processes": [{"pid_file": "job.pid"}]})
     live = machine.run("run", "-o", f"{name}.gpuwhy", "--", "python", *job.split()).stderr
@@ -116,14 +116,14 @@ def test_a_wait_at_each_step_that_keeps_launches_from_overlapping(machine):
 
 @pytest.mark.parametrize("script", ["plain.py", "with_lightning.py"])
 def test_periodic_validation(machine, script):
-    diagnosis = run(machine, "before", f"{script} --validate-every 10 --seconds 8")
+    diagnosis = run(machine, "before", f"{script} --validate-every 3")
     finding = blamed(diagnosis, "periodic-stalls/validation", "average_precision", "validation")
     assert advised(finding, "(less often)") and gains(machine, f"{script} --validate-every 100")
 
 
 @pytest.mark.parametrize("script", ["plain.py", "with_transformers.py"])
 def test_checkpoints(machine, script):
-    diagnosis = run(machine, "before", f"{script} --save-every 10 --seconds 8")
+    diagnosis = run(machine, "before", f"{script} --save-every 3")
     finding = blamed(diagnosis, "checkpoint-stalls", "__reduce__", "checkpoint")
     assert advised(finding, "(less often)") and gains(machine, f"{script} --save-every 100")
 
@@ -139,8 +139,7 @@ def test_a_long_compile(machine):
     diagnosis = run(machine, "before", job)
     (finding,) = diagnosis["findings"]
     assert (finding["id"], finding["cause"], finding["where"][0]["activity"]) == ("slow-start", "compile", "compile")
-    machine.environment[advised(finding, r"set (\w+)")] = str(machine.folder)
-    assert gains(machine, job)
+    assert advised(finding, r"set (\w+)") == "TORCHINDUCTOR_CACHE_DIR" and gains(machine, job)  # now that it is filled
 
 
 def test_a_compile_for_each_shape(machine):

@@ -73,8 +73,8 @@ class AnonymousSource final : public WrappedSource {
 void withhold(Findings& findings, const Access& access) {
   for (Finding& finding : findings) {
     if (!access.all && (!access.running || finding.id == FindingId::GpuFault)) finding.facts.withhold_private();
-    // `ps` shows anyone's command line, but not their code.
-    if (!access.all && !access.owns(finding.facts.text(Fact::User))) finding.where.clear();
+    // `ps` shows anyone's command line, but not their code. These lines may be from any job that had the GPU.
+    if (!access.all) finding.where.clear();
   }
 }
 

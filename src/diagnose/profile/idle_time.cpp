@@ -23,19 +23,20 @@ bool validates_now_and_then(const Profile& profile) {
 }
 
 // Within a partly busy reading, nothing shows when the GPU was idle. So the idle time goes first to what launches no
-// kernels, and last to waiting for them.
-double odds_by_activity(Activity activity) {
+// kernels, and last to waiting for them. Own code that has let go of the GIL may be waiting for them too.
+double odds_by_activity(Activity activity, ThreadState state) {
   using enum Activity;
   if (activity == GpuWait) return 0.001;
   if (activity == ForwardBackward || activity == Optimizer || activity == Collective) return 1;
-  return activity == OwnCode ? 10 : 200;
+  if (activity == OwnCode) return state == ThreadState::Python ? 150 : 15;
+  return 1000;
 }
 
 // A stack that falls in the idler readings is the likelier cause. Readings blur that, and the power undoes the blur.
 // Where they are all alike it changes nothing.
 double odds_of_idle(const Profile::Entry& entry, double mean_idle) {
   if (entry.partial_idle_seconds <= 0) return 0;
-  return odds_by_activity(activity_of(*entry.stack, entry.state)) *
+  return odds_by_activity(activity_of(*entry.stack, entry.state), entry.state) *
          std::pow(entry.partial_idle_seconds / entry.partial_seconds / mean_idle, kSharpness);
 }
 

@@ -164,9 +164,11 @@ class Winners {
 // Loading and compiling leave gaps, and say nothing about the hours of work that follow.
 bool is_only_the_start_up(const Finding& finding, const Run& run) {
   if (!is_in(FindingFamily::Gaps, finding) || finding.id == SlowStart) return false;
-  const GpuWindow& start_up = run.find(finding.gpus.front()->id)->start_up;
-  return !start_up.empty() && finding.end <= start_up.end + from_seconds(threshold::kShortestPhase) &&
-         finding.start < start_up.end;
+  const GpuRun& gpu = *run.find(finding.gpus.front()->id);
+  // In a short job, that little after the start-up may be all of its work.
+  const double after = std::min(threshold::kShortestPhase, gpu.active_seconds() / 2);
+  return !gpu.start_up.empty() && finding.end <= gpu.start_up.end + from_seconds(after) &&
+         finding.start < gpu.start_up.end;
 }
 
 }  // namespace

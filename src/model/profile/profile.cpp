@@ -7,7 +7,6 @@ namespace {
 
 using Entries = std::vector<Profile::Entry>;
 
-constexpr size_t kMostEntries = 512;
 constexpr size_t kKeptWhole = 256;  // when there are too many, so that the next merges need not fold again
 
 auto key_of(const Profile::Entry& entry) { return std::tuple(entry.stack->hash, entry.role, entry.state, entry.when); }
@@ -29,7 +28,7 @@ void add_up_alike(Entries& entries) {
 
 // The stacks with most idle time stay whole. Two rounds leave no frames to the others.
 void fold_the_smallest(Entries& entries) {
-  for (int round = 0; round < 2 && entries.size() > kMostEntries; ++round) {
+  for (int round = 0; round < 2 && entries.size() > Profile::kMostEntries; ++round) {
     std::ranges::stable_sort(entries, std::greater{}, [](const Profile::Entry& entry) {
       return std::pair(entry.paused_seconds + entry.partial_idle_seconds, entry.seconds);
     });

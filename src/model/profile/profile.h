@@ -34,6 +34,8 @@ class Profile {
     bool worked = false;
   };
 
+  static constexpr size_t kMostEntries = 512;
+
   Profile() = default;
   Profile(std::vector<Entry> entries, Totals totals);
 

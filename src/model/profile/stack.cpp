@@ -38,9 +38,13 @@ void classify(Stack& stack) {
 
 // Where the user's code is installed as a package, or there is none, the nearest thing to it.
 size_t find_site(const std::vector<FramePtr>& frames) {
+  // Generated code has that name too, but it is not what a program begins with.
+  const auto origin_at = [&](size_t i) {
+    return frames[i]->file == "<string>" && frames[0]->file == "<string>" ? Origin::Package : frames[i]->origin;
+  };
   size_t site = 0;
   for (size_t i = 0; i < frames.size(); ++i) {
-    if (frames[i]->origin >= frames[site]->origin) site = i;
+    if (origin_at(i) >= origin_at(site)) site = i;
   }
   return site;
 }

@@ -126,6 +126,7 @@ constexpr auto kScenarios = std::to_array<DemoScenario>({
      }},
     {"slow-transform", 1, 10, [](SimulatedGpu& gpu, int, int) {
        starve(gpu);
+       gpu.tokens_per_second = 3150;
        gpu.python = {.in_gaps = Code::WaitForWorkers, .in_workers = Code::Decode};
      }},
     {"no-workers", 1, 10, [](SimulatedGpu& gpu, int, int) {

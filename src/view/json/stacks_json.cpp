@@ -16,7 +16,7 @@ Json where_json(const HotSpots& where) {
                                     : spot.role == ThreadRole::Worker ? "worker"
                                                                       : "other"},
                          {"share", Json::rounded(spot.share, 4)},
-                         {"rank", spot.rank ? Json(*spot.rank) : Json(nullptr)}});
+                         {"rank", Json::or_null(spot.rank)}});
   });
 }
 

@@ -4,8 +4,9 @@
 #include "base/safe_text.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "view/json/stacks_json.h"
+#include "view/report/flames_json.h"
 #include "view/report/history_json.h"
-#include "view/report/stacks_json.h"
 #include "view/report/tables.h"
 #include "view/text/compare_text.h"
 #include "view/text/explanation.h"
@@ -42,7 +43,7 @@ Json verdicts_json(const Explanation& explanation, Time origin) {
          {"finding", verdict.finding != nullptr ? finding_span_json(*verdict.finding, origin) : Json::omitted()},
          {"grade", verdict.grade},
          {"why", verdict.why},
-         {"where", verdict.finding != nullptr ? hot_spots_json(verdict.finding->where) : Json::array()},
+         {"where", verdict.finding != nullptr ? where_json(verdict.finding->where) : Json::array()},
          {"advice", verdict.advice},
          {"worth", verdict.worth}});
   });

@@ -6,7 +6,6 @@ namespace gpuwhy::view {
 namespace {
 
 constexpr size_t kMostEndedProcesses = 64;
-constexpr size_t kEntriesKeptWhole = 512;  // by a Profile
 
 Profile mean_profile(const std::vector<const GpuWindow*>& gpus) {
   if (gpus.size() == 1) return gpus.front()->profile;
@@ -24,7 +23,7 @@ Profile mean_profile(const std::vector<const GpuWindow*>& gpus) {
 double idle_seconds_in(const Profile& profile) {
   double idle = 0;
   for (const Profile::Entry& entry : profile.entries()) {
-    if (entry.role <= ThreadRole::GilHolder) idle += entry.paused_seconds + entry.partial_idle_seconds;
+    if (entry.drives_the_gpu()) idle += entry.paused_seconds + entry.partial_idle_seconds;
   }
   return idle;
 }
@@ -76,7 +75,7 @@ void ProfileLog::add_process(ProcessProfile& kept, std::vector<const GpuWindow*>
   std::erase_if(gpus, [&](const GpuWindow* gpu) { return !kept.gpus.contains(gpu->gpu->id); });
   if (gpus.empty()) return;
   const Profile later = mean_profile(gpus);
-  if (keep_ == Keep::Everything && kept.profile.entries().size() + later.entries().size() > kEntriesKeptWhole) {
+  if (keep_ == Keep::Everything && kept.profile.entries().size() + later.entries().size() > Profile::kMostEntries) {
     for (const auto& time : diagnose::time_by_stack_with_workers(std::exchange(kept.profile, {})))
       kept.earlier.add(time);
   }

@@ -23,13 +23,15 @@ void add_steps(Writer& out) {
     out.evidence("Several processes share the GPU; the host's figures are for {}.", out.facts.text(Fact::Process));
 }
 
-void advise_how_to_get_stacks(Writer& out) {
+std::string how_to_get_stacks(const Writer& out) {
   const auto pid = out.facts.number(Fact::Pid);
-  if (!pid) return;
-  const std::string way =
-      way_to_get_stacks(stack_access_named(out.facts.text(Fact::StackAccess)), out.facts.text(Fact::PythonVersion),
-                        static_cast<int>(std::clamp<double>(*pid, 0, INT32_MAX)));
-  if (!way.empty()) out.advice("{}", way);
+  if (!pid) return {};
+  return way_to_get_stacks(stack_access_named(out.facts.text(Fact::StackAccess)), out.facts.text(Fact::PythonVersion),
+                           static_cast<int>(std::clamp<double>(*pid, 0, INT32_MAX)));
+}
+
+void advise_how_to_get_stacks(Writer& out) {
+  if (const std::string way = how_to_get_stacks(out); !way.empty()) out.advice("{}", way);
 }
 
 void advise_how_to_see_where(Writer& out) {

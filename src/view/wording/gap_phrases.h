@@ -12,6 +12,7 @@ std::string idle_phrase(const Writer& out);
 void add_steps(Writer& out);
 
 // One line, if the process is known, may be Python, and its stacks were not read.
+std::string how_to_get_stacks(const Writer& out);
 void advise_how_to_get_stacks(Writer& out);
 
 // The same, or else a profiler for a program that is not Python.

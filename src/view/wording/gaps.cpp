@@ -199,8 +199,9 @@ void word_unexplained_gaps(Writer& out) {
                  percent(out[Fact::ProcessCpu]));
   }
   out.advice("If this serves requests, the traffic is light: batch them, or share the GPU.");
-  out.advice("If it is a batch job, it waits for something else, such as the network or a lock.");
-  if (!out.facts.is(Fact::IsModelServer)) advise_how_to_get_stacks(out);
+  const std::string way = out.facts.is(Fact::IsModelServer) ? "" : how_to_get_stacks(out);
+  out.advice("If it is a batch job, it waits for something else, such as the network or a lock.{}{}",
+             way.empty() ? "" : " ", way);
 }
 
 }  // namespace

@@ -35,9 +35,10 @@ def compiled(options):
     """TorchDynamo is real. Its backend takes a set time, unless the cache that Inductor would use has its result."""
 
     def backend(graph, _inputs):
-        cache = os.environ.get("TORCHINDUCTOR_CACHE_DIR")
-        if not (cache and Path(cache).exists()):
+        cached = Path(os.environ["TORCHINDUCTOR_CACHE_DIR"], "compiled")
+        if options.compile != "once" or not cached.exists():
             time.sleep(options.compile_seconds)
+        cached.touch()
         return graph
 
     torch._dynamo.config.recompile_limit = 1000

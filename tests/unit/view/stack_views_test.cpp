@@ -4,7 +4,7 @@
 #include "app/report_file.h"
 #include "model/shift.h"
 #include "os/user.h"
-#include "view/report/stacks_json.h"
+#include "view/report/flames_json.h"
 #include "view/stacks/folded.h"
 #include "view/top/process_list.h"
 #include "view/top/stack_lines.h"

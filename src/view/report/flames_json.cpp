@@ -1,4 +1,4 @@
-#include "view/report/stacks_json.h"
+#include "view/report/flames_json.h"
 
 #include <algorithm>
 #include <set>
@@ -163,23 +163,7 @@ Json flame_json(const JobStacks& job, size_t graphs) {
                        {"stacks", std::move(stacks)}});
 }
 
-Json hot_spot_json(const HotSpot& spot) {
-  const Frame unknown;
-  const Frame& frame = spot.frame ? *spot.frame : unknown;
-  const char* thread = spot.role == ThreadRole::Main ? "main" : spot.role == ThreadRole::Worker ? "worker" : "other";
-  return Json::object({{"function", Json::text_or_null(frame.function)},
-                       {"file", Json::text_or_null(frame.file)},
-                       {"line", frame.line > 0 ? Json(frame.line) : Json(nullptr)},
-                       {"source", Json::text_or_null(frame.source)},
-                       {"activity", name_of(spot.activity)},
-                       {"thread", thread},
-                       {"share", Json::rounded(spot.share)},
-                       {"rank", Json::or_null(spot.rank)}});
-}
-
 }  // namespace
-
-Json hot_spots_json(const HotSpots& where) { return Json::array(where, hot_spot_json); }
 
 Json flames_json(const ProfileLog& log) {
   std::vector<JobStacks> jobs = idle_jobs(log);

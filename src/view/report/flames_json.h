@@ -5,9 +5,6 @@
 
 namespace gpuwhy::view {
 
-// A finding's `where`, in the shape that the API gives it, so that one function draws both.
-Json hot_spots_json(const HotSpots& where);
-
 // The stacks of the GPUs' idle time, for a flame graph of each job. Its size is bounded. Omitted if there are none.
 Json flames_json(const ProfileLog& log);
 

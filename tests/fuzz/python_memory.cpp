@@ -1,0 +1,68 @@
+#include "python_memory.h"
+
+#include "base/masked_source.h"
+#include "base/safe_text.h"
+#include "collect/python/line_table.h"
+#include "collect/python/memory_map.h"
+#include "collect/python/stack_reader.h"
+
+namespace gpuwhy::fuzz {
+namespace {
+
+using namespace collect::python;
+
+constexpr Address kImage = 0x10000;  // as in the seeds
+
+// Every address leads somewhere, so that wrong pointers are followed. One bit changes at each read, as in a running
+// job.
+class WrappedMemory final : public os::ProcessMemory {
+ public:
+  explicit WrappedMemory(std::string_view bytes) : bytes_(bytes) {}
+
+  size_t read(uint64_t address, std::span<std::byte> into) override {
+    if (into.size() > kLongestRead) return 0;
+    for (size_t i = 0; i < into.size(); ++i) into[i] = std::byte(bytes_[(address - kImage + i) % bytes_.size()]);
+    if (bytes_.back() != 0) bytes_[++reads_ * static_cast<uint8_t>(bytes_.back()) % bytes_.size()] ^= 8;
+    return into.size();
+  }
+
+ private:
+  static constexpr size_t kLongestRead = 1 << 14;
+
+  std::string bytes_;
+  size_t reads_ = 0;
+};
+
+std::string flaw_in_stacks(const Interpreter& interpreter) {
+  StackReader reader(interpreter, [](const std::string& file, int /*line*/) { return masked_source(file); });
+  std::vector<Thread> threads = interpreter.threads();
+  threads.resize(2);
+  interpreter.is_collecting();
+  threads.back().state = interpreter.gil_holder().value_or(0);
+  for (const bool runs_python : {false, true}) {
+    for (const Thread& thread : threads) {
+      const StackPtr stack = reader.read(thread.state, runs_python, Time{runs_python ? 1s : 0s});
+      if (!stack) continue;
+      if (stack->frames.size() > kDeepestStack) return "a stack is too deep";
+      for (const FramePtr& frame : stack->frames) {
+        const std::string texts = frame->function + frame->file + frame->source;
+        if (frame->line < 0 || printable(texts) != texts) return "a frame is not fit to show";
+      }
+    }
+  }
+  return "";
+}
+
+}  // namespace
+
+std::string flaw_in_python_memory(std::string_view bytes) {
+  if (bytes.empty()) return "";
+  parse_memory_map(bytes, "/usr/bin/python3");
+  for (const int minor : {9, 10, 11}) line_at(minor, bytes, 1, static_cast<int64_t>(bytes.size()));
+  if (const std::string line = masked_source(bytes); printable(line) != line) return "a line is not fit to show";
+  RemoteMemory memory(std::make_unique<WrappedMemory>(bytes));
+  const FoundPython found = find_interpreter(memory, std::array{kImage});
+  return found.interpreter ? flaw_in_stacks(*found.interpreter) : "";
+}
+
+}  // namespace gpuwhy::fuzz
