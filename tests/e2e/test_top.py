@@ -214,4 +214,4 @@ def test_on_a_busy_gpu_it_is_read_only_once_it_is_selected(machine, tmux):
     tmux.start("gpuwhy top", 160, 40)
     tmux.sees("No problem found", but_not="DOING")
     tmux.click(str(job.pid))
-    tmux.sees("DOING", "waiting for the GPU")
+    tmux.sees("DOING", "gpu-wait", "job.py:14")

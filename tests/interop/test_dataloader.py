@@ -22,7 +22,7 @@ pytestmark = pytest.mark.skipif(len(CORES) < 2, reason="the cases need two cores
 
 def install(machine):
     machine.environment["GPUWHY_NO_STACKS"] = "1"
-    shutil.copy(Path(__file__).with_name("train.py"), machine.folder)
+    shutil.copytree(Path(__file__).with_name("jobs"), machine.folder, dirs_exist_ok=True)
     machine.environment["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
 
 

@@ -4,8 +4,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "base/masked_source.h"
 #include "base/sprint.h"
+#include "base/text.h"
 #include "collect/host/proc_text.h"
 #include "os/file.h"
 #include "os/posix/descriptor.h"
@@ -35,6 +38,8 @@ std::string SourceFiles::read(const std::string& file) const {
     return {};
   std::string text = os::read_file(opened, kLargestFile).value_or("");
   if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
+  text = replaced(std::move(text), "\r\n", "\n");
+  std::ranges::replace(text, '\r', '\n');  // which alone ends a line for Python too
   return text;
 }
 

@@ -26,9 +26,10 @@ bool has_most_of_its_loss(const Finding& winner, const Finding& loser, const Run
   return winner.end < loser.end && winner.seconds_lost >= kMost * loser.seconds_lost;
 }
 
-// Tiny kernels keep the launching thread busy, and that is one cause, not two.
+// Tiny kernels keep the launching thread busy, and that is one cause, not two. Stacks may show otherwise.
 bool keeps_the_thread_busy(const Finding& winner, const Finding& loser, const Run& /*run*/) {
-  return winner.severity > Severity::Info && loser.cause == Cause::SingleThread;
+  return winner.severity > Severity::Info && loser.cause == Cause::SingleThread &&
+         loser.facts.text(Fact::Activity) != name_of(Activity::OwnCode);
 }
 
 bool rests_on_power(const Finding& /*winner*/, const Finding& loser, const Run& run) {

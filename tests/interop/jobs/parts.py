@@ -39,6 +39,7 @@ def parse_options():
 
 
 def ask(port):
+    """With a timeout, as HTTP clients have. Python then waits in poll(), just as it does on the loader's queues."""
     with socket.create_connection(("127.0.0.1", port), timeout=60) as connection:
         connection.recv(1)
 

@@ -195,7 +195,7 @@ TEST(PythonReader, NeverReadsADevicesMemory) {
 TEST(SourceText, ComesOnlyFromRegularFilesOfPythonThatHaveNotChanged) {
   const std::string folder = sprint("{}/gpuwhy-source-{}", testing::TempDir(), getpid());
   std::filesystem::create_directory(folder);
-  std::ofstream(folder + "/train.py") << "\xef\xbb\xbfimport os\r\n\r\n\tstep()  # why\r\n";
+  std::ofstream(folder + "/train.py") << "\xef\xbb\xbfimport os\r\n\r\tstep()  # why\r\n";
   std::ofstream(folder + "/shadow") << "root:x\n";
   std::filesystem::create_symlink(folder + "/shadow", folder + "/link.py");
   std::filesystem::create_symlink("/dev/zero", folder + "/device.py");

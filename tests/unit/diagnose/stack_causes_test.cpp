@@ -134,6 +134,16 @@ TEST(StackCauses, StepsShorterThanAReadingGoByWhatTheFrameDoes) {
   }
 }
 
+TEST(StackCauses, SmallKernelsDoNotHideALineOfOwnCode) {
+  const auto small_kernels = [](Gpu& gpu, int) {
+    gpu.step = 0.011;
+    gpu.kernels = {.sm = 0.09, .tensor = 0.01, .fp32 = 0.02, .dram = 0.03, .memory_busy = 0.04, .watts = 150};
+    gpu.python.while_busy = Code::Forward;
+  };
+  EXPECT_TRUE(contains(verdict(with_gaps_in(Code::OwnLoop, small_kernels)), "host-bound/single-thread"));
+  EXPECT_EQ(verdict(with_gaps_in(Code::Forward, small_kernels)), "launch-bound");
+}
+
 TEST(StackCauses, TwoLargeCausesEachGetTheirOwnTime) {
   const auto diagnosis = with_gaps_in(
       Code::Logging,

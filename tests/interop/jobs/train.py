@@ -5,12 +5,12 @@ import gc
 import itertools
 import logging
 import os
-import socket
 import time
 from pathlib import Path
 
 import torch
 import torch.distributed as dist
+from parts import RemoteHandler, ask
 
 STEP_SECONDS = 0.1
 
@@ -19,12 +19,6 @@ def compute(seconds):
     done = time.thread_time() + seconds
     while time.thread_time() < done:
         sum(range(1000))
-
-
-def ask(port):
-    """With a timeout, as HTTP clients have. Python then waits in poll(), just as it does on the loader's queues."""
-    with socket.create_connection(("127.0.0.1", port), timeout=60) as connection:
-        connection.recv(1)
 
 
 class Batches(torch.utils.data.Dataset):
@@ -46,15 +40,6 @@ class Batches(torch.utils.data.Dataset):
 
     def start_worker(self, _):
         time.sleep(self.options.worker_start)
-
-
-class RemoteHandler(logging.Handler):
-    def __init__(self, port):
-        super().__init__()
-        self.port = port
-
-    def emit(self, record):
-        ask(self.port)
 
 
 def mark(rank, word):
