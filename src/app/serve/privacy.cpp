@@ -48,7 +48,7 @@ class AnonymousSource final : public WrappedSource {
     auto sample = WrappedSource::next();
     if (!sample || !*sample) return sample;
     for (Observation& observation : (*sample)->observations) {
-      if (!access_.owns(observation.entity->user)) observation.stacks.reset();
+      observation.stacks.reset();  // their own too, since we may have read files that they cannot
       make_anonymous(observation.entity, access_);
       make_anonymous(observation.summary, access_);
     }

@@ -6,7 +6,7 @@ namespace gpuwhy::collect::python {
 namespace {
 
 constexpr Duration kStaysTheDriver = 60s;  // after it was last seen to use the GPU
-constexpr Duration kAsleepForGood = 2s;
+constexpr Duration kLongSleep = 150ms;
 constexpr Duration kFirstSearchPause = 20ms;  // it grows while nothing is found
 constexpr Duration kLongestSearchPause = 3s;
 constexpr size_t kMostThreadsSearched = 64;
@@ -90,7 +90,7 @@ std::optional<ThreadLook> DrivingThread::look(Time now) {
   if (uses_the_gpu(*look)) worked_at_ = now;
   if (std::exchange(last_stack_, look->stack) != look->stack || look->state != ThreadState::Asleep) same_since_ = now;
   // One that is not known to use the GPU is followed only until one is. One that has ended may have left its state.
-  const bool is_in_doubt = is_on_main() ? waits_for_others(*look) || now - same_since_ >= kAsleepForGood : true;
+  const bool is_in_doubt = is_on_main() ? waits_for_others(*look) || now - same_since_ >= kLongSleep : true;
   const bool works = worked_at_ && now - *worked_at_ < kStaysTheDriver && !look->stack->frames.empty();
   if (works || !is_in_doubt || now < next_search_ || !search(is_on_main() && only_joins(*look), now)) return look;
   return python_.look_at(thread_, os_thread_.state(), now);

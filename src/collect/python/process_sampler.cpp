@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/text.h"
+
 namespace gpuwhy::collect::python {
 namespace {
 
@@ -20,10 +22,14 @@ StackPtr from_the_workers_loop(const StackPtr& stack) {
   return loop == frames.end() ? stack : make_stack({loop, frames.end()});
 }
 
-// In these it waits for something else, whoever runs Python meanwhile.
+// Whoever runs Python meanwhile. PyTorch spins while it waits for the GPU, so a lock on such a line is the GIL. JAX
+// sleeps.
 bool has_its_own_reason_to_wait(const ThreadLook& look) {
+  using enum Activity;
   const Activity activity = activity_of(*look.stack, look.state);
-  return activity != Activity::OwnCode && activity != Activity::ForwardBackward && activity != Activity::Optimizer;
+  if (activity != GpuWait) return activity != OwnCode && activity != ForwardBackward && activity != Optimizer;
+  const Frame& innermost = *look.stack->frames.back();
+  return contains(innermost.file, "/jax/") || contains(innermost.source, "block_until_ready");
 }
 
 }  // namespace
@@ -60,7 +66,9 @@ std::optional<ThreadLook> ProcessSampler::look_at_a_worker(Time now) {
   const size_t count = std::min(workers_.size(), kMostWorkers);
   Worker& worker = workers_[workers_.size() - 1 - turn_++ % count];
   if (!worker.python && worker.attempts < kMostAttempts) {
-    auto attached = PythonProcess::attach(*worker.process, open_memory_);
+    Entity process = *worker.process;
+    process.started = process_->started;  // a fork runs the code that its parent read
+    auto attached = PythonProcess::attach(process, open_memory_);
     worker.attempts = attached.access == StackAccess::NotTried ? worker.attempts + 1 : kMostAttempts;
     worker.python = std::move(attached.process);
     worker.thread = OsThread(*worker.process->pid, *worker.process->pid);

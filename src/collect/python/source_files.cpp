@@ -18,7 +18,7 @@ namespace {
 
 constexpr size_t kLargestFile = 1 << 20;
 constexpr size_t kMostBytesKept = 1 << 20;
-constexpr Duration kClockSlack = 2s;  // between a file's time and a process's
+constexpr Duration kClockSlack = 50ms;  // between a file's time and a process's
 
 }  // namespace
 
@@ -31,8 +31,10 @@ std::string SourceFiles::read(const std::string& file) const {
   struct stat info{};
   struct stat owner{};
   if (!handle || fstat(handle.get(), &info) != 0 || stat(process.c_str(), &owner) != 0) return {};
-  const bool is_theirs_to_read = owner.st_uid == geteuid() || owner.st_uid == info.st_uid;
-  const bool is_unchanged = Time{std::chrono::seconds(info.st_mtime)} <= started_ + kClockSlack;
+  const bool is_theirs_to_read =
+      owner.st_uid == geteuid() || owner.st_uid == info.st_uid || (info.st_mode & S_IROTH) != 0;
+  const bool is_unchanged =
+      Time{std::chrono::seconds(info.st_mtim.tv_sec) + Duration{info.st_mtim.tv_nsec / 1000}} <= started_ + kClockSlack;
   if (!S_ISREG(info.st_mode) || !is_theirs_to_read || !is_unchanged ||
       !os::read_link(opened).value_or("").ends_with(".py"))
     return {};

@@ -21,6 +21,14 @@ constexpr int32_t kMostBytecodeCopies = 1 << 16;
 // is freed when it ends, and another soon has its address.
 constexpr Duration kLasting = 1s;
 
+// The part within a package says what a frame does, and is no secret.
+std::string path_to_show(std::string_view file) {
+  if (is_inductors(file)) return "<inductor>";
+  std::string_view kept = path_in_package(file);
+  if (kept.size() == file.size()) kept = origin_of(file) == Origin::Framework ? base_name(file) : "";
+  return shortened(masked_text(file.substr(0, file.size() - kept.size())) + std::string(kept), kLongestPath);
+}
+
 }  // namespace
 
 std::optional<StackReader::CodeHeader> StackReader::read_header(Address address) {
@@ -110,13 +118,9 @@ FramePtr StackReader::frame_at(Code& code, int64_t offset) {
   const auto table = memory.bytes(code.header.line_table + layout.object.bytes_data, static_cast<size_t>(*size));
   if (!table) return nullptr;
   const int line = line_at(layout.minor, *table, code.header.first_line, offset);
-  // The part within a package says what a frame does, and is no secret.
-  const Origin origin = origin_of(code.file);
-  const std::string_view in_package = origin == Origin::Own ? std::string_view() : path_in_package(code.file);
-  const std::string file = masked_text(std::string_view(code.file).substr(0, code.file.size() - in_package.size()));
   ++frames_kept_;
-  return code.frames[offset] = make_frame(code.name, shortened(file + std::string(in_package), kLongestPath), line,
-                                          origin >= Origin::Package ? source_(code.file, line) : "");
+  return code.frames[offset] = make_frame(code.name, path_to_show(code.file), line,
+                                          origin_of(code.file) >= Origin::Package ? source_(code.file, line) : "");
 }
 
 StackPtr StackReader::read(Address thread, bool runs_python, Time now) {

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 namespace gpuwhy::diagnose {
 namespace {
 
 constexpr double kTrainingShare = 0.20;  // of the GPU's work; with less outside of them, the evaluations are the job
-constexpr int kSharpness = 8;            // see odds_of_idle()
 constexpr double kFewestWorkerSeconds = 0.1;
 
 // One evaluation, or a function of that name that every step calls, is told as whatever it does.
@@ -24,35 +24,62 @@ bool validates_now_and_then(const Profile& profile) {
 
 // Within a partly busy reading, nothing shows when the GPU was idle. So the idle time goes first to what launches no
 // kernels, and last to waiting for them. Own code that has let go of the GIL may be waiting for them too.
-double odds_by_activity(Activity activity, ThreadState state) {
+double odds_by_activity(const Profile::Entry& entry) {
   using enum Activity;
+  const Activity activity = activity_of(*entry.stack, entry.state);
   if (activity == GpuWait) return 0.001;
   if (activity == ForwardBackward || activity == Optimizer || activity == Collective) return 1;
-  if (activity == OwnCode) return state == ThreadState::Python ? 150 : 15;
-  return 1000;
+  if (activity != OwnCode) return 1000;
+  if (entry.state == ThreadState::Python) return 150;
+  // With no text, even .item() would not show.
+  return entry.stack->frames.empty() || entry.stack->own_frame()->source.empty() ? 2 : 15;
 }
 
-// A stack that falls in the idler readings is the likelier cause. Readings blur that, and the power undoes the blur.
-// Where they are all alike it changes nothing.
-double odds_of_idle(const Profile::Entry& entry, double mean_idle) {
-  if (entry.partial_idle_seconds <= 0) return 0;
-  return odds_by_activity(activity_of(*entry.stack, entry.state), entry.state) *
-         std::pow(entry.partial_idle_seconds / entry.partial_seconds / mean_idle, kSharpness);
+// The partly busy time of some entries together.
+struct Partial {
+  double seconds = 0;
+  double idle = 0;
+  double timed = 0;
+  double early = 0;
+
+  void add(const Profile::Entry& entry) {
+    seconds += entry.partial_seconds;
+    idle += entry.partial_idle_seconds;
+    timed += entry.timed_seconds;
+    early += entry.early_seconds;
+  }
+};
+
+// A line that falls in the idler readings, or soon after a wait for the GPU, is the likelier cause. Readings and
+// sampling blur both, and the powers undo the blur. Where all lines are alike they change nothing.
+double odds_by_timing(const Partial& line, const Partial& all) {
+  constexpr double kDoubt = 0.1;  // seconds of samples like everyone's, so that a handful proves little
+  if (line.idle <= 0) return 0;
+  const double by_readings = std::pow(line.idle / line.seconds / (all.idle / all.seconds), 8);
+  if (all.early <= 0 || all.early >= all.timed) return by_readings;
+  const double usual = all.early / all.timed;
+  const double early = (line.early + kDoubt * usual) / (line.timed + kDoubt);
+  return by_readings * std::pow(early / (1 - early) / (usual / (1 - usual)), 3);
 }
 
 // Each entry's idle share of its partial time. The odds are scaled alike until the idle time adds up.
 std::vector<double> partial_idle_shares(const std::vector<const Profile::Entry*>& entries) {
-  double seconds = 0;
-  double idle = 0;
+  const auto line_of = [](const Profile::Entry& entry) {
+    const FramePtr own = entry.stack->own_frame();
+    return std::pair(own ? own->hash : 0, activity_of(*entry.stack, entry.state));
+  };
+  Partial all;
+  std::map<std::pair<uint64_t, Activity>, Partial> lines;
   for (const Profile::Entry* entry : entries) {
-    seconds += entry->partial_seconds;
-    idle += entry->partial_idle_seconds;
+    all.add(*entry);
+    lines[line_of(*entry)].add(*entry);
   }
   std::vector<double> shares(entries.size());
-  if (idle <= 0) return shares;
+  if (all.idle <= 0) return shares;
   std::vector<double> odds;
   odds.reserve(entries.size());
-  for (const Profile::Entry* entry : entries) odds.push_back(odds_of_idle(*entry, idle / seconds));
+  for (const Profile::Entry* entry : entries)
+    odds.push_back(odds_by_activity(*entry) * odds_by_timing(lines[line_of(*entry)], all));
   double low = -50;  // the scale's logarithm
   double high = 50;
   for (int halving = 0; halving < 32; ++halving) {
@@ -62,7 +89,7 @@ std::vector<double> partial_idle_shares(const std::vector<const Profile::Entry*>
       shares[i] = scale * odds[i] / (1 + scale * odds[i]);
       given += shares[i] * entries[i]->partial_seconds;
     }
-    (given > idle ? high : low) = (low + high) / 2;
+    (given > all.idle ? high : low) = (low + high) / 2;
   }
   return shares;
 }

@@ -4,6 +4,7 @@
 #include <ranges>
 #include <set>
 
+#include "base/digest.h"
 #include "diagnose/thresholds.h"
 
 namespace gpuwhy::diagnose {
@@ -14,7 +15,7 @@ constexpr Duration kNearReading = 1500ms;  // a reading of one instant speaks fo
 constexpr double kClearWork = 0.15;        // utilization; making or destroying a context reads less
 constexpr Duration kNewSpell = 400ms;      // without an activity; less is a step within one checkpoint or evaluation
 
-Profile::Entry entry_for(const StackSample& sample, double utilization) {
+Profile::Entry entry_for(const StackSample& sample, double utilization, std::optional<bool> is_early) {
   const double seconds = to_seconds(sample.span);
   Profile::Entry entry{sample.stack, sample.role, sample.state, seconds};
   if (utilization < threshold::kNoWork) {
@@ -22,6 +23,8 @@ Profile::Entry entry_for(const StackSample& sample, double utilization) {
   } else if (utilization < 1) {
     entry.partial_seconds = seconds;
     entry.partial_idle_seconds = seconds * (1 - utilization);
+    entry.timed_seconds = is_early ? seconds : 0;
+    entry.early_seconds = is_early.value_or(false) ? seconds : 0;
   }
   return entry;
 }
@@ -31,6 +34,22 @@ void count_spell(const StackSample& sample, Time& last_seen, int& spells) {
 }
 
 }  // namespace
+
+void StackJoiner::WaitCycle::observe(const StackSample& sample) {
+  constexpr double kSmoothing = 0.25;
+  const bool waits = activity_of(*sample.stack, sample.state) == Activity::GpuWait;
+  if (!std::exchange(is_waiting_, waits) || waits) return;
+  const Time ended = sample.time - sample.span / 2;
+  if (const auto before = std::exchange(wait_ended_, ended))
+    seconds_ = std::lerp(seconds_, to_seconds(ended - *before), seconds_ > 0 ? kSmoothing : 1);
+}
+
+std::optional<bool> StackJoiner::WaitCycle::is_early(const StackSample& sample, double utilization) const {
+  constexpr double kLongestCycle = 2;  // seconds; the readings themselves show longer steps
+  if (is_waiting_ || !wait_ended_ || seconds_ <= 0 || seconds_ > kLongestCycle) return std::nullopt;
+  const double since = to_seconds(sample.time - *wait_ended_);
+  return since <= 2 * seconds_ ? std::optional(since < seconds_ * (1 - utilization)) : std::nullopt;
+}
 
 void StackJoiner::add(const Sample& sample) {
   for (const Observation& observation : sample.observations) {
@@ -47,13 +66,22 @@ void StackJoiner::add(const Sample& sample) {
   }
 }
 
-Profile StackJoiner::join(const Stacks& stacks, Gpu& gpu) {
-  Profile::Totals totals{stacks.access, stacks.python_version};
-  std::vector<Profile::Entry> entries;
+Profile StackJoiner::join(const Stacks& stacks, uint64_t process, Gpu& gpu) {
   const auto is_work = [](const Reading& one) { return one.value >= kClearWork; };
   const auto first_work = std::ranges::find_if(gpu.utilization, is_work);
   const auto after_work = std::ranges::find_if(std::views::reverse(gpu.utilization), is_work).base();
-  totals.worked = first_work != gpu.utilization.end();
+  const bool has_worked = gpu.worked_for == process;
+  const auto when_at = [&](auto reading) {
+    using enum Profile::When;
+    return reading < first_work && !has_worked ? OutsideWork : reading < after_work ? DuringWork : SinceLastWork;
+  };
+  Profile::Totals totals{stacks.access, stacks.python_version};
+  totals.first_process = totals.last_process = process;
+  totals.first_works = first_work != gpu.utilization.end();
+  if (totals.first_works) gpu.worked_for = process;
+  Stat load;
+  for (const Reading& one : gpu.utilization) load.merge(Stat::of(one.value, 1));
+  std::vector<Profile::Entry> entries;
   auto reading = gpu.utilization.begin();
   for (size_t i = 0; i < stacks.samples.size(); ++i) {
     const StackSample& sample = stacks.samples[i];
@@ -64,12 +92,10 @@ Profile StackJoiner::join(const Stacks& stacks, Gpu& gpu) {
     // The thread that it waits for stands in its place.
     const bool is_replaced = sample.role == ThreadRole::Main && i + 1 < stacks.samples.size() &&
                              stacks.samples[i + 1].role == ThreadRole::GilHolder;
-    using enum Profile::When;
-    if (!is_replaced) {
-      entries.emplace_back(entry_for(sample, reading->value)).when = reading < first_work   ? BeforeWork
-                                                                     : reading < after_work ? DuringWork
-                                                                                            : AfterWork;
-    }
+    if (!is_replaced && sample.role <= ThreadRole::GilHolder) gpu.cycle.observe(sample);
+    if (!is_replaced)
+      entries.emplace_back(entry_for(sample, reading->value, gpu.cycle.is_early(sample, load.mean()))).when =
+          when_at(reading);
     if (sample.role != ThreadRole::Main) continue;
     totals.seconds += to_seconds(sample.span);
     if (sample.stack->activity == Activity::Checkpoint) count_spell(sample, gpu.last_checkpoint, totals.checkpoints);
@@ -87,7 +113,7 @@ void StackJoiner::add_profiles(Window& window) {
     const auto stacks = processes_.find(gpu_window.processes.front().process->id);
     if (stacks == processes_.end()) continue;
     on_a_gpu.insert(stacks->first);
-    gpu_window.profile = join(stacks->second, gpus_[gpu_window.gpu->id]);
+    gpu_window.profile = join(stacks->second, stable_hash(stacks->first), gpus_[gpu_window.gpu->id]);
   }
   for (auto& [id, gpu] : gpus_) {
     if (!gpu.utilization.empty()) gpu.joined_until = gpu.utilization.back().time;

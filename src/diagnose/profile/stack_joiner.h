@@ -20,14 +20,31 @@ class StackJoiner {
   bool is_active() const { return !processes_.empty(); }
 
  private:
+  // A wait for the GPU ends when its queue is empty. So a step's idle time comes first after that, which tells the
+  // code that leaves the GPU idle from the code that overlaps its work, even within one reading.
+  class WaitCycle {
+   public:
+    void observe(const StackSample& sample);
+
+    // Nothing unless the loop waits regularly.
+    std::optional<bool> is_early(const StackSample& sample, double utilization) const;
+
+   private:
+    bool is_waiting_ = false;
+    std::optional<Time> wait_ended_;
+    double seconds_ = 0;  // from the end of one wait to that of the next, smoothed
+  };
+
   struct Gpu {
     std::vector<Reading> utilization;  // not yet joined
     Time joined_until = Time::min();
     Time last_checkpoint;
     Time last_validation;
+    uint64_t worked_for = 0;  // the process
+    WaitCycle cycle;
   };
 
-  static Profile join(const Stacks& stacks, Gpu& gpu);
+  static Profile join(const Stacks& stacks, uint64_t process, Gpu& gpu);
 
   std::map<std::string, Gpu> gpus_;
   std::map<std::string, Stacks> processes_;

@@ -35,6 +35,12 @@ double idle_seconds_of(std::span<const StackTime> stacks) {
   return idle;
 }
 
+double idle_share_of(std::span<const StackTime> stacks, bool (*test)(const StackTime&)) {
+  double idle = 0;
+  for (const StackTime& time : stacks) idle += test(time) ? time.idle_seconds : 0;
+  return ratio(idle, idle_seconds_of(stacks)).value_or(0);
+}
+
 std::optional<Activity> main_activity_of(std::span<const StackTime> stacks) {
   std::map<Activity, double> idle;
   for (const StackTime& time : stacks) idle[time.activity] += time.idle_seconds;
@@ -55,6 +61,10 @@ void add_where(Finding& finding, std::span<const StackTime> stacks, double share
   finding.where = hot_spots(stacks, share, process.rank);
   if (!finding.where.empty() && !finding.facts.has(Fact::User)) finding.facts.set(Fact::User, process.user);
   if (const auto activity = main_activity_of(stacks)) finding.facts.set(Fact::Activity, name_of(*activity));
+  if (idle_share_of(stacks, [](const StackTime& time) { return time.step == Step::WaitForTask; }) >= 0.5)
+    finding.facts.set(Fact::WaitsFor, "task");
+  if (idle_share_of(stacks, [](const StackTime& time) { return time.step == Step::WaitForItem; }) >= 0.5)
+    finding.facts.set(Fact::WaitsFor, "item");
 }
 
 void add_where(Finding& finding, const GpuWindow& window) {

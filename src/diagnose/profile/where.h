@@ -11,6 +11,9 @@ using StackTimes = std::vector<StackTime>;
 
 double idle_seconds_of(std::span<const StackTime> stacks);
 
+// The share of it in those that pass the test.
+double idle_share_of(std::span<const StackTime> stacks, bool (*test)(const StackTime&));
+
 // The activity with most of their idle time, if it has at least half.
 std::optional<Activity> main_activity_of(std::span<const StackTime> stacks);
 

@@ -5,11 +5,13 @@
 #include "diagnose/notes.h"
 #include "diagnose/resolve/grouping.h"
 #include "diagnose/resolve/overrule.h"
+#include "diagnose/resolve/waiting_ranks.h"
 
 namespace gpuwhy::diagnose {
 namespace {
 
 std::vector<Loss> apportion_and_group(Findings& findings, const Run& run) {
+  fold_waiting_ranks(findings);
   add_waiting_peers(findings, run);
   std::vector<Loss> losses = apportion_losses(findings, run);
   findings = group_alike(std::move(findings), run);

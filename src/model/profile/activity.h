@@ -31,6 +31,8 @@ enum class Step : uint8_t {
   Fetch,         // a DataLoader runs the data set's code in this thread
   Read,          // data or weights, with no DataLoader
   CopyToGpu,     // which first waits for the GPU's queue to drain
+  WaitForTask,   // in the user's code, for a future or a pool
+  WaitForItem,   // on a queue, or in an event loop: for its own data, or for a request
 };
 
 std::string_view name_of(Activity activity);

@@ -80,12 +80,16 @@ constexpr auto kRules = std::to_array<FrameRule>({
     {"/tqdm/std.py", "update refresh display write set_postfix set_description", Logging},
 
     // Python
+    {"/concurrent/futures/_base.py /multiprocessing/pool.py", "result next get wait as_completed", OwnCode, UntilOwnCode, Step::WaitForTask},
+    {"/queue.py /multiprocessing/queues.py /multiprocessing/connection.py", "get recv", OwnCode, UntilOwnCode, Step::WaitForItem},
+    {"/asyncio/base_events.py /asyncio/runners.py /socketserver.py /socket.py /zmq/", "_run_once run serve_forever accept poll recv recv_multipart recv_pyobj", OwnCode, UntilOwnCode, Step::WaitForItem},
     {"importlib._bootstrap> /importlib/_bootstrap.py", "_find_and_load", Import, UntilOwnCode},
 
     // The usual names in the user's own code
     {"", "validate validation validate_model validate_epoch validate_one_epoch validation_epoch validation_loop "
          "run_validation val_epoch valid_epoch evaluate evaluation evaluate_model eval_model eval_epoch eval_loop "
          "run_eval run_evaluation do_eval estimate_loss", Validation},
+    {"", "get_batch load_batch next_batch read_batch fetch_batch", Data, UntilRule, Step::Read},
     {"", "save_checkpoint save_ckpt save_model save_state save_snapshot", Checkpoint, All},
     {"", "log_metrics log_scalars log_stats log_step log_images log_results", Logging},
 });
@@ -138,12 +142,19 @@ bool is_in_a_checkout(std::string_view file) {
 
 }  // namespace
 
+bool is_inductors(std::string_view file) {
+  constexpr size_t kHashedName = 55;  // "c", 51 characters of base 32, and ".py"
+  const std::string_view name = base_name(file);
+  return contains(file, "/torchinductor_") ||
+         (name.size() == kHashedName && name.starts_with('c') && !contains(name, "_"));
+}
+
 Origin origin_of(std::string_view file) {
   if (const std::string_view rest = in_installed_package(file); !rest.empty())
     return lists(kFrameworks, rest.substr(0, rest.find('/'))) ? Origin::Framework : Origin::Package;
   if (is_in_a_checkout(file)) return Origin::Framework;
-  const bool is_generated = (file.starts_with('<') && !contains_any(file, {"<stdin>", "<ipython-input"})) ||
-                            contains(file, "/torchinductor_");
+  const bool is_generated =
+      (file.starts_with('<') && !contains_any(file, {"<stdin>", "<ipython-input"})) || is_inductors(file);
   const bool is_a_launcher = contains(file, "/bin/") && !contains(base_name(file), ".");
   return is_generated || is_a_launcher || !in_standard_library(file).empty() ? Origin::Python : Origin::Own;
 }

@@ -29,6 +29,9 @@ enum class Origin : uint8_t {
   Own,
 };
 
+// Whether torch.compile has generated it.
+bool is_inductors(std::string_view file);
+
 Origin origin_of(std::string_view file);
 
 // Null if there is none.

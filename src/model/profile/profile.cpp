@@ -19,9 +19,7 @@ void add_up_alike(Entries& entries) {
       unlike.push_back(std::move(entry));
       continue;
     }
-    for (const auto member : {&Profile::Entry::seconds, &Profile::Entry::paused_seconds,
-                              &Profile::Entry::partial_seconds, &Profile::Entry::partial_idle_seconds})
-      unlike.back().*member += entry.*member;
+    for (const auto member : Profile::kTimes) unlike.back().*member += entry.*member;
   }
   entries = std::move(unlike);
 }
@@ -55,25 +53,26 @@ void Profile::merge(const Profile& later) {
     return;
   }
   Entries entries = data_->entries;
-  const bool worked = data_->totals.worked;
-  const When between = later.totals().worked ? When::DuringWork : When::AfterWork;
+  const Totals& before = data_->totals;
+  const bool goes_on = later.totals().first_process == before.last_process && later.totals().first_works;
+  const bool has_ended = later.totals().last_process != before.last_process;
   for (Entry& entry : entries) {
-    if (entry.when == When::AfterWork) entry.when = between;
+    if (entry.when == When::SinceLastWork && (goes_on || has_ended))
+      entry.when = goes_on ? When::DuringWork : When::OutsideWork;
   }
-  for (const Entry& entry : later.entries()) {
-    if (entries.emplace_back(entry).when == When::BeforeWork && worked) entries.back().when = between;
-  }
+  entries.insert(entries.end(), later.entries().begin(), later.entries().end());
   // A process that has been read cannot be once it exits, which says nothing.
-  Totals totals = data_->totals.access == StackAccess::Read ? data_->totals : later.totals();
-  totals.seconds = data_->totals.seconds + later.totals().seconds;
-  totals.checkpoints = data_->totals.checkpoints + later.totals().checkpoints;
-  totals.validations = data_->totals.validations + later.totals().validations;
-  totals.worked = worked || later.totals().worked;
+  Totals totals = before.access == StackAccess::Read ? before : later.totals();
+  totals.seconds = before.seconds + later.totals().seconds;
+  totals.checkpoints = before.checkpoints + later.totals().checkpoints;
+  totals.validations = before.validations + later.totals().validations;
+  totals.first_process = before.first_process;
+  totals.last_process = later.totals().last_process;
+  totals.first_works = before.first_works || (goes_on && before.first_process == before.last_process);
   *this = Profile(std::move(entries), std::move(totals));
 }
 
 Profile Profile::during_work() const {
-  if (!totals().worked) return *this;
   Entries kept;
   Totals sums = totals();
   for (const Entry& entry : entries()) {
@@ -83,7 +82,7 @@ Profile Profile::during_work() const {
       sums.seconds -= entry.seconds;
     }
   }
-  return {std::move(kept), std::move(sums)};
+  return kept.empty() ? *this : Profile(std::move(kept), std::move(sums));
 }
 
 std::span<const Profile::Entry> Profile::entries() const { return data_ ? data_->entries : std::span<const Entry>(); }

@@ -16,6 +16,12 @@ uint64_t combined(uint64_t hash, uint64_t more) {
   return hash ^ (hash >> 29);
 }
 
+// A logger, a collective and a module may each wait on a queue of their own.
+bool is_a_wait_within(const FrameRule& rule, const Stack& stack) {
+  return rule.activity == Activity::OwnCode && rule.step != Step::None && stack.activity != Activity::OwnCode &&
+         stack.activity != Activity::Data;
+}
+
 void classify(Stack& stack) {
   RuleScope scope = RuleScope::UntilRule;
   for (const FramePtr& frame : stack.frames) {
@@ -27,7 +33,7 @@ void classify(Stack& stack) {
     if (scope == RuleScope::All) {
       // What the data set reads while it is fetched is part of the fetch.
       if (rule != nullptr && rule->activity == stack.activity && stack.step == Step::None) stack.step = rule->step;
-    } else if (rule != nullptr) {
+    } else if (rule != nullptr && !is_a_wait_within(*rule, stack)) {
       std::tie(stack.activity, stack.step, scope) = std::tie(rule->activity, rule->step, rule->scope);
     } else if (scope == RuleScope::UntilOwnCode && frame->origin == Origin::Own) {
       std::tie(stack.activity, stack.step, scope) = std::tuple(Activity::OwnCode, Step::None, RuleScope::UntilRule);
@@ -44,6 +50,10 @@ size_t find_site(const std::vector<FramePtr>& frames) {
   };
   size_t site = 0;
   for (size_t i = 0; i < frames.size(); ++i) {
+    // Whatever a compiler runs is its own affair.
+    if (frames[i]->rule != nullptr && frames[i]->rule->activity == Activity::Compile &&
+        origin_at(site) >= Origin::Package)
+      break;
     if (origin_at(i) >= origin_at(site)) site = i;
   }
   return site;

@@ -12,8 +12,7 @@ Profile mean_profile(const std::vector<const GpuWindow*>& gpus) {
   std::vector<Profile::Entry> entries;
   for (const GpuWindow* gpu : gpus) {
     for (Profile::Entry entry : gpu->profile.entries()) {
-      for (double* part : {&entry.seconds, &entry.paused_seconds, &entry.partial_seconds, &entry.partial_idle_seconds})
-        *part /= static_cast<double>(gpus.size());
+      for (const auto part : Profile::kTimes) entry.*part /= static_cast<double>(gpus.size());
       entries.push_back(std::move(entry));
     }
   }

@@ -20,9 +20,11 @@ constexpr double kFewestSeconds = 1;
 
 // Left out where the headline says it.
 std::string remark_on(const HotSpot& spot, const HotSpot& first) {
-  if (spot.role == ThreadRole::Worker) return "(in a worker)";
-  if (spot.role == ThreadRole::GilHolder) return "(in another thread)";
-  return spot.activity != first.activity ? sprint("({})", activity_phrase(spot.activity)) : "";
+  std::vector<std::string> remarks;
+  if (spot.role != ThreadRole::Main)
+    remarks.emplace_back(spot.role == ThreadRole::Worker ? "in a worker" : "in another thread");
+  if (spot.activity != first.activity) remarks.emplace_back(activity_phrase(spot.activity));
+  return remarks.empty() ? "" : sprint("({})", join(remarks, ", "));
 }
 
 std::string activities_phrase(const Profile& profile) {

@@ -177,6 +177,19 @@ void word_level_load(Writer& out) {
       graph_of_kernels(out.gpu()));
   if (!out.facts.has(Fact::ProcessCpu))
     out.advice("A loader that is late for every short step looks the same. {}", kSeeTheHost);
+  if (is_refused(stack_access_named(out.facts.text(Fact::StackAccess))))
+    out.evidence("Any other delay in each short step looks the same.");
+}
+
+void word_wait_for_peers(Writer& out) {
+  out.evidence("In that time it waits for the other ranks: one of them is late, or the network is slow.");
+  out.advice("Explain all of the job's ranks together, as with: gpuwhy explain ssh://HOST1 ssh://HOST2");
+}
+
+void word_wait_for_items(Writer& out) {
+  out.evidence("In that time it waits on a queue or in an event loop, and has nothing to work on.");
+  out.advice("If this serves requests, the traffic is light: batch them, or share the GPU.");
+  out.advice("If it waits for a loader of your own, give that more threads or processes.");
 }
 
 // Many causes fit gaps, and the advice must not pick one that the readings do not show.
@@ -187,11 +200,6 @@ void word_unexplained_gaps(Writer& out) {
     out.advice("{}", kSeeTheHost);
     return;
   }
-  if (out.facts.text(Fact::Activity) == name_of(Activity::Collective)) {
-    out.evidence("In that time it waits in a collective: another rank is late, or the network is slow.");
-    out.advice("Explain the job's other ranks too, as with: gpuwhy explain ssh://HOST1 ssh://HOST2");
-    return;
-  }
   if (out.facts.is(Fact::IsModelServer)) {
     out.evidence("It is a model server, so the gaps are probably a lack of requests.");
   } else {
@@ -199,9 +207,9 @@ void word_unexplained_gaps(Writer& out) {
                  percent(out[Fact::ProcessCpu]));
   }
   out.advice("If this serves requests, the traffic is light: batch them, or share the GPU.");
-  const std::string way = out.facts.is(Fact::IsModelServer) ? "" : how_to_get_stacks(out);
-  out.advice("If it is a batch job, it waits for something else, such as the network or a lock.{}{}",
-             way.empty() ? "" : " ", way);
+  const bool is_said_here = !out.facts.is(Fact::IsModelServer) && !out.facts.has(Fact::StackAccess);
+  out.advice("If it is a batch job, it waits for something else, such as the network or a lock.{}",
+             is_said_here && out.facts.has(Fact::Pid) ? " " + how_to_get_stacks(out) : "");
 }
 
 }  // namespace
@@ -242,6 +250,10 @@ void word<FindingId::Underused>(Writer& out) {
     out.evidence("Readings are about {} apart, which shows how much it is used but not how a job runs.",
                  human_duration(*interval));
     out.advice("To see why a job leaves it idle, run 'gpuwhy explain' on that machine while the job runs.");
+  } else if (out.facts.is(Fact::IsWaitingForPeers)) {
+    word_wait_for_peers(out);
+  } else if (out.facts.has(Fact::WaitsFor) && !out.facts.is(Fact::IsModelServer)) {
+    word_wait_for_items(out);
   } else if (pattern == "bursts") {
     out.evidence("Between pauses it is {} busy. The longest pause is {}.", percent(out[Fact::BurstUtilization]),
                  human_duration(out[Fact::LongestSeconds]));
@@ -253,6 +265,7 @@ void word<FindingId::Underused>(Writer& out) {
   } else {
     word_unexplained_gaps(out);
   }
+  if (out.facts.has(Fact::StackAccess) && !out.facts.is(Fact::IsModelServer)) advise_how_to_get_stacks(out);
 }
 
 template <>

@@ -17,12 +17,19 @@ bool has_stacks(const Writer& out) { return out.facts.has(Fact::AsleepShare); }
 bool is_in(const Writer& out, Activity activity) { return out.facts.text(Fact::Activity) == name_of(activity); }
 
 void word_blocked_loop(Writer& out) {
-  out.summary("The training loop waits for something other than its data: {}.", idle_phrase(out));
+  if (has_stacks(out) && out.facts.has(Fact::WaitsFor)) {
+    out.summary("Held back by a wait for background work: {}.", idle_phrase(out));
+    out.evidence("In that time the loop waits on a queue, a future or a pool, so whatever fills that is too slow.");
+    out.advice("If that is your own loader, give it more threads or processes, or make each batch cheaper.");
+    return;
+  }
   if (has_stacks(out)) {
+    out.summary("Held back by a wait in your code: {}.", idle_phrase(out));
     out.evidence("The loop is asleep in that time: it waits for a timer, a lock, a file or the network.");
     out.advice("Make that call less often, or hand it to a background thread, so that the next step can start.");
     return;
   }
+  out.summary("The training loop waits for something other than its data: {}.", idle_phrase(out));
   out.evidence("The process uses {} of a core, and {}.", percent(out[Fact::ProcessCpu]), loaders_phrase(out));
   out.advice("Look for logging, uploads, locks or sleeps in the loop. Do them less often, or in the background.");
 }
@@ -51,7 +58,8 @@ void word_busy_thread(Writer& out) {
     out.summary("Held back by your code: {}.", idle_phrase(out));
     out.evidence("In that time the loop computes on the CPU, and gives the GPU nothing to do.");
     out.advice(
-        "Take that work out of the loop: do it once beforehand, in the DataLoader's workers, or with tensors on the "
+        "Take that work out of the loop: do it once beforehand, in worker processes such as a DataLoader's, or with "
+        "tensors on the "
         "GPU.");
   }
 }

@@ -52,7 +52,10 @@ Wording wording_of(const Finding& finding) {
   };
   if (finding.alike && std::ranges::any_of(*finding.alike, reads_otherwise))
     out.evidence("The figures are those of {}; the others are alike.", gpu_label(out.gpu()));
-  if (finding.facts.has(Fact::Laggard)) {
+  if (finding.facts.has(Fact::Laggard) && finding.facts.is(Fact::HasIdlePeers)) {
+    out.evidence("{} of the same job {} for it: the cause is on {}.", gpus_label(finding.waiting_gpus),
+                 finding.waiting_gpus.size() == 1 ? "waits" : "wait", finding.facts.text(Fact::Laggard));
+  } else if (finding.facts.has(Fact::Laggard)) {
     out.evidence("{} of the same job {} fully busy, as ranks do while they wait: the cause is on {}.",
                  gpus_label(finding.waiting_gpus), finding.waiting_gpus.size() == 1 ? "reads" : "read",
                  finding.facts.text(Fact::Laggard));

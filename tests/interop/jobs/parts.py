@@ -1,4 +1,4 @@
-"""The data set, the model and the slow habits that the jobs share. Times are by the clock, so load does not change them."""
+"""The data set, the model and the slow habits that the jobs share. Times go by the clock, whatever the load."""
 
 import argparse
 import logging

@@ -1,6 +1,6 @@
 """Programs for the stack reader to read, on every version of Python. Each prints a line when it is ready."""
 
-import asyncio
+import asyncio  # noqa: F401 (far() uses it)
 import ctypes
 import gc
 import json

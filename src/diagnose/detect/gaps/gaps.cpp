@@ -12,6 +12,9 @@ namespace {
 constexpr double kGapEpisodeBridge = 30;  // a pause or a busy spell this short does not end the pattern
 constexpr double kFirstStep = 3;          // of unbroken work after its first window; more is not counted among the gaps
 
+constexpr double kMostOfTheRun = 0.75;
+constexpr double kNearlyAll = 0.95;
+
 struct GapsByCause {
   std::map<Cause, GapEpisodes> by_host;
   GapEpisodes with_stacks;  // these are split by cause only when they are reported
@@ -26,7 +29,7 @@ void add_if_a_pattern(const GpuWindow& episode, GapsByCause& gaps) {
   const auto span = work_span(episode);
   if (!span || span->seconds < threshold::kShortestRun || span->utilization >= threshold::kFullyBusy) return;
   if (episode.work_pattern.gaps < 2 && episode.work_pattern.partial < span->seconds / 2) return;
-  const bool has_stacks = stacks_show_the_gaps(episode, episode.profile.during_work());
+  const bool has_stacks = stacks_show_the_gaps(episode, span->seconds);
   if (!has_stacks && gaps_are_checkpoints(episode)) return;
   GapEpisodes& same_cause = has_stacks ? gaps.with_stacks : gaps.by_host[gap_cause(episode)];
   same_cause.episodes.add(episode);
@@ -55,19 +58,35 @@ Finding describe(FindingId id, Cause cause, const GapEpisodes& gaps, const GpuRu
                                     : describe_input_starved(cause, gaps, gpu, run);
 }
 
+// They speak only for the time that they saw, in which a process was at work.
 void report_by_stacks(const GapEpisodes& gaps, const GpuRun& gpu, const Run& run, Findings& findings) {
-  if (gaps.idle_seconds < least_loss(gpu) || gaps.episodes.count == 0) return;
+  constexpr double kFewestIdleSeconds = 0.5;  // some 25 samples
+  if (gaps.episodes.count == 0) return;
   const GpuWindow& total = gaps.episodes.total;
   // A blip of work while the model loads may have begun the first episode.
-  const Profile profile = (total.start < gpu.active.start ? gpu.active : total).profile.during_work();
-  for (const GapPart& part : causes_in_stacks(total, profile, least_loss(gpu) / gaps.idle_seconds)) {
-    const GapEpisodes own{gaps.episodes, gaps.seconds, gaps.idle_seconds * part.share, &part};
+  const bool is_the_whole_run = total.start < gpu.active.start || gaps.seconds >= kMostOfTheRun * gpu.active_seconds();
+  const Profile profile = (is_the_whole_run ? gpu.active : total).profile.during_work();
+  const double seconds = profile.totals().seconds;
+  const double idle = idle_seconds_of(time_by_stack(profile));
+  if (idle < std::max(least_loss(gpu), kFewestIdleSeconds)) return;
+  for (const GapPart& part : causes_in_stacks(total, profile, least_loss(gpu) / idle)) {
+    const GapEpisodes own{gaps.episodes, seconds, idle * part.share, &part};
     Finding& finding = findings.emplace_back(describe(part.id, part.cause, own, gpu, run));
     add_stack_facts(part, profile, finding.facts);
-    if (part.share == 1) continue;
-    finding.facts.set(Fact::TotalIdleShare, gaps.idle_share());
+    if (part.share >= kNearlyAll) continue;
+    finding.facts.set(Fact::TotalIdleShare, idle / seconds);
     finding.facts.erase({Fact::StepSeconds});
   }
+}
+
+// A GPU that counts as fully busy may still lose a tenth of its time, and then the line is worth knowing.
+void report_small_losses(const GpuRun& gpu, const Run& run, Findings& findings) {
+  if (!gpu.work || gpu.work->utilization < threshold::kFullyBusy || gpu.active.profile.empty() ||
+      !stacks_show_the_gaps(gpu.active, gpu.work->seconds))
+    return;
+  const size_t before = findings.size();
+  report_by_stacks({{gpu.active, gpu.active, 1}, gpu.work->seconds, gpu.work->idle_seconds()}, gpu, run, findings);
+  for (Finding& finding : std::span(findings).subspan(before)) finding.severity = Severity::Info;
 }
 
 class GapsDetector final : public Detector {
@@ -106,6 +125,7 @@ class GapsDetector final : public Detector {
       Finding& finding = findings.emplace_back(describe(finding_of(cause), cause, gaps, gpu, run));
       if (is_refused(gaps.episodes.total.profile.totals().access)) finding.confidence = lowered(finding.confidence);
     }
+    if (findings.size() == before) report_small_losses(gpu, run, findings);
     if (findings.size() > before || gaps_are_checkpoints(gpu.active) || is_only_graphics(gpu.active)) return;
     const GapEpisodes& unexplained = std::max(
         by_cause.by_host[Cause::None], by_cause.with_stacks,
@@ -140,8 +160,15 @@ Finding gap_finding(FindingId id, Cause cause, const GapEpisodes& gaps, const Gp
                    {Fact::ProcessCpu, total.host.mean(HostSignal::MainCpu)}};
   if (total.processes.empty()) return finding;
   add_process_facts(finding.facts, total.processes.front().described());
-  add_where(finding, gaps.part != nullptr ? gaps.part->stacks : time_by_stack_with_workers(total.profile.during_work()),
-            gaps.idle_share(), total);
+  const Profile profile = total.profile.during_work();
+  if (gaps.part != nullptr) {
+    add_where(finding, gaps.part->stacks, gaps.idle_share(), total);
+  } else {
+    const StackTimes stacks = time_by_stack_with_workers(profile);
+    add_where(finding, stacks, std::min(gaps.idle_share(), idle_seconds_of(stacks) / gaps.seconds), total);
+  }
+  const bool may_be_that = id == FindingId::Underused || cause == Cause::Sync || cause == Cause::SingleThread;
+  if (may_be_that && waits_for_peers(profile)) finding.facts.set(Fact::IsWaitingForPeers, true);
   finding.facts.set(Fact::IsShared, at_least(total.mean(Metric::ProcessCount), 1.5) && total.processes.size() > 1 &&
                                         !total.processes[1].client->graphics_only);
   return finding;

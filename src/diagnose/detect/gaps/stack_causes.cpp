@@ -10,22 +10,15 @@
 namespace gpuwhy::diagnose {
 namespace {
 
-constexpr double kFewestIdleSeconds = 0.5;  // some 25 samples
-constexpr double kEnoughSeconds = 20;       // of stacks, however long the gaps go on
-constexpr double kNeverMoves = 0.97;        // of the time in one sleep
-constexpr double kLaunching = 0.60;         // of the idle time in which the thread is busy
-constexpr double kWaitsForTheGpu = 0.15;    // of the time; without those waits it could get this far ahead
-constexpr double kRestarting = 0.40;        // of the wait for data, in starting and stopping workers
+constexpr double kEnoughSeconds = 20;     // of stacks, however long the gaps go on
+constexpr double kNeverMoves = 0.97;      // of the time in one sleep
+constexpr double kLaunching = 0.60;       // of the idle time in which the thread is busy
+constexpr double kWaitsForTheGpu = 0.15;  // of the time; without those waits it could get this far ahead
+constexpr double kRestarting = 0.40;      // of the wait for data, in starting and stopping workers
 
 enum class Kind : uint8_t { Data, Busy, Blocked, Logging, Sync, Gc, Compile, NotOurs };
 
 using Test = bool (*)(const StackTime&);
-
-double idle_share_of(const StackTimes& stacks, Test test) {
-  double idle = 0;
-  for (const StackTime& time : stacks) idle += test(time) ? time.idle_seconds : 0;
-  return ratio(idle, idle_seconds_of(stacks)).value_or(0);
-}
 
 double time_share_of(const StackTimes& stacks, Test test) {
   double all = 0;
@@ -44,21 +37,22 @@ bool launches(const StackTime& time) {
   return time.activity == Activity::ForwardBackward || time.activity == Activity::Optimizer;
 }
 
-bool shows_training(const StackTime& time) {
-  const auto is_backward = [](const FramePtr& frame) {
+bool is_in_backward(const StackTime& time) {
+  return std::ranges::any_of(time.stack->frames, [](const FramePtr& frame) {
     return frame->rule != nullptr && frame->function == "backward";
-  };
-  return time.activity == Activity::Optimizer || time.step == Step::WaitForWorkers || time.step == Step::Fetch ||
-         std::ranges::any_of(time.stack->frames, is_backward);
+  });
 }
 
-// As a server does between requests.
+bool shows_training(const StackTime& time) {
+  return time.activity == Activity::Optimizer || time.step == Step::WaitForWorkers || time.step == Step::Fetch ||
+         is_in_backward(time);
+}
+
+// As a server does between requests, and a main thread while others serve them.
 bool waits_to_be_called(const StackTime& time) {
-  if (time.stack->frames.empty()) return false;
-  const Frame& innermost = *time.stack->frames.back();
-  const std::string_view file = path_in_package(innermost.file);
-  return is_one_of(file, {"selectors.py", "threading.py", "multiprocessing/connection.py", "asyncio/runners.py"}) ||
-         file.starts_with("zmq/") || innermost.function == "accept";
+  const auto& frames = time.stack->frames;
+  return time.step == Step::WaitForItem ||
+         (time.step == Step::None && !frames.empty() && path_in_package(frames.back()->file) == "threading.py");
 }
 
 Kind kind_of(const StackTime& time, bool trains) {
@@ -150,16 +144,20 @@ void add_to(GapPart& part, const GapPart& more) {
 
 }  // namespace
 
-bool stacks_show_the_gaps(const GpuWindow& episodes, const Profile& profile) {
-  if (episodes.profile.totals().seconds < std::min(episodes.seconds / 2, kEnoughSeconds) ||
-      runs_a_model_server(episodes))
+bool stacks_show_the_gaps(const GpuWindow& episode, double seconds) {
+  if (episode.profile.totals().seconds < std::min(seconds / 4, kEnoughSeconds) || runs_a_model_server(episode))
     return false;
-  const StackTimes stacks = time_by_stack(profile);
+  const Profile profile = episode.profile.during_work();
   // If it sleeps on while the GPU works, then threads of a library or other processes drive that.
-  const bool never_moves = std::ranges::any_of(stacks, [&](const StackTime& time) {
+  return std::ranges::none_of(time_by_stack(profile), [&](const StackTime& time) {
     return time.activity == Activity::OwnCode && sleeps(time) && time.seconds >= kNeverMoves * profile.totals().seconds;
   });
-  return idle_seconds_of(stacks) >= kFewestIdleSeconds && !never_moves;
+}
+
+bool waits_for_peers(const Profile& profile) {
+  return idle_share_of(time_by_stack(profile), [](const StackTime& time) {
+           return time.activity == Activity::Collective || (sleeps(time) && is_in_backward(time));
+         }) >= 0.5;
 }
 
 std::vector<GapPart> causes_in_stacks(const GpuWindow& episodes, const Profile& profile, double least_share) {

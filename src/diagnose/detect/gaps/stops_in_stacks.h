@@ -7,7 +7,7 @@ namespace gpuwhy::diagnose {
 
 // The stops that a job's stacks show for checkpoints, or for evaluations. They need no writes and no regular interval.
 struct StopsInStacks {
-  StopsInStacks(const GpuRun& gpu, Activity activity);
+  StopsInStacks(const GpuRun& of, Activity activity);
 
   // With their time, count and lines. Nothing unless they recur, and take `least_share` of the run.
   std::optional<Finding> finding(FindingId id, double least_share, double warning_share) const;

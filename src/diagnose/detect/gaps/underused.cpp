@@ -149,6 +149,7 @@ std::optional<Finding> describe_underused(const GapEpisodes& unexplained, const 
   const bool is_light_traffic = runs_a_model_server(gpu.active) && pattern != "offload";
   finding.severity = low && lasting && !maybe_a_desktop && !is_light_traffic ? Severity::Warning : Severity::Info;
   finding.confidence = gpu.active.host.has(HostSignal::MainCpu) ? Confidence::Medium : Confidence::Low;
+  if (is_refused(gpu.active.profile.totals().access)) finding.confidence = lowered(finding.confidence);
   finding.speedup.reset();  // there may be no more work to do
   finding.facts.set({{Fact::Pattern, pattern}, {Fact::ReadingInterval, coarse_interval(gpu.active)}});
   if (gpu.active.metrics.has(Metric::MemoryUsed) && !coarse) finding.facts.set(Fact::IsSeparateRuns, separate_runs);

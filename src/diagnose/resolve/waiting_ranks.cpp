@@ -1,0 +1,37 @@
+#include "diagnose/resolve/waiting_ranks.h"
+
+#include <map>
+
+namespace gpuwhy::diagnose {
+
+void fold_waiting_ranks(Findings& findings) {
+  const auto waits = [](const Finding& finding) { return finding.facts.is(Fact::IsWaitingForPeers); };
+  std::map<JobKey, Finding*> slowest;
+  for (Finding& finding : findings) {
+    const bool holds_up = is_in(FindingFamily::Gaps, finding) && finding.id != FindingId::SlowStart &&
+                          finding.id != FindingId::Underused && !waits(finding) && !finding.job.empty();
+    if (!holds_up) continue;
+    Finding*& worst = slowest[finding.job];
+    if (worst == nullptr || finding.seconds_lost > worst->seconds_lost) worst = &finding;
+  }
+  std::vector<bool> folded;
+  folded.reserve(findings.size());
+  for (const Finding& finding : findings) {
+    const auto cause = waits(finding) ? slowest.find(finding.job) : slowest.end();
+    Finding* peer = cause != slowest.end() ? cause->second : nullptr;
+    // It must account for the wait.
+    folded.push_back(peer != nullptr && peer->gpus.front()->id != finding.gpus.front()->id &&
+                     peer->seconds_lost >= finding.seconds_lost / 2);
+    if (!folded.back()) continue;
+    if (!concerns(*peer, finding.gpus.front()->id)) peer->waiting_gpus.push_back(finding.gpus.front());
+    peer->seconds_waited = std::max(peer->seconds_waited, std::min(finding.seconds_lost, peer->seconds_lost));
+    peer->facts.set(Fact::HasIdlePeers, true);
+  }
+  Findings kept;
+  for (size_t i = 0; i < findings.size(); ++i) {
+    if (!folded[i]) kept.push_back(std::move(findings[i]));
+  }
+  findings = std::move(kept);
+}
+
+}  // namespace gpuwhy::diagnose
