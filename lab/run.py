@@ -27,7 +27,9 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Step]]:
     add("--gpuwhy", type=Path, default=LAB.parent / "build/gpuwhy", metavar="FILE", help="default: build/gpuwhy")
     add("--out", type=Path, default=Path("lab-results.tar.gz"), metavar="FILE", help="default: %(default)s")
     add("--gpu", type=int, metavar="N", help="the GPU's index in nvidia-smi (default: 0)")
-    add("--only", metavar="NAMES", help=f"only these steps, with commas between: {', '.join(names)}")
+    choose = parser.add_mutually_exclusive_group().add_argument
+    choose("--part", choices=plan.PARTS, default="gpu", help="which steps to run (default: %(default)s)")
+    choose("--only", metavar="NAMES", help=f"only these steps, with commas between: {', '.join(names)}")
     add("--limit", type=float, default=plan.LIMIT_SECONDS, metavar="SECONDS", help="end by then (default: %(default)s)")
     add("--cpu", action="store_true", help="use no GPU: run small workloads on the CPU, against the stand-in")
     add("--standin", type=Path, metavar="DIR", help="the stand-in's folder, such as build/standin")
@@ -41,7 +43,8 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Step]]:
         parser.error(f"{standin.SCENARIO_VARIABLE} is set, so the stand-in could be labelled as real hardware")
     if not (arguments.gpuwhy.is_file() and os.access(arguments.gpuwhy, os.X_OK)):
         parser.error(f"{arguments.gpuwhy} is not a program; run ./dev build, or give --gpuwhy")
-    chosen = names if arguments.only is None else arguments.only.split(",")
+    of_part = [step.name for step in plan.steps(arguments.cpu, arguments.part)]
+    chosen = of_part if arguments.only is None else arguments.only.split(",")
     if unknown := [name for name in chosen if name not in names]:
         parser.error(f"there is no step called '{unknown[0]}'; there are: {', '.join(names)}")
     try:

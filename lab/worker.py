@@ -1,6 +1,7 @@
 """Runs one workload until its standard input closes. runner/job.py starts it, and reads the files that it writes."""
 
 import argparse
+import ctypes
 import json
 import os
 import select
@@ -11,6 +12,13 @@ from pathlib import Path
 import torch
 from workloads import PROGRAMS
 from workloads.device import Device
+
+PR_SET_PTRACER = 0x59616D61
+
+
+def let_the_lab_read_stacks() -> None:
+    """Under Yama, `gpuwhy record` could not: it is our sibling. Without Yama the call fails, and is not needed."""
+    ctypes.CDLL(None).prctl(PR_SET_PTRACER, *map(ctypes.c_ulong, (os.getppid(), 0, 0, 0)))
 
 
 def told_to_stop() -> bool:
@@ -23,6 +31,7 @@ def main() -> None:
     parser.add_argument("--activity-file", type=Path, help="run on the CPU, and drive the stand-in GPU through this")
     arguments = parser.parse_args()
 
+    let_the_lab_read_stacks()
     Path("job.pid").write_text(f"{os.getpid()}\n")
     torch.set_num_threads(1)
     torch.manual_seed(0)

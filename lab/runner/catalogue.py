@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from math import inf
 
 # The findings that are about a job. Those about the machine (power, heat, faults) are not a label's to rule out.
 JOB_FINDINGS = (
@@ -31,6 +32,8 @@ class Truth:
     cause: str | None = None
     suspected_after: float = 0
     confirmed_after: float = 0
+    where: dict[str, str] = field(default_factory=dict)  # keys of the first entry of its `where`
+    least_part: float = 0  # that entry's part of all of `where`
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,10 @@ class Workload:
     truth: Truth | None = None
     other_states: tuple[str, ...] = ()  # as fair a headline as `state`
     tolerated: tuple[str, ...] = ()  # findings that are neither required nor wrong
+    ruled_out: tuple[str, ...] = ()  # besides JOB_FINDINGS
+    activity: str | None = None  # what its Python does most
+    parameters: dict[str, tuple[float, float]] = field(default_factory=dict)  # the ranges that they are built to lie in
+    compile_seconds: float = 0  # allowed for, before its first step
     in_steps: tuple[float, float] = (0.85, 1)  # the share of its time that it is built to spend on the GPU
     program: str = ""  # in workloads/, if that is not its name
     under_run: bool = False  # started by `gpuwhy run`, and so recorded from start to end
@@ -68,7 +75,7 @@ def counters(sm: float, tensor: float, fp32: float, dram: float, memory_busy: fl
 SPINNING = counters(sm=0.8, tensor=0, fp32=0, dram=0, memory_busy=0, watts=115)
 
 # In the order in which they run: if time runs out, the last are lost.
-_ALL = (
+_OF_THE_GPU = (
     Workload(
         "spinning",
         "a kernel of one thread that does nothing but wait",
@@ -180,4 +187,84 @@ _ALL = (
     ),
 )
 
-WORKLOADS = {workload.name: workload for workload in _ALL}
+# Their verdicts rest on Python stacks.
+_OF_STACKS = (
+    Workload(
+        "alternating",
+        "Python sleeps in one function while the GPU is idle, and in two others while it works",
+        "steps/s",
+        "waiting",
+        seconds=20,
+        cpu_seconds=5,
+        truth=Truth("host-bound", "blocked", where={"function": "with_the_gpu_idle"}, least_part=0.9),
+        in_steps=(0.4, 0.6),
+    ),
+    Workload(
+        "item-each-step",
+        "many small layers, a few large products, then `.item()`, which keeps the two from overlapping",
+        "steps/s",
+        "waiting",
+        seconds=16,
+        truth=Truth("host-bound", "sync", where={"function": "item_each_step", "source": "loss.item()"}),
+        other_states=("launch-bound",),
+        tolerated=("launch-bound",),
+        in_steps=(0.15, 0.7),
+    ),
+    Workload(
+        "item-long-steps",
+        "0.4 s of bf16 matrix products, then `.item()`",
+        "steps/s",
+        "compute-bound",
+        seconds=12,
+        activity="gpu-wait",
+        in_steps=(0.85, 1.15),  # from the products' speed at the start
+    ),
+    Workload(
+        "pin-memory",
+        "two idle DataLoader workers, whose batches take three times as long to pin as to train on",
+        "steps/s",
+        "waiting",
+        seconds=16,
+        truth=Truth("input-starved", "pin-memory"),
+        in_steps=(0.05, 0.6),
+    ),
+    Workload(
+        "compile-cold",
+        "training of a Transformer under torch.compile, from its start, with an empty cache",
+        "tokens/s",
+        "compute-bound",
+        seconds=8,
+        truth=Truth("slow-start", "compile", where={"function": "update", "activity": "compile"}, least_part=0.6),
+        other_states=("waiting", "held"),
+        parameters={"compile_seconds": (12, inf), "cache_hits": (0, 0)},
+        compile_seconds=60,
+        program="compile",
+        under_run=True,
+    ),
+    Workload(
+        "compile-warm",
+        "the same, with the cache that compile-cold left",
+        "tokens/s",
+        "compute-bound",
+        seconds=8,
+        ruled_out=("slow-start",),
+        parameters={"compile_seconds": (0, 9), "cache_hits": (1, inf)},
+        compile_seconds=15,
+        program="compile",
+        under_run=True,
+    ),
+    Workload(
+        "recompiles",
+        "a compiled function that gets a new shape at each step, with dynamic=False",
+        "steps/s",
+        "waiting",
+        seconds=20,
+        cpu_seconds=20,
+        truth=Truth("host-bound", "compile", where={"function": "compile_for_each_shape"}, least_part=0.8),
+        compile_seconds=20,
+        in_steps=(0.1, 0.8),
+    ),
+)
+
+WORKLOADS = {workload.name: workload for workload in _OF_THE_GPU}
+STACK_WORKLOADS = {workload.name: workload for workload in _OF_STACKS}

@@ -79,10 +79,19 @@ class Job:
 @contextmanager
 def running(rig: Rig, workload: Workload, launcher: Command = ()) -> Iterator[Job]:
     """Enters once the workload is steady."""
-    command = [*launcher, *script("worker.py"), workload.program or workload.name]
+    program = workload.program or workload.name
+    command = [*launcher, *script("worker.py"), program]
+    # They outlast the step, so a program's first run finds them empty and its second does not.
+    caches = rig.scratch.parent / f"caches-of-{program}"
+    environment = {
+        **rig.environment,
+        "TORCHINDUCTOR_CACHE_DIR": str(caches / "inductor"),
+        "TRITON_CACHE_DIR": str(caches / "triton"),
+    }
     if rig.standin:
         standin.write_scenario(rig.scratch, workload)
         command += ["--activity-file", standin.ACTIVITY_FILE]
+    (rig.scratch / "ready.json").unlink(missing_ok=True)
     streams = {"stdin": subprocess.PIPE, "stdout": rig.log, "stderr": rig.log}
-    with started(command, rig.environment, cwd=rig.scratch, **streams) as process:
+    with started(command, environment, cwd=rig.scratch, **streams) as process:
         yield Job(rig, process)

@@ -21,7 +21,11 @@ def expectation(workload: Workload, seconds: float) -> Json:
         if truth and shown
         else [],
         "too_short_for": [truth.id] if truth and not shown else [],
-        "absent": [finding for finding in JOB_FINDINGS if finding not in allowed],
+        "absent": [finding for finding in (*JOB_FINDINGS, *workload.ruled_out) if finding not in allowed],
+        "where": {"finding": truth.id, "first": truth.where, "least_part": truth.least_part}
+        if truth and truth.where
+        else None,
+        "activity": workload.activity,
     }
 
 
@@ -36,6 +40,36 @@ def doubts(workload: Workload, measured: Json, gpu_uuid: str, cuda_uuid: str | N
         found.append(f"only {writes / 1e6:.0f} MB/s of its writes were seen to reach storage")
     if cuda_uuid and not gpu_uuid.endswith(cuda_uuid):
         found.append(f"it ran on {cuda_uuid}, which is not the GPU that was recorded")
+    return found
+
+
+def doubts_of_parameters(workload: Workload, parameters: Json) -> list[str]:
+    return [
+        f"{name} is {parameters[name]:g}, and is built to be from {least:g} to {most:g}"
+        for name, (least, most) in workload.parameters.items()
+        if not least <= parameters[name] <= most
+    ]
+
+
+def _wrong_place(wanted: Json, where: list[Json]) -> list[str]:
+    if not where:
+        return ["no line is named"]
+    first = where[0]
+    if wrong := [f"{key} is {first[key]}" for key, value in wanted["first"].items() if first[key] != value]:
+        return wrong
+    part = first["share"] / sum(spot["share"] for spot in where)
+    return [f"{first['function']} has only {part:.0%} of the idle time"] if part < wanted["least_part"] else []
+
+
+def _disagreements_in_stacks(expected: Json, verdict: Json) -> list[str]:
+    found = []
+    if wanted := expected["where"]:
+        same = [finding for finding in verdict["findings"] if finding["id"] == wanted["finding"]]
+        found += _wrong_place(wanted, same[0]["where"]) if same else []
+    if expected["activity"]:
+        activities = (verdict["gpus"][0]["python"] or {}).get("activities")
+        most = activities[0]["activity"] if activities else "unknown"
+        found += [f"the main activity is {most}"] if most != expected["activity"] else []
     return found
 
 
@@ -56,4 +90,4 @@ def disagreements(expected: Json, verdict: Json) -> list[str]:
         elif all(finding["suspected"] != wanted["suspected"] for finding in same):
             found.append(f"{wanted['id']} is {'confirmed' if wanted['suspected'] else 'only suspected'}")
     found += [f"{finding['id']} is wrong" for finding in verdict["findings"] if finding["id"] in expected["absent"]]
-    return found
+    return found + _disagreements_in_stacks(expected, verdict)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from functools import partial
 
-from runner import call_times, health, non_root, readings, recording, slowdown
-from runner.catalogue import WORKLOADS
+from runner import call_times, health, non_root, readings, recording, slowdown, stack_overhead
+from runner.catalogue import STACK_WORKLOADS, WORKLOADS, Workload
 from runner.job import START_UP_SECONDS
 from runner.steps import Step
 
@@ -13,16 +13,18 @@ LIMIT_SECONDS = 570
 RESERVE_SECONDS = 10  # of the limit, for ending a stuck step and writing the archive
 
 
-def steps(on_cpu: bool) -> list[Step]:
+def _recording_of(workload: Workload, on_cpu: bool) -> Step:
+    seconds = START_UP_SECONDS + workload.compile_seconds + (workload.cpu_seconds if on_cpu else workload.seconds)
+    return Step(workload.name, seconds, partial(recording.record, workload))
+
+
+def _gpu_steps(on_cpu: bool) -> list[Step]:
     def slowdown_of(name: str) -> Step:
         seconds = START_UP_SECONDS + (slowdown.ON_CPU if on_cpu else slowdown.ON_CUDA).seconds
         return Step(f"slowdown-{name}", seconds, partial(slowdown.measure, WORKLOADS[name]))
 
     hangs = ("spinning", "spin-after-work")
-    recordings = [
-        Step(w.name, START_UP_SECONDS + (w.cpu_seconds if on_cpu else w.seconds), partial(recording.record, w))
-        for w in WORKLOADS.values()
-    ]
+    recordings = [_recording_of(workload, on_cpu) for workload in WORKLOADS.values()]
     return [
         Step("readings", START_UP_SECONDS + 12, readings.compare),  # first, while the GPU is still idle and cool
         *(step for step in recordings if step.name in hangs),  # long, so a slow start would skip them if they were last
@@ -33,3 +35,21 @@ def steps(on_cpu: bool) -> list[Step]:
         *(step for step in recordings if step.name not in hangs),
         slowdown_of("bf16-training"),
     ]
+
+
+def _stack_steps(on_cpu: bool) -> list[Step]:
+    design = slowdown.ON_CPU if on_cpu else slowdown.ON_CUDA
+    seconds = design.seconds + 2 * design.pairs * START_UP_SECONDS
+    return [
+        *(_recording_of(workload, on_cpu) for workload in STACK_WORKLOADS.values()),
+        Step("stack-overhead", seconds, partial(stack_overhead.measure, WORKLOADS["tiny-kernels"])),
+    ]
+
+
+# Each fits the limit.
+PARTS = {"gpu": _gpu_steps, "stacks": _stack_steps}
+
+
+def steps(on_cpu: bool, part: str | None = None) -> list[Step]:
+    """Those of one part, or of all."""
+    return [step for name, of_part in PARTS.items() if part in (name, None) for step in of_part(on_cpu)]

@@ -35,6 +35,7 @@ def _record(rig: Rig, workload: Workload) -> Json:
     )
     measured = {"in_steps_ratio": round(rates.in_steps, 3), "storage_written_bytes_per_second": write_rate}
     doubts = label.doubts(workload, measured, rig.gpu["uuid"], job.facts["cuda_uuid"])
+    doubts += label.doubts_of_parameters(workload, job.facts["parameters"])
     if rig.gpu["processes"]:
         doubts.append("other processes were on the GPU when the lab started")
     return {

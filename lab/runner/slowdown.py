@@ -25,6 +25,11 @@ class Design(NamedTuple):
     def seconds(self) -> float:
         return self.pairs * (2 * self.window + 0.5)
 
+    @property
+    def turns(self) -> list[bool]:
+        """With, without, without, with: a GPU that slows as it warms up then favours neither."""
+        return [turn % 4 in (0, 3) for turn in range(2 * self.pairs)]
+
 
 ON_CUDA = Design(pairs=6, window=3)
 ON_CPU = Design(pairs=2, window=1)
@@ -66,9 +71,8 @@ def measure(workload: Workload, rig: Rig) -> Result:
     design = rig.size(cuda=ON_CUDA, cpu=ON_CPU)
     watched, alone = [], []
     with running(rig, workload) as job:
-        # With, without, without, with: a GPU that slows as it warms up then favours neither.
-        for turn in range(2 * design.pairs):
-            if turn % 4 in (0, 3):
+        for is_watched in design.turns:
+            if is_watched:
                 watched.append(_watch(rig, design.window))
             else:
                 alone.append(_leave_alone(rig, design.window))

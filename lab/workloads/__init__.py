@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from workloads import checkpoints, decode, kernels, loader, memory, training
+from workloads import checkpoints, compiling, decode, kernels, loader, memory, pinning, training, waits
 from workloads.device import Device
 
 PROGRAMS: dict[str, Callable[[Device], Iterator[float]]] = {
@@ -18,4 +18,10 @@ PROGRAMS: dict[str, Callable[[Device], Iterator[float]]] = {
     "idle-holding": memory.hold,
     "checkpoints": checkpoints.train_and_save,
     "decode": decode.decode,
+    "item-each-step": waits.item_each_step,
+    "item-long-steps": waits.item_after_long_steps,
+    "alternating": waits.alternate,
+    "pin-memory": pinning.train,
+    "compile": compiling.compile_once,
+    "recompiles": compiling.compile_for_each_shape,
 }

@@ -61,15 +61,21 @@ class Device:
     def busy(self) -> Iterator[None]:
         """One step. Launches return at once, so it ends only when the device has caught up."""
         started = time.perf_counter()
-        self._mark("start")
+        self._mark("start", time.time())
         yield
         self.synchronize()
-        self._mark("end")
+        self._mark("end", time.time())
         self.seconds_in_steps += time.perf_counter() - started
 
-    def _mark(self, edge: str) -> None:
+    def count_queued(self, seconds: float) -> None:
+        """One step that starts now, and that Python does not wait for."""
+        self._mark("start", time.time())
+        self._mark("end", time.time() + seconds)
+        self.seconds_in_steps += seconds
+
+    def _mark(self, edge: str, at: float) -> None:
         if self._activity:
-            self._activity.write(f"{edge} {time.time():.6f} {os.getpid()}\n")
+            self._activity.write(f"{edge} {at:.6f} {os.getpid()}\n")
 
 
 class Step:

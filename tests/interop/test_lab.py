@@ -16,7 +16,7 @@ BUILD = Path(os.environ.get("GPUWHY_BUILD_DIR", "build")).resolve()
 sys.path.insert(0, str(ROOT / "lab"))
 
 from runner import label, plan, readings, slowdown, smi, steps  # noqa: E402
-from runner.catalogue import WORKLOADS  # noqa: E402
+from runner.catalogue import STACK_WORKLOADS, WORKLOADS  # noqa: E402
 from runner.job import Progress  # noqa: E402
 from runner.process import Deadline  # noqa: E402
 from runner.rig import Rig  # noqa: E402
@@ -35,6 +35,10 @@ def unpack(archive: Path) -> Path:
 
 def load(path: Path) -> Any:
     return json.loads(path.read_text())
+
+
+def disagreements(results: Path, name: str) -> list[str]:
+    return label.disagreements(load(results / f"{name}.json")["expected"], load(results / f"verdicts/{name}.json"))
 
 
 @pytest.fixture(scope="module")
@@ -65,9 +69,7 @@ def test_each_workload_leaves_a_recording_of_its_steady_part_and_a_label(results
     "name", ["bf16-training", "streaming", "tiny-kernels", "decode", "idle-holding", "spinning", "fp32-matmul"]
 )
 def test_verdict_agrees_with_label(results: Path, name: str) -> None:
-    assert (
-        label.disagreements(load(results / f"{name}.json")["expected"], load(results / f"verdicts/{name}.json")) == []
-    )
+    assert disagreements(results, name) == []
 
 
 def test_slow_loader_starves_the_gpu_and_its_twin_feeds_it_better(results: Path) -> None:
@@ -136,6 +138,41 @@ def test_slowdown_has_pairs_and_an_error_bar(results: Path, name: str) -> None:
     assert steady["error_95_ratio"] > 0
 
 
+def results_of(folder: Path, names: str) -> Path:
+    done = run_lab(folder / "out.tar.gz", "--only", names, "--limit", "1800")
+    assert done.returncode == 0, done.stdout + done.stderr
+    return unpack(folder / "out.tar.gz")
+
+
+takes_long = pytest.mark.skipif(not os.environ.get("GPUWHY_WHOLE_LAB"), reason="it takes long; set GPUWHY_WHOLE_LAB=1")
+
+
+@pytest.mark.servers
+@pytest.mark.parametrize(
+    "name",
+    ["alternating", "item-each-step", "item-long-steps", "pin-memory", pytest.param("recompiles", marks=takes_long)],
+)
+def test_stacks_give_the_labelled_cause_and_line(tmp_path: Path, name: str) -> None:
+    assert disagreements(results_of(tmp_path, name), name) == []
+
+
+@takes_long
+def test_inductor_starts_slowly_and_then_finds_its_cache(tmp_path: Path) -> None:
+    results = results_of(tmp_path, "compile-cold,compile-warm")
+    cold, warm = (load(results / f"compile-{name}.json") for name in ("cold", "warm"))
+    assert cold["parameters"]["cache_hits"] == 0 < warm["parameters"]["cache_hits"]
+    # On a fast processor the first start is not slow, and on a slow one the second still is.
+    assert cold["doubts"] or disagreements(results, "compile-cold") == []
+    assert warm["doubts"] or disagreements(results, "compile-warm") == []
+
+
+@takes_long
+def test_the_overhead_of_stacks_has_pairs_and_an_error_bar(tmp_path: Path) -> None:
+    steady = load(results_of(tmp_path, "stack-overhead") / "slowdown/stacks.json")["steady"]
+    assert len(steady["throughput_with"]) == len(steady["throughput_without"]) == 2
+    assert steady["error_95_ratio"] > 0
+
+
 def test_wrong_and_missing_readings_are_listed(tmp_path: Path) -> None:
     liar = tmp_path / "gpuwhy"
     liar.write_text(
@@ -183,7 +220,8 @@ def test_steps_that_crash_hang_or_do_not_fit_cost_only_themselves(
 
 
 def test_the_plan_for_a_gpu_fits_its_limit_and_is_long_enough_for_every_finding() -> None:
-    assert sum(step.seconds for step in plan.steps(on_cpu=False)) + plan.RESERVE_SECONDS <= plan.LIMIT_SECONDS == 570
+    for part in plan.PARTS:
+        assert sum(step.seconds for step in plan.steps(False, part)) + plan.RESERVE_SECONDS <= plan.LIMIT_SECONDS == 570
     assert [step.name for step in plan.steps(on_cpu=False)][:3] == ["readings", "spinning", "spin-after-work"]
     expected = {name: label.expectation(workload, workload.seconds) for name, workload in WORKLOADS.items()}
     assert not any(expectation["too_short_for"] for expectation in expected.values())
@@ -202,11 +240,30 @@ def test_a_wrong_verdict_is_told_from_the_label() -> None:
     ]
 
 
+def test_a_wrong_line_or_activity_is_told_from_the_label() -> None:
+    def blaming(**shares: float) -> list[str]:
+        where = [{"function": function, "share": share} for function, share in shares.items()]
+        findings = [{"id": "host-bound", "cause": "blocked", "suspected": False, "where": where}]
+        expected = label.expectation(STACK_WORKLOADS["alternating"], 20)
+        return label.disagreements(expected, {"gpus": [{"state": "waiting"}], "findings": findings})
+
+    assert blaming(with_the_gpu_idle=0.48, late=0.02) == []
+    assert blaming(with_the_gpu_idle=0.3, late=0.2) == ["with_the_gpu_idle has only 60% of the idle time"]
+    assert blaming(late=0.3, with_the_gpu_idle=0.2) == ["function is late"]
+    assert blaming() == ["no line is named"]
+    without_stacks = {"gpus": [{"state": "compute-bound", "python": None}], "findings": []}
+    expected = label.expectation(STACK_WORKLOADS["item-long-steps"], 12)
+    assert label.disagreements(expected, without_stacks) == ["the main activity is unknown"]
+
+
 def test_a_workload_that_ran_otherwise_than_built_casts_doubt_on_its_label() -> None:
     as_built = {"in_steps_ratio": 0.6, "storage_written_bytes_per_second": 60e6}
     assert label.doubts(WORKLOADS["checkpoints"], as_built, "GPU-abc", "abc") == []
     otherwise = {"in_steps_ratio": 0.95, "storage_written_bytes_per_second": 0}
     assert len(label.doubts(WORKLOADS["checkpoints"], otherwise, "GPU-abc", "def")) == 3
+    assert label.doubts_of_parameters(STACK_WORKLOADS["compile-warm"], {"compile_seconds": 4, "cache_hits": 0}) == [
+        "cache_hits is 0, and is built to be from 1 to inf"
+    ]
 
 
 def test_throughput_and_slowdown_arithmetic() -> None:
