@@ -31,6 +31,23 @@ def snapshots(build: Path, _seconds: float) -> None:
             show(f"`status`{case}: wall time", rig.once([rig.gpuwhy, "status"]).wall_seconds * 1000, " ms", 200)
 
 
+def live_with_gaps(build: Path, seconds: float, ranks: int = 8) -> None:
+    """Only while a GPU has gaps does `top` sample stacks."""
+    with rig_of(build) as rig:
+        rig.install_python_ranks(ranks, "stepping")
+        costs = rig.watch({"ours": [rig.gpuwhy, "top"], **on_path(LIVE)}, seconds)
+        # Afterwards, since two at once would share the binary's pages, and each have half of them in its PSS.
+        without = rig.watch({"ours": [rig.gpuwhy, "top", "--no-stacks"]}, seconds)["ours"]
+    ours = costs.pop("ours")
+    case = f"`top`, {ranks} Python ranks with gaps"
+    show(f"{case}: memory", ours.pss_mib, " MiB")
+    show(f"{case}: CPU in {seconds:g} s", ours.cpu_seconds * 1000, " ms")
+    for name, theirs in costs.items():
+        show(f"over {name}'s {theirs.cpu_seconds * 1000:.0f} ms", ours.cpu_seconds / theirs.cpu_seconds)
+    extra = (ours.cpu_seconds - without.cpu_seconds) / seconds / ranks
+    show("share of a core that stacks add for each rank", extra * 100, "%", 1)
+
+
 def live(build: Path, seconds: float) -> None:
     for workers, case, allowance in ((0, "", 1), (4, ", with workers", 2)):
         with rig_of(build) as rig:
@@ -43,3 +60,4 @@ def live(build: Path, seconds: float) -> None:
             target = LIVE_TARGETS[name] * allowance if name in LIVE_TARGETS else None
             label = f"over {name}'s {theirs.cpu_seconds * 1000:.0f} ms (in {theirs.pss_mib:.1f} MiB)"
             show(label, ours.cpu_seconds / theirs.cpu_seconds, "", target)
+    live_with_gaps(build, seconds)

@@ -20,6 +20,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+PYTHON_JOB = Path(__file__).resolve().with_name("python_job.py")
+
 # They wake often, as real ones do, so that a monitor always finds their counters changed.
 JOB = """
 import os, sys, time
@@ -105,7 +107,26 @@ class Rig:
             ]  # or each call checks on them
             listed.append({"load": "busy", "processes": processes, **(each_gpu or {})})
         time.sleep(1 + gpus / 8)  # for the workers to be forked
-        whole = {"epoch": time.time(), "fixed": True, "gpus": listed, **(scenario or {})}
+        self._write_scenario(listed, scenario or {})
+
+    def install_python_ranks(self, gpus: int, mode: str) -> list[int]:
+        """GPUs with gaps, each with one python_job.py. Returns their PIDs."""
+        counters = [self.counter_of(rank) for rank in range(gpus)]
+        pids = [self.start([sys.executable, PYTHON_JOB, mode, counter]).pid for counter in counters]
+        give_up = time.monotonic() + 60
+        while not all(counter.exists() for counter in counters):
+            if time.monotonic() > give_up:
+                raise SystemExit(f"{PYTHON_JOB} did not start")
+            time.sleep(0.05)
+        load = {"busy_s": 0.5, "period_s": 1}
+        self._write_scenario([{"load": load, "processes": [{"pid": pid, "foreign": True}]} for pid in pids], {})
+        return pids
+
+    def counter_of(self, rank: int) -> Path:
+        return self.folder / f"rank-{rank}"
+
+    def _write_scenario(self, gpus: Sequence[object], others: Mapping[str, object]) -> None:
+        whole = {"epoch": time.time(), "fixed": True, "gpus": gpus, **others}
         (self.folder / "scenario.json").write_text(json.dumps(whole))
 
     def once(self, command: Sequence[str | Path], runs: int = 15) -> Cost:
@@ -154,4 +175,4 @@ def rig_of(build: Path) -> Iterator[Rig]:
 def show(what: str, value: float, unit: str = "", at_most: float | None = None) -> None:
     """One row of a Markdown table."""
     target = "" if at_most is None else f"{at_most:.3g}{unit}{'' if value <= at_most else ', **missed**'}"
-    print(f"| {what} | {value:.{0 if value >= 100 else 3 if value < 0.1 else 2}f}{unit} | {target} |", flush=True)
+    print(f"| {what} | {value:.{0 if value >= 100 else 3 if abs(value) < 0.1 else 2}f}{unit} | {target} |", flush=True)

@@ -13,11 +13,13 @@ from history import history_size, week
 from peers import live, snapshots
 from scaling import scaling
 from serving import serving
+from stacks import stacks
 
 PARTS = {
     "snapshots": snapshots,
     "live": live,
     "serve": serving,
+    "stacks": stacks,
     "driver": driver_time,
     "history": history_size,
     "scaling": scaling,
@@ -28,7 +30,7 @@ PARTS = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; all if none is named")
-    parser.add_argument("--build", type=Path, default=Path("build"), help="has gpuwhy and standin/")
+    parser.add_argument("--build", type=Path, default=Path("build"), help="has gpuwhy, standin/ and tests/stack_probe")
     parser.add_argument("--seconds", type=float, default=30, help="for which each live program is watched")
     options = parser.parse_args()
     if unknown := set(options.parts) - PARTS.keys():
