@@ -34,7 +34,7 @@ Json probe(const EntityPtr& process, int64_t samples, Duration pause, const os::
   Duration spent{};
   for (int64_t i = 0; i <= samples; ++i) {
     const Duration before = os::thread_cpu_time();
-    sampler.sample(clock.now(), pause, stacks);
+    sampler.sample(clock.now(), stacks);
     if (i > 0) spent += os::thread_cpu_time() - before;  // the first also finds the interpreter
     for (const StackSample& one : std::exchange(stacks.samples, {}))
       ++seen.try_emplace({one.stack->hash, one.role, one.state}, one, 0).first->second.second;

@@ -90,9 +90,9 @@ std::optional<ThreadLook> ProcessSampler::look_at_pinner(Time now) {
   return state != ThreadState::Unknown ? std::optional(ThreadLook{make_stack({}), state}) : std::nullopt;
 }
 
-void ProcessSampler::sample(Time now, Duration span, Stacks& stacks) {
+void ProcessSampler::sample(Time now, Stacks& stacks) {
   const auto add = [&](ThreadRole role, const std::optional<ThreadLook>& look) {
-    if (look) stacks.samples.push_back({now, span, role, look->state, look->stack});
+    if (look) stacks.samples.push_back({now, {}, role, look->state, look->stack});
   };
   if (!driver_ && now >= next_attempt_) attach(now);
   stacks.access = attached_.access;

@@ -12,8 +12,8 @@ class ProcessSampler {
   // Its loader's workers, as the last tick found them.
   void set_workers(const std::vector<EntityPtr>& workers);
 
-  // Adds this moment's samples, which stand for `span`.
-  void sample(Time now, Duration span, Stacks& stacks);
+  // Adds this moment's samples, without their spans.
+  void sample(Time now, Stacks& stacks);
 
   // Whether there is little to see: it has not moved for seconds, or cannot be read.
   bool is_at_rest(Time now) const;

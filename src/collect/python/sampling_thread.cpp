@@ -56,6 +56,7 @@ class SamplingThread::Loop {
     bool is_wanted = false;
     Time wanted_at;
     Time sampled_at;
+    Duration counted_ahead{};  // of the time since then
     Stacks latest;
   };
 
@@ -75,6 +76,17 @@ class SamplingThread::Loop {
     });
   }
 
+  // A sample at rest also stands for half of the next pause. Otherwise all of that would go to what ends the rest.
+  static void sample(Target& target, Time now) {
+    const Duration since = now - std::exchange(target.sampled_at, now);
+    const Duration seen = since <= kLongestSpan ? since : kPause;
+    const size_t before = target.latest.samples.size();
+    target.sampler.sample(now, target.latest);
+    const Duration ahead = target.sampler.is_at_rest(now) ? std::min(seen, kPauseAtRest) / 2 : 0s;
+    const Duration span = std::max<Duration>(seen + ahead - std::exchange(target.counted_ahead, ahead), 1ms);
+    for (StackSample& one : std::span(target.latest.samples).subspan(before)) one.span = span;
+  }
+
   // Returns how long to pause; nothing if no process is wanted.
   std::optional<Duration> sample_all() {
     const Duration began = os::thread_cpu_time();
@@ -82,11 +94,7 @@ class SamplingThread::Loop {
     for (auto& [id, target] : targets_) {
       if (!target->is_wanted) continue;
       const Time now = clock_.now();
-      const Duration span = now - target->sampled_at;
-      if (!target->sampler.is_at_rest(now) || span >= kPauseAtRest / 2) {
-        target->sampler.sample(now, span <= kLongestSpan ? span : kPause, target->latest);
-        target->sampled_at = now;
-      }
+      if (!target->sampler.is_at_rest(now) || now - target->sampled_at >= kPauseAtRest / 2) sample(*target, now);
       mean_pause = std::min(mean_pause.value_or(kPauseAtRest), target->sampler.is_at_rest(now) ? kPauseAtRest : kPause);
     }
     if (!mean_pause) return std::nullopt;

@@ -36,19 +36,23 @@ void count_spell(const StackSample& sample, Time& last_seen, int& spells) {
 }  // namespace
 
 void StackJoiner::WaitCycle::observe(const StackSample& sample) {
-  constexpr double kSmoothing = 0.25;
   const bool waits = activity_of(*sample.stack, sample.state) == Activity::GpuWait;
   if (!std::exchange(is_waiting_, waits) || waits) return;
   const Time ended = sample.time - sample.span / 2;
-  if (const auto before = std::exchange(wait_ended_, ended))
-    seconds_ = std::lerp(seconds_, to_seconds(ended - *before), seconds_ > 0 ? kSmoothing : 1);
+  const auto before = std::exchange(wait_ended_, ended);
+  if (!before) return;
+  // A short wait is often missed, and two steps then look like one. So the estimate falls fast, and rises slowly.
+  const double interval = to_seconds(ended - *before);
+  seconds_ = seconds_ <= 0 ? interval
+                           : std::lerp(seconds_, std::min(interval, 1.3 * seconds_), interval < seconds_ ? 0.4 : 0.1);
 }
 
 std::optional<bool> StackJoiner::WaitCycle::is_early(const StackSample& sample, double utilization) const {
-  constexpr double kLongestCycle = 2;  // seconds; the readings themselves show longer steps
-  if (is_waiting_ || !wait_ended_ || seconds_ <= 0 || seconds_ > kLongestCycle) return std::nullopt;
+  constexpr double kShortestCycle = 0.07;  // seconds; with fewer samples to a step, their order says nothing
+  constexpr double kLongestCycle = 2;      // the readings themselves show longer steps
+  if (is_waiting_ || !wait_ended_ || seconds_ < kShortestCycle || seconds_ > kLongestCycle) return std::nullopt;
   const double since = to_seconds(sample.time - *wait_ended_);
-  return since <= 2 * seconds_ ? std::optional(since < seconds_ * (1 - utilization)) : std::nullopt;
+  return since <= seconds_ ? std::optional(since < seconds_ * (1 - utilization)) : std::nullopt;
 }
 
 void StackJoiner::add(const Sample& sample) {

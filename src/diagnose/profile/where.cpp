@@ -7,11 +7,12 @@ namespace gpuwhy::diagnose {
 namespace {
 
 constexpr size_t kMostLines = 8;
-constexpr double kLeastPart = 0.02;  // of the idle time; with a few hundred samples, less is noise
+constexpr double kLeastShare = 0.015;  // of all the time
+constexpr double kLeastPart = 0.02;    // of the idle time; with a few hundred samples, less is noise
 
 HotSpots hot_spots(std::span<const StackTime> stacks, double share, std::optional<int> rank) {
   const double idle = idle_seconds_of(stacks);
-  if (idle <= 0) return {};
+  if (idle <= 0 || share < kLeastShare) return {};
   std::map<std::tuple<uint64_t, Activity, ThreadRole>, HotSpot> lines;
   for (const StackTime& time : stacks) {
     const FramePtr frame = time.stack->own_frame();
@@ -59,7 +60,8 @@ void add_where(Finding& finding, std::span<const StackTime> stacks, double share
   const Entity& process = window.processes.front().described();
   if (is_refused(totals.access) && !finding.facts.has(Fact::Pid)) finding.facts.set(Fact::Pid, process.pid);
   finding.where = hot_spots(stacks, share, process.rank);
-  if (!finding.where.empty() && !finding.facts.has(Fact::User)) finding.facts.set(Fact::User, process.user);
+  if (finding.where.empty()) return;
+  if (!finding.facts.has(Fact::User)) finding.facts.set(Fact::User, process.user);
   if (const auto activity = main_activity_of(stacks)) finding.facts.set(Fact::Activity, name_of(*activity));
   if (idle_share_of(stacks, [](const StackTime& time) { return time.step == Step::WaitForTask; }) >= 0.5)
     finding.facts.set(Fact::WaitsFor, "task");

@@ -54,6 +54,15 @@ bool names_a_busy_loop(const Finding& winner, const Finding& loser, const Run& r
   return winner.cause != Cause::LoopBlocked && is_about_the_same_stops(winner, loser, run);
 }
 
+// Writes can show a checkpoint in code that the stacks take for any other of the user's.
+bool has_its_line(const Finding& winner, const Finding& loser, const Run& /*run*/) {
+  const FramePtr line = loser.where.empty() ? nullptr : loser.where.front().frame;
+  return line && winner.seconds_lost >= loser.seconds_lost / 2 &&
+         std::ranges::any_of(winner.where, [&](const HotSpot& spot) {
+           return spot.frame && spot.frame->hash == line->hash && spot.activity == loser.where.front().activity;
+         });
+}
+
 bool is_still_starting(const Finding& winner, const Finding& loser, const Run& /*run*/) {
   return loser.suspected && winner.facts.has(Fact::HasWorked);
 }
@@ -97,6 +106,7 @@ const std::vector<Rule>& rules() {
       {HostBound, Reach::Job, {PeriodicStalls}, names_a_busy_loop},
       {PeriodicStalls, Reach::Gpu, {HostBound}, says_more_than_blocked},
       {CheckpointStalls, Reach::Job, {PeriodicStalls}, is_about_the_same_stops},
+      {CheckpointStalls, Reach::Gpu, {HostBound}, has_its_line},
       {CheckpointStalls, Reach::Gpu, {Underused}, has_most_of_the_idle_time},
       {PeriodicStalls, Reach::Job, {Underused}, has_most_of_the_idle_time},
       {PeriodicStalls, Reach::Job, {Hang}, is_one_of_its_stops},

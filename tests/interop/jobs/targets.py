@@ -2,12 +2,14 @@
 
 import asyncio  # noqa: F401 (far() uses it)
 import ctypes
+import functools
 import gc
 import json
 import os
 import sys
 import threading
 import time
+import types
 
 
 def ready():
@@ -121,10 +123,11 @@ def hog():
 
 
 def contention():
+    loss = types.SimpleNamespace(item=functools.partial(os.stat, "."))
     threading.Thread(target=hog, daemon=True).start()
     ready()
     while True:
-        os.getppid(), os.stat(".")  # it lets go of the GIL, as each of PyTorch's operations does
+        loss.item()  # it lets go of the GIL, as each of PyTorch's operations does
 
 
 def sleeping_beside_a_hog():

@@ -34,7 +34,9 @@ TEST(Activities, GoByTheFrameThatSaysMost) {
       {{main, "/p/logging/tools.py step", "/p/wandb/sdk/mine.py log"}, "own-code", "log"},
       {{main, import, "/p/experiment.py <module>"}, "own-code", "<module>"},
       {{main, import, "torch/__init__.py <module>"}, "import", "main"},
-      {{main, call, "torch/_dynamo/convert_frame.py _compile", import}, "compile", "main"},
+      {{main, call, "torch/_dynamo/convert_frame.py _compile", import, "/cache/x.py <module>"}, "compile", "main"},
+      {{main, call, sprint("/cache/px/c{}.py call", std::string(51, 'x'))}, "forward-backward", "main"},
+      {{main, "wandb/sdk/wandb_run.py log", "/usr/lib/python3.12/queue.py get"}, "logging", "main"},
       {{main, "torch/distributed/checkpoint/state_dict_saver.py save", "torch/distributed/distributed_c10d.py barrier"},
        "checkpoint",
        "main"},
@@ -142,6 +144,101 @@ TEST(StackCauses, SmallKernelsDoNotHideALineOfOwnCode) {
   };
   EXPECT_TRUE(contains(verdict(with_gaps_in(Code::OwnLoop, small_kernels)), "host-bound/single-thread"));
   EXPECT_EQ(verdict(with_gaps_in(Code::Forward, small_kernels)), "launch-bound");
+}
+
+struct Stage {
+  StackPtr stack;
+  double seconds = 0;
+  bool gpu_is_busy = false;
+};
+
+// Each rank repeats its stages, asleep in all of them. Its GPU's work comes first.
+diagnose::Diagnosis with_loops(const std::vector<std::vector<Stage>>& ranks, double written_mb_per_second = 0) {
+  const auto script = [&](Gpu& gpu, int index, int second) {
+    gpu = {.busy = 0, .step = 0, .workers = 0, .python = {.in_gaps = Code::Sleep}};
+    for (const Stage& stage : ranks[index])
+      gpu.step += stage.seconds, gpu.busy += stage.gpu_is_busy ? stage.seconds : 0;
+    gpu.busy /= gpu.step;
+    if (std::fmod(second, gpu.step) >= gpu.busy * gpu.step) gpu.written_mb_per_second = written_mb_per_second;
+  };
+  std::vector<Sample> samples = drain(*sources::simulate("test", {static_cast<int>(ranks.size()), 30, script}));
+  diagnose::Engine engine(TimeBase::Utc);
+  for (Sample& sample : samples) {
+    for (Observation& process : sample.observations) {
+      if (!process.stacks) continue;
+      const std::vector<Stage>& stages = ranks[process.entity->rank.value_or(0)];
+      Stacks stacks = *process.stacks;
+      for (StackSample& one : stacks.samples) {
+        double left = to_seconds(one.time - samples.front().time);
+        for (size_t i = 0; left >= 0; i = (i + 1) % stages.size())
+          left -= stages[i].seconds, one.stack = stages[i].stack;
+        one.state = ThreadState::Asleep;
+      }
+      process.stacks = std::make_shared<const Stacks>(std::move(stacks));
+    }
+    engine.add(sample);
+  }
+  return engine.finish();
+}
+
+TEST(StackCauses, WithinOneReadingTheLineAfterAWaitIsTheIdleOne) {
+  const StackPtr load =
+      stack_of({"/p/train.py main", "torch/utils/data/_utils/fetch.py fetch", "/p/data.py read"}, "get()");
+  const StackPtr wait = stack_of({"/p/train.py main"}, "loss.item()");
+  const StackPtr own = stack_of({"/p/train.py update"}, "sleep()");
+  EXPECT_EQ(blame(with_loops({{{load, 0.063, true}, {wait, 0.02, true}, {own, 0.06}}})),
+            "host-bound/blocked at update");
+  EXPECT_EQ(blame(with_loops({{{own, 0.063, true}, {wait, 0.02, true}, {load, 0.06}}})),
+            "input-starved/no-workers at read");
+}
+
+TEST(StackCauses, ARankThatWaitsForASlowOneIsNotBlamed) {
+  const StackPtr wait = stack_of({"/p/train.py main"}, "loss.item()");
+  const StackPtr slow = stack_of({"/p/train.py write_samples"}, "sleep()");
+  for (const char* frame : {"torch/_tensor.py backward", "torch/distributed/distributed_c10d.py all_reduce"}) {
+    const auto diagnosis = with_loops(
+        {{{wait, 0.3, true}, {stack_of({"/p/train.py main", frame}), 0.6}}, {{wait, 0.3, true}, {slow, 0.6}}});
+    ASSERT_EQ(blame(diagnosis), "host-bound/blocked at write_samples") << frame;
+    const Finding& finding = diagnosis.findings[0];
+    EXPECT_TRUE(finding.where[0].rank == 1 && finding.waiting_gpus.size() == 1 && finding.waiting_gpus[0]->index == 0);
+  }
+}
+
+TEST(StackCauses, ACheckpointThatOnlyWritesShowIsToldOnce) {
+  const StackPtr wait = stack_of({"/p/train.py main"}, "loss.item()");
+  EXPECT_EQ(blame(with_loops({{{wait, 4, true}, {stack_of({"/p/train.py dump"}, "os.fsync(file)"), 4}}}, 500)),
+            "checkpoint-stalls at dump");
+}
+
+TEST(StackCauses, AQueueIsAServersUnlessTheJobTrainsAndAFutureIsAlwaysItsOwn) {
+  const StackPtr wait = stack_of({"/p/app.py main"}, "loss.item()");
+  const StackPtr backward = stack_of({"/p/app.py main", "torch/_tensor.py backward"});
+  const StackPtr queue = stack_of({"/p/app.py next_item", "/usr/lib/python3.12/queue.py get"});
+  const StackPtr future = stack_of({"/p/app.py next_item", "/usr/lib/python3.12/concurrent/futures/_base.py result"});
+  EXPECT_EQ(blame(with_loops({{{wait, 0.3, true}, {queue, 0.6}}})), "underused at next_item");
+  EXPECT_EQ(blame(with_loops({{{backward, 0.3, true}, {queue, 0.6}}})), "host-bound/blocked at next_item");
+  EXPECT_EQ(blame(with_loops({{{wait, 0.3, true}, {future, 0.6}}})), "host-bound/blocked at next_item");
+}
+
+TEST(StackCauses, ASmallLossOnABusyGpuIsOnlyInformation) {
+  const auto diagnosis = with_gaps_in(Code::OwnLoop, [](Gpu& gpu, int) { gpu.busy = 0.85; });
+  EXPECT_EQ(blame(diagnosis), "host-bound/single-thread(info) at match_anchors");
+  EXPECT_EQ(diagnosis.assessment.overall.verdict, diagnose::Verdict::Healthy);
+}
+
+TEST(Profile, KeepsOneProcesssExitOutOfTheNextOnesGaps) {
+  using enum Profile::When;
+  const auto second_of = [](uint64_t process, Profile::When when) {
+    return Profile(
+        {{.stack = stack_of({}), .seconds = 1, .when = when}},
+        {.seconds = 1, .first_process = process, .last_process = process, .first_works = when == DuringWork});
+  };
+  for (const uint64_t next : {1, 2}) {
+    Profile all = second_of(1, DuringWork);
+    all.merge(second_of(1, SinceLastWork));
+    all.merge(second_of(next, DuringWork));
+    EXPECT_EQ(all.during_work().totals().seconds, next == 1 ? 3 : 2);
+  }
 }
 
 TEST(StackCauses, TwoLargeCausesEachGetTheirOwnTime) {
