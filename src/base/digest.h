@@ -15,6 +15,11 @@ inline uint64_t stable_hash(std::string_view text) {
   return hash;
 }
 
+inline uint64_t combined_hash(uint64_t hash, uint64_t more) {
+  hash = (hash ^ more) * 0x9e3779b97f4a7c15;
+  return hash ^ (hash >> 29);
+}
+
 // Sixteen hex digits that stand for a text in stored files.
 inline std::string digest(std::string_view text) { return sprint("{:016x}", stable_hash(text)); }
 

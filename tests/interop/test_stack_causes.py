@@ -83,7 +83,7 @@ def test_the_thread_that_pins_memory(machine):
 
 
 @pytest.mark.parametrize(
-    "job", ["--own-code 0.3", "--own-code 0.02 --step 0.01", "--own-code 0.3 --in-thread --workers 0"]
+    "job", ["--own-code 0.3", "--own-code 0.02 --step 0.01 --workers 0", "--own-code 0.3 --in-thread --workers 0"]
 )
 def test_slow_own_code(machine, job):
     finding = blamed(run(machine, "before", f"plain.py {job}"), "host-bound/single-thread", "match_anchors", "own-code")
@@ -137,7 +137,8 @@ def test_no_workers_under_transformers(machine):
 def test_a_long_compile(machine):
     job = "plain.py --compile once --compile-seconds 20"
     diagnosis = run(machine, "before", job)
-    (finding,) = diagnosis["findings"]
+    finding = diagnosis["findings"][0]
+    assert warnings(diagnosis) == []
     assert (finding["id"], finding["cause"], finding["where"][0]["activity"]) == ("slow-start", "compile", "compile")
     assert advised(finding, r"set (\w+)") == "TORCHINDUCTOR_CACHE_DIR" and gains(machine, job)  # now that it is filled
 

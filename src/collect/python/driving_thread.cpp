@@ -56,7 +56,7 @@ bool DrivingThread::search(bool main_only_joins, Time now) {
   threads.resize(std::min(threads.size(), kMostThreadsSearched));
   const Thread* in_own_code = nullptr;
   for (const Thread& thread : threads) {
-    const auto look = thread.state != thread_ ? python_.look_at(thread.state, ThreadState::Unknown, now) : std::nullopt;
+    const auto look = thread.state != thread_ ? python_.look_at(thread.state, nullptr, now) : std::nullopt;
     if (!look || look->stack->frames.empty()) continue;
     if (uses_the_gpu(*look)) {
       follow(thread);
@@ -72,7 +72,7 @@ bool DrivingThread::search(bool main_only_joins, Time now) {
 }
 
 bool DrivingThread::main_is_back_at_work(Time now) {
-  const auto main = python_.look_at(python_.main_thread().state, ThreadState::Unknown, now);
+  const auto main = python_.look_at(python_.main_thread().state, nullptr, now);
   return main && uses_the_gpu(*main);
 }
 
@@ -81,10 +81,10 @@ std::optional<ThreadLook> DrivingThread::look(Time now) {
     follow(python_.main_thread());
     worked_at_ = now;
   }
-  auto look = python_.look_at(thread_, os_thread_.state(), now);
+  auto look = python_.look_at(thread_, &os_thread_, now);
   if (!look && !is_on_main()) {
     follow(python_.main_thread());
-    look = python_.look_at(thread_, os_thread_.state(), now);
+    look = python_.look_at(thread_, &os_thread_, now);
   }
   if (!look) return look;
   if (uses_the_gpu(*look)) worked_at_ = now;
@@ -93,7 +93,7 @@ std::optional<ThreadLook> DrivingThread::look(Time now) {
   const bool is_in_doubt = is_on_main() ? waits_for_others(*look) || now - same_since_ >= kLongSleep : true;
   const bool works = worked_at_ && now - *worked_at_ < kStaysTheDriver && !look->stack->frames.empty();
   if (works || !is_in_doubt || now < next_search_ || !search(is_on_main() && only_joins(*look), now)) return look;
-  return python_.look_at(thread_, os_thread_.state(), now);
+  return python_.look_at(thread_, &os_thread_, now);
 }
 
 }  // namespace gpuwhy::collect::python

@@ -12,7 +12,7 @@ constexpr int kMostWalks = 3;
 // about 1 in 500 such pairs is wrong.
 constexpr int kStillLooks = 4;
 constexpr int kMostLooks = 16;
-constexpr size_t kInnermost = 5;  // frames that each look reads again
+constexpr size_t kInnermost = 5;  // frames that the later looks read again
 
 constexpr Address kPointerTags = 3;
 constexpr uint8_t kOwnedByGenerator = 1;
@@ -88,7 +88,7 @@ bool FrameChainReader::cut_at_first_change(size_t from) {
 bool FrameChainReader::keep_what_holds_still(bool runs_python) {
   int needed = runs_python ? kStillLooks : 1;
   for (int looks = 0; looks < kMostLooks; ++looks) {
-    if (cut_at_first_change(chain_.size() - std::min(chain_.size(), kInnermost))) {
+    if (cut_at_first_change(looks == 0 && runs_python ? 0 : chain_.size() - std::min(chain_.size(), kInnermost))) {
       needed = kStillLooks;
     } else if (--needed == 0) {
       return true;
@@ -117,7 +117,6 @@ const FrameChain* FrameChainReader::read(Address thread, bool runs_python) {
   if (walked) std::swap(chain_, walked_);
   if (walked && std::ranges::all_of(chain_, &RawFrame::is_shim)) return runs_python ? nullptr : &chain_;
   // If it is too fast to follow from the top, the outer frames of its last stack are probably still there.
-  if (runs_python) cut_at_first_change(0);
   if (!keep_what_holds_still(runs_python)) return nullptr;
   if (runs_python) drop_returned();
   return std::ranges::all_of(chain_, &RawFrame::is_shim) ? nullptr : &chain_;

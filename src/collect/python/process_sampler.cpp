@@ -73,8 +73,8 @@ std::optional<ThreadLook> ProcessSampler::look_at_a_worker(Time now) {
     worker.python = std::move(attached.process);
     worker.thread = OsThread(*worker.process->pid, *worker.process->pid);
   }
-  auto look = worker.python ? worker.python->look_at(worker.python->main_thread().state, worker.thread.state(), now)
-                            : std::nullopt;
+  auto look =
+      worker.python ? worker.python->look_at(worker.python->main_thread().state, &worker.thread, now) : std::nullopt;
   if (look) look->stack = from_the_workers_loop(look->stack);
   return look;
 }
@@ -113,7 +113,9 @@ void ProcessSampler::sample(Time now, Stacks& stacks) {
     add(ThreadRole::Pinner, look_at_pinner(now));
   } else if (look->state == ThreadState::Asleep && look->gil_holder != 0 && !has_its_own_reason_to_wait(*look) &&
              driver_->waits_on_a_lock()) {
-    add(ThreadRole::GilHolder, attached_.process->look_at(look->gil_holder, ThreadState::Python, now));
+    // If it has let go by now, it shows where it does not hold the GIL.
+    const auto holder = attached_.process->look_at(look->gil_holder, nullptr, now);
+    if (holder && holder->gil_holder == look->gil_holder) add(ThreadRole::GilHolder, holder);
   }
 }
 

@@ -58,7 +58,7 @@ PythonProcess::PythonProcess(const Entity& process, std::unique_ptr<RemoteMemory
   if (const std::vector<Thread> all = threads(); !all.empty()) main_thread_ = all.front();
 }
 
-std::optional<ThreadLook> PythonProcess::look_at(Address thread, ThreadState native, Time now) {
+std::optional<ThreadLook> PythonProcess::look_at(Address thread, OsThread* os_thread, Time now) {
   if (!mapped_at_) mapped_at_ = now;
   if (now - *mapped_at_ >= kMapAgainAfter) {
     mapped_at_ = now;
@@ -66,11 +66,13 @@ std::optional<ThreadLook> PythonProcess::look_at(Address thread, ThreadState nat
   }
   const auto holder = interpreter_.gil_holder();
   if (!holder) return std::nullopt;
-  ThreadLook look{.state = *holder == thread ? ThreadState::Python : native, .gil_holder = *holder};
+  ThreadLook look{.state = ThreadState::Python, .gil_holder = *holder};
+  if (*holder != thread) look.state = os_thread != nullptr ? os_thread->state() : ThreadState::Unknown;
   // With no GIL, a collection stops every thread, and any that runs may be running Python.
   const bool has_no_gil = interpreter_.layout().is_free_threaded && *holder == 0;
+  const bool runs_python = *holder == thread || (has_no_gil && look.state != ThreadState::Asleep);
   if ((*holder == thread || has_no_gil) && interpreter_.is_collecting()) look.state = ThreadState::Collecting;
-  look.stack = stacks_.read(thread, *holder == thread || (has_no_gil && native != ThreadState::Asleep), now);
+  look.stack = stacks_.read(thread, runs_python, now);
   if (look.stack) return look;
   if (!interpreter_.top_frame(thread)) return std::nullopt;
   // Only running Python makes a read fail. To leave it out would make the waiting look longer.

@@ -36,8 +36,8 @@ class PythonProcess {
   const Thread& main_thread() const { return main_thread_; }
   std::vector<Thread> threads() const { return interpreter_.threads(); }
 
-  // `native` says whether it runs. Nothing once the interpreter or the thread has ended.
-  std::optional<ThreadLook> look_at(Address thread, ThreadState native, Time now);
+  // `os_thread` says whether it runs, and may be null. Nothing once the interpreter or the thread has ended.
+  std::optional<ThreadLook> look_at(Address thread, OsThread* os_thread, Time now);
 
  private:
   int pid_;

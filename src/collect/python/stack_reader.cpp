@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/digest.h"
 #include "base/masked_command.h"
 #include "base/safe_text.h"
 #include "collect/python/line_table.h"
@@ -79,9 +80,7 @@ std::optional<std::string> StackReader::read_text(Address address) const {
 StackReader::Code* StackReader::code_at(Address address, Time now) {
   const auto known = codes_.find(address);
   Code* code = known != codes_.end() ? &known->second : nullptr;
-  if (code != nullptr && (code->checked == now || (code->checked - code->first_seen >= kLasting &&
-                                                   now - code->checked < kLasting && !code->name.starts_with("<m"))))
-    return code;
+  if (code != nullptr && now <= code->good_until) return code;
   const auto header = read_header(address);
   if (!header) return nullptr;
   if (code == nullptr || code->header != *header) {
@@ -91,7 +90,7 @@ StackReader::Code* StackReader::code_at(Address address, Time now) {
     ++frames_kept_;
     code = &(codes_[address] = {*header, shortened(*name, kLongestName), std::move(*file), now});
   }
-  code->checked = now;
+  code->good_until = now - code->first_seen >= kLasting && code->name != "<module>" ? now + kLasting : now;
   return code;
 }
 
@@ -123,6 +122,18 @@ FramePtr StackReader::frame_at(Code& code, int64_t offset) {
                                           origin_of(code.file) >= Origin::Package ? source_(code.file, line) : "");
 }
 
+std::optional<StackReader::Recent> StackReader::resolve(const RawFrame& raw, Time now) {
+  Code* code = code_at(raw.code, now);
+  if (code == nullptr) return std::nullopt;
+  Recent recent{raw.code, raw.instruction, code->good_until};
+  // From 3.13, a frame of this file's checks what __init__ returns. Python's own tracebacks leave it out.
+  if (code->file == "__init__") return recent;
+  if (const auto offset = offset_in(*code, raw)) recent.frame = frame_at(*code, *offset);
+  if (recent.frame) return recent;
+  codes_.erase(raw.code);
+  return std::nullopt;
+}
+
 StackPtr StackReader::read(Address thread, bool runs_python, Time now) {
   const FrameChain* chain = chains_.read(thread, runs_python);
   if (chain == nullptr) return nullptr;
@@ -130,22 +141,29 @@ StackPtr StackReader::read(Address thread, bool runs_python, Time now) {
     codes_.clear();
     frames_kept_ = 0;
   }
-  std::vector<FramePtr> frames;
-  frames.reserve(chain->size());
+  size_t depth = 0;
+  uint64_t key = 0;
   for (const RawFrame& raw : *chain) {
     if (raw.is_shim) continue;
-    Code* code = code_at(raw.code, now);
-    // From 3.13, a frame of this file's checks what __init__ returns. Python's own tracebacks leave it out.
-    if (code != nullptr && code->file == "__init__") continue;
-    const auto offset = code != nullptr ? offset_in(*code, raw) : std::nullopt;
-    if (!offset || frames.size() == kDeepestStack || !frames.emplace_back(frame_at(*code, *offset))) {
-      codes_.erase(raw.code);
-      return nullptr;
+    if (depth == kDeepestStack) return nullptr;
+    Recent& recent = depth++ < recent_.size() ? recent_[depth - 1] : recent_.emplace_back();
+    if (recent.code != raw.code || recent.instruction != raw.instruction || now > recent.good_until) {
+      auto resolved = resolve(raw, now);
+      if (!resolved) return nullptr;
+      recent = std::move(*resolved);
+      recent.hash = recent.frame ? recent.frame->hash : 0;
     }
+    key = combined_hash(key, recent.hash);
   }
-  if (stacks_.size() == kMostStacksKept) stacks_.clear();
-  StackPtr stack = make_stack(std::move(frames));
-  return stacks_.try_emplace(stack->hash, stack).first->second;
+  if (stacks_.size() > kMostStacksKept) stacks_.clear();
+  StackPtr& stack = stacks_[key];
+  if (stack) return stack;
+  std::vector<FramePtr> frames;
+  frames.reserve(depth);
+  for (const Recent& recent : std::span(recent_).first(depth)) {
+    if (recent.frame) frames.push_back(recent.frame);
+  }
+  return stack = make_stack(std::move(frames));
 }
 
 }  // namespace gpuwhy::collect::python

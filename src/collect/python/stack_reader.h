@@ -39,8 +39,17 @@ class StackReader {
     std::string name;
     std::string file;
     Time first_seen;
-    Time checked;
+    Time good_until;                     // without another look at its header
     std::map<int64_t, FramePtr> frames;  // by offset in the bytecode
+  };
+
+  // A frame of the last stack. Most of the next has the same, and looking each up is most of the work.
+  struct Recent {
+    Address code = 0;
+    Address instruction = 0;
+    Time good_until;
+    FramePtr frame;  // null for one that is not shown
+    uint64_t hash = 0;
   };
 
   std::optional<CodeHeader> read_header(Address address);
@@ -48,6 +57,7 @@ class StackReader {
   Code* code_at(Address address, Time now);
   std::optional<int64_t> offset_in(const Code& code, const RawFrame& frame) const;
   FramePtr frame_at(Code& code, int64_t offset);
+  std::optional<Recent> resolve(const RawFrame& raw, Time now);
 
   const Interpreter& interpreter_;
   FrameChainReader chains_;
@@ -55,7 +65,8 @@ class StackReader {
   Address code_type_ = 0;
   std::unordered_map<Address, Code> codes_;
   size_t frames_kept_ = 0;
-  std::unordered_map<uint64_t, StackPtr> stacks_;  // by hash, so that samples share them
+  std::vector<Recent> recent_;
+  std::unordered_map<uint64_t, StackPtr> stacks_;  // by the hashes of their frames, so that samples share them
 };
 
 }  // namespace gpuwhy::collect::python

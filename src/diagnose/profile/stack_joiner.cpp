@@ -13,7 +13,7 @@ namespace {
 constexpr Duration kLatestReading = 3s;    // after the moment that it covers; the slowest rings get one each second
 constexpr Duration kNearReading = 1500ms;  // a reading of one instant speaks for this long before it
 constexpr double kClearWork = 0.15;        // utilization; making or destroying a context reads less
-constexpr Duration kNewSpell = 400ms;      // without an activity; less is a step within one checkpoint or evaluation
+constexpr Duration kNewSpell = 100ms;      // in other code; less is a step within one checkpoint or evaluation
 
 Profile::Entry entry_for(const StackSample& sample, double utilization, std::optional<bool> is_early) {
   const double seconds = to_seconds(sample.span);
@@ -29,8 +29,9 @@ Profile::Entry entry_for(const StackSample& sample, double utilization, std::opt
   return entry;
 }
 
-void count_spell(const StackSample& sample, Time& last_seen, int& spells) {
-  if (sample.time - sample.span - std::exchange(last_seen, sample.time) > kNewSpell) ++spells;
+void count_spell(bool is_in_it, Duration span, Duration& elsewhere, int& spells) {
+  if (is_in_it && elsewhere >= kNewSpell) ++spells;
+  elsewhere = is_in_it ? 0s : elsewhere + span;
 }
 
 }  // namespace
@@ -102,8 +103,8 @@ Profile StackJoiner::join(const Stacks& stacks, uint64_t process, Gpu& gpu) {
           when_at(reading);
     if (sample.role != ThreadRole::Main) continue;
     totals.seconds += to_seconds(sample.span);
-    if (sample.stack->activity == Activity::Checkpoint) count_spell(sample, gpu.last_checkpoint, totals.checkpoints);
-    if (sample.stack->validates) count_spell(sample, gpu.last_validation, totals.validations);
+    count_spell(sample.stack->activity == Activity::Checkpoint, sample.span, gpu.since_checkpoint, totals.checkpoints);
+    count_spell(sample.stack->validates, sample.span, gpu.since_validation, totals.validations);
   }
   return {std::move(entries), std::move(totals)};
 }

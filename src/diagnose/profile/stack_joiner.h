@@ -38,8 +38,8 @@ class StackJoiner {
   struct Gpu {
     std::vector<Reading> utilization;  // not yet joined
     Time joined_until = Time::min();
-    Time last_checkpoint;
-    Time last_validation;
+    Duration since_checkpoint = 1h;
+    Duration since_validation = 1h;
     uint64_t worked_for = 0;  // the process
     WaitCycle cycle;
   };

@@ -11,11 +11,6 @@ namespace {
 constexpr auto kAccessNames =
     std::to_array<std::string_view>({"", "read", "not-python", "yama", "other-user", "denied", "unknown-version"});
 
-uint64_t combined(uint64_t hash, uint64_t more) {
-  hash = (hash ^ more) * 0x9e3779b97f4a7c15;
-  return hash ^ (hash >> 29);
-}
-
 // A logger, a collective and a module may each wait on a queue of their own.
 bool is_a_wait_within(const FrameRule& rule, const Stack& stack) {
   return rule.activity == Activity::OwnCode && rule.step != Step::None && stack.activity != Activity::OwnCode &&
@@ -63,8 +58,8 @@ StackPtr with_hash(Stack stack) {
   const uint64_t native = stack.native_call == nullptr ? 0 : 1 + static_cast<uint64_t>(stack.native_call->step);
   stack.hash = static_cast<uint64_t>(stack.activity) << 24 | static_cast<uint64_t>(stack.step) << 16 | native << 8 |
                (stack.validates ? 1 : 0);
-  stack.hash = combined(stack.hash, 0);
-  for (const FramePtr& frame : stack.frames) stack.hash = combined(stack.hash, frame->hash);
+  stack.hash = combined_hash(stack.hash, 0);
+  for (const FramePtr& frame : stack.frames) stack.hash = combined_hash(stack.hash, frame->hash);
   return std::make_shared<const Stack>(std::move(stack));
 }
 
@@ -80,7 +75,7 @@ FramePtr make_frame(std::string function, std::string file, int line, std::strin
   frame.rule = rule_for(frame.file, frame.function, frame.origin);
   frame.hash = static_cast<uint64_t>(line);
   for (const std::string* text : {&frame.function, &frame.file, &frame.source})
-    frame.hash = combined(frame.hash, stable_hash(*text));
+    frame.hash = combined_hash(frame.hash, stable_hash(*text));
   return std::make_shared<const Frame>(std::move(frame));
 }
 

@@ -135,7 +135,7 @@ constexpr auto kScenarios = std::to_array<DemoScenario>({
      }},
     {"pin-memory", 1, 10, [](SimulatedGpu& gpu, int, int) {
        hold_back(gpu, Code::WaitForWorkers);
-       gpu.python.pinner_busy = 1;
+       gpu.python.is_pinning = true;
      }},
     {"logging", 1, 10, [](SimulatedGpu& gpu, int, int) {
        hold_back(gpu, Code::Logging);

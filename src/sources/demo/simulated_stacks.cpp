@@ -73,25 +73,21 @@ std::map<Code, Place> make_places() {
 
 }  // namespace
 
-void add_simulated_stacks(const SimulatedPython& python, bool gpu_is_busy, StackSample moment, int count,
-                          Stacks& stacks) {
+void add_simulated_stacks(const SimulatedPython& python, double progress, StackSample moment, Stacks& stacks) {
   static const std::map<Code, Place> places = make_places();
   const auto add = [&](ThreadRole role, Code code) -> StackSample& {
     moment.role = role;
     std::tie(moment.stack, moment.state) = places.at(code);
     return stacks.samples.emplace_back(moment);
   };
-  Code code = gpu_is_busy ? python.while_busy : python.in_gaps;
-  if (code == Code::Step) code = count % 5 == 0 ? Code::Forward : Code::Sync;
+  Code code = progress < 1 ? python.while_busy : python.in_gaps;
+  if (code == Code::Step) code = progress < 0.2 ? Code::Forward : Code::Sync;
   if (python.access == StackAccess::Read) {
     add(ThreadRole::Main, code == Code::Uploader ? Code::Forward : code);
     if (code == Code::Uploader) add(ThreadRole::GilHolder, code);
     if (code == Code::WaitForWorkers) add(ThreadRole::Worker, python.in_workers);
   }
-  if (python.pinner_busy > 0) {
-    add(ThreadRole::Pinner, Code::Unreadable).state =
-        count % 10 < python.pinner_busy * 10 ? ThreadState::Native : ThreadState::Asleep;
-  }
+  if (python.is_pinning) add(ThreadRole::Pinner, Code::Unreadable).state = ThreadState::Native;
 }
 
 }  // namespace gpuwhy::sources

@@ -33,12 +33,11 @@ struct SimulatedPython {
   Code in_gaps = Code::None;  // None: its stacks are not sampled
   Code while_busy = Code::Step;
   Code in_workers = Code::Ahead;
-  double pinner_busy = 0;  // 0: it has no such thread
+  bool is_pinning = false;  // it has a thread for that, which never rests
   StackAccess access = StackAccess::Read;
 };
 
-// Adds the samples of one moment, the `count`th.
-void add_simulated_stacks(const SimulatedPython& python, bool gpu_is_busy, StackSample moment, int count,
-                          Stacks& stacks);
+// Adds the samples of one moment. `progress` is how much of its step's work the GPU has done: over 1 in the gap.
+void add_simulated_stacks(const SimulatedPython& python, double progress, StackSample moment, Stacks& stacks);
 
 }  // namespace gpuwhy::sources

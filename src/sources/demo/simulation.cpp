@@ -4,11 +4,13 @@
 #include <cmath>
 #include <map>
 #include <numeric>
+#include <random>
 #include <set>
 
 #include "base/units.h"
 #include "model/hardware/sensor.h"
 #include "model/hardware/throttle.h"
+#include "model/stats.h"
 
 namespace gpuwhy::sources {
 namespace {
@@ -258,16 +260,16 @@ class SimulatedSource final : public Source {
     }
   }
 
-  void add_stacks(const SimulatedGpu& gpu, Observation& process) const {
+  void add_stacks(const SimulatedGpu& gpu, Observation& process) {
     constexpr int kPerSecond = 50;
     constexpr Duration kSpan = Duration{1s} / kPerSecond;
     Stacks stacks{gpu.python.access, "3.12"};
     for (int i = 0; i < kPerSecond; ++i) {
       const int count = (second_ - 1) * kPerSecond + i;
       // At no fixed place within its span, or it would always meet the same part of a short step.
-      const Time time = kStart + kSpan * count + 1us * (1 + int64_t{count} * 12'361 % kSpan.count());
-      const bool is_busy = std::fmod(to_seconds(time - kStart), gpu.step) < gpu.busy * gpu.step;
-      add_simulated_stacks(gpu.python, is_busy, {time, kSpan}, count, stacks);
+      const Time time = kStart + kSpan * count + 1us * (1 + random_() % kSpan.count());
+      const double into_step = std::fmod(to_seconds(time - kStart), gpu.step);
+      add_simulated_stacks(gpu.python, ratio(into_step, gpu.busy * gpu.step).value_or(1), {time, kSpan}, stacks);
     }
     process.stacks = std::make_shared<const Stacks>(std::move(stacks));
   }
@@ -289,6 +291,7 @@ class SimulatedSource final : public Source {
   Sample sample_;
   std::map<std::pair<std::string, Metric>, double> totals_;
   std::set<int> stalled_;
+  std::minstd_rand random_;  // NOLINT(cert-msc32-c,cert-msc51-cpp): a demo is the same each time
 };
 
 }  // namespace

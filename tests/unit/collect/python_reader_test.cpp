@@ -60,7 +60,7 @@ class MadeUpPython {
     const FoundPython found = find_interpreter(*opened, std::array{kStart});
     if (!found.interpreter) return sprint("{}: {}", found.is_known ? "not running" : "unknown", found.version);
     PythonProcess python({.pid = 0}, std::move(opened), *found.interpreter);
-    const ThreadLook look = python.look_at(kThread, ThreadState::Asleep, Time{}).value();
+    const ThreadLook look = python.look_at(kThread, nullptr, Time{}).value();
     if (look.state == ThreadState::Python && look.stack->frames.empty()) return "running Python";
     std::vector<std::string> places;
     for (const FramePtr& frame : look.stack->frames) places.push_back(sprint("{}:{}", frame->function, frame->line));

@@ -353,7 +353,7 @@ TEST(StackCauses, WithoutThemTheConfidenceFallsAndOneLineSaysHowToGetThem) {
   EXPECT_EQ(blame(with_gaps_in(Code::WaitForWorkers,
                                [](Gpu& gpu, int) {
                                  gpu.python.access = StackAccess::Yama;
-                                 gpu.python.pinner_busy = 1;
+                                 gpu.python.is_pinning = true;
                                })),
             "input-starved/pin-memory");
 }

@@ -13,6 +13,7 @@ constexpr double kGapEpisodeBridge = 30;  // a pause or a busy spell this short 
 constexpr double kFirstStep = 3;          // of unbroken work after its first window; more is not counted among the gaps
 
 constexpr double kMostOfTheRun = 0.75;
+constexpr double kMostOfItsIdleTime = 0.85;
 constexpr double kNearlyAll = 0.95;
 
 struct GapsByCause {
@@ -66,8 +67,11 @@ void report_by_stacks(const GapEpisodes& gaps, const GpuRun& gpu, const Run& run
   // A blip of work while the model loads may have begun the first episode.
   const bool is_the_whole_run = total.start < gpu.active.start || gaps.seconds >= kMostOfTheRun * gpu.active_seconds();
   const Profile profile = (is_the_whole_run ? gpu.active : total).profile.during_work();
-  const double seconds = profile.totals().seconds;
-  const double idle = idle_seconds_of(time_by_stack(profile));
+  double seconds = profile.totals().seconds;
+  double idle = idle_seconds_of(time_by_stack(profile));
+  // If they missed only its ends, they stand for the run, and the figures agree with its utilization.
+  if (is_the_whole_run && gpu.work && idle >= kMostOfItsIdleTime * gpu.work->idle_seconds())
+    std::tie(seconds, idle) = std::pair(gpu.work->seconds, gpu.work->idle_seconds());
   if (idle < std::max(least_loss(gpu), kFewestIdleSeconds)) return;
   for (const GapPart& part : causes_in_stacks(total, profile, least_loss(gpu) / idle)) {
     const GapEpisodes own{gaps.episodes, seconds, idle * part.share, &part};

@@ -12,6 +12,7 @@ namespace {
 
 constexpr double kEnoughSeconds = 20;     // of stacks, however long the gaps go on
 constexpr double kNeverMoves = 0.97;      // of the time in one sleep
+constexpr double kOwnPart = 0.70;         // of the least share, that the largest cause must have by itself
 constexpr double kLaunching = 0.60;       // of the idle time in which the thread is busy
 constexpr double kWaitsForTheGpu = 0.15;  // of the time; without those waits it could get this far ahead
 constexpr double kRestarting = 0.40;      // of the wait for data, in starting and stopping workers
@@ -181,8 +182,9 @@ std::vector<GapPart> causes_in_stacks(const GpuWindow& episodes, const Profile& 
     }
   }
   std::ranges::stable_sort(parts, std::greater{}, &GapPart::share);
-  // Beside a larger cause that is not ours, what all jobs lose here and there does not add up to another.
-  const bool leads = !parts.empty() && parts.front().share >= not_ours / idle_seconds_of(all);
+  // What all jobs lose here and there does not add up to a cause, least of all beside a larger one that is not ours.
+  const bool leads =
+      !parts.empty() && parts.front().share >= std::max(not_ours / idle_seconds_of(all), kOwnPart * least_share);
   while (!parts.empty() && parts.back().share < least_share) {
     if (parts.size() > 1 && leads) add_to(parts.front(), parts.back());
     parts.pop_back();
