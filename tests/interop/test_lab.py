@@ -150,7 +150,13 @@ takes_long = pytest.mark.skipif(not os.environ.get("GPUWHY_WHOLE_LAB"), reason="
 @pytest.mark.servers
 @pytest.mark.parametrize(
     "name",
-    ["alternating", "item-each-step", "item-long-steps", "pin-memory", pytest.param("recompiles", marks=takes_long)],
+    # The copying in pin-memory needs a core to itself.
+    [
+        "alternating",
+        "item-each-step",
+        "item-long-steps",
+        *(pytest.param(name, marks=takes_long) for name in ("pin-memory", "recompiles")),
+    ],
 )
 def test_stacks_give_the_labelled_cause_and_line(tmp_path: Path, name: str) -> None:
     assert disagreements(results_of(tmp_path, name), name) == []

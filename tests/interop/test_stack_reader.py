@@ -90,7 +90,7 @@ def test_the_thread_that_works_while_the_main_one_joins(machine, version):
 def test_in_a_container_with_its_own_pids_and_files(machine):
     hidden = machine.folder / "inside"
     hidden.mkdir()
-    enter = 'mount -t tmpfs none inside && cp "$1" inside && exec "$0" "$PWD/inside/targets.py" "$2"'
+    enter = 'mount -t tmpfs none inside && cp -p "$1" inside && exec "$0" "$PWD/inside/targets.py" "$2"'
     container = ["unshare", "--pid", "--mount", "--fork", "--kill-child", "--mount-proc", "sh", "-c", enter]
     process, printed = start(machine, [*container, python("3.13")], "in_a_thread")
     stack = commonest(Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().strip())

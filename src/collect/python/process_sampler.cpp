@@ -62,9 +62,9 @@ void ProcessSampler::attach(Time now) {
 
 std::optional<ThreadLook> ProcessSampler::look_at_a_worker(Time now) {
   if (workers_.empty()) return std::nullopt;
-  // The newest, since those of a loader for validation may idle beside them.
+  // From all over the list, since those of a loader for validation may idle beside them.
   const size_t count = std::min(workers_.size(), kMostWorkers);
-  Worker& worker = workers_[workers_.size() - 1 - turn_++ % count];
+  Worker& worker = workers_[turn_++ % count * workers_.size() / count];
   if (!worker.python && worker.attempts < kMostAttempts) {
     Entity process = *worker.process;
     process.started = process_->started;  // a fork runs the code that its parent read

@@ -14,15 +14,15 @@ void fold_waiting_ranks(Findings& findings) {
     Finding*& worst = slowest[finding.job];
     if (worst == nullptr || finding.seconds_lost > worst->seconds_lost) worst = &finding;
   }
-  std::vector<bool> folded;
-  folded.reserve(findings.size());
+  std::vector<bool> folded(findings.size());
   for (const Finding& finding : findings) {
     const auto cause = waits(finding) ? slowest.find(finding.job) : slowest.end();
     Finding* peer = cause != slowest.end() ? cause->second : nullptr;
     // It must account for the wait.
-    folded.push_back(peer != nullptr && peer->gpus.front()->id != finding.gpus.front()->id &&
-                     peer->seconds_lost >= finding.seconds_lost / 2);
-    if (!folded.back()) continue;
+    if (peer == nullptr || peer->gpus.front()->id == finding.gpus.front()->id ||
+        peer->seconds_lost < finding.seconds_lost / 2)
+      continue;
+    folded[&finding - findings.data()] = true;
     if (!concerns(*peer, finding.gpus.front()->id)) peer->waiting_gpus.push_back(finding.gpus.front());
     peer->seconds_waited = std::max(peer->seconds_waited, std::min(finding.seconds_lost, peer->seconds_lost));
     peer->facts.set(Fact::HasIdlePeers, true);

@@ -137,6 +137,7 @@ TEST(FlameGraph, RanksAreTogetherAndAGpusNextJobIsApart) {
 
 TEST(FlameGraph, DeepAndManyStacksAreBoundedAndLoseNoTime) {
   std::vector<Profile::Entry> entries;
+  entries.reserve(200);
   for (int i = 0; i < 200; ++i) entries.push_back(spent(deep_stack(i), 1, 1));
   view::ProfileLog log;
   log.add(Window{{gpu_with(0, python_process(7), entries)}});
