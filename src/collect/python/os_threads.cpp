@@ -20,15 +20,24 @@ std::vector<int> threads_of(int pid) {
 }  // namespace
 
 OsThread::OsThread(int pid, int thread)
-    : stat_(thread_file(pid, thread, "stat")), wchan_(thread_file(pid, thread, "wchan")) {}
+    : stat_(thread_file(pid, thread, "stat")),
+      wchan_(thread_file(pid, thread, "wchan")),
+      schedstat_(thread_file(pid, thread, "schedstat")) {}
 
 ThreadState OsThread::state() {
   const std::string text = stat_.read().value_or("");
   const size_t after_name = text.rfind(") ");
   const char letter = after_name != std::string::npos ? text[after_name + 2] : 'X';
+  was_asleep_ = letter == 'S' || letter == 'D';
   return letter == 'R'                    ? ThreadState::Native
          : letter == 'X' || letter == 'Z' ? ThreadState::Unknown
                                           : ThreadState::Asleep;
+}
+
+bool OsThread::sleeps_on() {
+  const std::string before = std::exchange(runs_, was_asleep_ ? schedstat_.read().value_or("") : "");
+  // A kernel that keeps no such counts gives zeros.
+  return !before.empty() && !before.ends_with(" 0\n") && before == runs_;
 }
 
 bool OsThread::waits_on_a_lock() { return wait_in_function(wchan_.read().value_or("")) == Wait::Lock; }

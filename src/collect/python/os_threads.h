@@ -17,12 +17,18 @@ class OsThread {
   // Native, Asleep, or Unknown if it has gone.
   ThreadState state();
 
+  // Whether it has not run since state() last found it asleep. Asking costs a fraction of what state() does.
+  bool sleeps_on();
+
   // As it does for the GIL, and for a queue or a future.
   bool waits_on_a_lock();
 
  private:
   KeptFile stat_;
   KeptFile wchan_;
+  KeptFile schedstat_;
+  bool was_asleep_ = false;
+  std::string runs_;  // its schedstat before that, which counts each time that it gets a core
 };
 
 // The ID here of the thread that has this ID in its own PID namespace; 0 if there is none.

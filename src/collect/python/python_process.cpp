@@ -66,13 +66,18 @@ std::optional<ThreadLook> PythonProcess::look_at(Address thread, OsThread* os_th
   }
   const auto holder = interpreter_.gil_holder();
   if (!holder) return std::nullopt;
+  const bool is_free_threaded = interpreter_.layout().is_free_threaded;
+  if (os_thread != nullptr && *holder != thread && !is_free_threaded && os_thread->sleeps_on() &&
+      last_read_.first == thread && last_read_.second)
+    return ThreadLook{last_read_.second, ThreadState::Asleep, *holder};
   ThreadLook look{.state = ThreadState::Python, .gil_holder = *holder};
   if (*holder != thread) look.state = os_thread != nullptr ? os_thread->state() : ThreadState::Unknown;
   // With no GIL, a collection stops every thread, and any that runs may be running Python.
-  const bool has_no_gil = interpreter_.layout().is_free_threaded && *holder == 0;
+  const bool has_no_gil = is_free_threaded && *holder == 0;
   const bool runs_python = *holder == thread || (has_no_gil && look.state != ThreadState::Asleep);
   if ((*holder == thread || has_no_gil) && interpreter_.is_collecting()) look.state = ThreadState::Collecting;
   look.stack = stacks_.read(thread, runs_python, now);
+  if (os_thread != nullptr) last_read_ = {thread, look.state == ThreadState::Asleep ? look.stack : nullptr};
   if (look.stack) return look;
   if (!interpreter_.top_frame(thread)) return std::nullopt;
   // Only running Python makes a read fail. To leave it out would make the waiting look longer.

@@ -46,6 +46,7 @@ class PythonProcess {
   SourceFiles sources_;
   StackReader stacks_;
   Thread main_thread_;
+  std::pair<Address, StackPtr> last_read_;  // a thread and its stack, if it was asleep
   std::optional<Time> mapped_at_;
 };
 
