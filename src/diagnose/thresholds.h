@@ -18,6 +18,7 @@ inline constexpr unsigned kFewestReadings = 5;  // each covers as little as 1/6 
 
 inline constexpr double kNoWork = 0.02;           // an idle GPU blips to 1% when something queries it
 inline constexpr double kActivity = 0.05;         // one reading below this is a pause
+inline constexpr double kFaint = 0.15;            // making or destroying a context reads less
 inline constexpr double kFullyBusy = 0.80;        // healthy training loses a little to logging and syncs
 inline constexpr double kWaitingPeer = 0.95;      // a rank that waits in a collective reads at least this
 inline constexpr double kPinned = 0.98;           // a spinning kernel never ends

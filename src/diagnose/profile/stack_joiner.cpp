@@ -12,7 +12,6 @@ namespace {
 
 constexpr Duration kLatestReading = 3s;    // after the moment that it covers; the slowest rings get one each second
 constexpr Duration kNearReading = 1500ms;  // a reading of one instant speaks for this long before it
-constexpr double kClearWork = 0.15;        // utilization; making or destroying a context reads less
 constexpr Duration kNewSpell = 100ms;      // in other code; less is a step within one checkpoint or evaluation
 
 Profile::Entry entry_for(const StackSample& sample, double utilization, std::optional<bool> is_early) {
@@ -72,7 +71,7 @@ void StackJoiner::add(const Sample& sample) {
 }
 
 Profile StackJoiner::join(const Stacks& stacks, uint64_t process, Gpu& gpu) {
-  const auto is_work = [](const Reading& one) { return one.value >= kClearWork; };
+  const auto is_work = [](const Reading& one) { return one.value >= threshold::kFaint; };
   const auto first_work = std::ranges::find_if(gpu.utilization, is_work);
   const auto after_work = std::ranges::find_if(std::views::reverse(gpu.utilization), is_work).base();
   const bool has_worked = gpu.worked_for == process;

@@ -7,7 +7,6 @@
 namespace gpuwhy::diagnose {
 
 void EntityStats::add(const Observation& observation, const Sample& sample) {
-  constexpr double kFaint = 0.15;  // utilization; making or destroying a context reads less
   if (window_.empty()) {
     window_.start = sample.time - sample.span;
     first_seen_ = std::min(first_seen_, sample.time);
@@ -35,7 +34,7 @@ void EntityStats::add(const Observation& observation, const Sample& sample) {
     if (reading.metric != Metric::Utilization || summary != nullptr) [[likely]]
       continue;
     window_.work_pattern.merge(reading.value < threshold::kActivity ? WorkPattern::pause(seconds)
-                               : reading.value < kFaint
+                               : reading.value < threshold::kFaint
                                    ? WorkPattern::faint_work(seconds)
                                    : WorkPattern::work(seconds, reading.value >= threshold::kFullyBusy));
   }

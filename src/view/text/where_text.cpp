@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "diagnose/profile/idle_time.h"
 #include "model/finding.h"
+#include "view/stacks/labels.h"
 #include "view/wording/stacks.h"
 
 namespace gpuwhy::view {
@@ -44,11 +45,7 @@ Rows where_rows(const HotSpots& where) {
     if (!rows.empty() && spot.share < kLeastShare) break;
     const Cell share{sprint("{:>4}", percent(spot.share))};
     if (!spot.frame) {
-      rows.push_back(
-          {share,
-           {spot.activity == Activity::OwnCode ? "running Python" : std::string(activity_phrase(spot.activity))},
-           {},
-           {}});
+      rows.push_back({share, {std::string(frameless_phrase(spot.activity))}, {}, {}});
       continue;
     }
     const std::string remark = remark_on(spot, where.front());
