@@ -1,4 +1,4 @@
-"""Holds the output of `explain --json` to a label's `must` and `never` conditions. See docs/accuracy.md."""
+"""Holds the output of `explain --json` to a label's `must` and `never` conditions. See docs/reference/accuracy.md."""
 
 from __future__ import annotations
 

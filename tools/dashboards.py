@@ -78,7 +78,7 @@ def states(query: str) -> Json:
 
 
 def causes(findings: str) -> Json:
-    meaning = "How many GPUs each finding holds for. docs/findings.md says what to do."
+    meaning = "How many GPUs each finding holds for. docs/reference/findings.md says what to do."
     return stacked("Causes", meaning, f"sum by (id, cause) ({findings})", "{{id}} {{cause}}")
 
 

@@ -1,4 +1,4 @@
-"""Prints docs/metrics.md from the metric catalogue."""
+"""Prints docs/reference/metrics.md from the metric catalogue."""
 
 from __future__ import annotations
 

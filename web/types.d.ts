@@ -192,7 +192,7 @@ export interface Summary {
   max: number;
 }
 
-// What the page of `serve` reads of its API, which docs/serve.md describes.
+// What the page of `serve` reads of its API, which docs/operators/serve.md describes.
 
 export interface ServerInfo {
   version: string;

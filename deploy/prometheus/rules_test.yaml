@@ -12,7 +12,7 @@ tests:
         eval_time: 2m
         exp_alerts:
           - exp_labels: { host: a, gpu: "0", severity: critical }
-            exp_annotations: { summary: a GPU 0 reads busy but does no work, runbook_url: "docs/findings.md#hang" }
+            exp_annotations: { summary: a GPU 0 reads busy but does no work, runbook_url: "docs/reference/findings.md#hang" }
   - interval: 1m
     input_series:
       - { series: 'gpuwhy_finding{host="a",gpu="0",id="gpu-fault",severity="critical"}', values: "_ _ 1x40" }
@@ -23,7 +23,7 @@ tests:
         eval_time: 2m
         exp_alerts:
           - exp_labels: { host: a, gpu: "0", severity: critical }
-            exp_annotations: { summary: a GPU 0 has a fault, runbook_url: "docs/findings.md#gpu-fault" }
+            exp_annotations: { summary: a GPU 0 has a fault, runbook_url: "docs/reference/findings.md#gpu-fault" }
   - interval: 1m
     input_series:
       - { series: 'gpuwhy_finding{host="a",gpu="0",id="gpu-lost",severity="critical"}', values: "_ _ 1x40" }
@@ -34,7 +34,7 @@ tests:
         eval_time: 2m
         exp_alerts:
           - exp_labels: { host: a, gpu: "0", severity: critical }
-            exp_annotations: { summary: a GPU 0 is lost, runbook_url: "docs/findings.md#gpu-lost" }
+            exp_annotations: { summary: a GPU 0 is lost, runbook_url: "docs/reference/findings.md#gpu-lost" }
   - interval: 1m
     input_series:
       - { series: 'gpuwhy_finding{host="a",gpu="0",id="work-stopped",severity="warning"}', values: "_ _ 1x40" }
@@ -45,7 +45,7 @@ tests:
         eval_time: 6m
         exp_alerts:
           - exp_labels: { host: a, gpu: "0", severity: warning }
-            exp_annotations: { summary: a GPU 0 has a job that has stopped working, runbook_url: "docs/findings.md#work-stopped" }
+            exp_annotations: { summary: a GPU 0 has a job that has stopped working, runbook_url: "docs/reference/findings.md#work-stopped" }
   - interval: 1m
     input_series:
       - { series: 'gpuwhy_finding{host="a",gpu="0",id="idle-held",severity="warning"}', values: "_ _ 1x40" }
@@ -56,7 +56,7 @@ tests:
         eval_time: 2m
         exp_alerts:
           - exp_labels: { host: a, gpu: "0", severity: warning }
-            exp_annotations: { summary: a GPU 0 is taken and does no work, runbook_url: "docs/findings.md#idle-held" }
+            exp_annotations: { summary: a GPU 0 is taken and does no work, runbook_url: "docs/reference/findings.md#idle-held" }
   - interval: 1m
     input_series:
       - { series: 'gpuwhy_finding{host="a",gpu="0",id="unused-gpu",severity="warning"}', values: "_ _ 1x40" }
@@ -67,7 +67,7 @@ tests:
         eval_time: 17m
         exp_alerts:
           - exp_labels: { host: a, gpu: "0", severity: warning }
-            exp_annotations: { summary: a GPU 0 is not used by the job that has it, runbook_url: "docs/findings.md#unused-gpu" }
+            exp_annotations: { summary: a GPU 0 is not used by the job that has it, runbook_url: "docs/reference/findings.md#unused-gpu" }
   - interval: 1m
     input_series:
       - { series: 'gpuwhy_finding{host="a",gpu="0",id="straggler",severity="warning"}', values: "_ _ 1x40" }
@@ -78,7 +78,7 @@ tests:
         eval_time: 12m
         exp_alerts:
           - exp_labels: { host: a, gpu: "0", severity: warning }
-            exp_annotations: { summary: a GPU 0 holds its job back, runbook_url: "docs/findings.md#straggler" }
+            exp_annotations: { summary: a GPU 0 holds its job back, runbook_url: "docs/reference/findings.md#straggler" }
   - interval: 1m
     input_series:
       - { series: 'gpuwhy_finding{host="a",gpu="0",id="input-starved",severity="warning"}', values: "_ _ 1x40" }
@@ -89,7 +89,7 @@ tests:
         eval_time: 32m
         exp_alerts:
           - exp_labels: { host: a, gpu: "0", severity: warning }
-            exp_annotations: { summary: a GPU 0 waits for its input, runbook_url: "docs/findings.md#input-starved" }
+            exp_annotations: { summary: a GPU 0 waits for its input, runbook_url: "docs/reference/findings.md#input-starved" }
   - interval: 1m
     input_series:
       - { series: 'gpuwhy_finding{host="a",gpu="0",id="thermal-throttling",severity="warning"}', values: "_ _ 1x40" }
@@ -100,7 +100,7 @@ tests:
         eval_time: 7m
         exp_alerts:
           - exp_labels: { host: a, gpu: "0", severity: warning }
-            exp_annotations: { summary: a GPU 0 is slowed by heat, runbook_url: "docs/findings.md#thermal-throttling" }
+            exp_annotations: { summary: a GPU 0 is slowed by heat, runbook_url: "docs/reference/findings.md#thermal-throttling" }
   - interval: 1m
     input_series:
       - { series: 'gpuwhy_finding{host="a",gpu="0",id="hardware-slowdown",severity="warning"}', values: "_ _ 1x40" }
@@ -111,7 +111,7 @@ tests:
         eval_time: 3m
         exp_alerts:
           - exp_labels: { host: a, gpu: "0", severity: warning }
-            exp_annotations: { summary: a GPU 0 is slowed by its hardware, runbook_url: "docs/findings.md#hardware-slowdown" }
+            exp_annotations: { summary: a GPU 0 is slowed by its hardware, runbook_url: "docs/reference/findings.md#hardware-slowdown" }
   - interval: 1m
     input_series:
       - { series: 'gpuwhy_finding{host="a",gpu="0",id="cooling-degraded",severity="warning"}', values: "_ _ 1x40" }
@@ -122,7 +122,7 @@ tests:
         eval_time: 7m
         exp_alerts:
           - exp_labels: { host: a, gpu: "0", severity: warning }
-            exp_annotations: { summary: a GPU 0 is poorly cooled, runbook_url: "docs/findings.md#cooling-degraded" }
+            exp_annotations: { summary: a GPU 0 is poorly cooled, runbook_url: "docs/reference/findings.md#cooling-degraded" }
   - interval: 1m
     input_series:
       - { series: 'gpuwhy_finding{host="a",gpu="0",id="power-capped",severity="warning"}', values: "_ _ 1x40" }
@@ -133,7 +133,7 @@ tests:
         eval_time: 17m
         exp_alerts:
           - exp_labels: { host: a, gpu: "0", severity: warning }
-            exp_annotations: { summary: a GPU 0 has a lowered power limit, runbook_url: "docs/findings.md#power-capped" }
+            exp_annotations: { summary: a GPU 0 has a lowered power limit, runbook_url: "docs/reference/findings.md#power-capped" }
   - interval: 1m
     input_series:
       - { series: 'gpuwhy_finding{host="a",gpu="0",id="memory-leak",severity="warning"}', values: "_ _ 1x40" }
@@ -144,7 +144,7 @@ tests:
         eval_time: 2m
         exp_alerts:
           - exp_labels: { host: a, gpu: "0", severity: warning }
-            exp_annotations: { summary: a GPU 0 is filling its memory, runbook_url: "docs/findings.md#memory-leak" }
+            exp_annotations: { summary: a GPU 0 is filling its memory, runbook_url: "docs/reference/findings.md#memory-leak" }
   - interval: 1m
     input_series:
       - { series: 'gpuwhy_finding{host="a",gpu="0",id="memory-spill",severity="warning"}', values: "_ _ 1x40" }
@@ -155,7 +155,7 @@ tests:
         eval_time: 7m
         exp_alerts:
           - exp_labels: { host: a, gpu: "0", severity: warning }
-            exp_annotations: { summary: a GPU 0 works from system memory, runbook_url: "docs/findings.md#memory-spill" }
+            exp_annotations: { summary: a GPU 0 works from system memory, runbook_url: "docs/reference/findings.md#memory-spill" }
   - interval: 1m
     input_series:
       - { series: 'gpuwhy_finding{host="a",gpu="0",id="link-degraded",severity="warning"}', values: "_ _ 1x40" }
@@ -166,7 +166,7 @@ tests:
         eval_time: 7m
         exp_alerts:
           - exp_labels: { host: a, gpu: "0", severity: warning }
-            exp_annotations: { summary: a GPU 0 has a poor link, runbook_url: "docs/findings.md#link-degraded" }
+            exp_annotations: { summary: a GPU 0 has a poor link, runbook_url: "docs/reference/findings.md#link-degraded" }
   - interval: 1m
     input_series:
       - { series: 'gpuwhy_collector_state{state="driver-unresponsive",instance="a"}', values: "0 0 1x40" }
@@ -177,7 +177,7 @@ tests:
         eval_time: 3m
         exp_alerts:
           - exp_labels: { instance: a, severity: critical }
-            exp_annotations: { summary: a has a driver that does not answer, runbook_url: "docs/findings.md#driver-unresponsive" }
+            exp_annotations: { summary: a has a driver that does not answer, runbook_url: "docs/reference/findings.md#driver-unresponsive" }
   - interval: 1m
     input_series:
       - { series: 'gpuwhy_history_ok{instance="a"}', values: "1 1 0x40" }
@@ -188,7 +188,7 @@ tests:
         eval_time: 17m
         exp_alerts:
           - exp_labels: { instance: a, severity: warning }
-            exp_annotations: { summary: a cannot write its history, runbook_url: "docs/history.md#what-is-kept" }
+            exp_annotations: { summary: a cannot write its history, runbook_url: "docs/operators/history.md#what-is-kept" }
   - interval: 1m
     input_series:
       - { series: 'up{job="gpuwhy",instance="a"}', values: "1 1 0x40" }
@@ -199,7 +199,7 @@ tests:
         eval_time: 7m
         exp_alerts:
           - exp_labels: { instance: a, severity: warning }
-            exp_annotations: { summary: a cannot be scraped, runbook_url: "docs/serve.md#routes" }
+            exp_annotations: { summary: a cannot be scraped, runbook_url: "docs/operators/serve.md#routes" }
   - interval: 1m
     input_series:
       - { series: 'gpuwhy_finding{host="a",gpu="0",server="vllm",address="x:1",id="server-saturated",cause="cpu",severity="warning"}', values: "_ _ 1x40" }
@@ -212,9 +212,9 @@ tests:
         eval_time: 7m
         exp_alerts:
           - exp_labels: { host: a, server: vllm, address: "x:1", cause: cpu, severity: warning }
-            exp_annotations: { summary: "a vllm on x:1 cannot keep up with its requests", runbook_url: "docs/findings.md#server-saturated" }
+            exp_annotations: { summary: "a vllm on x:1 cannot keep up with its requests", runbook_url: "docs/reference/findings.md#server-saturated" }
           - exp_labels: { host: a, server: vllm, address: "x:2", cause: cpu, severity: warning }
-            exp_annotations: { summary: "a vllm on x:2 cannot keep up with its requests", runbook_url: "docs/findings.md#server-saturated" }
+            exp_annotations: { summary: "a vllm on x:2 cannot keep up with its requests", runbook_url: "docs/reference/findings.md#server-saturated" }
   - interval: 1m
     input_series:
       - { series: 'gpuwhy_finding{host="a",gpu="0",server="vllm",address="x:1",id="hang",severity="critical"}', values: "_ _ 1x40" }
@@ -226,4 +226,4 @@ tests:
         eval_time: 2m
         exp_alerts:
           - exp_labels: { host: a, server: vllm, address: "x:1", severity: critical }
-            exp_annotations: { summary: "a vllm on x:1 has requests and completes no step", runbook_url: "docs/findings.md#hang" }
+            exp_annotations: { summary: "a vllm on x:1 has requests and completes no step", runbook_url: "docs/reference/findings.md#hang" }

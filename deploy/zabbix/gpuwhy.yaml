@@ -1,4 +1,4 @@
-# Takes what `gpuwhy serve` sends with protocol = "zabbix". See docs/push.md.
+# Takes what `gpuwhy serve` sends with protocol = "zabbix". See docs/operators/push.md.
 zabbix_export:
   version: '6.0'
   groups:

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-// What is not plainly harmless becomes "***". docs/privacy.md has the rules.
+// What is not plainly harmless becomes "***". docs/operators/privacy.md has the rules.
 namespace gpuwhy::inline base {
 
 // Arguments with NULs between them, as in /proc/PID/cmdline, or with spaces, on one line. Masking the result again

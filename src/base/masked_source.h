@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-// For a job's source code. docs/privacy.md has the rules.
+// For a job's source code. docs/operators/privacy.md has the rules.
 namespace gpuwhy::inline base {
 
 // One line of Python, printable and cut short, without its indentation and its comment. A string stays only if it reads

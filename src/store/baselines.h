@@ -17,7 +17,7 @@ struct RunSummary {
 };
 
 // One text file for each name, with a line for each run. Lines are only ever appended, in one write, so runs that
-// end together need no lock. docs/efficiency.md gives the format.
+// end together need no lock. docs/using/efficiency.md gives the format.
 class Baselines {
  public:
   Baselines(const std::string& folder, std::string_view name);

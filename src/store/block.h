@@ -10,7 +10,8 @@
 
 namespace gpuwhy::store {
 
-// Some consecutive samples, with all that is needed to understand them. docs/recording.proto gives the encoding.
+// Some consecutive samples, with all that is needed to understand them. docs/reference/recording.proto gives the
+// encoding.
 struct Block {
   std::vector<Sample> samples;
   bool simulated = false;

@@ -6,7 +6,7 @@
 
 #include "store/block.h"
 
-// A frame is a fixed header and one compressed block. docs/recording-format.md gives the layout.
+// A frame is a fixed header and one compressed block. docs/reference/recording-format.md gives the layout.
 namespace gpuwhy::store {
 
 inline constexpr uint16_t kFormatVersion = 1;

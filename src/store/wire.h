@@ -5,7 +5,7 @@
 
 #include "model/summary.h"
 
-// The field numbers of docs/recording.proto, shared by the encoder and the decoder.
+// The field numbers of docs/reference/recording.proto, shared by the encoder and the decoder.
 namespace gpuwhy::store::wire {
 
 inline constexpr uint32_t kRecordingBlock = 1;

@@ -19,7 +19,8 @@ def tool(name, *arguments):
 def test_the_reference_is_current(kind, example):
     generated = tool(f"{kind}_reference.py").stdout
     assert example in generated
-    assert (DOCS / f"{kind}s.md").read_text() == generated, f"python3 tools/{kind}_reference.py > docs/{kind}s.md"
+    page = f"docs/reference/{kind}s.md"
+    assert (ROOT / page).read_text() == generated, f"python3 tools/{kind}_reference.py > {page}"
 
 
 def test_the_dashboards_are_current(machine):
@@ -39,7 +40,7 @@ def catalogue():
 
 
 def test_the_findings_page_has_every_finding_and_cause_and_no_other():
-    entries = dict(re.findall(r"^### (\S+)\n(.*?)(?=^#|\Z)", (DOCS / "findings.md").read_text(), re.M | re.S))
+    entries = dict(re.findall(r"^### (\S+)\n(.*?)(?=^#|\Z)", (DOCS / "reference/findings.md").read_text(), re.M | re.S))
     assert "work-stopped" in entries and set(entries) == set(catalogue())
     for name, causes in catalogue().items():
         assert [cause for cause in causes if f"`{cause}`" not in entries[name]] == [], name
@@ -61,7 +62,7 @@ def test_every_fact_is_set_by_some_rule():
 
 
 def test_every_test_that_the_robustness_page_names_exists():
-    named = re.findall(r"`(\S+)`", "".join(re.findall(r"\| (`[^|]*)\|$", (DOCS / "robustness.md").read_text(), re.M)))
+    named = re.findall(r"`(\S+)`", "".join(re.findall(r"\| (`[^|]*)\|$", (DOCS / "reference/robustness.md").read_text(), re.M)))
     tests = "".join(
         path.read_text() for pattern in ("test_*.py", "*_test.cpp") for path in ROOT.glob(f"tests/**/{pattern}")
     )
@@ -72,14 +73,14 @@ def test_every_test_that_the_robustness_page_names_exists():
 @pytest.mark.parametrize("page", ["serve", "alerts", "push"])
 def test_the_configurations_shown_are_good(machine, page):
     token = machine.write("token", "sesame")
-    shown = re.findall(r"^```toml\n(.*?)^```", (DOCS / f"{page}.md").read_text(), re.M | re.S)
+    shown = re.findall(r"^```toml\n(.*?)^```", (DOCS / f"operators/{page}.md").read_text(), re.M | re.S)
     assert shown
     for text in shown:
         text = re.sub(r"token_file = .*", f'token_file = "{token}"', text)
         machine.run("serve", "--check", "--config", machine.write("shown.toml", text))
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/stacks.md", "docs/history.md", "docs/inference.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/using/stacks.md", "docs/operators/history.md", "docs/using/inference.md"])
 def test_the_demo_output_shown_is_what_the_program_prints(machine, page):
     shown = re.findall(r"^\$ gpuwhy (\w+ demo:.*?)\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
     assert shown
@@ -92,7 +93,7 @@ def test_the_scorecard_is_current():
     corpus()
     result = tool("score.py", "--gpuwhy", GPUWHY)
     assert result.returncode == 0 and result.stdout.startswith("| Finding"), result.stderr
-    assert result.stdout in (DOCS / "accuracy.md").read_text(), "paste the output of ./dev score into docs/accuracy.md"
+    assert result.stdout in (DOCS / "reference/accuracy.md").read_text(), "paste the output of ./dev score into docs/reference/accuracy.md"
 
 
 def test_the_scorecard_counts_misses_and_false_alarms(machine):

@@ -23,7 +23,7 @@ def output_of(machine, *command):
 
 def test_the_installed_program_runs_and_has_its_docs(machine, prefix):
     assert "Starved for input" in output_of(machine, prefix / "bin/gpuwhy", "explain", "demo:input-starved")
-    assert (prefix / "share/doc/gpuwhy/docs/findings.md").exists()
+    assert (prefix / "share/doc/gpuwhy/docs/reference/findings.md").exists()
 
 
 def test_the_man_page_has_every_command_and_option(machine, prefix):

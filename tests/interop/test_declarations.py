@@ -43,7 +43,7 @@ def test_zstd_and_protoc_read_a_recording_by_the_published_schema(machine):
     summary = min((ROOT / "tests/recordings/history-1").glob("*.summary.gpuwhy"))
     for path in (summary, ROOT / "tests/recordings/format-1.gpuwhy", machine.folder / "demo.gpuwhy"):
         blocks = subprocess.check_output(["zstd", "-dc", path])
-        command = ["protoc", "-I", ROOT / "docs", "--decode", "gpuwhy.Recording", "recording.proto"]
+        command = ["protoc", "-I", ROOT / "docs/reference", "--decode", "gpuwhy.Recording", "recording.proto"]
         text = subprocess.check_output(command, input=blocks).decode()
         assert not re.search(r"^\s*\d+[: ]", text, re.M), "a field that the schema does not name"
         assert 'name: "NVIDIA H100 80GB HBM3"' in text

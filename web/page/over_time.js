@@ -65,7 +65,7 @@ export function chartHint(view, more) {
 
 /** @param {string} title */
 export function missingCharts(title) {
-  const words = "The charts are missing: this gpuwhy was built without uPlot. Its docs/report.md says how to add them.";
+  const words = "The charts are missing: this gpuwhy was built without uPlot. Its docs/using/report.md says how to add them.";
   return section(title, element("p", "card notice", words));
 }
 

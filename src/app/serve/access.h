@@ -9,7 +9,7 @@
 
 namespace gpuwhy::app {
 
-// Whose command lines and names a client may see. docs/privacy.md gives the rules.
+// Whose command lines and names a client may see. docs/operators/privacy.md gives the rules.
 struct Access {
   bool all = false;
   bool running = false;  // anyone's, while they run, as `ps` shows them

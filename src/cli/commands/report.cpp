@@ -60,7 +60,7 @@ Result<int> report_command(CommandLine& line) {
   }
   if (path != "-") os::tell(sprint("the report is in {}", path));
   if (!view::report_has_charts())
-    os::tell("it has no charts, since this gpuwhy was built without uPlot. See docs/report.md.");
+    os::tell("it has no charts, since this gpuwhy was built without uPlot. See docs/using/report.md.");
   return kDone;
 }
 

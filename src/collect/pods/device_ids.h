@@ -14,7 +14,7 @@ struct DeviceMatch {
   bool ambiguous = false;  // it is one of these, and which cannot be told
 };
 
-// Which of the GPUs and MIG instances a device plugin or a DRA driver means. docs/owners.md lists the forms.
+// Which of the GPUs and MIG instances a device plugin or a DRA driver means. docs/operators/owners.md lists the forms.
 DeviceMatch match_device(const PodDevice& wanted, const std::vector<EntityPtr>& devices, const std::string& sysroot);
 
 }  // namespace gpuwhy::collect

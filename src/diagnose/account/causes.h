@@ -9,7 +9,7 @@
 
 namespace gpuwhy::diagnose {
 
-// The causes that are no loss, or not known to be one. docs/history.md lists the rest.
+// The causes that are no loss, or not known to be one. docs/operators/history.md lists the rest.
 inline constexpr std::string_view kNoLoss = "none";
 inline constexpr std::string_view kFree = "free";
 inline constexpr std::string_view kUnknownCause = "unknown";

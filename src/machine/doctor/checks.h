@@ -2,8 +2,8 @@
 
 #include "machine/doctor/doctor.h"
 
-// A check is a function here, a row in doctor.cpp and an entry in docs/machine.md. It appends its results, and may
-// look at those of the checks before it, so as not to report one fault twice.
+// A check is a function here, a row in doctor.cpp and an entry in docs/operators/machine.md. It appends its results,
+// and may look at those of the checks before it, so as not to report one fault twice.
 namespace gpuwhy::machine {
 
 // software_checks.cpp

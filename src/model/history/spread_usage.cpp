@@ -130,7 +130,7 @@ Losses losses_in(std::span<const Slot> slots) {
   return losses;
 }
 
-// Roughly how much of a slot went to a cause. docs/history.md lists the causes.
+// Roughly how much of a slot went to a cause. docs/operators/history.md lists the causes.
 double share_of_cause(const std::string& cause, const Slot& slot, size_t position, const Losses& losses) {
   const double resting = share_in(slot, State::Idle) + share_in(slot, State::Held);
   if (cause == "free") return resting;

@@ -4,7 +4,7 @@
 #include "publish/metrics/family_set.h"
 #include "publish/publication.h"
 
-// The gpuwhy_* metrics of docs/serve.md. Their names and labels are a public contract.
+// The gpuwhy_* metrics of docs/operators/serve.md. Their names and labels are a public contract.
 namespace gpuwhy::publish {
 
 void add_gpu_families(FamilySet& families, const diagnose::GpuStatus& gpu, const GpuTotals& totals);

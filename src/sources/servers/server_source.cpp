@@ -48,8 +48,8 @@ std::optional<FoundServer> only_job_in(const Sample& sample) {
   return job.processes.empty() ? std::nullopt : std::optional(std::move(job));
 }
 
-// As docs/efficiency.md has them: `compare` and baselines go by these. `tokens` is the counter that was there first,
-// since a change from one to the other would look like a burst.
+// As docs/using/efficiency.md has them: `compare` and baselines go by these. `tokens` is the counter that was there
+// first, since a change from one to the other would look like a burst.
 void add_job_throughput(Sample& sample, const Observation& server, std::optional<Metric>& tokens) {
   for (const Metric counter : {Metric::ServerTokens, Metric::ServerFinishedTokens}) {
     if (!tokens && server.value(counter)) tokens = counter;

@@ -8,7 +8,8 @@
 
 #include "base/time.h"
 
-// A history is a folder of numbered segments, and their names are its only index. docs/history.md gives the layout.
+// A history is a folder of numbered segments, and their names are its only index. docs/operators/history.md gives the
+// layout.
 namespace gpuwhy::store {
 
 enum class SegmentForm : uint8_t {

@@ -9,7 +9,7 @@
 #include "diagnose/window/status.h"
 #include "view/text/sensors_text.h"
 
-// The JSON of docs/json.md. Keys are a public contract: add to them, never rename.
+// The JSON of docs/reference/json.md. Keys are a public contract: add to them, never rename.
 namespace gpuwhy::view {
 
 std::string explain_json(const diagnose::Diagnosis& diagnosis, const SourceInfo& source);

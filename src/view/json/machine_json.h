@@ -6,7 +6,7 @@
 #include "machine/pick/pick.h"
 #include "model/hardware/topology.h"
 
-// The JSON of the commands about the machine, and not about a job. See docs/json.md.
+// The JSON of the commands about the machine, and not about a job. See docs/reference/json.md.
 namespace gpuwhy::view {
 
 std::string topology_json(const Topology& topology);
