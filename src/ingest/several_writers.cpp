@@ -64,7 +64,7 @@ Result<> SeveralWriters::take(const Line& line, const StrippedLine& stripped) {
 bool SeveralWriters::take_for_all(const Line& line, const StrippedLine& stripped) {
   const bool is_date = dates_.parse(trim(line.text)).has_value();
   if (!is_date && (format_.resembles == nullptr || !format_.resembles(line.text).as_header)) return false;
-  (is_date ? date_ : header_) = {std::string(line.text), line.number, stripped.time};
+  (is_date ? date_ : header_) = HeldLine{std::string(line.text), line.number, stripped.time};
   for (auto& [name, writer] : writers_) run(writer, [&](WriterLog& log) { return log.take(line, stripped.time); });
   return true;
 }

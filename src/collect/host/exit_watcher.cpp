@@ -16,6 +16,9 @@
 namespace gpuwhy::collect {
 namespace {
 
+// The system call's number on every processor. The headers of glibc 2.28, which the packages use, do not have it.
+constexpr long kPidfdOpen = 434;
+
 // Before Linux 5.3, and in some sandboxes, there is no pidfd to wait on. torchrun leaves a zombie for up to 100 ms.
 constexpr int kMillisecondsBetweenLooks = 100;
 
@@ -41,7 +44,7 @@ std::optional<int> kept_wait_status(const os::UniqueFd& pidfd) {
 class ExitWatcher::Watched {
  public:
   explicit Watched(int pid)
-      : pid_(pid), pidfd_(static_cast<int>(syscall(SYS_pidfd_open, pid, 0))), stat_(sprint("/proc/{}/stat", pid)) {}
+      : pid_(pid), pidfd_(static_cast<int>(syscall(kPidfdOpen, pid, 0))), stat_(sprint("/proc/{}/stat", pid)) {}
 
   // The pidfd was opened before this check, so it stands for the process that is checked.
   bool start(const std::string& id) {
