@@ -65,7 +65,7 @@ gpuwhy_folder(ingest FOR speed USES base os model LIBRARIES ${PUGIXML_LIBRARY} $
   table/table_header amd_smi gpu_z gpustat tegrastats)
 gpuwhy_folder(diagnose FOR speed USES base model SMALL baseline collectives failures faults history profile ranks resolve
   servers detect/serving account/server_figures account/server_tracker detect/job/dumped_hang detect/job/hang_in_stacks
-  detect/job/job_failed detect/job/nccl_evidence detect/job/slow_ranks)
+  detect/job/job_failed detect/job/nccl_evidence detect/job/slow_ranks window/job_phases window/phase_timeline)
 gpuwhy_folder(machine FOR size USES base model diagnose)
 gpuwhy_folder(sources FOR size USES base os model net store collect ingest diagnose LIBRARIES Threads::Threads)
 gpuwhy_folder(view FOR size USES base os model diagnose machine)

@@ -114,8 +114,10 @@ class LiveSource final : public Source {
   }
 
   void read_job(Sample& sample) {
+    if (!progress_) return;
     Observation job{job_entity()};
-    if (progress_) progress_->read(job, clock_);
+    progress_->read(job, clock_);
+    progress_->add_phases(sample);
     if (!job.readings.empty()) sample.observations.push_back(std::move(job));
   }
 

@@ -14,6 +14,7 @@ void Analyzer::add(const Sample& sample) {
     summarized_seconds_ += to_seconds(sample.span);
   }
   totals_.events.add(sample);
+  totals_.job_phases.add(sample);
   size_t position = 0;
   for (const Observation& observation : sample.observations) {
     if (is_device(*observation.entity))

@@ -67,6 +67,9 @@ enum class EventKind : uint8_t {
   JobFailure = 10,
   CollectiveDump = 11,  // from PyTorch's flight recorder
   NcclStatus = 12,      // from NCCL's RAS service
+  // The job is in the phase that `text` names from `time` on, or in none if it is empty. Each sample within a phase
+  // says so again, so that any stretch of a recording stands alone.
+  JobPhase = 13,
 };
 
 struct Event {

@@ -254,7 +254,7 @@ class BlockDecoder {
 
   void add_event(const Fields& fields) {
     const uint64_t kind = fields.number(wire::kEventKind);
-    if (kind > static_cast<uint64_t>(EventKind::NcclStatus)) return;  // from a later release
+    if (kind > static_cast<uint64_t>(EventKind::JobPhase)) return;  // from a later release
     sample_for_item(fields.number(wire::kEventSample))
         .events.push_back({static_cast<EventKind>(kind), Time{offset(fields.signed_number(wire::kEventTime))},
                            printable(fields.text(wire::kEventEntity)), fields.signed_number(wire::kEventCode),

@@ -35,7 +35,7 @@ Result<> Recorder::add(const Sample& sample) {
   }
   pending_.samples.push_back(sample);
   for (const Observation& observation : sample.observations) pending_readings_ += observation.readings.size();
-  for (const Event& event : sample.events) pending_readings_ += event.text.size() / kEventBytesPerReading;
+  for (const Event& event : sample.events) pending_readings_ += 1 + event.text.size() / kEventBytesPerReading;
   // The first sample goes out at once, so that the file is a recording from its first moment.
   const bool due = !flushed_until_ || streams_ || sample.time - *flushed_until_ >= kFrameLength;
   const bool full = pending_.samples.size() >= kMostFrameSamples || pending_readings_ >= kMostFrameReadings;

@@ -227,7 +227,10 @@ void parse_as_job_files(std::string_view bytes) {
   const ScratchFile file(bytes);
   store::Baselines(file.folder, file.name).read();
   Observation job;
-  collect::ProgressFile(file.path, 0).read(job, os::Clock{});
+  collect::ProgressFile progress(file.path, 0);
+  progress.read(job, os::Clock{});
+  Sample sample;
+  progress.add_phases(sample);
 }
 
 void parse_as_configuration(std::string_view bytes) {

@@ -43,6 +43,7 @@ void ProgressFile::read(Observation& job, const os::Clock& clock) {
     offset_ = 0;
     partial_line_.clear();
   }
+  const Duration wall_ahead = os::wall_time() - clock.now();
   std::array<char, 16384> chunk;
   for (int i = 0; i < kMostChunksPerTick && offset_ < info.st_size; ++i) {
     const ssize_t size =
@@ -51,7 +52,8 @@ void ProgressFile::read(Observation& job, const os::Clock& clock) {
     offset_ += size;
     for (const char c : std::string_view(chunk.data(), size)) {
       if (c == '\n') {
-        take_line(std::exchange(partial_line_, {}));
+        const std::string line = std::exchange(partial_line_, {});
+        if (!phases_.take(line, wall_ahead)) take_line(line);
       } else if (partial_line_.size() < kLongestLine) {
         partial_line_ += c;
       }

@@ -24,8 +24,10 @@ class NodeProgress final : public WrappedSource {
       is_settled_ = true;
       if (!os::read_file(path_, kMark.size()).value_or("").starts_with(kMark)) file_.emplace(path_, 0);
     }
+    if (!file_) return sample;
     Observation job{job_entity()};
-    if (file_) file_->read(job, clock_);
+    file_->read(job, clock_);
+    file_->add_phases(**sample);
     if (!job.readings.empty()) (*sample)->observations.push_back(std::move(job));
     return sample;
   }
@@ -74,7 +76,10 @@ class StepThroughput final : public WrappedSource {
     if (!sample || !*sample) return sample;
     std::vector<Observation>& observations = (*sample)->observations;
     Observation job{job_entity()};
-    if (file_) sum_progress(observations, job);
+    if (file_) {
+      sum_progress(observations, job);
+      file_->add_phases(**sample);
+    }
     std::erase_if(observations, [](const Observation& any) { return any.entity->kind == EntityKind::Job; });
     if (!job.readings.empty()) observations.push_back(std::move(job));
     return sample;

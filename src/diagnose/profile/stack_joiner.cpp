@@ -55,13 +55,23 @@ std::optional<bool> StackJoiner::WaitCycle::is_early(const StackSample& sample, 
   return since <= seconds_ ? std::optional(since < seconds_ * (1 - utilization)) : std::nullopt;
 }
 
+// The job's own word counts where no function's name shows a validation.
+void StackJoiner::mark_validation(std::span<StackSample> samples) const {
+  for (StackSample& sample : samples) {
+    if (!sample.stack->validates && names_validation(phases_.during(sample.time, sample.time)))
+      sample.stack = as_validation(*sample.stack);
+  }
+}
+
 void StackJoiner::add(const Sample& sample) {
+  phases_.add(sample);
   for (const Observation& observation : sample.observations) {
     if (observation.stacks) {
       Stacks& kept = processes_[observation.entity->id];
       kept.access = observation.stacks->access;
       kept.python_version = observation.stacks->python_version;
       kept.samples.insert(kept.samples.end(), observation.stacks->samples.begin(), observation.stacks->samples.end());
+      if (!phases_.empty()) mark_validation(std::span(kept.samples).last(observation.stacks->samples.size()));
     }
     if (!is_device(*observation.entity)) continue;
     std::ranges::copy_if(

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "diagnose/window/phase_timeline.h"
 #include "model/window.h"
 
 namespace gpuwhy::diagnose {
@@ -46,6 +47,9 @@ class StackJoiner {
 
   static Profile join(const Stacks& stacks, uint64_t process, Gpu& gpu);
 
+  void mark_validation(std::span<StackSample> samples) const;
+
+  PhaseTimeline phases_;
   std::map<std::string, Gpu> gpus_;
   std::map<std::string, Stacks> processes_;
 };

@@ -34,7 +34,8 @@ void EventLog::add(const Sample& sample) {
   ++samples_;
   faults_.add(sample);
   for (const Event& event : sample.events) {
-    if (event.kind == EventKind::Xid || event.kind == EventKind::KernelFault || keep_whole(event)) continue;
+    const bool is_fault = event.kind == EventKind::Xid || event.kind == EventKind::KernelFault;
+    if (is_fault || event.kind == EventKind::JobPhase || keep_whole(event)) continue;
     auto group = std::ranges::find_if(groups_, [&](const EventGroup& known) { return repeats(event, known.first); });
     if (group == groups_.end()) {
       if (groups_.size() == kMostGroups) continue;

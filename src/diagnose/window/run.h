@@ -6,6 +6,7 @@
 #include "diagnose/servers/server_run.h"
 #include "diagnose/window/event_log.h"
 #include "diagnose/window/gpu_runs.h"
+#include "diagnose/window/job_phases.h"
 #include "diagnose/window/job_run.h"
 #include "model/source.h"
 
@@ -22,6 +23,7 @@ struct Run {
   std::map<std::string, ServerRun> servers;  // by id
   EventLog events;
   JobRun job;
+  JobPhases job_phases;
   bool diagnosed_by_job = false;  // the findings are merged from each job's own diagnosis
 
   const GpuRun* find(std::string_view gpu_id) const { return gpus.find(gpu_id); }

@@ -86,6 +86,12 @@ StackPtr make_stack(std::vector<FramePtr> frames) {
   return with_hash(std::move(stack));
 }
 
+StackPtr as_validation(const Stack& stack) {
+  Stack marked = stack;
+  marked.validates = true;
+  return with_hash(std::move(marked));
+}
+
 StackPtr coarser(const Stack& stack) {
   Stack less = stack;
   if (stack.site + 1 >= stack.frames.size()) less.site = 0;

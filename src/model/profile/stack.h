@@ -48,6 +48,9 @@ using StackPtr = std::shared_ptr<const Stack>;
 
 StackPtr make_stack(std::vector<FramePtr> frames);
 
+// The same stack, as part of a validation that its frames do not show.
+StackPtr as_validation(const Stack& stack);
+
 // The same activity with less detail: first without the frames that the user's code calls, and then without any.
 StackPtr coarser(const Stack& stack);
 

@@ -249,6 +249,16 @@ Json unchecked_json(const diagnose::Assessment& assessment) {
   });
 }
 
+Json job_phases_json(const diagnose::Run& run) {
+  const std::vector<diagnose::JobPhase> phases = run.job_phases.over(run.gpus);
+  if (phases.empty()) return Json::omitted();
+  return Json::array(phases, [](const diagnose::JobPhase& phase) {
+    return Json::object({{"name", phase.name},
+                         {"seconds", Json::rounded(phase.seconds, 3)},
+                         {"utilization_ratio", Json::rounded(phase.utilization)}});
+  });
+}
+
 Json finished_job_json(const diagnose::Run& run) {
   const auto status = run.job.exit_status();
   if (!status) return Json::omitted();
@@ -290,6 +300,7 @@ std::string explain_json(const diagnose::Diagnosis& diagnosis, const SourceInfo&
               {"efficiency", efficiency_json(diagnosis)},
               {"cost", cost_json(diagnosis)},
               {"job", finished_job_json(diagnosis.run)},
+              {"job_phases", job_phases_json(diagnosis.run)},
               {"sensors", sensors_json(sensors_of(diagnosis.run))},
               {"owners", owners_json(diagnosis)}})
       .indented();

@@ -23,6 +23,18 @@ void add_model_rows(Rows& rows, const diagnose::ModelEfficiency& model) {
                *model.mbu * *model.peak_gb_per_second, *model.peak_gb_per_second));
 }
 
+void add_phases_row(Rows& rows, const diagnose::Run& run) {
+  constexpr size_t kMostPhases = 5;
+  const std::vector<diagnose::JobPhase> phases = run.job_phases.over(run.gpus);
+  std::vector<std::string> parts;
+  for (const diagnose::JobPhase& phase : std::span(phases).first(std::min(phases.size(), kMostPhases))) {
+    const std::string load = phase.utilization ? sprint(" (GPU {} busy)", percent(*phase.utilization)) : "";
+    parts.push_back(sprint("{} {}{}", phase.name, human_duration(phase.seconds), load));
+  }
+  if (phases.size() > kMostPhases) parts.push_back(sprint("and {} more", phases.size() - kMostPhases));
+  if (!parts.empty()) add(rows, "Phases", join(parts, ", "));
+}
+
 void add_money_rows(Rows& rows, const diagnose::Diagnosis& diagnosis, const diagnose::Cost& cost) {
   const auto show = [&](double amount) { return diagnose::money(amount, cost.currency); };
   std::string text = sprint("{} at {} an hour", show(cost.total), show(cost.per_hour));
@@ -61,6 +73,7 @@ Rows efficiency_rows(const diagnose::Diagnosis& diagnosis) {
   // A server's is among its own figures.
   if (const auto& rate = efficiency.throughput; rate && !efficiency.is_the_servers)
     add(rows, "Throughput", sprint("{} {}/s", rate_phrase(rate->per_second), rate->unit()));
+  add_phases_row(rows, diagnosis.run);
   if (efficiency.model) add_model_rows(rows, *efficiency.model);
   if (const auto energy = diagnosis.kilowatt_hours; at_least(energy, 0.1) || (energy && diagnosis.cost))
     add(rows, "Energy", human_energy(*energy));
