@@ -14,7 +14,7 @@ cp -r "$standin" "$work/payload/build/standin"
 ln -s /usr/bin/gpuwhy "$work/payload/build/gpuwhy"
 printf '%s\0' tests/vm "$@" >"$work/payload/build/arguments"
 tar --create --file "$work/payload.tar" --owner=0 --group=0 --mode=a+rX --exclude=__pycache__ \
-  pyproject.toml tests/conftest.py tests/support tests/vm --directory "$work/payload" build
+  pyproject.toml examples python/gpuwhy tests/conftest.py tests/support tests/vm --directory "$work/payload" build
 
 boot=(root=/dev/vda rw console=ttyS0 panic=-1 mitigations=off
   "systemd.run=\"/bin/sh -c 'tar xf /dev/vdb -C /opt && /opt/tests/vm/guest.sh'\""

@@ -80,6 +80,10 @@ Result<int> run_command_line(std::vector<std::string> arguments) {
     arguments.insert(arguments.begin(), std::ranges::any_of(arguments, is_report_flag) ? "smi" : "query");
   const std::string name = arguments.front();
   if (name == "-h" || name == "--help") return done_unless_failed(os::print(general_help()));
+  if (name == "--python-api") {
+    CommandLine line("explain", "", {arguments.begin() + 1, arguments.end()});
+    return python_api_command(line);
+  }
   if (name == "--version") return done_unless_failed(os::print("gpuwhy " GPUWHY_VERSION "\n"));
   return run_named(name, {arguments.begin() + 1, arguments.end()}, false);
 }

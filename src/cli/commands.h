@@ -30,6 +30,9 @@ Result<int> nvlink_command(CommandLine& line);
 Result<int> pick_command(CommandLine& line);
 Result<int> doctor_command(CommandLine& line);
 
+// It has no row, so that the help and the completions leave it out.
+Result<int> python_api_command(CommandLine& line);
+
 // Whether it is one of nvidia-smi's flags, which `query` also takes straight after the program's name.
 bool is_query_flag(std::string_view argument);
 

@@ -56,7 +56,10 @@ bool is_chosen_job(const Owner& owner, const Selection& selection, const JobKey&
 }
 
 bool has_chosen_pid_and_user(const Entity& process, const Selection& selection) {
-  const auto is_or_descends_from = [&](int pid) { return process.pid == pid || has(process.ancestors, pid); };
+  const bool is_too_old = process.started && process.started < selection.descendants_since;
+  const auto is_or_descends_from = [&](int pid) {
+    return process.pid == pid || (!is_too_old && has(process.ancestors, pid));
+  };
   return (selection.pids.empty() || std::ranges::any_of(selection.pids, is_or_descends_from)) &&
          (selection.users.empty() || has(selection.users, process.user));
 }

@@ -28,6 +28,7 @@ struct Selection {
   std::optional<Moment> until;
   std::vector<std::string> hosts;  // a name, with or without its domain, or its start and a *
   std::vector<std::string> namespaces;
+  std::optional<Time> descendants_since;  // of `pids`: those that started earlier are left out
 };
 
 // Whether `name`, one of Selection::gpus, chooses this GPU or MIG instance.

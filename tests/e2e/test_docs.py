@@ -62,7 +62,9 @@ def test_every_fact_is_set_by_some_rule():
 
 
 def test_every_test_that_the_robustness_page_names_exists():
-    named = re.findall(r"`(\S+)`", "".join(re.findall(r"\| (`[^|]*)\|$", (DOCS / "reference/robustness.md").read_text(), re.M)))
+    named = re.findall(
+        r"`(\S+)`", "".join(re.findall(r"\| (`[^|]*)\|$", (DOCS / "reference/robustness.md").read_text(), re.M))
+    )
     tests = "".join(
         path.read_text() for pattern in ("test_*.py", "*_test.cpp") for path in ROOT.glob(f"tests/**/{pattern}")
     )
@@ -80,7 +82,9 @@ def test_the_configurations_shown_are_good(machine, page):
         machine.run("serve", "--check", "--config", machine.write("shown.toml", text))
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/using/stacks.md", "docs/operators/history.md", "docs/using/inference.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/using/stacks.md", "docs/operators/history.md", "docs/using/inference.md"]
+)
 def test_the_demo_output_shown_is_what_the_program_prints(machine, page):
     shown = re.findall(r"^\$ gpuwhy (\w+ demo:.*?)\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
     assert shown
@@ -93,7 +97,9 @@ def test_the_scorecard_is_current():
     corpus()
     result = tool("score.py", "--gpuwhy", GPUWHY)
     assert result.returncode == 0 and result.stdout.startswith("| Finding"), result.stderr
-    assert result.stdout in (DOCS / "reference/accuracy.md").read_text(), "paste the output of ./dev score into docs/reference/accuracy.md"
+    assert result.stdout in (DOCS / "reference/accuracy.md").read_text(), (
+        "paste the output of ./dev score into docs/reference/accuracy.md"
+    )
 
 
 def test_the_scorecard_counts_misses_and_false_alarms(machine):

@@ -1,5 +1,6 @@
 """Who gets a job's Python stacks under Yama, as an ordinary user."""
 
+import json
 import re
 import shutil
 import sys
@@ -8,7 +9,8 @@ from pathlib import Path
 
 import pytest
 from guest import AS_NOBODY, eventually, shell
-from harness import Machine, finding
+from harness import ROOT, Machine, finding
+from python_api import finish
 
 SCOPE = Path("/proc/sys/kernel/yama/ptrace_scope")
 AS_ANOTHER_USER = ("setpriv", "--reuid=games", "--regid=games", "--clear-groups")
@@ -151,3 +153,23 @@ def test_another_users_job_is_not_blamed_on_yama(machine):
 def test_under_scope_2_run_is_denied_and_the_job_ends_well(machine):
     SCOPE.write_text("2")
     assert "CAP_SYS_PTRACE" in way_to_get_stacks(run_job(machine), "denied")
+
+
+@pytest.mark.parametrize(
+    "call", ["train()", "child = multiprocessing.Process(target=in_child); child.start(); child.join()"]
+)
+def test_a_job_that_watches_itself_is_read_and_so_is_its_child(machine, call):
+    machine.environment["PYTHONPATH"] = str(ROOT / "python")
+    watched = f"""
+import gpuwhy, json, multiprocessing
+def in_child():
+    with open("job.pid", "w") as file: file.write(str(os.getpid()))
+    train()
+if {"child" in call}: os.remove("job.pid")
+with gpuwhy.watch() as w:
+    {call}
+print(json.dumps(w.json))
+"""
+    job = python_job(machine, JOB.replace('train()\nprint("trained")\n', watched))
+    assert_names_the_line(finding(json.loads(finish(machine, *job, "job.py")[0]), "host-bound"))
+    assert refusals_logged((machine.folder / "job.pid").read_text()) == 0
