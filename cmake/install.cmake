@@ -17,5 +17,5 @@ gpuwhy_install_manual(bash gpuwhy ${CMAKE_INSTALL_DATADIR}/bash-completion/compl
 gpuwhy_install_manual(zsh _gpuwhy ${CMAKE_INSTALL_DATADIR}/zsh/site-functions)
 gpuwhy_install_manual(fish gpuwhy.fish ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d)
 
-install(FILES README.md LICENSE TYPE DOC)
-install(DIRECTORY docs deploy TYPE DOC USE_SOURCE_PERMISSIONS PATTERN debian EXCLUDE PATTERN __pycache__ EXCLUDE)
+install(FILES README.md CHANGELOG.md CONTRIBUTING.md LICENSE TYPE DOC)
+install(DIRECTORY docs deploy examples TYPE DOC USE_SOURCE_PERMISSIONS PATTERN debian EXCLUDE PATTERN __pycache__ EXCLUDE)

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds the tarball and the .deb of one processor into build/packages. `./dev package` calls it.
+# Builds the wheel, the tarball and the .deb of one processor into build/packages. `./dev package` calls it.
 # usage: package.sh x86_64|aarch64 CONDA_ENVIRONMENT CACHE_FOLDER [CMAKE_OPTION...]
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
@@ -57,6 +57,11 @@ make_tarball() {
     --file "build/packages/$name.tar.gz" "$name"
 }
 
+make_wheel() {
+  install_into "$staging/wheel"
+  python3 python/build_backend.py "$staging/wheel" "manylinux_2_28_$GPUWHY_PROCESSOR" build/packages
+}
+
 make_deb() {
   local root=$staging/deb
   install_into "$root/usr"
@@ -80,5 +85,6 @@ version=$(sed -n 's/^CMAKE_PROJECT_VERSION:STATIC=//p' "$build/CMakeCache.txt")
 staging=$(mktemp -d)
 trap 'rm -rf "$staging"' EXIT
 mkdir -p build/packages
+make_wheel
 make_tarball
 make_deb

@@ -43,3 +43,17 @@ jobs:
       - run: gh release create "$GITHUB_REF_NAME" --draft --repo "$GITHUB_REPOSITORY" gpuwhy* SHA256SUMS
         env:
           GH_TOKEN: ${{ github.token }}
+
+  # PyPI must know this workflow and environment as a trusted publisher of the project. It needs no token then.
+  pypi:
+    needs: build
+    runs-on: ubuntu-24.04
+    environment: pypi
+    permissions:
+      id-token: write
+    steps:
+      - uses: actions/download-artifact@v4
+        with:
+          merge-multiple: true
+      - run: mkdir dist && mv ./*.whl dist/
+      - uses: pypa/gh-action-pypi-publish@release/v1

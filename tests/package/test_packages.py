@@ -15,6 +15,7 @@ from served import Served
 PROCESSOR = os.environ["GPUWHY_PROCESSOR"]
 OLD_SYSTEM = Path(os.environ["GPUWHY_COMPILERS"], f"{PROCESSOR}-conda-linux-gnu/sysroot")
 ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}[PROCESSOR]
+WHEEL_TOOLS = Path(os.environ["GPUWHY_WHEEL_TOOLS"])
 IS_NATIVE = platform.machine() == PROCESSOR
 
 
@@ -22,12 +23,20 @@ def newest(pattern):
     return max((ROOT / "build/packages").glob(pattern), key=os.path.getmtime)
 
 
-@pytest.fixture(scope="module", params=["tarball", "deb"])
+def wheel():
+    return newest(f"gpuwhy-*-py3-none-manylinux_2_28_{PROCESSOR}.whl")
+
+
+@pytest.fixture(scope="module", params=["tarball", "deb", "wheel"])
 def prefix(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp(request.param)
     if request.param == "deb":
         subprocess.run(["dpkg", "--extract", newest(f"*_{ARCHITECTURE}.deb"), folder], check=True)
         return folder / "usr"
+    if request.param == "wheel":
+        only_this = ["--python-platform", f"{PROCESSOR}-manylinux_2_28", "--offline", "--no-cache", "--no-index"]
+        subprocess.run([WHEEL_TOOLS / "uv", "pip", "install", *only_this, "--prefix", folder, wheel()], check=True)
+        return folder
     subprocess.run(["tar", "xf", newest(f"*-{PROCESSOR}.tar.gz"), "-C", folder, "--strip-components=1"], check=True)
     return folder
 
@@ -97,3 +106,15 @@ def test_its_sampler_reads_a_gpu(machine, gpuwhy):
     DrmTree(machine).card("0000:03:00.0", "1002:74A1").set({"gpu_busy_percent": 42})
     (gpu,) = json.loads(output_of(machine, *gpuwhy, "status", "--json", "--sysroot", "root"))["gpus"]
     assert gpu["metrics"]["utilization_ratio"] == 0.42
+
+
+def test_the_wheel_is_fit_for_pypi(machine):
+    output_of(machine, WHEEL_TOOLS / "twine", "check", "--strict", wheel())
+    audit = " ".join(output_of(machine, WHEEL_TOOLS / "auditwheel", "show", wheel()).split())
+    assert int(re.search(rf'platform tag: "manylinux_2_(\d+)_{PROCESSOR}"', audit)[1]) <= 28
+
+
+@pytest.mark.skipif(not IS_NATIVE, reason="uvx takes only this machine's wheels")
+def test_uvx_runs_the_wheel(machine):
+    uvx = (WHEEL_TOOLS / "uvx", "--offline", "--no-cache", "--no-index", "--find-links", wheel().parent)
+    assert json.loads(output_of(machine, *uvx, "gpuwhy", "explain", "demo:hang", "--json"))["verdict"] == "problem"
