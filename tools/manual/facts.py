@@ -1,14 +1,15 @@
-"""Prints docs/reference/facts.md from the catalogue of facts."""
+"""Makes docs/reference/facts.md from the catalogue of facts."""
 
 from __future__ import annotations
 
 import re
-from pathlib import Path
 
-CATALOGUE = Path(__file__).resolve().parent.parent / "src/model/facts.def"
+from manual import ROOT
+
+CATALOGUE = ROOT / "src/model/facts.def"
 INTRODUCTION = """# Facts
 
-<!-- Made by tools/fact_reference.py from src/model/facts.def. -->
+<!-- Made by tools/refresh_docs.py from src/model/facts.def. -->
 
 Every [finding](findings.md) has `facts`: the figures behind its sentences, for scripts to read. They are in
 [JSON output](json.md), in [alerts](../operators/alerts.md) and in history. This prints the `num_workers` to try:
@@ -38,8 +39,4 @@ def reference() -> str:
             lines += ["", f"## {line[3:]}", "", "| Fact | Meaning |", "|---|---|"]
         elif row := re.fullmatch(r'(PRIVATE_)?FACT\(\w+, "(\w+)", "(.*)"\)', line):
             lines.append(f"| `{row[2]}` | {row[3]}{' (*private*)' if row[1] else ''} |")
-    return "\n".join(lines)
-
-
-if __name__ == "__main__":
-    print(reference())
+    return "\n".join(lines) + "\n"

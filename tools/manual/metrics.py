@@ -1,14 +1,15 @@
-"""Prints docs/reference/metrics.md from the metric catalogue."""
+"""Makes docs/reference/metrics.md from the metric catalogue."""
 
 from __future__ import annotations
 
 import csv
-from pathlib import Path
 
-CATALOGUE = Path(__file__).resolve().parent.parent / "src/model/metrics.def"
+from manual import ROOT
+
+CATALOGUE = ROOT / "src/model/metrics.def"
 INTRODUCTION = """# Metrics
 
-<!-- Made by tools/metric_reference.py from src/model/metrics.def. -->
+<!-- Made by tools/refresh_docs.py from src/model/metrics.def. -->
 
 Names carry base units and are the same in JSON, CSV and recordings. A `_ratio` runs from 0 to 1, and a `_total` is a
 counter. A metric with no value is left out, never zero; `status --json` gives the reason (`unsupported`, `denied`,
@@ -36,8 +37,4 @@ def reference() -> str:
                 table.append([f"`{name}`", meaning, ", ".join(f"`{field}`" for field in fields.split())])
         width = 3 if scope == "Gpu" else 2
         parts += [f"## {title}", "\n".join(f"| {' | '.join(row[:width])} |" for row in table)]
-    return "\n\n".join(parts)
-
-
-if __name__ == "__main__":
-    print(reference())
+    return "\n\n".join(parts) + "\n"
