@@ -1,49 +1,55 @@
-"""The docs against the program, and the project's own checks against mistakes."""
+"""The manual against the program."""
 
-import os
 import re
-import subprocess
-import sys
+from pathlib import Path
 
 import pytest
-from harness import GPUWHY, ROOT, corpus
+import refresh_docs
+from harness import GPUWHY, ROOT
+from manual import console, markdown
+from manual.commands import Program
+from manual.findings import catalogue, entries
 
 DOCS = ROOT / "docs"
+every_page = pytest.mark.parametrize("page", markdown.pages(), ids=lambda page: str(page.relative_to(ROOT)))
 
 
-def tool(name, *arguments):
-    return subprocess.run([sys.executable, ROOT / "tools" / name, *arguments], capture_output=True, text=True)
+@pytest.fixture(scope="module")
+def program():
+    return Program(Path(GPUWHY))
 
 
-@pytest.mark.parametrize(("kind", "example"), [("metric", "`sm_active_ratio`"), ("fact", "`advised_num_workers`")])
-def test_the_reference_is_current(kind, example):
-    generated = tool(f"{kind}_reference.py").stdout
-    assert example in generated
-    page = f"docs/reference/{kind}s.md"
-    assert (ROOT / page).read_text() == generated, f"python3 tools/{kind}_reference.py > {page}"
+@every_page
+def test_the_page_is_current(page, program, tmp_path):
+    fresh = refresh_docs.refreshed(page, program, tmp_path)
+    assert page.read_text() == fresh, f"run python3 tools/refresh_docs.py --gpuwhy {GPUWHY}"
 
 
-def test_the_dashboards_are_current(machine):
-    tool("dashboards.py", machine.folder)
-    for name in ("fleet.json", "node.json", "job.json", "servers.json"):
-        shipped = ROOT / "deploy/grafana" / name
-        assert shipped.read_text() == (machine.folder / name).read_text(), "python3 tools/dashboards.py"
+@every_page
+def test_the_commands_shown_work(page, program, tmp_path):
+    """Those that need a GPU, a job or a network are only checked against the program's options."""
+    for lines in markdown.blocks(page.read_text(), "console"):
+        program.commands_in(console.typed_in(lines))
+    for lines in markdown.blocks(page.read_text(), "sh", "bash"):
+        for command, stands_alone in program.commands_in(lines):
+            if stands_alone and program.can_run(command, tmp_path):
+                program.run(command, tmp_path, on_terminal=False)
 
 
-def catalogue():
-    """The causes of each finding, by name."""
-    text = (ROOT / "src/model/findings.def").read_text()
-    return {
-        name: re.findall(rf'^ *CAUSE\({finding}, \w+, "([^"]+)"', text, re.M)
-        for finding, name in re.findall(r'^FINDING\((\w+), "([^"]+)"', text, re.M)
-    }
+def test_every_link_leads_somewhere():
+    others = [
+        path for pattern in ("*.md", "lab/*.md", "tests/*/*.md", "examples/**/*.md") for path in ROOT.glob(pattern)
+    ]
+    links = {str(page): markdown.broken_links(page) for page in {*markdown.pages(), *others}}
+    assert {page: broken for page, broken in links.items() if broken} == {}
 
 
-def test_the_findings_page_has_every_finding_and_cause_and_no_other():
-    entries = dict(re.findall(r"^### (\S+)\n(.*?)(?=^#|\Z)", (DOCS / "reference/findings.md").read_text(), re.M | re.S))
-    assert "work-stopped" in entries and set(entries) == set(catalogue())
-    for name, causes in catalogue().items():
-        assert [cause for cause in causes if f"`{cause}`" not in entries[name]] == [], name
+def test_every_finding_has_its_demo_and_its_causes():
+    described = entries((DOCS / "reference/findings.md").read_text())
+    assert "work-stopped" in described and described.keys() == catalogue().keys()
+    for name, finding in catalogue().items():
+        assert f"$ gpuwhy explain demo:{name}\n" in described[name]
+        assert [cause for cause in finding.causes if f"`{cause}`" not in described[name]] == [], name
 
 
 def test_every_finding_is_named_in_a_test_of_its_rule():
@@ -62,66 +68,11 @@ def test_every_fact_is_set_by_some_rule():
 
 
 def test_every_test_that_the_robustness_page_names_exists():
-    named = re.findall(r"`(\S+)`", "".join(re.findall(r"\| (`[^|]*)\|$", (DOCS / "reference/robustness.md").read_text(), re.M)))
+    named = re.findall(
+        r"`(\S+)`", "".join(re.findall(r"\| (`[^|]*)\|$", (DOCS / "reference/robustness.md").read_text(), re.M))
+    )
     tests = "".join(
         path.read_text() for pattern in ("test_*.py", "*_test.cpp") for path in ROOT.glob(f"tests/**/{pattern}")
     )
     definitions = [f"TEST({name.replace('.', ', ')})" if "." in name else f"def test_{name}(" for name in named]
     assert len(definitions) > 40 and [definition for definition in definitions if definition not in tests] == []
-
-
-@pytest.mark.parametrize("page", ["serve", "alerts", "push"])
-def test_the_configurations_shown_are_good(machine, page):
-    token = machine.write("token", "sesame")
-    shown = re.findall(r"^```toml\n(.*?)^```", (DOCS / f"operators/{page}.md").read_text(), re.M | re.S)
-    assert shown
-    for text in shown:
-        text = re.sub(r"token_file = .*", f'token_file = "{token}"', text)
-        machine.run("serve", "--check", "--config", machine.write("shown.toml", text))
-
-
-@pytest.mark.parametrize("page", ["README.md", "docs/using/stacks.md", "docs/operators/history.md", "docs/using/inference.md"])
-def test_the_demo_output_shown_is_what_the_program_prints(machine, page):
-    shown = re.findall(r"^\$ gpuwhy (\w+ demo:.*?)\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
-    assert shown
-    for command, output in shown:
-        assert output.split() == machine.text(*command.split()).split()
-
-
-@pytest.mark.bulk
-def test_the_scorecard_is_current():
-    corpus()
-    result = tool("score.py", "--gpuwhy", GPUWHY)
-    assert result.returncode == 0 and result.stdout.startswith("| Finding"), result.stderr
-    assert result.stdout in (DOCS / "reference/accuracy.md").read_text(), "paste the output of ./dev score into docs/reference/accuracy.md"
-
-
-def test_the_scorecard_counts_misses_and_false_alarms(machine):
-    labels = machine.write("labels.tsv", "source\toptions\texpected\twrong\ndemo:hang\t\tmemory-leak\t\n")
-    result = tool("score.py", "--gpuwhy", GPUWHY, "--labels", labels, "--recordings", os.devnull)
-    assert "| hang |  |  |  | 0 / 0 / 1 |" in result.stdout and "| memory-leak |  |  |  | 0 / 1 / 0 |" in result.stdout
-
-
-def test_the_scorecard_counts_a_false_healthy_apart(machine):
-    rows = "demo:healthy\t\thang\t\ndemo:memory-bound\t\tmemory-bound healthy?\t\n"
-    labels = machine.write("labels.tsv", "source\toptions\texpected\twrong\n" + rows)
-    result = tool("score.py", "--gpuwhy", GPUWHY, "--labels", labels, "--recordings", os.devnull)
-    assert "| False healthy | 0 | 0 | 0 | 1 |" in result.stdout
-
-
-@pytest.mark.parametrize(
-    ("include", "problem"),
-    [('"view/json/json.h"', "may not include"), ("<unistd.h>", "only os/posix/"), ("<ctime>", "only os/posix/")],
-)
-def test_the_include_rule_refuses(machine, include, problem):
-    machine.write("src/CMakeLists.txt", (ROOT / "src/CMakeLists.txt").read_text())
-    machine.write("src/diagnose/new.cpp", f'#include "model/sample.h"\n#include {include}\n')
-    result = tool("check_includes.py", machine.folder / "src")
-    assert result.returncode == 1 and problem in result.stdout and result.stdout.count("\n") == 1
-
-
-def test_two_types_of_one_name_are_refused(machine):
-    machine.write("src/CMakeLists.txt", (ROOT / "src/CMakeLists.txt").read_text())
-    for path in ("src/app/one.h", "src/view/other.h"):
-        machine.write(path, "namespace gpuwhy {\nclass Board {};\n}\n")
-    assert "gpuwhy::Board is also in" in tool("check_includes.py", machine.folder / "src").stdout

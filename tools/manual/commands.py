@@ -134,7 +134,9 @@ class Program:
             return False
         if command.name == "mfu":
             # With no peak named, it would ask this machine's driver.
-            return not command.sources and bool({"--peak-tflops", "--gpu-name", "--peak-bandwidth"} & set(command.flags))
+            return not command.sources and bool(
+                {"--peak-tflops", "--gpu-name", "--peak-bandwidth"} & set(command.flags)
+            )
         is_here = [source in self.demos or (folder / source).is_file() for source in command.sources]
         return command.name == "manual" or (command.name in END_WITH_THEIR_SOURCE and bool(is_here) and all(is_here))
 

@@ -1,7 +1,8 @@
 """Fills in the output of the `$ gpuwhy ...` lines in a page's console blocks.
 
-To show only a part of an output, end the command with `| head -N`, or put a line `...` where lines are left out. A part
-that ends with an empty line is that many whole paragraphs. Any other part begins and ends at the lines most like its own.
+To show only a part of an output, end the command with `| head -N`, or put a line `...` where lines are left out.
+When the output changes, a part that ends with an empty line keeps its number of paragraphs. Any other part begins and
+ends at the lines that are most like its old first and last.
 """
 
 from __future__ import annotations
@@ -17,6 +18,7 @@ from manual.commands import PUNCTUATION, Program, words_of
 from manual.markdown import FENCE, lines_of
 
 FILTERS = {"head", "tail", "grep", "cut", "jq"}
+TYPED = re.compile(r"^(\$ (?:.*\\\n)*.*)\n", re.M)
 
 
 class CannotRun(PageError):
@@ -25,6 +27,10 @@ class CannotRun(PageError):
             f"{line}: a console block runs only gpuwhy, on a demo or on a file that the page has made, and "
             f"{', '.join(sorted(FILTERS))} after it. Use an sh block, and a text block for the output"
         )
+
+
+def typed_in(lines: list[str]) -> list[str]:
+    return [typed[2:] for typed in TYPED.findall("\n".join([*lines, ""]))]
 
 
 def output_of(line: str, program: Program, folder: Path) -> list[str]:
@@ -82,20 +88,22 @@ def refreshed(text: str, program: Program, folder: Path, skips_the_rest: bool = 
     """The commands run in order, in `folder`. With `skips_the_rest`, one that cannot be run keeps its output."""
 
     def block(fence: re.Match[str]) -> str:
-        if fence["language"] != "console":
+        # A session that was given no language would otherwise go stale unseen.
+        if fence["language"] != "console" and (fence["language"] or not fence["body"].lstrip().startswith("$ gpuwhy")):
             return fence[0]
-        before, *parts = re.split(r"^(\$ (?:.*\\\n)*.*)\n", "\n".join([*lines_of(fence), ""]), flags=re.M)
+        before, *parts = TYPED.split("\n".join([*lines_of(fence), ""]))
         if before:
             raise PageError(f"a console block must begin with '$ ', and not with: {before.splitlines()[0]}")
         lines = []
         for typed, rest in zip(parts[::2], parts[1::2]):
             shown = rest.rstrip("\n").splitlines()
+            spacing = rest.splitlines()[len(shown) :]
             try:
                 shown = excerpt(output_of(typed[2:].replace("\\\n", ""), program, folder), shown)
             except CannotRun:
                 if not skips_the_rest:
                     raise
-            lines += [*typed.splitlines(), *shown, *[""] * (len(rest.splitlines()) - len(rest.rstrip("\n").splitlines()))]
+            lines += [*typed.splitlines(), *shown, *spacing]
         return "\n".join(fence["indent"] + line if line else "" for line in ["```console", *lines, "```"])
 
     return FENCE.sub(block, text)

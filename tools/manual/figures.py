@@ -27,7 +27,9 @@ OPERATORS: dict[type[ast.operator], Callable[[float, float], float]] = {
     ast.Div: operator.truediv,
     ast.LShift: lambda value, bits: value * 2**bits,
 }
-FIGURE = re.compile(rf"(?:(?P<number>\d+(?:,\d{{3}})*(?:\.\d+)?)(?P<unit>{'|'.join(UNITS)})?s?|(?<=\S))<!-- (?P<of>.*?) -->")
+FIGURE = re.compile(
+    rf"(?:(?P<number>\d+(?:,\d{{3}})*(?:\.\d+)?)(?P<unit>{'|'.join(UNITS)})?s?|(?<=\S))<!-- (?P<of>.*?) -->"
+)
 
 
 @cache
@@ -36,7 +38,7 @@ def source_of(file: str) -> str:
 
 
 def constant(file: str, name: str) -> float:
-    values = re.findall(rf"\b(?:double|int|unsigned|size_t|Duration) {name} =\s*([^;]+);", source_of(file))
+    values = re.findall(rf"(?<!const )\b(?:double|int|unsigned|size_t|Duration) {name} =\s*([^;]+);", source_of(file))
     if len(values) != 1:
         raise PageError(f"{file}.{name}: src/**/{file}.h and .cpp define {name} {len(values)} times, and not once")
     return evaluate(values[0], file)
@@ -45,6 +47,7 @@ def constant(file: str, name: str) -> float:
 def evaluate(expression: str, file: str = "") -> float:
     """Of a page's comment, or of the C++ in `file`."""
     text = re.sub(r"\b(\d+)(ms|s|min|h)\b", lambda time: str(int(time[1]) * CHRONO_SECONDS[time[2]]), expression)
+    text = re.sub(r"\w+\{(\d+)\}", r"\1", text)  # size_t{4}
     text = re.sub(r"\bk[KMG]iB\b", r"units.\g<0>", text.replace("threshold::", "thresholds.").replace("'", ""))
 
     def value(node: ast.expr) -> float:
