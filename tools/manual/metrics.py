@@ -11,9 +11,9 @@ INTRODUCTION = """# Metrics
 
 <!-- Made by tools/refresh_docs.py from src/model/metrics.def. -->
 
-Names carry base units and are the same in JSON, CSV and recordings. A `_ratio` runs from 0 to 1, and a `_total` is a
-counter. A metric with no value is left out, never zero; `status --json` gives the reason (`unsupported`, `denied`,
-`failed` or `stale`)."""
+A metric's name ends in its base unit, and is the same in JSON, CSV and recordings. A `_ratio` runs from 0 to 1, and a
+`_total` is a counter. A metric with no value is left out, and never shown as zero. `status --json` gives the reason:
+`unsupported`, `denied`, `failed` or `stale`. The [glossary](glossary.md) explains terms such as SM, pipe and cgroup."""
 TITLES = {
     "Gpu": "A GPU",
     "Client": "A process on a GPU",
