@@ -68,7 +68,9 @@ void note_missing_signals(const Run& run, Verdict verdict, Notes& notes) {
   // A log with processes and throttle reasons has about as much as the collector reads.
   if (const Coverage coverage = run.coverage();
       !coverage.is_gpu_only() || coverage.has(Evidence::Processes | Evidence::Throttling)) {
-    const auto plain = gpus_where(run, [](const GpuRun& gpu) { return gpu.work && !has_activity_counters(gpu.whole); });
+    const auto plain = gpus_where(run, [](const GpuRun& gpu) {
+      return gpu.work && !has_activity_counters(gpu.whole) && gpu.whole.metrics.has(Metric::Power);
+    });
     if (plain.empty()) return;
     notes.push_back(
         sprint("No SM, tensor or DRAM activity from {} (gpuwhy reads it live on NVIDIA's Hopper and newer), so power "
