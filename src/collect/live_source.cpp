@@ -9,6 +9,7 @@
 #include "collect/kernel/kernel_log.h"
 #include "collect/pods/pod_allocations.h"
 #include "collect/redfish/bmc_reader.h"
+#include "collect/simulated_device.h"
 #include "os/environment.h"
 #include "os/service_signals.h"
 #include "os/signals.h"
@@ -38,6 +39,11 @@ class LiveSource final : public Source {
 
   Result<> start(const LiveOptions& options) {
     if (options.reads_progress()) progress_.emplace(options.progress_file, options.progress_from);
+    if (!options.simulated_gpu.empty()) {
+      // The kubelet, the kernel log and the BMC would tell of real GPUs.
+      simulated_.emplace(options.simulated_gpu, os::host_name(), options.sysroot);
+      return {};
+    }
     for (const SideReaderFactory open : {open_pod_allocations, open_kernel_log}) {
       if (auto reader = open(options, clock_, os::host_name())) side_readers_.push_back(std::move(reader));
     }
@@ -52,10 +58,13 @@ class LiveSource final : public Source {
   std::vector<std::string> notes() const override {
     std::vector<std::string> notes = progress_ ? progress_->notes() : std::vector<std::string>{};
     if (bmc_ && !bmc_->unfinished_note().empty()) notes.push_back(bmc_->unfinished_note());
+    if (simulated_) std::ranges::move(simulated_->notes(), std::back_inserter(notes));
     return notes;
   }
 
-  SourceInfo info() const override { return {.kind = SourceKind::Live, .name = "this machine"}; }
+  SourceInfo info() const override {
+    return {.kind = SourceKind::Live, .name = "this machine", .simulated = simulated_.has_value()};
+  }
 
   void wind_down() override { winding_down_ = true; }
 
@@ -71,7 +80,11 @@ class LiveSource final : public Source {
     if (previous_) sample.span = sample.time - due_ > kLongestDelay ? interval_ : sample.time - *previous_;
     previous_ = sample.time;
     for (std::string& note : std::exchange(first_notes_, {})) sample.note(std::move(note));
-    if (!no_driver_) gpus_.read(sample, std::clamp<Duration>(interval_ * 9 / 10, kShortestTimeout, 2 * kCallDeadline));
+    if (simulated_) {
+      simulated_->read(sample, os::wall_time());
+    } else if (!no_driver_) {
+      gpus_.read(sample, std::clamp<Duration>(interval_ * 9 / 10, kShortestTimeout, 2 * kCallDeadline));
+    }
     if (host_) host_->read(sample);
     for (const auto& reader : side_readers_) reader->read(sample);
     if (bmc_) bmc_->read(sample);
@@ -138,7 +151,8 @@ class LiveSource final : public Source {
   Duration shortest_tick_;
   Duration interval_;
   std::optional<Duration> length_;
-  GpuFeed gpus_;
+  GpuFeed gpus_;  // never started if there is a simulated one
+  std::optional<SimulatedDevice> simulated_;
   std::optional<HostCollector> host_;
   std::vector<std::unique_ptr<SideReader>> side_readers_;
   std::optional<redfish::BmcReader> bmc_;

@@ -21,6 +21,7 @@ struct LiveOptions {
   int64_t progress_from = -1;  // byte of it to start at; -1 for its end
   std::string metrics_url;     // of a model server; sources/servers/ reads it
   std::string kubelet_socket;  // empty for the usual one
+  std::string simulated_gpu;   // the file of a SimulatedDevice, which is then the only GPU
   BmcOptions bmc;
   Focus focus;
   StackOptions stacks;

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "collect/job/progress_file.h"
 #include "collect/job/step_throughput.h"
+#include "collect/simulated_device.h"
 #include "os/console.h"
 #include "os/environment.h"
 #include "publish/push/otlp/job_trace.h"
@@ -15,6 +16,11 @@ namespace gpuwhy::app {
 namespace {
 
 void tell_trace_failed(const Error& error) { tell_output_failed({"the trace is not sent: " + error.message}); }
+
+std::optional<publish::otlp::JobTrace> begin_trace(const RunOptions& options) {
+  if (options.simulates_gpu) return std::nullopt;  // a trace has no mark for simulated readings
+  return publish::otlp::JobTrace::begin(options.job, options.name).map_error(tell_trace_failed).value_or(std::nullopt);
+}
 
 void monitor(const RunOptions& options, const os::SupervisedJob& job,
              const std::optional<publish::otlp::JobTrace>& trace) {
@@ -40,8 +46,13 @@ RunEnd run_job(RunOptions options) {
   options.source.live.progress_from = os::file_size(progress);
   // A job may count on the variable, so it is set even if there is nowhere to write.
   os::set_environment_variable(collect::kProgressVariable, progress.empty() ? "/dev/null" : progress);
-  const auto trace =
-      publish::otlp::JobTrace::begin(options.job, options.name).map_error(tell_trace_failed).value_or(std::nullopt);
+  std::optional<os::TemporaryFile> gpu_queue;
+  if (options.simulates_gpu) {
+    const std::string& path = gpu_queue.emplace("simulated-gpu").path();
+    options.source.live.simulated_gpu = path.empty() ? "/dev/null" : path;
+    os::set_environment_variable(collect::kSimulatedGpuVariable, options.source.live.simulated_gpu);
+  }
+  const auto trace = begin_trace(options);
   if (trace) os::set_environment_variable("TRACEPARENT", trace->traceparent());
   // A node tells of a rank's end at its next tick.
   const Duration lag = is_srun(options.job) ? std::min<Duration>(3 * options.source.live.interval, 5s) : 0s;

@@ -23,7 +23,8 @@ struct RunOptions {
   std::string json_file;
   bool force = false;
 
-  bool json = false;  // stderr then gets one JSON document, and no news before it
+  bool simulates_gpu = false;  // one simulated GPU takes the place of the real ones
+  bool json = false;           // stderr then gets one JSON document, and no news before it
   std::optional<Severity> fail_on;
   std::optional<Duration> kill_on_hang;
 };

@@ -1,5 +1,6 @@
 #include "app/output_name.h"
 #include "app/report_file.h"
+#include "app/run/job_source.h"
 #include "app/run/run_job.h"
 #include "base/text.h"
 #include "cli/commands.h"
@@ -30,12 +31,25 @@ void declare(CommandLine& line, app::RunOptions& options, OutputOptions& output)
   add_live_options(line, options.source);
   line.parsed("--name", "NAME", parse_name, options.name,
               "Remember this run, and hold it against earlier ones of that name");
+  line.flag("--simulate-gpu", options.simulates_gpu,
+            "For the tutorial: watch one simulated GPU instead of the real ones; the job must be written for it");
   add_stacks_option(line, options.source.live);
   add_nccl_option(line, options.source);
   add_progress_option(line, options.source.live);
   add_server_options(line, options.source);
   // A job that has waited hours in a queue is not stopped for the sake of a price.
   add_assumption_options(line, options.assumptions, {.mistakes_are_fatal = false});
+}
+
+Result<> check_simulation(const app::RunOptions& options) {
+  if (!options.simulates_gpu) return {};
+  if (!options.name.empty())
+    return fail_usage("--simulate-gpu cannot be used with --name: a simulated run is not kept as a baseline");
+  if (options.source.live.bmc.asked_for || !options.source.dcgm_exporter.empty())
+    return fail_usage("--simulate-gpu cannot be used with --bmc or --dcgm-exporter, which read real hardware");
+  if (app::is_srun(options.job))
+    return fail_usage("--simulate-gpu cannot be used with srun: the simulated GPU is only on this machine");
+  return {};
 }
 
 Result<> check_outputs(const app::RunOptions& options) {
@@ -78,6 +92,7 @@ Result<int> run_command(CommandLine& line) {
   options.force = output.force;
   options.report = app::output_name(options.report);
   options.json_file = app::output_name(options.json_file);
+  if (auto usable = check_simulation(options); !usable) return fail(usable.error());
   if (auto usable = check_outputs(options); !usable) return fail(usable.error());
   const app::RunEnd end = app::run_job(options);
   if (end.job.shell_status() != 0 || !options.fail_on) return os::end_likewise(end.job);

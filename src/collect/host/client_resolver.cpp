@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "collect/simulated_device.h"
 #include "os/file.h"
 
 namespace gpuwhy::collect {
@@ -60,6 +61,7 @@ std::map<std::string, int> ClientResolver::resolve(Sample& sample) {
 }
 
 bool ClientResolver::is_local(int pid, const Entity& gpu, Time now) {
+  if (gpu.vendor == kSimulatedVendor) return true;  // it has no device node, and lists only local PIDs
   const Listing listing{gpu.vendor, pid};
   if (const auto known = local_.find(listing); known != local_.end()) return known->second;
   bool local = proc_.stat(pid).has_value();
