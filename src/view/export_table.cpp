@@ -1,10 +1,11 @@
 #include "view/export_table.h"
 
+#include <unordered_map>
+
 #include "base/safe_text.h"
 #include "base/text.h"
 #include "model/hardware/sensor.h"
 #include "model/servers/server.h"
-#include "model/stats.h"
 
 namespace gpuwhy::view {
 namespace {
@@ -34,6 +35,19 @@ bool is_on_a_gpu(const Entity& process, const Sample& sample) {
                              [&](const Observation& other) { return other.entity->process == process.id; });
 }
 
+// By id, for each GPU and MIG instance whose state is known. The keys point into `gpus`.
+std::unordered_map<std::string_view, std::string_view> state_names(const std::vector<diagnose::GpuStatus>& gpus) {
+  std::unordered_map<std::string_view, std::string_view> names;
+  const auto add = [&](const diagnose::GpuStatus& status) {
+    if (status.state != State::Unknown) names.emplace(status.gpu->id, name_of(status.state));
+  };
+  for (const diagnose::GpuStatus& gpu : gpus) {
+    add(gpu);
+    std::ranges::for_each(gpu.instances, add);
+  }
+  return names;
+}
+
 }  // namespace
 
 ExportTable::ExportTable(ExportFormat format, ExportRows rows, SourceInfo source)
@@ -45,6 +59,9 @@ ExportTable::ExportTable(ExportFormat format, ExportRows rows, SourceInfo source
 
 void ExportTable::add(const Sample& sample, std::string& out) {
   if (!start_) start_ = sample.time;
+  if (rows_ == ExportRows::Gpus) recent_.add(sample);
+  const std::vector<diagnose::GpuStatus> gpus = recent_.gpus();
+  auto states = state_names(gpus);
   for (const Observation& observation : sample.observations) {
     const Entity& entity = *observation.entity;
     if (!belongs(entity.kind, rows_)) continue;
@@ -54,8 +71,14 @@ void ExportTable::add(const Sample& sample, std::string& out) {
     const Observation* process = entity.process.empty() ? nullptr : sample.find(entity.process);
     describe(observation, sample);
     add_metrics({&observation, process, process != nullptr ? sample.find(process->entity->cgroup) : nullptr});
-    if (source_.simulated) fields_.push_back({"simulated", true});
-    write_row(out);
+    last_fields_.clear();
+    if (source_.simulated) last_fields_.push_back({"simulated", true});
+    if (rows_ == ExportRows::Gpus) last_fields_.push_back({"state", std::string(states[entity.id])});
+    if (format_ == ExportFormat::Csv) {
+      write_csv_row(out);
+    } else {
+      write_json_row(out);
+    }
   }
 }
 
@@ -109,21 +132,21 @@ void ExportTable::describe(const Observation& observation, const Sample& sample)
   }
 }
 
-// A tick can hold several readings of one metric, from a driver's ring. The row has their mean, or a counter's last.
 void ExportTable::add_metrics(const std::vector<const Observation*>& observations) {
-  StatSet<Metric> stats;
+  readings_.clear();
   for (const Observation* observation : observations) {
     if (observation == nullptr) continue;
     for (const Reading& reading : observation->readings) {
-      if (reading.present()) stats.add(reading.metric, reading.value, to_seconds(reading.span));
+      if (reading.present()) readings_.add(reading.metric, reading.value, to_seconds(reading.span));
     }
   }
-  for (const Metric metric : metrics_) {
-    const auto mean = kind_of(metric) == MetricKind::Counter ? stats.last(metric) : stats.mean(metric);
-    const int decimals = info(metric).decimals;
-    fields_.push_back(
-        {info(metric).name, mean ? std::optional(from_fixed(to_fixed(*mean, decimals), decimals)) : std::nullopt});
-  }
+}
+
+// A tick can hold several readings of one metric, from a driver's ring. The row has their mean, or a counter's last.
+double ExportTable::value_of(Metric metric) const {
+  const Stat& stat = *readings_.find(metric);
+  const int decimals = info(metric).decimals;
+  return from_fixed(to_fixed(kind_of(metric) == MetricKind::Counter ? stat.last : stat.mean(), decimals), decimals);
 }
 
 std::string ExportTable::csv_text(const Field& field) {
@@ -140,16 +163,29 @@ Json ExportTable::json_value(const Field& field) {
   return number ? Json(*number) : Json::omitted();
 }
 
-void ExportTable::write_row(std::string& out) {
-  if (format_ == ExportFormat::Csv) {
-    if (!std::exchange(header_written_, true)) {
-      for (const Field& field : fields_) out.append(field.name).push_back(&field == &fields_.back() ? '\n' : ',');
-    }
-    for (const Field& field : fields_) out.append(csv_text(field)).push_back(&field == &fields_.back() ? '\n' : ',');
-    return;
+void ExportTable::write_csv_row(std::string& out) {
+  if (!std::exchange(header_written_, true)) {
+    for (const Field& field : fields_) out.append(field.name).push_back(',');
+    for (const Metric metric : metrics_) out.append(info(metric).name).push_back(',');
+    for (const Field& field : last_fields_) out.append(field.name).push_back(',');
+    out.back() = '\n';
   }
+  for (const Field& field : fields_) out.append(csv_text(field)).push_back(',');
+  for (const Metric metric : metrics_) {
+    if (readings_.has(metric)) out += sprint("{}", value_of(metric));
+    out.push_back(',');
+  }
+  for (const Field& field : last_fields_) out.append(csv_text(field)).push_back(',');
+  out.back() = '\n';
+}
+
+void ExportTable::write_json_row(std::string& out) const {
   Json row = Json::object();
   for (const Field& field : fields_) row.set(field.name, json_value(field));
+  for (const Metric metric : metrics_) {
+    if (readings_.has(metric)) row.set(info(metric).name, value_of(metric));
+  }
+  for (const Field& field : last_fields_) row.set(field.name, json_value(field));
   out += row.line();
 }
 

@@ -66,7 +66,7 @@ class ExportParser final : public LogParser {
     if (line.terminated) return cells_.size() == columns_.size() ? take_row() : false;
     cut_ = cells_.size() != columns_.size();
     if (cut_) return true;
-    last_value_cut_ = !cells_.back().empty() && lowercase(cells_.back()) != "true";
+    last_value_cut_ = !cells_.back().empty() && lowercase(cells_.back()) != "true" && columns_.back().name != "state";
     if (last_value_cut_) cells_.back() = {};
     return take_row();
   }
