@@ -32,11 +32,28 @@ void add(Comparison& comparison, std::string name, const Figure& before, const F
   comparison.changes.push_back({std::move(name), *before.value, *after.value, std::max(noise, least)});
 }
 
+bool any_gpu_worked(const Run& run) {
+  return std::ranges::any_of(run.gpus, [](const GpuRun& gpu) { return gpu.work.has_value(); });
+}
+
+// That of gpu_mean().
+AveragedPart averaged_part(const Run& run) {
+  AveragedPart part{.is_one_reading = std::ranges::all_of(run.gpus, &GpuRun::is_snapshot), .run_gpus = run.gpus.size()};
+  const bool any_worked = any_gpu_worked(run);
+  for (const GpuRun& gpu : run.gpus) {
+    if (any_worked && !gpu.work) continue;
+    ++part.gpus;
+    part.run_seconds = std::max(part.run_seconds, gpu.whole.seconds);
+    part.seconds = std::max(part.seconds, gpu.active_seconds());
+  }
+  return part;
+}
+
 // The mean over the GPUs that worked. Ranks move together, so their errors do not average out.
 Figure gpu_mean(const Run& run, Metric metric, const Trace GpuRun::* trace = nullptr) {
   Stat values;
   std::optional<double> error;
-  const bool any_worked = std::ranges::any_of(run.gpus, [](const GpuRun& gpu) { return gpu.work.has_value(); });
+  const bool any_worked = any_gpu_worked(run);
   for (const GpuRun& gpu : run.gpus) {
     const auto mean = gpu.at_work().mean(metric);
     if (!mean || (any_worked && !gpu.work)) continue;
@@ -98,7 +115,8 @@ void add_deciding_figures(Comparison& comparison, const Diagnosis& before, const
     add(comparison, sprint("{}_per_second", old_rate->unit()), {old_rate->per_second, old_rate->noise},
         {new_rate->per_second, new_rate->noise}, least * old_rate->per_second);
   } else if (old_rate || new_rate) {
-    comparison.notes.emplace_back("The two do not report the same measure of throughput, so it is not compared.");
+    comparison.notes.emplace_back(
+        "Throughput is not compared, because A and B do not both report it in the same unit.");
   }
   if (failed(before.run) || failed(after.run)) return;
   const bool old_is_cut = may_not_have_finished(before);
@@ -123,30 +141,31 @@ void decide(Comparison& comparison, const Change& change) {
   const double speedup = is_rate ? change.after / change.before : change.before / change.after;
   const char* measure = is_rate                         ? "throughput"
                         : change.name == "wall_seconds" ? "wall time"
-                                                        : "the time from first work to last";
+                                                        : "the time from the first GPU work to the last";
   if (const double size = change.after / change.before - 1;
       !change.exceeds_noise() && std::abs(size) >= kChangeWorthSettling) {
-    comparison.summary =
-        sprint("The result is inconclusive; run longer. Going by {}, B differs by {:+.0f}%, but the noise is {:.0f}%.",
-               measure, 100 * size, 100 * change.noise / change.before);
+    comparison.summary = sprint(
+        "The result is inconclusive; run longer. In B, {} changed by {:+.0f}%, but random variation could explain up "
+        "to {:.0f}%.",
+        measure, 100 * size, 100 * change.noise / change.before);
     return;
   }
   comparison.decided_by = change.name;
   comparison.speedup = speedup;
   if (!is_rate)
     comparison.notes.emplace_back(
-        "Time decides only if both runs did the same work. One run of each shows no spread, so a change under 5% "
-        "counts as noise.");
+        "Comparing times assumes that both runs did the same work. A change under 5% is treated as noise, because one "
+        "run on each side does not show how much the time varies.");
   if (!change.exceeds_noise()) {
     comparison.outcome = Outcome::Same;
-    comparison.summary = sprint("No change beyond the noise, going by {}.", measure);
+    comparison.summary = sprint("No change: the difference in {} is within the noise.", measure);
   } else if (speedup > 1) {
     comparison.outcome = Outcome::Better;
-    comparison.summary = sprint("B is better: {:.2f}x as fast as A, going by {}.", speedup, measure);
+    comparison.summary = sprint("B is better: it is {:.2f}x as fast as A, measured by {}.", speedup, measure);
   } else {
     comparison.outcome = Outcome::Worse;
     comparison.severity = 1 - speedup >= kCriticalRegression ? Severity::Critical : Severity::Warning;
-    comparison.summary = sprint("B is worse: {:.2f}x as fast as A, going by {}.", speedup, measure);
+    comparison.summary = sprint("B is worse: it is {:.2f}x as fast as A, measured by {}.", speedup, measure);
   }
 }
 
@@ -171,11 +190,12 @@ void doubt_equal_times(Comparison& comparison) {
       load != comparison.changes.end() && load->exceeds_noise() && std::abs(load->after - load->before) >= kOtherLoad;
   const bool new_warning = worst_severity(comparison.appeared) >= Severity::Warning;
   if (!other_load && !new_warning) return;
-  take_back_the_decision(comparison,
-                         sprint("Cannot tell which is better: both took the same time, but {}. Runs of a fixed length "
-                                "do not show how much work was done.",
-                                new_warning ? "B has a new finding" : "the GPU's load differs"),
-                         "Have the job report tokens=N or samples=N, or give both runs the same work.");
+  take_back_the_decision(
+      comparison,
+      sprint("Cannot tell which is better: both runs took the same time, but {}. If they were stopped after a fixed "
+             "time, one may have done more work.",
+             new_warning ? "B has a new finding" : "the GPU's load differs"),
+      "To compare them, make the job report its tokens or samples, or give both runs the same work.");
 }
 
 // A job that crashes early leaves a log that differs from a whole one in nothing but its length.
@@ -186,10 +206,10 @@ void doubt_far_other_times(Comparison& comparison) {
   const double speedup = comparison.speedup.value_or(1);
   if (std::max(speedup, 1 / speedup) < kImplausibleSpeedup) return;
   take_back_the_decision(comparison,
-                         sprint("Cannot tell which is better: {} worked {:.0f} times as long, and no warning accounts "
-                                "for that. The other may have crashed, or had less to do.",
+                         sprint("Cannot tell which is better: {} worked {:.0f} times as long, and no finding explains "
+                                "why. The other run may have crashed, or had less to do.",
                                 speedup > 1 ? "A" : "B", std::max(speedup, 1 / speedup)),
-                         "Record both with 'gpuwhy run -o FILE', which gives the exit status.");
+                         "To see whether each run finished, record both with 'gpuwhy run -o FILE'.");
 }
 
 // A larger batch takes longer for each step, and does more in it. Its sign is that it takes more memory.
@@ -199,16 +219,15 @@ void doubt_unequal_steps(Comparison& comparison, const Run& before, const Run& a
   const bool b_has_more = memory >= kLargerBatch && comparison.outcome != Outcome::Better;
   const bool a_has_more = memory <= 1 / kLargerBatch && comparison.outcome != Outcome::Worse;
   if (same_work || (!b_has_more && !a_has_more)) {
-    comparison.notes.emplace_back(
-        "Steps decide only if a step does the same work in both, as with the same batch size.");
+    comparison.notes.emplace_back("Comparing steps per second assumes that both runs use the same batch size.");
     return;
   }
   take_back_the_decision(
       comparison,
-      sprint("Cannot tell which is better: B makes {:.2f}x as many steps a second as A, but holds {:.2f}x "
+      sprint("Cannot tell which is better: B makes {:.2f}x as many steps per second as A, but uses {:.2f}x "
              "as much GPU memory, so its batch may be {}.",
              comparison.speedup.value_or(1), memory, b_has_more ? "larger" : "smaller"),
-      "Have the job report tokens or samples, which do not depend on the batch size.");
+      "To compare them, make the job report its tokens or samples, which do not depend on the batch size.");
 }
 
 // With `or_worse`, also those that are more severe than they were.
@@ -243,6 +262,7 @@ void add_descriptive_figures(Comparison& comparison, const Diagnosis& before, co
     add(comparison, std::string(info(metric).name), old_mean, gpu_mean(after.run, metric, trace),
         least + least_share * old_mean.value.value_or(0));
   };
+  const size_t earlier_figures = comparison.changes.size();
   add_metric(Metric::Utilization, &GpuRun::utilization, 0.02, 0);
   // Activity wobbles with utilization, and by no more.
   const double wobble = !comparison.changes.empty() && comparison.changes.back().name == info(Metric::Utilization).name
@@ -252,6 +272,8 @@ void add_descriptive_figures(Comparison& comparison, const Diagnosis& before, co
     add_metric(metric, nullptr, wobble, 0);
   add_metric(Metric::Power, &GpuRun::power, 0, 0.03);
   add_metric(Metric::SmClock, nullptr, 0, 0.03);
+  if (comparison.changes.size() > earlier_figures)
+    comparison.averaged = std::array{averaged_part(before.run), averaged_part(after.run)};
   add(comparison, "peak_memory_bytes", {peak_memory(before.run)}, {peak_memory(after.run)},
       0.02 * peak_memory(before.run).value_or(0));
   // Totals mean something only for whole runs.
@@ -296,11 +318,11 @@ Comparison compare(const Diagnosis& before, const Diagnosis& after) {
     decide(comparison, same_work && !first.exceeds_noise() && last.exceeds_noise() ? last : first);
   } else {
     comparison.summary =
-        "Cannot tell which is better: that takes the throughput or the wall time of both, and utilization alone does "
-        "not show it.";
+        "Cannot tell which is better: there is no throughput or run time to compare, and higher utilization does not "
+        "mean a faster job.";
     comparison.notes.emplace_back(
-        "Record both with 'gpuwhy run -o FILE', which gives the wall time, and have the job report tokens=N for its "
-        "throughput.");
+        "To compare run times, record both with 'gpuwhy run -o FILE'. To compare throughput, also make the job report "
+        "its tokens or samples.");
   }
   if (before.servers.size() == 1 && after.servers.size() == 1)
     add_server_figures(comparison, before.servers.front(), after.servers.front());

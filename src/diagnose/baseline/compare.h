@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
@@ -18,6 +19,15 @@ struct Change {
   bool exceeds_noise() const { return std::abs(after - before) > noise; }
 };
 
+// The part of one run that the means of its GPUs' readings cover. With several GPUs, each time is the longest.
+struct AveragedPart {
+  double run_seconds = 0;  // that have readings
+  double seconds = 0;      // from the first work to the last; all of the run if there was none
+  bool is_one_reading = false;
+  size_t run_gpus = 0;
+  size_t gpus = 0;  // that did work; all of them if none did
+};
+
 enum class Outcome : uint8_t { Better, Worse, Same, Undecided };
 
 std::string_view name_of(Outcome outcome);
@@ -28,6 +38,7 @@ struct Comparison {
   std::optional<double> speedup;  // after over before
   std::string summary;
   std::vector<Change> changes;
+  std::optional<std::array<AveragedPart, 2>> averaged;  // if any such mean is among the changes
   Findings appeared;
   Findings gone;
   std::optional<Severity> severity;  // of getting worse, for --fail-on

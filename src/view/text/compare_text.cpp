@@ -15,11 +15,11 @@ constexpr auto kLabels = std::to_array<std::pair<std::string_view, const char*>>
     {"samples_per_second", "Samples/s"},
     {"steps_per_second", "Steps/s"},
     {"wall_seconds", "Wall time"},
-    {"work_seconds", "Time at work"},
+    {"work_seconds", "Working time"},
     {"running_requests", "Requests running"},
     {"waiting_requests", "Requests waiting"},
     {"kv_cache_ratio", "KV cache"},
-    {"first_token_seconds", "First token"},
+    {"first_token_seconds", "First token time"},
     {"token_gap_seconds", "Between tokens"},
     {"mbu_ratio", "MBU"},
     {"utilization_ratio", "Utilization"},
@@ -31,7 +31,7 @@ constexpr auto kLabels = std::to_array<std::pair<std::string_view, const char*>>
     {"peak_memory_bytes", "Peak memory"},
     {"kilowatt_hours", "Energy"},
     {"cost", "Cost"},
-    {"cost_per_million_tokens", "Million tokens"},
+    {"cost_per_million_tokens", "Cost/1M tokens"},
 });
 
 std::string show(std::string_view name, double value, const std::string& currency) {
@@ -61,6 +61,32 @@ std::vector<Cell> row_for(const diagnose::Change& change, const std::string& cur
           {change.exceeds_noise() ? "" : "within the noise" + relative(change.noise, " of "), Tone::Faint}};
 }
 
+// A difference that the rounded durations do not show is not worth a sentence.
+bool is_trimmed(const diagnose::AveragedPart& part) {
+  return !part.is_one_reading && part.seconds < part.run_seconds &&
+         human_duration(part.seconds) != human_duration(part.run_seconds);
+}
+
+std::string period_phrase(const diagnose::AveragedPart& part) {
+  if (part.is_one_reading) return "a single reading";
+  const std::string whole = human_duration(part.run_seconds);
+  return is_trimmed(part) ? sprint("{} of the {}", human_duration(part.seconds), whole) : "all " + whole;
+}
+
+std::string coverage_sentences(const diagnose::AveragedPart& a, const diagnose::AveragedPart& b) {
+  std::string text = sprint("The GPU averages cover {} in A, and {} in B.", period_phrase(a), period_phrase(b));
+  if (is_trimmed(a) || is_trimmed(b)) text += " They leave out the time before the first GPU work and after the last.";
+  if (a.gpus < a.run_gpus || b.gpus < b.run_gpus) {
+    text += sprint(" They leave out GPUs that did no work, and so cover {} of {} in A, and {} of {} in B.", a.gpus,
+                   counted(static_cast<double>(a.run_gpus), "GPU"), b.gpus, b.run_gpus);
+  }
+  return text;
+}
+
+std::string finding_phrase(const Finding& finding) {
+  return sprint("{} ({})", wording_of(finding).summary, name_of(finding.id));
+}
+
 }  // namespace
 
 ComparisonWords words_for(const diagnose::Comparison& comparison, const std::string& currency) {
@@ -68,12 +94,12 @@ ComparisonWords words_for(const diagnose::Comparison& comparison, const std::str
   ComparisonWords words{.headline = {comparison.summary, kTones[static_cast<size_t>(comparison.outcome)]},
                         .changes = {.header = {"", "A", "B", "Change", ""}}};
   for (const diagnose::Change& change : comparison.changes) words.changes.rows.push_back(row_for(change, currency));
+  if (comparison.averaged)
+    words.coverage = coverage_sentences(comparison.averaged->front(), comparison.averaged->back());
   for (const Finding& finding : comparison.gone)
-    words.remarks.push_back(
-        {{"Gone", Tone::Faint}, {sprint("{}: {}", name_of(finding.id), wording_of(finding).summary)}});
+    words.remarks.push_back({{"Gone", Tone::Faint}, {finding_phrase(finding)}});
   for (const Finding& finding : comparison.appeared)
-    words.remarks.push_back(
-        {{"New", Tone::Faint}, {sprint("{}: {}", name_of(finding.id), wording_of(finding).summary)}});
+    words.remarks.push_back({{"New", Tone::Faint}, {finding_phrase(finding)}});
   for (const std::string& note : comparison.notes)
     words.remarks.push_back({{"Note", Tone::Faint}, {note, Tone::Faint}});
   return words;
@@ -92,6 +118,10 @@ std::string compare_text(const diagnose::Comparison& comparison, const std::arra
   if (!words.changes.rows.empty()) {
     page.blank_line();
     page.table(with_header(words.changes), 2);
+  }
+  if (!words.coverage.empty()) {
+    page.blank_line();
+    page.paragraph({"  "}, {words.coverage, Tone::Faint});
   }
   if (!words.remarks.empty()) page.blank_line();
   for (const auto& row : words.remarks) page.paragraph({sprint("  {:<7}", row[0].text), row[0].tone}, row[1]);

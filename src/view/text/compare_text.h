@@ -13,7 +13,8 @@ namespace gpuwhy::view {
 struct ComparisonWords {
   Cell headline;
   Table changes;
-  Rows remarks;  // a label and a sentence: findings that went or came, and notes
+  std::string coverage;  // the time and the GPUs that the table's averages cover; empty if it has none
+  Rows remarks;          // a label and a sentence: findings that went or came, and notes
 };
 
 ComparisonWords words_for(const diagnose::Comparison& comparison, const std::string& currency);

@@ -42,18 +42,6 @@ std::string verdict_markdown(const Statement& verdict) {
   return text;
 }
 
-std::string table_markdown(const Table& whole) {
-  if (whole.rows.empty()) return "";
-  const Table table = without_empty_columns(whole);
-  std::string text = sprint("\n| {} |\n|", join(table.header, " | "));
-  for (size_t i = 0; i < table.header.size(); ++i) text += "---|";
-  for (const auto& row : table.rows) {
-    text += "\n|";
-    for (const Cell& cell : row) text += sprint(" {} |", markdown_text(cell.text));
-  }
-  return text + "\n";
-}
-
 std::string servers_markdown(const Servers& servers) {
   if (servers.size() > kMostServerBlocks) {
     const std::string note = one_scrape_note(servers);
@@ -75,6 +63,18 @@ std::string versions(const diagnose::Run& run, std::string_view version) {
 }
 
 }  // namespace
+
+std::string table_markdown(const Table& whole) {
+  if (whole.rows.empty()) return "";
+  const Table table = without_empty_columns(whole);
+  std::string text = sprint("\n| {} |\n|", join(table.header, " | "));
+  for (size_t i = 0; i < table.header.size(); ++i) text += "---|";
+  for (const auto& row : table.rows) {
+    text += "\n|";
+    for (const Cell& cell : row) text += sprint(" {} |", markdown_text(cell.text));
+  }
+  return text + "\n";
+}
 
 std::string markdown_text(std::string_view text) {
   const std::string clean = printable(text);

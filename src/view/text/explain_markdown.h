@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "diagnose/resolve/summarize.h"
+#include "view/text/table.h"
 
 namespace gpuwhy::view {
 
@@ -12,5 +13,8 @@ std::string explain_markdown(const diagnose::Diagnosis& diagnosis, const SourceI
 
 // Text for within a line, which makes no markup, link or mention.
 std::string markdown_text(std::string_view text);
+
+// After a blank line, and without its empty columns. Empty if it has no rows.
+std::string table_markdown(const Table& whole);
 
 }  // namespace gpuwhy::view
