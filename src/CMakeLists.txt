@@ -58,7 +58,7 @@ gpuwhy_folder(net FOR size USES base os LIBRARIES ${HTTP_PARSER_LIBRARY} ${CMAKE
 gpuwhy_folder(store FOR speed USES base os model LIBRARIES ${ZSTD_LIBRARY} ${ZLIB_LIBRARY})
 gpuwhy_folder(collect FOR size USES base os model net store LIBRARIES ${CMAKE_DL_LIBS})
 gpuwhy_folder(ingest FOR speed USES base os model LIBRARIES ${PUGIXML_LIBRARY} ${ZLIB_LIBRARY}
-  SMALL wandb servers prefix_detection heading_detection text/line_wrapping
+  SMALL wandb servers model_folder prefix_detection heading_detection text/line_wrapping
   nvidia_smi/smi_remains nvidia_smi/smi_errors nvidia_smi/smi_outline
   table/column_check table/column_names table/column_notes table/given_names table/long_form table/series_name
   table/key_value_line table/machine_column table/packed_cells table/tracker_names nvidia_smi/csv/repeated_rows

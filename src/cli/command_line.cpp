@@ -5,6 +5,8 @@
 #include <CLI/Formatter.hpp>
 
 #include "base/masked_command.h"
+#include "cli/help_text.h"
+#include "cli/suggestion.h"
 #include "os/console.h"
 
 namespace gpuwhy::cli {
@@ -33,11 +35,7 @@ struct CommandLine::Parser : CLI::App {
 };
 
 CommandLine::CommandLine(const std::string& command, const std::string& purpose, std::vector<std::string> arguments)
-    : command_("gpuwhy " + command),
-      arguments_(std::move(arguments)),
-      parser_(std::make_unique<Parser>(purpose, command_)) {
-  parser_->get_formatter()->column_width(32);
-}
+    : help_{command, purpose}, arguments_(std::move(arguments)), parser_(std::make_unique<Parser>()) {}
 
 CommandLine::~CommandLine() = default;
 
@@ -50,15 +48,14 @@ std::vector<std::string> CommandLine::take_words_after_dashes() {
 }
 
 bool CommandLine::describe(const std::string& name, const std::string& type, const std::string& help) {
-  if (described_ == nullptr) return false;
   const auto names = split(name, ',');
-  described_->options.push_back({{names.begin(), names.end()}, name.starts_with('-') ? type : "", help});
-  return true;
+  help_.options.push_back({{names.begin(), names.end()}, name.starts_with('-') ? type : "", help, group_});
+  return only_describes_;
 }
 
 void CommandLine::flag(const std::string& name, bool& target, const std::string& help) {
   if (describe(name, "", help)) return;
-  parser_->add_flag(name, target, help);
+  parser_->add_flag(name, target);
 }
 
 void CommandLine::text(const std::string& name, const std::string& type, std::string& target, const std::string& help) {
@@ -67,12 +64,12 @@ void CommandLine::text(const std::string& name, const std::string& type, std::st
 
 void CommandLine::option(const std::string& name, const std::string& type, Store store, const std::string& help) {
   if (describe(name, type, help)) return;
-  parser_->add_option(name, storing_each(name, std::move(store)), help)->type_name(type);
+  parser_->add_option(name, storing_each(name, std::move(store)))->type_name(type);
 }
 
 void CommandLine::list(const std::string& name, const Store& store, const std::string& help) {
   if (describe(name, "LIST", help)) return;
-  parser_->add_option(name, storing_each(name, store), help)->delimiter(',')->take_all()->type_name("LIST");
+  parser_->add_option(name, storing_each(name, store))->delimiter(',')->take_all()->type_name("LIST");
 }
 
 void CommandLine::list(const std::string& name, std::vector<std::string>& target, const std::string& help) {
@@ -81,44 +78,53 @@ void CommandLine::list(const std::string& name, std::vector<std::string>& target
 
 void CommandLine::rest(const std::string& name, std::vector<std::string>& target, const std::string& help) {
   if (describe(name + "...", "", help)) return;
-  parser_->add_option(name, storing_each(name, appending_to(target)), help)->expected(0, -1)->allow_extra_args();
+  parser_->add_option(name, storing_each(name, appending_to(target)))->expected(0, -1)->allow_extra_args();
 }
 
-void CommandLine::group(const std::string& title) { parser_->option_defaults()->group(title); }
+void CommandLine::in_group(OptionGroup group, const std::function<void()>& declare) {
+  const OptionGroup outer = std::exchange(group_, group);
+  declare();
+  group_ = outer;
+}
 
-void CommandLine::examples(const std::vector<std::pair<std::string, std::string>>& lines, const std::string& more) {
-  if (described_ != nullptr) described_->examples = lines;
-  parser_->footer(examples_text(lines) + (more.empty() ? "" : "\n\n") + more);
+void CommandLine::examples(std::vector<CommandHelp::Example> lines, std::string note) {
+  help_.examples = std::move(lines);
+  help_.note = std::move(note);
 }
 
 void CommandLine::after_parsing(std::function<Result<>()> step) { later_steps_.push_back(std::move(step)); }
 
+std::string CommandLine::hint() const {
+  std::vector<std::string> known;
+  for (const CommandHelp::Option& option : help_.options) {
+    if (!option.is_positional()) known.insert(known.end(), option.names.begin(), option.names.end());
+  }
+  const auto is_known = [&](std::string_view name) { return std::ranges::count(known, name) > 0; };
+  for (const std::string_view argument : arguments_) {
+    const std::string_view name = argument.substr(0, argument.find('='));
+    if (is_known(name)) continue;
+    if (name == "-i" && is_known("--gpu")) return "To choose GPUs, use --gpu. ";  // nvidia-smi's flag
+    if (name.starts_with("--")) return suggestion_for(name, known);
+  }
+  return "";
+}
+
 std::optional<Result<int>> CommandLine::parse() {
-  if (described_ != nullptr) return kDone;
+  if (describe("-h,--help", "", "Print this help")) return kDone;
   try {
     std::vector<std::string> reversed(arguments_.rbegin(), arguments_.rend());
     parser_->parse(reversed);
   } catch (const CLI::Success&) {
-    return done_unless_failed(os::print(parser_->help()));
+    return done_unless_failed(os::print(help_text(help_)));
   } catch (const CLI::ParseError& problem) {
-    const bool used_smi_gpu_flag = std::ranges::count(arguments_, "-i") > 0 &&
-                                   parser_->get_option_no_throw("-i") == nullptr &&
-                                   parser_->get_option_no_throw("--gpu") != nullptr;
     // Words that were not expected may be a job's, with its secrets.
     const std::string what = problem.get_name() == "ExtrasError" ? masked_text(problem.what()) : problem.what();
-    return fail_usage("{}\n{}See '{} --help'.", what, used_smi_gpu_flag ? "To choose GPUs, use --gpu. " : "", command_);
+    return fail_usage("{}\n{}See 'gpuwhy {} --help'.", what, hint(), help_.name);
   }
   for (const auto& step : later_steps_) {
     if (const auto done = step(); !done) return fail(done.error());
   }
   return std::nullopt;
-}
-
-std::string examples_text(const std::vector<std::pair<std::string, std::string>>& lines) {
-  std::string text = "Examples:";
-  for (const auto& [command, purpose] : lines)
-    text += purpose.empty() ? sprint("\n  {}", command) : sprint("\n  {:<50} {}", command, purpose);
-  return text;
 }
 
 }  // namespace gpuwhy::cli

@@ -8,27 +8,12 @@
 
 #include "base/result.h"
 #include "base/text.h"
+#include "cli/command_help.h"
 
 namespace gpuwhy::cli {
 
 // A public contract.
 enum ExitStatus : int { kDone = 0, kFailed = 1, kWrongUsage = 2, kFindingMet = 3 };
-
-// What a command says of itself, for the man page and the shells.
-struct CommandHelp {
-  struct Option {
-    std::vector<std::string> names;  // a positional's has no dash
-    std::string type;                // empty for a flag or a positional
-    std::string help;
-
-    bool is_positional() const { return !names.front().starts_with('-'); }
-  };
-
-  std::string name;
-  std::string purpose;
-  std::vector<Option> options;
-  std::vector<std::pair<std::string, std::string>> examples;
-};
 
 // One command's options. A command declares them, bound to its own variables, and then calls parse().
 // The parser library stays behind this class, since it takes half a minute to compile.
@@ -39,8 +24,9 @@ class CommandLine {
   CommandLine(const std::string& command, const std::string& purpose, std::vector<std::string> arguments);
   ~CommandLine();
 
-  // parse() then only fills this in, and ends the command.
-  void only_describe(CommandHelp& help) { described_ = &help; }
+  // parse() then ends the command at once, and leaves help() to be read.
+  void only_describe() { only_describes_ = true; }
+  const CommandHelp& help() const { return help_; }
 
   // The command then runs in nvidia-smi's place, and ends with its messages and exit statuses.
   void stand_in() { stands_in_ = true; }
@@ -92,11 +78,20 @@ class CommandLine {
     parsed(name, join(words, "|"), pick, target, help);
   }
 
-  // The heading in the help of the options that follow.
-  void group(const std::string& title);
+  // The options that `declare` adds go under that heading of the help.
+  void in_group(OptionGroup group, const std::function<void()>& declare);
 
-  // Pairs of a command and what it is for. `more` follows them.
-  void examples(const std::vector<std::pair<std::string, std::string>>& lines, const std::string& more = "");
+  // The options that the help lists first, each by one of its names. By default they are the command's own.
+  void common(std::vector<std::string> names) { help_.common = std::move(names); }
+
+  // The best come first. `note` is a paragraph to follow them.
+  void examples(std::vector<CommandHelp::Example> lines, std::string note = "");
+
+  // What follows [OPTIONS] in the usage line, if that is not just each positional in brackets.
+  void operands(std::string text) { help_.operands = std::move(text); }
+
+  // A paragraph at the end of the help.
+  void topic(std::string title, std::string text) { help_.topics.push_back({std::move(title), std::move(text)}); }
 
   // Runs once all the options are known.
   void after_parsing(std::function<Result<>()> step);
@@ -110,15 +105,17 @@ class CommandLine {
   // Whether that is all there is to do.
   bool describe(const std::string& name, const std::string& type, const std::string& help);
 
-  CommandHelp* described_ = nullptr;
+  // What to try after a mistake, or nothing.
+  std::string hint() const;
+
+  CommandHelp help_;
+  OptionGroup group_ = OptionGroup::Own;
+  bool only_describes_ = false;
   bool stands_in_ = false;
-  std::string command_;
   std::vector<std::string> arguments_;
   std::unique_ptr<Parser> parser_;
   std::vector<std::function<Result<>()>> later_steps_;
 };
-
-std::string examples_text(const std::vector<std::pair<std::string, std::string>>& lines);
 
 // kDone, or the error.
 inline Result<int> done_unless_failed(const Result<>& result) {

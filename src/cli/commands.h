@@ -20,6 +20,7 @@ Result<int> serve_command(CommandLine& line);
 Result<int> release_command(CommandLine& line);
 Result<int> usage_command(CommandLine& line);
 Result<int> manual_command(CommandLine& line);
+Result<int> help_command(CommandLine& line);
 Result<int> mfu_command(CommandLine& line);
 Result<int> smi_command(CommandLine& line);
 Result<int> query_command(CommandLine& line);

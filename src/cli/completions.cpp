@@ -9,7 +9,7 @@ namespace {
 
 using Option = CommandHelp::Option;
 
-bool takes_a_path(const Option& option) { return is_one_of(option.type, {"FILE", "DIR"}); }
+bool takes_a_path(const Option& option) { return is_one_of(option.type, {"FILE", "DIR", "PATH"}); }
 
 // Separated by spaces. Empty if any value will do.
 std::string choices_of(const Option& option) {
@@ -23,9 +23,17 @@ std::string demos() {
   return join(sources, " ");
 }
 
-// `run` is followed by a job, and the others by sources.
 bool takes_sources(const CommandHelp& command) {
-  return command.name != "run" && std::ranges::any_of(command.options, &Option::is_positional);
+  return std::ranges::any_of(command.options,
+                             [](const Option& option) { return is_one_of(option.names.front(), {"SOURCE", "A"}); });
+}
+
+// Separated by spaces.
+std::string names_of(const std::vector<CommandHelp>& commands) {
+  std::vector<std::string> names;
+  names.reserve(commands.size());
+  for (const CommandHelp& command : commands) names.push_back(command.name);
+  return join(names, " ");
 }
 
 std::string single_quoted(const std::string& text) { return sprint("'{}'", replaced(text, "'", "'\\''")); }
@@ -45,9 +53,7 @@ std::string zsh_specification(const Option& option, const std::string& name) {
 
 std::string bash_completions(const std::vector<CommandHelp>& commands) {
   std::string cases;
-  std::vector<std::string> names;
   for (const CommandHelp& command : commands) {
-    names.push_back(command.name);
     std::vector<std::string> flags;
     std::string values;
     for (const Option& option : command.options) {
@@ -57,8 +63,9 @@ std::string bash_completions(const std::vector<CommandHelp>& commands) {
       values += sprint("        {}) {} ;;\n", join(option.names, "|"),
                        takes_a_path(option) ? "return" : sprint("value=1 words='{}'", choices_of(option)));
     }
+    const std::string words = command.name == "help" ? names_of(commands) : "";
     cases += sprint("    {})\n      flags='{}' words={}\n      case $before in\n{}      esac ;;\n", command.name,
-                    join(flags, " "), takes_sources(command) ? "$demos" : "''", values);
+                    join(flags, " "), takes_sources(command) ? "$demos" : single_quoted(words), values);
   }
   return sprint(R"(# Completions of gpuwhy, for bash. With no match, it falls back on file names.
 _gpuwhy() {{
@@ -90,7 +97,7 @@ _gpuwhy() {{
 }}
 complete -o default -F _gpuwhy gpuwhy
 )",
-                join(names, " "), demos(), cases);
+                names_of(commands), demos(), cases);
 }
 
 std::string zsh_completions(const std::vector<CommandHelp>& commands) {
@@ -103,7 +110,10 @@ std::string zsh_completions(const std::vector<CommandHelp>& commands) {
       for (const std::string& name : option.is_positional() ? std::vector<std::string>() : option.names)
         cases += " \\\n      " + zsh_specification(option, name);
     }
-    cases += takes_sources(command) ? " '*:source:_gpuwhy_sources'" : command.name == "run" ? " '*::job:_normal'" : "";
+    if (takes_sources(command)) cases += " '*:source:_gpuwhy_sources'";
+    if (is_one_of(command.name, {"run", "release"})) cases += " '*::job:_normal'";
+    if (command.name == "mfu") cases += " '1:model:_files'";
+    if (command.name == "help") cases += sprint(" '1:command:({})'", names_of(commands));
     cases += " ;;\n";
   }
   return sprint(R"(#compdef gpuwhy
@@ -145,6 +155,7 @@ end
                      single_quoted(command.purpose));
     const std::string start = sprint("complete -c gpuwhy -n '__gpuwhy_is {}'", command.name);
     if (takes_sources(command)) script += start + " -a '(__gpuwhy_demos)'\n";
+    if (command.name == "help") script += sprint("{} -f -a '{}'\n", start, names_of(commands));
     for (const Option& option : command.options) {
       if (option.is_positional()) continue;
       script += start;

@@ -79,6 +79,7 @@ std::string man_page(const std::vector<CommandHelp>& commands) {
   std::string shared;
   for (const CommandHelp& command : commands) {
     page += sprint(".SS gpuwhy {}\n{}\n", command.name, roff(as_sentence(command.purpose)));
+    if (!command.note.empty()) page += sprint("{}\n", roff(command.note));
     std::vector<std::string> others;
     for (const auto& option : command.options) {
       const std::string entry = entry_of(option);

@@ -40,7 +40,7 @@ void add_format_options(CommandLine& line, const std::vector<std::pair<std::stri
   };
   const auto given = std::make_shared<Given>();
   line.choice<Format>("--format", choices, given->format,
-                      sprint("How to print it (default {})", choices.front().first));
+                      sprint("The output format (default {})", choices.front().first));
   line.flag("--json", given->json, "The same as --format json");
   line.after_parsing([given, usual = choices.front().second, &format]() -> Result<> {
     format = given->format.value_or(given->json ? Format::Json : usual);
@@ -76,10 +76,10 @@ void add_price_option(CommandLine& line, diagnose::Prices& prices);
 struct AssumptionOptions {
   bool price = true;
   bool model = true;
-  bool mistakes_are_fatal = true;  // those in the files that the options name
+  bool model_is_an_operand = false;  // MODEL then stands for --model
+  bool mistakes_are_fatal = true;    // those in the files that the options name
 };
 
-// Call it last: the model's options have a heading of their own in the help.
 void add_assumption_options(CommandLine& line, diagnose::Assumptions& assumptions, AssumptionOptions which = {});
 
 }  // namespace gpuwhy::cli

@@ -25,9 +25,10 @@ Result<> check_gpm_options(const std::string& text) {
 
 void declare_gpu_options(CommandLine& line, GpuOptions& options) {
   line.parsed("--gpm-metrics", "IDS", view::smi::parse_gpm_metrics, options.gpm,
-              "Add these GPM metrics: 2 SM activity, 3 occupancy, 5 tensor, 10 DRAM, 11 to 13 FP64, FP32 and FP16, "
+              "Add GPU performance monitoring (GPM) metrics: 2 SM activity, 3 occupancy, 5 tensor, 10 DRAM, 11 to 13 "
+              "FP64, FP32 and FP16, "
               "20 and 21 PCIe, 60 and 61 NVLink, or any other of NVML's");
-  line.option("--gpm-options", "d", check_gpm_options, "For whole GPUs, which is the default");
+  line.option("--gpm-options", "d", check_gpm_options, "Show GPM metrics for whole GPUs, which is the default");
   line.parsed("--format", "LIST", view::smi::Monitor::parse_format, options.format, "Any of csv, noheader and nounit");
 }
 
@@ -39,9 +40,9 @@ Result<int> run_monitor(CommandLine& line, view::smi::Monitor::Of of, std::strin
   std::string stamps;
   line.text("-s,--select", "LETTERS", groups, sprint("{} (default {})", groups_help, groups));
   line.parsed("-d,--delay", "SECONDS", parse_positive_duration, run.period,
-              "Time between rounds (default 1; of a file, every reading)");
-  line.parsed("-c,--count", "N", parse_count, run.frames, "Stop after this many rounds");
-  line.text("-o,--options", "LETTERS", stamps, "Begin each row with D, the date, or T, the time");
+              "Seconds between updates (default 1, or every reading in a file)");
+  line.parsed("-c,--count", "N", parse_count, run.frames, "Stop after this many updates");
+  line.text("-o,--options", "LETTERS", stamps, "Begin each row with the date (D), the time (T) or both");
   GpuOptions options;
   if (of == view::smi::Monitor::Of::Gpus) declare_gpu_options(line, options);
   add_smi_options(line, run);

@@ -266,14 +266,14 @@ Result<Duration> parse_milliseconds(const std::string& text) {
 
 void add_loop_options(CommandLine& line, SmiRun& run) {
   line.parsed("-l,--loop", "SECONDS", parse_positive_duration, run.period,
-              "Repeat until Ctrl-C (alone: every 5 s). Of a file, readings this far apart");
-  line.parsed("--loop-ms", "N", parse_milliseconds, run.period, "The same in milliseconds; also -lms");
+              "Repeat until Ctrl-C (every 5 s if SECONDS is left out). From a file, print readings this far apart");
+  line.parsed("--loop-ms", "N", parse_milliseconds, run.period, "The same as --loop, in milliseconds; also -lms");
 }
 
 void add_smi_options(CommandLine& line, SmiRun& run) {
   run.stands_in = line.stands_in();
-  line.list("-i,--id", run.source.selection.gpus, "The same as --gpu");
-  line.text("-f,--filename", "FILE", run.filename, "Write to FILE, replacing it, and not to stdout");
+  line.list("-i,--id", run.source.selection.gpus, "Only these GPUs; the same as --gpu");
+  line.text("-f,--filename", "FILE", run.filename, "Write to FILE instead of stdout, and overwrite it");
   add_length_option(line, run.source, "Stop after this long");
   add_source_options(line, run.source);
 }

@@ -6,6 +6,19 @@
 #include "model/stats.h"
 
 namespace gpuwhy::cli {
+namespace {
+
+// Each letter of `suffixes` stands for `step` times the one before it.
+std::optional<double> parse_scaled(std::string_view text, std::string_view suffixes, double step) {
+  const auto number = take_number(text);
+  if (!number || *number <= 0 || *number > 1e18 || text.size() > 1) return std::nullopt;
+  if (text.empty()) return number;
+  const size_t place = suffixes.find(lowercase(text));
+  if (place == std::string_view::npos) return std::nullopt;
+  return *number * std::pow(step, static_cast<double>(place + 1));
+}
+
+}  // namespace
 
 Result<Duration> parse_positive_duration(const std::string& text) {
   auto duration = parse_duration(text);
@@ -26,12 +39,13 @@ Result<int> parse_pid(const std::string& text) {
 }
 
 Result<double> parse_amount(const std::string& text) {
-  std::string_view suffix = text;
-  const auto number = take_number(suffix);
-  const std::string unit = lowercase(suffix);
-  if (!number || *number <= 0 || *number > 1e18 || !is_one_of(unit, {"", "m", "b", "t"}))
-    return fail("'{}' is not a positive number, such as 4096, 7e9 or 7B", text);
-  return *number * (unit == "m" ? 1e6 : unit == "b" ? 1e9 : unit == "t" ? 1e12 : 1);
+  if (const auto amount = parse_scaled(text, "kmbt", 1000)) return *amount;
+  return fail("'{}' is not a positive number, such as 4096, 85k, 7B or 7e9", text);
+}
+
+Result<double> parse_binary_count(const std::string& text) {
+  if (const auto count = parse_scaled(text, "km", 1024)) return *count;
+  return fail("'{}' is not a positive number, such as 4096 or 64k", text);
 }
 
 Result<double> parse_price(const std::string& text) {

@@ -5,8 +5,6 @@
 
 #include "base/json_reader.h"
 #include "base/text.h"
-#include "ingest/text/line_reader.h"
-#include "os/file.h"
 
 namespace gpuwhy::ingest {
 namespace {
@@ -118,15 +116,6 @@ Result<LanguageModel> parse_model_config(std::string_view json) {
   const auto root = parse_json(json, JsonComments::Allowed);
   if (!root) return fail("it is not valid JSON: {}", root.error().message);
   return describe(Config(*root));
-}
-
-Result<LanguageModel> read_model_config(const std::string& path) {
-  const std::string file = os::path_exists(path + "/config.json") ? path + "/config.json" : path;
-  const auto text = read_text_file(file);
-  if (!text) return fail(text.error());
-  auto model = parse_model_config(*text);
-  if (!model) return fail("cannot size the model from {}: {}", file, model.error().message);
-  return model;
 }
 
 }  // namespace gpuwhy::ingest

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <string>
 #include <string_view>
 
 #include "base/result.h"
@@ -11,8 +10,5 @@ namespace gpuwhy::ingest {
 // Counts a decoder's parameters from its Hugging Face config.json: dense, grouped-query, latent attention, and
 // mixtures of experts. Norms and biases are left out; they are under 0.1% of any model worth measuring.
 Result<LanguageModel> parse_model_config(std::string_view json);
-
-// `path` is the file or its folder.
-Result<LanguageModel> read_model_config(const std::string& path);
 
 }  // namespace gpuwhy::ingest

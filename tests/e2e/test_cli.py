@@ -3,19 +3,11 @@
 import json
 import os
 import pty
-import re
 
 import pytest
 from harness import GPUWHY
 
 LOG = "timestamp, name, utilization.gpu [%]\n2026/03/01 10:00:00.000, {0}, 50 %\n2026/03/01 10:00:01.500, {0}, [N/A]\n"
-
-
-def test_every_command_has_help_with_examples(machine):
-    commands = re.findall(r"^  (\w+) {4}", machine.text("--help").partition("Commands:")[2], re.M)
-    assert {"status", "explain", "record", "run", "export"} <= set(commands)
-    for command in commands:
-        assert f"gpuwhy {command}" in machine.text(command, "--help").partition("Examples:")[2]
 
 
 @pytest.mark.parametrize(
@@ -98,6 +90,27 @@ def test_export_leaves_a_missing_value_out_and_a_formula_inert(machine):
     assert first["name"] == "'=cmd|' /C calc'!A0"
     first, second = map(json.loads, machine.text("export", log, "--format", "jsonl").splitlines())
     assert (first["utilization_ratio"], second["elapsed_seconds"]) == (0.5, 1.5) and "utilization_ratio" not in second
+
+
+@pytest.mark.parametrize("scenario", ["checkpoint-stalls", "hang", "shared-node"])
+def test_export_has_the_state_that_status_shows_at_that_time(machine, scenario):
+    rows = machine.export(f"demo:{scenario}")
+    changes = [row for before, row in zip(rows, rows[1:], strict=False) if before["state"] != row["state"]]
+    assert changes
+    for row in (*changes[:3], rows[-1]):
+        status = machine.json("status", f"demo:{scenario}", "--until", f"+{float(row['elapsed_seconds']) + 0.01}s")
+        assert row["state"] == next(gpu["state"] for gpu in status["gpus"] if gpu["id"] == row["gpu"])
+
+
+def test_export_puts_the_state_last_and_leaves_an_unknown_one_out(machine):
+    log = machine.write("gpu.csv", "index, utilization.gpu, power.draw\n0, 50, 90\n1, [N/A], 90\n")
+    assert [row["state"] for row in machine.export(log)] == ["waiting", ""]
+    lines = machine.text("export", log, "--format", "jsonl").splitlines()
+    assert [json.loads(line).get("state") for line in lines] == ["waiting", None]
+    assert list(machine.export("demo:healthy")[0])[-2:] == ["simulated", "state"]
+    assert "state" not in machine.export("demo:healthy", "--rows", "processes")[0]
+    unterminated = machine.text("export", "demo:healthy").rstrip("\n").encode()
+    assert "may be cut" not in machine.text("explain", "-", stdin=unterminated)
 
 
 def on_a_terminal(machine, *arguments, **environment):

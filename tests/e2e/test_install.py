@@ -70,6 +70,7 @@ def zsh(machine, prefix, line):
         ("gpuwhy explain --fail", "--fail-on"),
         ("gpuwhy explain --fail-on cri", "critical"),
         ("gpuwhy report demo:input-s", "input-starved"),
+        ("gpuwhy help comp", "compare"),
     ],
 )
 def test_completions(machine, prefix, shell, line, word):

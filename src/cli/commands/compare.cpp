@@ -5,35 +5,51 @@
 #include "os/console.h"
 #include "view/json/json.h"
 #include "view/report/html.h"
+#include "view/text/compare_markdown.h"
 #include "view/text/compare_text.h"
 
 namespace gpuwhy::cli {
 namespace {
+
+enum class Format : uint8_t { Text, Markdown, Json };
 
 struct Options {
   sources::SourceOptions source;
   std::string other_source;
   diagnose::Assumptions assumptions;
   OutputOptions report;
-  bool json = false;
+  Format format{};
   std::optional<Severity> fail_on;
 };
 
 void declare(CommandLine& line, Options& options) {
   line.examples({{"gpuwhy compare before.gpuwhy after.gpuwhy", "did the change help?"},
-                 {"gpuwhy compare main.gpuwhy pr.gpuwhy --fail-on warning", "as a gate in CI"},
-                 {"gpuwhy compare a.gpuwhy b.gpuwhy --report change.html", "with charts of both"},
-                 {"gpuwhy compare demo:input-starved demo:healthy", "with no GPU"}});
-  line.text("A", "", options.source.source, "Before: a recording, a log or demo:SCENARIO");
-  line.text("B", "", options.other_source, "After");
-  line.flag("--json", options.json, "Print JSON");
-  line.text("--report", "FILE", options.report.path, "Also write an HTML report");
-  line.flag("--force", options.report.force, "Replace FILE if it exists");
+                 {"gpuwhy compare a.gpuwhy b.gpuwhy --format markdown", "for a pull request"},
+                 {"gpuwhy compare a.gpuwhy b.gpuwhy --fail-on warning", "as a check in CI"},
+                 {"gpuwhy compare a.gpuwhy b.gpuwhy --report ab.html", "with charts of both"},
+                 {"gpuwhy compare demo:input-starved demo:healthy", "try it with no GPU"}});
+  line.operands("A B");
+  line.common({"A", "B", "--format", "--json", "--report", "--fail-on"});
+  line.text("A", "", options.source.source, "The run before: a recording, a log or demo:NAME");
+  line.text("B", "", options.other_source, "The run after");
+  add_format_options<Format>(line, {{"text", Format::Text}, {"markdown", Format::Markdown}, {"json", Format::Json}},
+                             options.format);
+  line.text("--report", "FILE", options.report.path, "Also write an HTML report with charts");
+  line.flag("--force", options.report.force, "Overwrite the report if it already exists");
   add_fail_on_option(
       line, options.fail_on,
-      "Exit with 3 if B is worse: at all (warning), or by 25% or more (critical); if undecided, by its new findings");
+      "Exit with status 3 if B is worse at all (warning), or 25% slower or broken (critical). If the speeds cannot be "
+      "compared, a new finding this severe counts");
   add_selection_and_log_options(line, options.source);
   add_assumption_options(line, options.assumptions, {.model = false});
+}
+
+std::string render(const diagnose::Comparison& comparison, const std::array<SourceInfo, 2>& sources,
+                   const Options& options) {
+  const std::string& currency = options.assumptions.prices.currency;
+  if (options.format == Format::Json) return view::compare_json(comparison, sources);
+  if (options.format == Format::Markdown) return view::compare_markdown(comparison, sources, currency, GPUWHY_VERSION);
+  return view::compare_text(comparison, sources, currency, os::display_of(os::Stream::Out));
 }
 
 }  // namespace
@@ -73,10 +89,7 @@ Result<int> compare_command(CommandLine& line) {
   }
   diagnose::Comparison comparison = diagnose::compare(diagnoses[0], diagnoses[1]);
   comparison.notes.insert(comparison.notes.end(), notes.begin(), notes.end());
-  const auto printed =
-      os::print(options.json ? view::compare_json(comparison, sources)
-                             : view::compare_text(comparison, sources, options.assumptions.prices.currency,
-                                                  os::display_of(os::Stream::Out)));
+  const auto printed = os::print(render(comparison, sources, options));
   if (!printed) return fail(printed.error());
   if (!report.path.empty()) {
     const view::ReportedRun before{diagnoses[0], sources[0], histories[0]};

@@ -27,19 +27,20 @@ struct Options {
 
 void declare(CommandLine& line, Options& options) {
   line.examples({{"gpuwhy doctor", "why can no job use the GPU?"},
-                 {"gpuwhy doctor --health --gpu-count 8", "in a Slurm prolog: one line, and 3 if unfit"},
+                 {"gpuwhy doctor --health --gpu-count 8", "in a Slurm prolog"},
                  {"gpuwhy doctor --json --fail-on warning", "in a provisioning script"}});
-  line.flag("--health", options.health, "Check only that the GPUs are fit for jobs, and say so in one line");
+  line.flag("--health", options.health, "Check only that the GPUs can run jobs, and answer in one line");
   line.parsed("--gpu-count", "N", parse_gpu_count, options.gpu_count, "Fail if the driver sees fewer GPUs than this");
   line.parsed("--within", "TIME", parse_positive_duration, options.within,
-              "Count only the kernel log's faults of the last TIME, as 1h (default: since the driver was loaded)");
+              "Ignore GPU faults in the kernel log that are older than this, such as 1h (default: count all since the "
+              "driver was loaded)");
   line.flag("--json", options.json, "Print JSON");
-  line.choice<machine::Grade>("--fail-on",
-                              {{"warning", machine::Grade::Warning}, {"critical", machine::Grade::Critical}},
-                              options.fail_on, "Exit with 3 if a check is this bad (default critical)");
+  line.choice<machine::Grade>(
+      "--fail-on", {{"warning", machine::Grade::Warning}, {"critical", machine::Grade::Critical}}, options.fail_on,
+      "Exit with status 3 if a problem is at least this severe (default critical)");
   line.flag("--wake", options.wake, "Ask the driver even if that wakes a sleeping GPU");
   line.text("--sysroot", "DIR", options.source.live.sysroot,
-            "Where proc/, sys/ and dev/ are: a mounted host, or a captured tree");
+            "Read proc/, sys/ and dev/ under DIR, such as the host's root mounted in a container");
 }
 
 // NVIDIA's library opens every one of its GPUs as it starts.

@@ -22,26 +22,26 @@ struct Options {
 };
 
 void declare(CommandLine& line, Options& options) {
-  std::string demos = "Demo scenarios:";
-  size_t count = 0;
-  for (const sources::DemoScenario& scenario : sources::demo_scenarios())
-    demos += sprint("{}{}", count++ % 6 == 0 ? "\n  " : " ", scenario.name);
   line.examples({{"gpuwhy explain", "watch this machine for 10 s"},
-                 {"gpuwhy explain --pid 18211 --for 1m", "one job, for longer"},
-                 {"gpuwhy explain gpu.csv", "a log from nvidia-smi --query-gpu"},
-                 {"gpuwhy explain slurm-4711.out", "why a job failed, from its own output"},
-                 {"gpuwhy explain run.gpuwhy --json --fail-on warning", "as a check in CI"},
+                 {"gpuwhy explain --pid 18211 --for 1m", "watch one job for a minute"},
+                 {"gpuwhy explain gpu.csv", "read a log from nvidia-smi"},
+                 {"gpuwhy explain slurm-4711.out", "find why a job failed, from its output"},
+                 {"gpuwhy explain --format markdown", "write Markdown for a bug report"},
+                 {"gpuwhy explain demo:input-starved", "try it with no GPU"},
+                 {"gpuwhy explain run.gpuwhy --fail-on warning", "as a check in CI"},
                  {"gpuwhy explain http://prometheus:9090 --since 24h", "a whole cluster"},
-                 {"gpuwhy explain slurm://4711", "a running job, from the login node"},
+                 {"gpuwhy explain slurm://4711", "a running Slurm job"},
                  {"gpuwhy explain wandb/latest-run", "a Weights & Biases run"},
-                 {"gpuwhy explain ~/.cache/torch", "PyTorch's flight-recorder dumps"},
-                 {"gpuwhy explain --format markdown", "for a bug report"},
-                 {"gpuwhy explain demo:input-starved", "with no GPU"}},
-                demos);
+                 {"gpuwhy explain ~/.cache/torch", "flight-recorder dumps"}});
+  line.common({"SOURCE", "--for", "--format", "--json", "--gpu", "--pid", "--price"});
+  std::vector<std::string> demos;
+  demos.reserve(sources::demo_scenarios().size());
+  for (const sources::DemoScenario& scenario : sources::demo_scenarios()) demos.emplace_back(scenario.name);
+  line.topic("Simulated jobs, for demo:NAME", join(demos, ", "));
   add_length_option(line, options.source, "How long to watch (default 10s, or up to 2m while a hang is suspected)");
   add_format_options<Format>(line, {{"text", Format::Text}, {"markdown", Format::Markdown}, {"json", Format::Json}},
                              options.format);
-  add_fail_on_option(line, options.fail_on, "Exit with 3 if a finding is this severe");
+  add_fail_on_option(line, options.fail_on, "Exit with status 3 if a finding is at least this severe");
   add_source_options(line, options.source);
   add_stacks_option(line, options.source.live);
   add_nccl_option(line, options.source);

@@ -36,13 +36,13 @@ Result<> settle_format(Options& options) {
 }
 
 void declare(CommandLine& line, Options& options) {
-  line.examples({{"gpuwhy export run.gpuwhy > run.csv", "a row for each GPU at each tick"},
+  line.examples({{"gpuwhy export run.gpuwhy > run.csv", "a row per GPU and reading"},
                  {"gpuwhy export run.gpuwhy --rows processes", "the job's processes"},
                  {"gpuwhy export --format jsonl --for 1m", "this machine, live"},
-                 {"gpuwhy export run.gpuwhy -o idle.folded", "Python stacks, for a flame graph"}});
+                 {"gpuwhy export run.gpuwhy -o idle.folded", "stacks for a flame graph"}});
   line.choice<OutputFormat>(
       "--format", {{"csv", OutputFormat::Csv}, {"jsonl", OutputFormat::JsonLines}, {"folded", OutputFormat::Folded}},
-      options.format, "Default: csv, unless FILE ends in .jsonl or .folded");
+      options.format, "The output format (default csv, unless FILE ends in .jsonl or .folded)");
   line.choice<view::ExportRows>("--rows",
                                 {{"gpus", view::ExportRows::Gpus},
                                  {"processes", view::ExportRows::Processes},
@@ -50,10 +50,12 @@ void declare(CommandLine& line, Options& options) {
                                  {"job", view::ExportRows::Job},
                                  {"sensors", view::ExportRows::Sensors},
                                  {"servers", view::ExportRows::Servers}},
-                                options.rows, "What a row is (default gpus)");
+                                options.rows, "What each row describes (default gpus)");
   line.choice<view::FoldedTime>("--time", {{"idle", view::FoldedTime::GpuIdle}, {"all", view::FoldedTime::All}},
-                                options.time, "What folded stacks count: the GPU's idle time (default), or all");
-  add_output_options(line, options.output, "Write to FILE and not to stdout");
+                                options.time,
+                                "Which time folded stacks count: only while the GPU is idle (default), or all");
+  line.common({"SOURCE", "--format", "--rows", "--output", "--for"});
+  add_output_options(line, options.output, "Write to FILE instead of stdout");
   add_length_option(line, options.source, "Stop after this long");
   add_source_options(line, options.source);
   line.after_parsing([&options] { return settle_format(options); });

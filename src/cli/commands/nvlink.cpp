@@ -25,7 +25,8 @@ Result<int> nvlink_command(CommandLine& line) {
   line.flag("-e,--errorcounters", errors, "Print each link's error counts");
   line.list("-i,--id", run.source.selection.gpus, "Only these GPUs: indexes, UUIDs or PCI addresses");
   line.parsed("-l,--link", "N", parse_link, link, "Only this link");
-  line.text("--sysroot", "DIR", run.source.live.sysroot, "Where sys/ is: a mounted host, or a captured tree");
+  line.text("--sysroot", "DIR", run.source.live.sysroot,
+            "Read sys/ under DIR, such as the host's root mounted in a container");
   line.arguments() = split_short_options(line.arguments());
   if (auto ended = line.parse()) return *ended;
   if (!status && !errors) return fail_usage("give -s for the links' speeds, or -e for their errors");

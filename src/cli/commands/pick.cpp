@@ -28,21 +28,28 @@ Result<Duration> parse_wait(const std::string& text) {
 
 void declare(CommandLine& line, Options& options) {
   machine::PickRequest& request = options.request;
-  line.examples({{"gpus=$(gpuwhy pick -n 2 --min-free 20G) && CUDA_VISIBLE_DEVICES=$gpus python train.py", ""},
-                 {"CUDA_VISIBLE_DEVICES=$(gpuwhy pick --wait) python train.py", ""}},
-                "If too few fit, it prints nothing and exits with 1. An empty CUDA_VISIBLE_DEVICES hides every GPU.");
+  line.examples({{"gpus=$(gpuwhy pick -n 2 --min-free 20G) && CUDA_VISIBLE_DEVICES=$gpus python train.py",
+                  "take two GPUs with 20 GiB free each"},
+                 {"CUDA_VISIBLE_DEVICES=$(gpuwhy pick --wait) python train.py", "wait until a GPU is free"}},
+                "If too few GPUs qualify, it prints nothing and exits with status 1. An empty CUDA_VISIBLE_DEVICES "
+                "hides every GPU.");
   line.parsed("-n,--count", "N", parse_gpu_count, request.count, "How many GPUs (default 1)");
-  line.parsed("--min-free", "SIZE", parse_size, request.needs.free_bytes, "Free memory that each must have, as 20G");
+  line.parsed("--min-free", "SIZE", parse_size, request.needs.free_bytes,
+              "Free memory that each GPU must have, such as 20G");
   line.flag("--share", request.needs.may_share, "Also take GPUs that are in use, if too few are free");
-  line.parsed("--wait", "[TIME]", parse_wait, options.wait, "Wait until enough fit: for ever, or this long");
+  line.parsed("--wait", "[TIME]", parse_wait, options.wait,
+              "Wait until enough GPUs qualify; with TIME, give up after that long");
   line.choice<machine::Naming>(
       "--format", {{"auto", machine::Naming::Auto}, {"index", machine::Naming::Index}, {"uuid", machine::Naming::Uuid}},
-      request.naming, "auto is indexes where CUDA counts as the driver does, otherwise UUIDs");
-  line.flag("--json", options.json, "Print JSON, with the reason for each GPU that does not fit");
+      request.naming,
+      "How to name the GPUs. auto (default) gives indexes if CUDA and the driver agree on them, else UUIDs");
+  line.flag("--json", options.json, "Print JSON, with the reason why each other GPU does not qualify");
   line.list("--gpu", request.among, "Only among these GPUs: indexes, UUIDs or PCI addresses");
   line.parsed("--within", "TIME", parse_positive_duration, options.within,
-              "Count only the kernel log's faults of the last TIME, as 1h (default: since the driver was loaded)");
-  line.text("--sysroot", "DIR", options.source.live.sysroot, "Where proc/ and sys/ are: a mounted host");
+              "Ignore GPU faults in the kernel log that are older than this, such as 1h (default: count all since the "
+              "driver was loaded)");
+  line.text("--sysroot", "DIR", options.source.live.sysroot,
+            "Read proc/ and sys/ under DIR, such as the host's root mounted in a container");
 
   std::vector<std::string>& words = line.arguments();
   for (size_t i = 0; i < words.size(); ++i) {

@@ -36,11 +36,14 @@ struct Options {
 };
 
 void declare(CommandLine& line, Options& options) {
-  line.examples({{"gpuwhy --query-gpu=index,name,memory.used --format=csv", ""},
-                 {"gpuwhy --query-gpu=timestamp,index,state,sm_active,tensor_active -l 1 -f gpu.csv", ""},
-                 {"gpuwhy --query-compute-apps=pid,used_memory --format=csv,noheader,nounits", ""},
-                 {"gpuwhy query run.gpuwhy --query-gpu=timestamp,index,power.draw", ""}},
-                "The word 'query' may be left out before any of nvidia-smi's flags.");
+  line.examples(
+      {{"gpuwhy --query-gpu=index,name,memory.used --format=csv", "each GPU's memory use"},
+       {"gpuwhy --query-gpu=timestamp,index,state,sm_active,tensor_active -l 1 -f gpu.csv",
+        "log each GPU's state every second"},
+       {"gpuwhy --query-compute-apps=pid,used_memory --format=csv,noheader,nounits", "each process's memory use"},
+       {"gpuwhy query run.gpuwhy --query-gpu=timestamp,index,power.draw", "read a recording"}},
+      "The word 'query' may be left out before any of nvidia-smi's flags.");
+  line.common({"--query-gpu", "--query-compute-apps", "--list-gpus", "--format", "--loop", "--id", "--help-query-gpu"});
   for (const QueryKind& kind : kQueryKinds) {
     const auto store = [&options, &kind](const std::string& text) {
       options.fields[&kind] = text;

@@ -16,10 +16,10 @@ struct Options {
 };
 
 void declare(CommandLine& line, Options& options) {
-  line.examples({{"gpuwhy record -o night.gpuwhy", "until Ctrl-C"},
-                 {"gpuwhy record -o step.gpuwhy --for 5m --gpu 0", "one GPU, for five minutes"},
-                 {"ssh node gpuwhy record -o - --for 10s | gpuwhy explain -", "another machine"}});
-  add_output_options(line, options.output, "Where to record; - for stdout");
+  line.examples({{"gpuwhy record -o night.gpuwhy", "record until Ctrl-C"},
+                 {"gpuwhy record -o step.gpuwhy --for 5m --gpu 0", "record one GPU for five minutes"},
+                 {"ssh node gpuwhy record -o - --for 10s | gpuwhy explain -", "explain another machine"}});
+  add_output_options(line, options.output, "The recording to write (required); - for stdout");
   add_length_option(line, options.source, "Stop after this long");
   add_source_options(line, options.source);
   add_stacks_option(line, options.source.live);

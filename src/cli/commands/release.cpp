@@ -16,19 +16,22 @@ struct Options {
 };
 
 void declare(CommandLine& line, Options& options) {
-  line.examples({{"sudo gpuwhy release -- nvidia-smi -r -i 0", "reset a GPU while serve runs"},
+  line.examples({{"sudo gpuwhy release -- nvidia-smi -r -i 0", "reset a GPU"},
                  {"sudo gpuwhy release -- nvidia-smi -i 0 -mig 1", "turn MIG on"},
-                 {"sudo gpuwhy release", "let go until told otherwise"},
-                 {"sudo gpuwhy release --resume", "take the driver up again"}},
-                "With a command, serve takes the driver up again when it ends, and the exit status is the command's.");
-  line.flag("--resume", options.resume, "Make serve take the driver up again");
+                 {"sudo gpuwhy release", "release until --resume"},
+                 {"sudo gpuwhy release --resume", "open the driver again"}},
+                "A GPU reset, a MIG change or a driver reload fails while any process has the driver open. With a "
+                "COMMAND, 'serve' opens the driver again when that ends, and the exit status is the command's.");
+  line.operands("[-- COMMAND...]");
+  line.flag("--resume", options.resume, "Make 'serve' open the driver again");
   const auto add_pid = [&](const std::string& text) {
     return parse_pid(text).map([&](int pid) {
       if (std::ranges::count(options.pids, pid) == 0) options.pids.push_back(pid);
     });
   };
   line.list("--pid", add_pid, "Only these serve processes (default: all that read this machine's GPUs)");
-  line.parsed("--wait", "TIME", parse_positive_duration, options.wait, "How long serve gets to let go (default 4m)");
+  line.parsed("--wait", "TIME", parse_positive_duration, options.wait,
+              "How long to wait for 'serve' to close the driver (default 4m)");
 }
 
 // A serve of a file or of other machines holds no driver, and would only lose readings.

@@ -20,7 +20,7 @@ constexpr const char* kUsualFile = "gpuwhy-report.html";
 
 void declare(CommandLine& line, Options& options) {
   line.examples({{"gpuwhy report train.gpuwhy -o train.html", "a recording"},
-                 {"gpuwhy report gpu.csv --price 3 -o gpu.html", "a log, with what it cost"},
+                 {"gpuwhy report gpu.csv --price 3 -o gpu.html", "a log, with its cost"},
                  {"gpuwhy report --for 5m -o now.html", "watch this machine"},
                  {"gpuwhy report demo:checkpoint-stalls", "with no GPU"}},
                 "The page opens offline. It shows user names and command lines, so read it before you send it.");

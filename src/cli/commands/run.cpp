@@ -12,24 +12,30 @@ namespace gpuwhy::cli {
 namespace {
 
 void declare(CommandLine& line, app::RunOptions& options, OutputOptions& output) {
-  line.examples({{"gpuwhy run -- python train.py", "the verdict only"},
-                 {"gpuwhy run -o train.gpuwhy -- torchrun train.py", "and keep the recording"},
-                 {"gpuwhy run --report train.html -- python train.py", "and write a page with charts"},
-                 {"gpuwhy run -o %j.gpuwhy -- srun python train.py", "on all of a Slurm job's nodes"},
-                 {"gpuwhy run --name nightly -- python train.py", "and notice a regression"},
-                 {"gpuwhy run --kill-on-hang 5m -- torchrun train.py", "end it, with status 75, if it hangs"},
-                 {"gpuwhy run --fail-on warning --json-file v.json -- ./bench", "as a check in CI"}},
-                "The job's terminal, signals and exit status are as they would be without gpuwhy.");
-  add_output_options(line, output, "Keep the recording in FILE; %j, %h and %r are the job, the host and the rank");
-  line.text("--report", "FILE", options.report, "Also write an HTML report; --force applies to it too");
-  line.flag("--json", options.json, "Give the verdict as JSON");
-  line.text("--json-file", "FILE", options.json_file, "Also write the verdict as JSON; --force applies to it too");
-  add_fail_on_option(line, options.fail_on, "Exit with 3 if the job succeeds and a finding is this severe");
-  line.parsed("--kill-on-hang", "DURATION", parse_positive_duration, options.kill_on_hang,
-              "End the job once a confirmed hang has lasted this long, and exit with 75");
+  line.examples(
+      {{"gpuwhy run -- python train.py", "explain the job"},
+       {"gpuwhy run -o train.gpuwhy -- torchrun train.py", "also keep a recording"},
+       {"gpuwhy run --report train.html -- python train.py", "also write charts"},
+       {"gpuwhy run -o %j.gpuwhy -- srun python train.py", "watch all Slurm nodes"},
+       {"gpuwhy run --name nightly -- python train.py", "compare with past runs"},
+       {"gpuwhy run --kill-on-hang 5m -- torchrun train.py", "end the job if it hangs"},
+       {"gpuwhy run --fail-on warning --json-file v.json -- ./bench", "as a check in CI"},
+       {"gpuwhy run --model ./llama --seq 8k -- python train.py", "also give MFU"}},
+      "The verdict goes to stderr. The job's terminal, signals and exit status are the same as without gpuwhy.");
+  line.operands("-- COMMAND...");
+  line.common({"COMMAND...", "--output", "--report", "--json", "--kill-on-hang", "--name"});
+  add_output_options(line, output,
+                     "Save the recording as FILE; %j, %h and %r stand for the Slurm job, the host and the rank");
+  line.text("--report", "FILE", options.report, "Also write an HTML report with charts");
+  line.flag("--json", options.json, "Print the verdict as JSON");
+  line.text("--json-file", "FILE", options.json_file, "Also write the verdict to FILE, as JSON");
+  add_fail_on_option(line, options.fail_on,
+                     "Exit with status 3 if the job succeeds but a finding is at least this severe");
+  line.parsed("--kill-on-hang", "TIME", parse_positive_duration, options.kill_on_hang,
+              "End the job once a confirmed hang has lasted this long, and exit with status 75");
   add_live_options(line, options.source);
   line.parsed("--name", "NAME", parse_name, options.name,
-              "Remember this run, and hold it against earlier ones of that name");
+              "Remember this run, and warn if it is slower than earlier runs with the same name");
   add_stacks_option(line, options.source.live);
   add_nccl_option(line, options.source);
   add_progress_option(line, options.source.live);
@@ -68,7 +74,7 @@ Result<int> run_command(CommandLine& line) {
   declare(line, options, output);
   options.job = line.take_words_after_dashes();
   std::vector<std::string> misplaced;
-  line.rest("COMMAND", misplaced, "The job, after --");
+  line.rest("COMMAND", misplaced, "The job to run, after --");
   auto ended = line.parse();
   const bool asked_for_help = ended && *ended;
   if (!asked_for_help && (options.job.empty() || !misplaced.empty()))

@@ -25,11 +25,12 @@ struct Options {
 
 void declare(CommandLine& line, Options& options) {
   line.examples({{"gpuwhy smi", "the table"},
-                 {"gpuwhy smi -q -d MEMORY,POWER -i 0", ""},
+                 {"gpuwhy smi -q -d MEMORY,POWER -i 0", "two sections of the report on GPU 0"},
                  {"gpuwhy smi -q -x", "the report as XML"},
-                 {"ln -s \"$(command -v gpuwhy)\" ~/.local/bin/nvidia-smi", ""}},
-                "It also takes nvidia-smi's dmon, pmon, topo, nvlink and --query-gpu=LIST and its like: see 'gpuwhy\n"
-                "query --help'. Under the name nvidia-smi, gpuwhy is this command.");
+                 {"ln -s \"$(command -v gpuwhy)\" ~/.local/bin/nvidia-smi", "answer to the name nvidia-smi"}},
+                "It also takes nvidia-smi's dmon, pmon, topo and nvlink, and flags such as --query-gpu (see 'gpuwhy "
+                "help query').");
+  line.common({"--query", "--display", "--xml-format", "--list-gpus", "--id", "--loop"});
   line.flag("-q,-a,--query", options.report, "The full report");
   const auto choose = [&options](const std::string& name) {
     return view::smi::parse_section(name).map([&](view::smi::Section section) { options.sections.insert(section); });

@@ -41,7 +41,8 @@ void declare(CommandLine& line, Options& options) {
               "Also -p2p");
   line.flag("--json", options.json, "Print JSON");
   line.list("-i,--id,--gpu", options.source.selection.gpus, "Only these GPUs: indexes, UUIDs or PCI addresses");
-  line.text("--sysroot", "DIR", options.source.live.sysroot, "Where sys/ is: a mounted host, or a captured tree");
+  line.text("--sysroot", "DIR", options.source.live.sysroot,
+            "Read sys/ under DIR, such as the host's root mounted in a container");
 }
 
 EntityPtr without_nvlinks(Entity gpu) {

@@ -29,17 +29,20 @@ Result<> add_axis(const std::string& word, std::vector<diagnose::UsageAxis>& axe
 }
 
 void declare(CommandLine& line, Options& options) {
-  line.examples({{"gpuwhy usage --since 7d", "by user, from the history that 'gpuwhy serve' keeps"},
-                 {"gpuwhy usage --by user,cause --price 3", "what was lost, by whom, and to what"},
+  line.examples({{"gpuwhy usage --since 7d", "the last week, by user"},
+                 {"gpuwhy usage --by user,cause --price 3", "who lost GPU time, why, and what it cost"},
                  {"gpuwhy usage --since 2026-03-01 --until 2026-04-01 --by job --format csv", "for a spreadsheet"},
-                 {"gpuwhy usage demo:shared-node --by job", "with no GPU"}},
-                "With no SOURCE it reads this machine's histories: the service's and your own.");
+                 {"gpuwhy usage demo:shared-node --by job", "try it with no GPU"}},
+                "With no SOURCE, it reads the history that 'gpuwhy serve' keeps on this machine, both the system "
+                "service's and your own.");
   line.list(
       "--by", [&](const std::string& word) { return add_axis(word, options.axes); },
-      "Any of user, job, pod, namespace, gpu and cause (default user)");
+      "Group by any of user, job, pod, namespace, gpu and cause (default user)");
+  line.common({"SOURCE", "--by", "--format", "--since", "--price"});
   add_format_options<Format>(line, {{"table", Format::Table}, {"csv", Format::Csv}, {"json", Format::Json}},
                              options.format);
-  add_length_option(line, options.source, "Only this long; with no SOURCE or --since, watch this machine");
+  add_length_option(line, options.source,
+                    "Count only this much time; with no SOURCE or --since, watch this machine for that long");
   add_source_options(line, options.source);
   add_assumption_options(line, options.assumptions, {.model = false});
 }

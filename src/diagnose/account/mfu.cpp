@@ -27,7 +27,7 @@ const PrecisionInfo& precision_of(const Workload& workload) {
   return kPrecisions[static_cast<size_t>(workload.precision)];
 }
 
-// PaLM's convention: a forward pass is 2N + 4 L d T, with no discount for the causal mask, and training is three.
+// PaLM's convention: a forward pass is 2N + 4 L d T, with no discount for the causal mask.
 double forward_flops_per_token(const Workload& workload, ModelEfficiency& result) {
   const LanguageModel& model = workload.model;
   if (model.layers && model.attention_width && workload.sequence) {
@@ -37,6 +37,12 @@ double forward_flops_per_token(const Workload& workload, ModelEfficiency& result
   result.notes.push_back(sprint("Without {}, {} left out, so the figures are too low for long sequences.", missing,
                                 workload.decode ? "attention and its KV cache are" : "attention is"));
   return 2 * *model.parameters;
+}
+
+// The backward pass is twice the forward: a matrix product has a gradient for each of its two inputs. Frozen weights
+// need none, which saves 2N. Attention multiplies activations by activations, so it saves nothing.
+double training_flops_per_token(const Workload& workload, double forward) {
+  return 3 * forward - (workload.lora ? 2 * *workload.model.parameters : 0);
 }
 
 // Each step reads the weights once, whatever the batch, and each request's cache.
@@ -59,7 +65,7 @@ void add_bandwidth_use(const Workload& workload, ModelEfficiency& result) {
   const double tokens = *workload.tokens_per_second;
   const double batch = workload.batch.value_or(ratio(tokens, workload.steps_per_second).value_or(1));
   if (!workload.batch && !workload.steps_per_second)
-    result.notes.emplace_back("MBU takes one request at a time; pass --batch if there were more.");
+    result.notes.emplace_back("MBU assumes one request at a time; pass --batch if there were more.");
   result.mbu = bytes_per_decode_step(workload, batch) * tokens / batch /
                (workload.gpus.value_or(1) * *result.peak_gb_per_second * 1e9);
 }
@@ -69,7 +75,7 @@ void add_bandwidth_use(const Workload& workload, ModelEfficiency& result) {
 std::string_view name_of(Precision precision) { return kPrecisions[static_cast<size_t>(precision)].name; }
 
 Result<ModelEfficiency> model_efficiency(const Workload& workload) {
-  if (!workload.model.parameters) return fail_usage("the model's size is unknown; pass --params or --model-config");
+  if (!workload.model.parameters) return fail_usage("the model's size is unknown; pass --model or --params");
   if (!workload.tokens_per_second) return fail_usage("the throughput is unknown; pass --tokens-per-second");
   ModelEfficiency result{.peak_tflops = workload.peak_tflops, .peak_gb_per_second = workload.peak_gb_per_second};
   if (const GpuModel* gpu = find_gpu_model(workload.gpu_name)) {
@@ -81,13 +87,15 @@ Result<ModelEfficiency> model_efficiency(const Workload& workload) {
                       workload.gpu_name.empty() ? "the GPU" : "'" + workload.gpu_name + "'");
   }
 
-  result.flops_per_token = (workload.decode ? 1 : 3) * forward_flops_per_token(workload, result);
+  const double forward = forward_flops_per_token(workload, result);
+  result.flops_per_token = workload.decode ? forward : training_flops_per_token(workload, forward);
   result.tflops_per_gpu = result.flops_per_token * *workload.tokens_per_second / workload.gpus.value_or(1) / 1e12;
   result.mfu = ratio(result.tflops_per_gpu, result.peak_tflops);
   if (workload.decode) {
     add_bandwidth_use(workload, result);
   } else {
-    result.hfu = *result.mfu * (workload.recompute ? 4.0 / 3 : 1);  // a second forward pass
+    result.hfu =
+        *result.mfu * (1 + (workload.recompute ? forward / result.flops_per_token : 0));  // a second forward pass
   }
   if (larger(larger(result.mfu, result.hfu), result.mbu) > 1.0) {
     result.notes.emplace_back(

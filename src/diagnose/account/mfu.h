@@ -23,6 +23,7 @@ struct Workload {
   std::optional<double> peak_gb_per_second;
   Precision precision = Precision::Bf16;
   bool recompute = false;  // full activation checkpointing
+  bool lora = false;       // the weights are frozen
 
   bool decode = false;
   std::optional<double> batch;             // requests decoded together

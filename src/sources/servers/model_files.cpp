@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "collect/servers/server_listener.h"
 #include "ingest/model_config.h"
+#include "ingest/model_folder.h"
 #include "model/servers/server_settings.h"
 #include "os/file.h"
 
@@ -13,24 +14,15 @@ namespace {
 // A pipe or a device has no size, and is not opened.
 std::string text_of(const std::string& path) { return os::file_size(path) > 0 ? os::read_file(path).value_or("") : ""; }
 
-std::string hub_cache(const ServerOptions& options) {
-  for (const auto& [name, below] : {std::pair{"--download-dir", ""},
-                                    {"HF_HUB_CACHE", ""},
-                                    {"HUGGINGFACE_HUB_CACHE", ""},
-                                    {"HF_HOME", "/hub"},
-                                    {"XDG_CACHE_HOME", "/huggingface/hub"},
-                                    {"HOME", "/.cache/huggingface/hub"}}) {
-    if (const std::string_view folder = options.value(name); !folder.empty()) return sprint("{}{}", folder, below);
-  }
-  return {};
-}
-
 // Empty if there is none.
 std::string model_folder(const collect::ProcFs& proc, int pid, const std::string& model, const ServerOptions& options) {
   if (std::string folder = collect::path_seen_by(proc, pid, model); os::is_folder(folder)) return folder;
-  const std::string cache = hub_cache(options);
-  if (cache.empty()) return {};
-  const std::string repository = collect::path_seen_by(proc, pid, cache + "/models--" + replaced(model, "/", "--"));
+  const std::string cached = ingest::cached_repository(model, [&](std::string_view variable) {
+    const std::string_view chosen = variable == "HF_HUB_CACHE" ? options.value("--download-dir") : "";
+    return chosen.empty() ? options.value(variable) : chosen;
+  });
+  if (cached.empty()) return {};
+  const std::string repository = collect::path_seen_by(proc, pid, cached);
   const std::string_view given = options.value("--revision --hf_revision");
   const std::string_view revision = given.empty() ? "main" : given;
   const std::string commit = text_of(sprint("{}/refs/{}", repository, revision));

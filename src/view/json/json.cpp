@@ -322,6 +322,10 @@ std::string mfu_json(const diagnose::ModelEfficiency& efficiency, const diagnose
   put_model_efficiency(root, efficiency);
   root.set({{"parameters", Json::rounded(workload.model.parameters, 0)},
             {"all_parameters", Json::rounded(workload.model.all_parameters, 0)},
+            {"lora", workload.lora},
+            {"sequence_tokens", Json::rounded(workload.sequence, 0)},
+            {"gpu_name", Json::text_or_null(workload.gpu_name)},
+            {"gpus", workload.gpus.value_or(1)},
             {"notes", efficiency.notes}});
   return root.indented();
 }

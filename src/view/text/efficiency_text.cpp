@@ -76,12 +76,16 @@ std::string mfu_text(const diagnose::ModelEfficiency& efficiency, const diagnose
   add(rows, "Model",
       sprint("{:.3g} billion parameters{}", *model.parameters / 1e9,
              model.all_parameters ? sprint(" active, of {:.3g} billion", *model.all_parameters / 1e9) : ""));
-  add(rows, "Token",
-      sprint("{} GFLOP, by {} with no discount for the causal mask", human_number(efficiency.flops_per_token / 1e9),
-             workload.decode ? "2N + 4LdT" : "6N + 12LdT"));
+  if (workload.sequence) add(rows, "Sequence", sprint("{:.0f} tokens", *workload.sequence));
+  add(rows, "GPUs",
+      sprint("{:g}{}{}", workload.gpus.value_or(1), workload.gpu_name.empty() ? "" : " x ", workload.gpu_name));
+  const char* formula = workload.decode ? "2N + 4LdT (decoding)"
+                        : workload.lora ? "4N + 12LdT (training with frozen weights)"
+                                        : "6N + 12LdT (training)";
+  add(rows, "Per token", sprint("{} GFLOP, from {}", human_number(efficiency.flops_per_token / 1e9), formula));
   Page page(display);
   page.table(rows);
-  for (const std::string& note : efficiency.notes) page.paragraph({"Note   ", Tone::Faint}, {note});
+  for (const std::string& note : efficiency.notes) page.paragraph({"Note       ", Tone::Faint}, {note});
   return page.text();
 }
 
