@@ -1,7 +1,7 @@
 """Rewrites all that is generated in README.md, CONTRIBUTING.md and docs/.
 
 That is the output in console blocks (manual/console.py), the figures that name a constant (manual/figures.py), the
-table of findings, and the pages of metrics and facts.
+table of findings, and the pages of metrics, facts and options.
 """
 
 from __future__ import annotations
@@ -21,7 +21,11 @@ TUTORIAL = ROOT / "docs/tutorial.md"
 
 def refreshed(page: Path, program: Program, folder: Path) -> str:
     """`folder` is an empty one, for the page's commands to run in."""
-    whole_pages = {REFERENCE / "metrics.md": metrics.reference, REFERENCE / "facts.md": facts.reference}
+    whole_pages = {
+        REFERENCE / "metrics.md": metrics.reference,
+        REFERENCE / "facts.md": facts.reference,
+        REFERENCE / "options.md": program.options_page,
+    }
     text = figures.refreshed(whole_pages.get(page, page.read_text)())
     if page == REFERENCE / "findings.md":
         text = findings.refreshed(text)

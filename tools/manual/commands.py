@@ -65,6 +65,9 @@ class Program:
         self.options["query"]["-lms"] = self.options["query"]["--loop-ms"]
         self.options["topo"] |= {"-mp": None, "-p2p": self.options["topo"]["--p2p"]}
 
+    def options_page(self) -> str:
+        return subprocess.check_output([self.path, "manual", "--format", "markdown"], text=True)
+
     def commands_in(self, lines: list[str]) -> list[tuple[Command, bool]]:
         """Each comes with whether it stands alone, and not behind sudo, ssh, a variable or the like."""
         found = []
