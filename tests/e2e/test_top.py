@@ -92,7 +92,7 @@ def test_bare_gpuwhy_is_the_live_view_and_takes_keys_the_mouse_and_a_resize(mach
     tmux.sees("One busy thread")
     tmux.keys("Escape")
     tmux("resize-window", "-x", 200, "-y", 60)
-    tmux.sees("Memory, to", "HOST MEM")
+    tmux.sees("Memory, 0 to", "HOST MEM")
     tmux.keys("q")
     tmux.is_restored()
 

@@ -42,7 +42,11 @@ UtilizationBreakdown breakdown_of(const Run& run) {
   const auto mean_of = [&](Metric metric) {
     return mean_over(gpus, [&](const GpuRun& gpu) { return gpu.at_work().mean(metric); });
   };
-  return {mean_of(Metric::Utilization), mean_of(Metric::SmActive), mean_of(Metric::TensorActive),
+  // at_work() may leave out the pauses within that time, and would call a job with checkpoints 100% busy.
+  const auto busy = [](const GpuRun& gpu) {
+    return gpu.work ? gpu.work->utilization : gpu.active.mean(Metric::Utilization);
+  };
+  return {mean_over(gpus, busy), mean_of(Metric::SmActive), mean_of(Metric::TensorActive),
           mean_over(gpus, estimated_flops)};
 }
 

@@ -64,7 +64,7 @@ std::string health_line(const machine::CheckResults& results) {
     if (result.cause == "unreadable") skipped += "; the kernel log could not be read";
     if (result.cause == "not-read")
       skipped += sprint("; {}'s memory errors could not be read", gpu_label(*result.gpus.front()));
-    if (result.cause == "asleep") skipped += "; sleeping GPUs were left alone";
+    if (result.cause == "asleep") skipped += "; sleeping GPUs were not checked";
     if (result.cause == "hidden") skipped += "; other GPUs are hidden from here";
     if (result.cause == "passed-through") skipped += "; GPUs kept for virtual machines were not checked";
   }

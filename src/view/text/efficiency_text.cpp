@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "view/text/busy_text.h"
 #include "view/wording/phrases.h"
 
 namespace gpuwhy::view {
@@ -14,12 +15,13 @@ std::string fine_percent(double ratio) { return sprint("{:.1f}%", ratio * 100); 
 void add_model_rows(Rows& rows, const diagnose::ModelEfficiency& model) {
   if (model.mfu)
     add(rows, "MFU",
-        sprint("{} ({} of {} TFLOPS on each GPU)", fine_percent(*model.mfu), human_number(model.tflops_per_gpu),
-               human_number(*model.peak_tflops)));
-  if (model.hfu > model.mfu) add(rows, "HFU", fine_percent(*model.hfu) + " (with recomputation)");
+        sprint("{} ({} of {} TFLOPS on each GPU); MFU is model FLOPs utilization", fine_percent(*model.mfu),
+               human_number(model.tflops_per_gpu), human_number(*model.peak_tflops)));
+  if (model.hfu > model.mfu)
+    add(rows, "HFU", fine_percent(*model.hfu) + " (with recomputation); HFU is hardware FLOPs utilization");
   if (model.mbu)
     add(rows, "MBU",
-        sprint("{} ({:.0f} of {:.0f} GB/s on each GPU)", fine_percent(*model.mbu),
+        sprint("{} ({:.0f} of {:.0f} GB/s on each GPU); MBU is memory bandwidth utilization", fine_percent(*model.mbu),
                *model.mbu * *model.peak_gb_per_second, *model.peak_gb_per_second));
 }
 
@@ -52,12 +54,14 @@ Rows efficiency_rows(const diagnose::Diagnosis& diagnosis) {
   Rows rows;
   if (breakdown.busy && breakdown.sm && breakdown.tensor) {
     add(rows, "Efficiency",
-        sprint("allocated 100% > busy {} > SMs active {} > tensor pipes active {}", percent(*breakdown.busy),
-               percent(*breakdown.sm), percent(*breakdown.tensor)));
+        sprint("{}busy {} of the time, SMs (compute units) active {}, tensor cores active {}",
+               breakdown_scope(diagnosis.run), percent(*breakdown.busy), percent(*breakdown.sm),
+               percent(*breakdown.tensor)));
   }
   if (breakdown.estimated_flops > 0.005)
     add(rows, "FLOPs",
-        sprint("about {} of the tensor peak (an estimate, from counters)", percent(*breakdown.estimated_flops)));
+        sprint("about {} of the tensor cores' peak (estimated from activity counters)",
+               percent(*breakdown.estimated_flops)));
   // A server's is among its own figures.
   if (const auto& rate = efficiency.throughput; rate && !efficiency.is_the_servers)
     add(rows, "Throughput", sprint("{} {}/s", rate_phrase(rate->per_second), rate->unit()));

@@ -4,6 +4,7 @@
 
 #include "base/safe_text.h"
 #include "base/text.h"
+#include "view/text/alike.h"
 #include "view/text/explanation.h"
 #include "view/text/figures_text.h"
 #include "view/text/servers_text.h"
@@ -39,6 +40,7 @@ std::string verdict_markdown(const Statement& verdict) {
   }
   for (const std::string& advice : verdict.advice) add("Try", advice);
   add("Worth", verdict.worth);
+  for (const std::string& other : verdict.also) add("Also", other);
   return text;
 }
 
@@ -95,7 +97,7 @@ std::string explain_markdown(const diagnose::Diagnosis& diagnosis, const SourceI
   const Figures figures = figures_of(diagnosis, {.alone = 20, .in_table = 12});
   std::string text = sprint("### {}\n", markdown_text(join(explanation.heading, " · ")));
   text += table_markdown(explanation.ranking);
-  for (const Statement& verdict : explanation.verdicts) text += verdict_markdown(verdict);
+  for (const Statement& verdict : with_alike_folded(explanation.verdicts)) text += verdict_markdown(verdict);
   text += servers_markdown(diagnosis.servers);
   if (!figures.phases_of.empty()) text += sprint("\nPhases of {}:\n", markdown_text(figures.phases_of));
   text += table_markdown(figures.phases);

@@ -1,6 +1,7 @@
 #include "view/text/explain_text.h"
 
 #include "base/text.h"
+#include "view/text/alike.h"
 #include "view/text/explanation.h"
 #include "view/text/figures_text.h"
 #include "view/text/servers_text.h"
@@ -12,7 +13,7 @@ Cell label(std::string_view word) { return {sprint("  {:<7}", word), Tone::Faint
 
 void add_verdicts(Page& page, const std::vector<Statement>& verdicts) {
   bool after_plain = false;
-  for (const Statement& verdict : verdicts) {
+  for (const Statement& verdict : with_alike_folded(verdicts)) {
     const bool plain = verdict.finding == nullptr && verdict.advice.empty();
     if (!plain || !after_plain) page.blank_line();
     after_plain = plain;
@@ -20,10 +21,12 @@ void add_verdicts(Page& page, const std::vector<Statement>& verdicts) {
     if (!verdict.why.empty()) page.paragraph(label("Why"), {verdict.why});
     Rows where = verdict.where;
     for (auto& row : where) row.insert(row.begin(), {&row == &where.front() ? "Where" : "", Tone::Faint});
-    page.table(where, 2);
+    page.table(where, 2, {.cuts_last = true});
     for (const std::string& advice : verdict.advice)
       page.paragraph(label(&advice == &verdict.advice.front() ? "Try" : ""), {advice});
     if (!verdict.worth.empty()) page.paragraph(label("Worth"), {verdict.worth});
+    for (const std::string& other : verdict.also)
+      page.paragraph(label(&other == &verdict.also.front() ? "Also" : ""), {other});
   }
 }
 
@@ -38,17 +41,17 @@ void add_servers(Page& page, const Servers& servers) {
     return;
   }
   page.blank_line();
-  page.table(with_header(servers_table(servers, ServerTitles::Short)), 2);
-  if (const std::string note = one_scrape_note(servers); !note.empty()) page.paragraph({"  "}, {note, Tone::Faint});
+  add_servers_table(page, servers, 2);
 }
 
 void add_figures(Page& page, Figures figures) {
   std::string title = figures.phases_of.empty() ? "Timeline   " : figures.phases_of;
   for (auto& row : figures.phases.rows) row.insert(row.begin(), {std::exchange(title, {}), Tone::Faint});
-  for (const Table* table : {&figures.phases, &figures.gpus}) {
-    if (table->rows.empty()) continue;
+  if (!figures.phases.rows.empty()) page.blank_line();
+  page.table(figures.phases.rows, 2);
+  if (!figures.gpus.rows.empty()) {
     page.blank_line();
-    page.table(table->rows, 2);
+    page.table(with_header(without_empty_columns(figures.gpus)), 2, {.may_drop = {"Over time", "Free", "Power"}});
   }
   add_labelled_rows(page, figures.totals);
 }

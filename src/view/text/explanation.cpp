@@ -11,6 +11,7 @@
 #include "diagnose/notes.h"
 #include "diagnose/verdict.h"
 #include "model/jobs/job_window.h"
+#include "view/text/busy_text.h"
 #include "view/text/fleet_text.h"
 #include "view/text/where_text.h"
 #include "view/wording/gpu_state.h"
@@ -46,6 +47,26 @@ Statement no_failure_in_the_log() {
                      "To see why it is slow: gpuwhy run -- COMMAND"}};
 }
 
+// The time that the readings cover is less than their span where a log has gaps.
+bool has_gaps(const diagnose::Run& run) {
+  constexpr double kLeastGap = 0.01;  // of the span
+  const double span = to_seconds(run.end - run.start);
+  return run.seconds > 0 && run.seconds < (1 - kLeastGap) * span && human_duration(run.seconds) != human_duration(span);
+}
+
+std::string length_phrase(const diagnose::Run& run) {
+  const std::string covered = human_duration(run.seconds);
+  return has_gaps(run)
+             ? sprint("{}, with readings for {} of it", human_duration(to_seconds(run.end - run.start)), covered)
+             : covered;
+}
+
+std::string time_phrase(const diagnose::Run& run) {
+  if (run.time_base == TimeBase::Relative) return length_phrase(run);
+  if (has_gaps(run)) return sprint("{} to {} ({})", run.when(run.start), run.when(run.end), length_phrase(run));
+  return sprint("{} from {}", length_phrase(run), run.when(run.start));
+}
+
 std::vector<std::string> heading_of_servers(const diagnose::Run& run, const SourceInfo& source) {
   const diagnose::ServerRun& first = run.servers.begin()->second;
   std::vector<std::string> parts{run.servers.size() == 1 ? server_label(first.server())
@@ -54,9 +75,7 @@ std::vector<std::string> heading_of_servers(const diagnose::Run& run, const Sour
   const std::string_view model = setting_of(first.server(), ServerSetting::Model);
   if (run.servers.size() == 1 && !model.empty() && !setting_of(first.server(), ServerSetting::Address).empty())
     parts.push_back(shortened(std::string(model), 50));
-  const bool is_dated = run.time_base != TimeBase::Relative;
-  parts.push_back(run.seconds == 0 ? "one scrape"
-                                   : human_duration(run.seconds) + (is_dated ? " from " + run.when(run.start) : ""));
+  parts.push_back(run.seconds == 0 ? "one scrape" : time_phrase(run));
   return parts;
 }
 
@@ -102,28 +121,38 @@ std::vector<std::string> heading(const diagnose::Run& run, const SourceInfo& sou
   if (run.gpus.front().is_snapshot()) {
     parts.emplace_back("snapshot");
   } else if (source.kind == SourceKind::Live || source.kind == SourceKind::Demo) {
-    if (run.seconds > 0) parts.push_back("watched " + human_duration(run.seconds));
+    if (run.seconds > 0) parts.push_back("watched " + length_phrase(run));
   } else {
-    parts.push_back(human_duration(run.seconds) +
-                    (run.time_base == TimeBase::Relative ? "" : " from " + run.when(run.start)));
+    parts.push_back(time_phrase(run));
   }
   return parts;
+}
+
+std::string loss_sentence(const Finding& finding, const diagnose::Diagnosis& diagnosis) {
+  const std::string lost = human_duration(finding.seconds_lost);
+  const auto& cost = diagnosis.cost;
+  if (cost && is_fleet(diagnosis.run))
+    return sprint("Up to {} of GPU time, or {}, was lost to this.", lost,
+                  diagnose::money(*finding.cost_lost, cost->currency));
+  if (cost && cost->total > 0) {
+    return sprint("Of the {} paid each hour, {} is lost to this.", diagnose::money(cost->per_hour, cost->currency),
+                  diagnose::money(*finding.cost_lost / cost->total * cost->per_hour, cost->currency));
+  }
+  // Only then is the lost time one GPU's idle time, out of the time that the headline's share is of.
+  const auto seconds = finding.facts.number(Fact::Seconds);
+  if (finding.facts.has(Fact::IdleShare) && finding.gpus.size() == 1 && finding.waiting_gpus.empty() &&
+      !finding.facts.has(Fact::FoundSeconds) && at_least(seconds, finding.seconds_lost))
+    return sprint("This left the GPU idle for {} of {}.", lost, human_duration(*seconds));
+  return sprint("Up to {} of GPU time was lost to this.", lost);
 }
 
 std::string worth(const Finding& finding, const diagnose::Diagnosis& diagnosis) {
   if (finding.suspected || finding.seconds_lost < 1 || (finding.severity == Severity::Info && !finding.speedup))
     return "";
-  std::string stake = sprint("{} of GPU time at stake.", human_duration(finding.seconds_lost));
-  if (const auto& cost = diagnosis.cost; cost && cost->total > 0) {
-    stake = sprint("{} of each {} hour is lost to this.",
-                   diagnose::money(*finding.cost_lost / cost->total * cost->per_hour, cost->currency),
-                   diagnose::money(cost->per_hour, cost->currency));
-  }
-  if (diagnosis.cost && is_fleet(diagnosis.run))
-    stake = sprint("{} of GPU time, or {}.", human_duration(finding.seconds_lost),
-                   diagnose::money(*finding.cost_lost, diagnosis.cost->currency));
-  return at_least(finding.speedup, 1.05) ? sprint("Up to {}x faster; {}", human_number(*finding.speedup), stake)
-                                         : stake;
+  const std::string loss = loss_sentence(finding, diagnosis);
+  return at_least(finding.speedup, 1.05)
+             ? sprint("The job could run up to {}x faster. {}", human_number(*finding.speedup), loss)
+             : loss;
 }
 
 // Names the GPUs, and their process where the heading cannot.
@@ -171,13 +200,17 @@ std::string subject(const Finding& finding, const diagnose::Run& run) {
 Statement statement_of(const Finding& finding, const diagnose::Diagnosis& diagnosis) {
   constexpr std::array kTones{Tone::Strong, Tone::Warning, Tone::Critical};
   Wording words = wording_of(finding);
-  return {.headline = {subject(finding, diagnosis.run) + words.summary, kTones[static_cast<size_t>(finding.severity)]},
+  const std::string whose = subject(finding, diagnosis.run);
+  std::string own_time = own_time_sentence(finding, words.summary + join(words.evidence, " "), diagnosis.run);
+  if (!own_time.empty()) words.evidence.push_back(std::move(own_time));
+  return {.headline = {whose + words.summary, kTones[static_cast<size_t>(finding.severity)]},
           .finding = &finding,
           .grade = sprint("{}, {} confidence", name_of(finding.severity), name_of(finding.confidence)),
           .why = join(words.evidence, " "),
           .where = where_rows(finding),
           .advice = std::move(words.advice),
-          .worth = worth(finding, diagnosis)};
+          .worth = worth(finding, diagnosis),
+          .subject = whose};
 }
 
 bool needs_a_state_line(const diagnose::GpuRun& gpu, const Findings& findings) {
@@ -205,15 +238,20 @@ Statement plain_statement(const std::vector<const diagnose::GpuRun*>& members, d
   std::vector<EntityPtr> gpus;
   gpus.reserve(members.size());
   for (const diagnose::GpuRun* member : members) gpus.push_back(member->whole.gpu);
-  const std::string state = describe_state(first);
+  const std::string whose = subject(gpus, run);
+  std::string state = describe_state(first);
+  const std::string busy = utilization_at_work(first);
+  const auto reads_otherwise = [&](const diagnose::GpuRun* member) { return utilization_at_work(*member) != busy; };
+  if (contains(state, busy) && std::ranges::any_of(members, reads_otherwise))
+    state += sprint(" These figures are for {}.", gpu_label(first.gpu()));
   if (judgement.verdict == diagnose::Verdict::Healthy)
-    return {.headline = {subject(gpus, run) + "No problem found. " + state, Tone::Good}};
+    return {.headline = {whose + "No problem found. " + state, Tone::Good}};
   // A GPU that is split has its instances' verdict, and one with no utilization says so itself.
   const bool has_its_own =
       judgement.verdict == diagnose::Verdict::Inconclusive && run.gpus.instances_of(first.gpu().id).empty();
   const bool says_so =
       has_its_own && judgement.doubt != diagnose::Doubt::Finding && first.active.state() != State::Unknown;
-  Statement statement{.headline = {subject(gpus, run) + (says_so ? kInconclusive : "") + state, Tone::Strong}};
+  Statement statement{.headline = {whose + (says_so ? kInconclusive : "") + state, Tone::Strong}, .subject = whose};
   if (!has_its_own) return statement;
   statement.why = reason_for_doubt(judgement.doubt, first);
   if (std::string way = way_to_settle(judgement.doubt, first); !way.empty()) statement.advice = {std::move(way)};
@@ -246,10 +284,11 @@ std::set<const diagnose::GpuRun*> add_server_statements(std::vector<Statement>& 
                         : own.verdict == diagnose::Verdict::Inconclusive ? kInconclusive
                                                                          : "";
     Wording words = describe_server(server, own);
-    statements.push_back(
-        {.headline = {subject(server, gpus, run) + start + words.summary, is_well ? Tone::Good : Tone::Strong},
-         .why = join(words.evidence, " "),
-         .advice = std::move(words.advice)});
+    const std::string whose = subject(server, gpus, run);
+    statements.push_back({.headline = {whose + start + words.summary, is_well ? Tone::Good : Tone::Strong},
+                          .why = join(words.evidence, " "),
+                          .advice = std::move(words.advice),
+                          .subject = whose});
   }
   return spoken_for;
 }
@@ -293,7 +332,7 @@ std::string fleet_sentence(const diagnose::Diagnosis& diagnosis) {
   const auto unsettled =
       std::ranges::count(diagnosis.assessment.gpus, diagnose::Verdict::Inconclusive, &diagnose::Judgement::verdict);
   if (unsettled == 0) return brief_verdict(diagnosis.assessment.overall);
-  return sprint("{}Nothing was found, but the readings of {} do not show that all is well.", kInconclusive,
+  return sprint("{}No problem was found, but the readings from {} are not enough to rule one out.", kInconclusive,
                 counted(static_cast<double>(unsettled), "GPU"));
 }
 
@@ -326,8 +365,8 @@ Explanation explanation_of(const diagnose::Diagnosis& diagnosis, const SourceInf
   if (diagnose::is_only_dumps(diagnosis.run) && diagnosis.findings.empty()) {
     explanation.verdicts.push_back(
         {.headline = {kInconclusive + std::string("These dumps show no hang."), Tone::Strong},
-         .why = "Dumps have only a job's collectives, so they cannot show that it runs well.",
-         .advice = {"On its machine, while the job runs: gpuwhy explain"}});
+         .why = "Dumps record only a job's collective operations, so they cannot show whether it runs well.",
+         .advice = {"Run this on the job's machine while the job is running: gpuwhy explain"}});
   }
   for (const Finding& finding : diagnosis.findings) {
     if (!is_problem(finding)) explanation.verdicts.push_back(statement_of(finding, diagnosis));

@@ -19,6 +19,8 @@ struct Statement {
   Rows where;
   std::vector<std::string> advice;
   std::string worth;
+  std::string subject;            // "GPU 3: ", as the headline has it; empty where there is only one
+  std::vector<std::string> also;  // the statements that with_alike_folded() has put under this one
 };
 
 struct Explanation {

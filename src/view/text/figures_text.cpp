@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "diagnose/notes.h"
 #include "diagnose/window/state.h"
+#include "view/text/busy_text.h"
 #include "view/text/efficiency_text.h"
 #include "view/text/fleet_text.h"
 #include "view/text/owners_text.h"
@@ -24,18 +25,22 @@ std::string sparkline(const diagnose::Trace& trace, size_t width, bool unicode) 
   return line;
 }
 
-// The peak and the headroom at that peak.
-std::string memory_phrase(const GpuWindow& whole) {
+std::string peak_memory_phrase(const GpuWindow& whole) {
   const auto peak = whole.metrics.max(Metric::MemoryUsed);
   const auto total = whole.metrics.max(Metric::MemoryTotal);
-  if (!peak) return "";
-  if (!total) return "peak " + human_bytes(*peak);
-  return sprint("peak {}, {} free", human_bytes_of(*peak, *total), human_bytes(*diagnose::free_memory(whole)));
+  return !peak ? "" : total ? human_bytes_of(*peak, *total) : human_bytes(*peak);
 }
 
-std::string utilization_phrase(const diagnose::GpuRun& gpu) {
-  const auto mean = gpu.whole.mean(Metric::Utilization);
-  return mean ? percent(*mean) : "";
+// At that peak.
+std::string free_memory_phrase(const GpuWindow& whole) {
+  const bool is_known = whole.metrics.has(Metric::MemoryUsed) && whole.metrics.has(Metric::MemoryTotal);
+  return is_known ? human_bytes(*diagnose::free_memory(whole)) : "";
+}
+
+std::string memory_phrase(const GpuWindow& whole) {
+  const std::string peak = peak_memory_phrase(whole);
+  const std::string free = free_memory_phrase(whole);
+  return peak.empty() ? "" : free.empty() ? "peak " + peak : sprint("peak {}, {} free", peak, free);
 }
 
 Rows one_gpus_figures(const diagnose::GpuRun& gpu, const Sparklines& sparklines) {
@@ -44,8 +49,7 @@ Rows one_gpus_figures(const diagnose::GpuRun& gpu, const Sparklines& sparklines)
     if (!text.empty()) rows.push_back({{name, Tone::Faint}, {text}});
   };
   const std::string shape = gpu.is_snapshot() ? "" : sparkline(gpu.utilization, sparklines.alone, sparklines.unicode);
-  const bool trimmed = gpu.work && gpu.work->left_out_before + gpu.work->left_out_after >= 1;
-  add("Utilization", (shape.empty() ? "" : shape + "  ") + utilization_phrase(gpu) + (trimmed ? " overall" : ""));
+  add("Utilization", (shape.empty() ? "" : shape + "  ") + utilization_phrase(gpu));
   add("States", states_phrase(gpu.whole));
   add("Memory", memory_phrase(gpu.whole));
   add("Power", power_phrase(gpu.whole));
@@ -54,15 +58,16 @@ Rows one_gpus_figures(const diagnose::GpuRun& gpu, const Sparklines& sparklines)
 }
 
 Table many_gpus_figures(const diagnose::Run& run, const Findings& findings, const Sparklines& sparklines) {
-  Table table{.header = {"GPU", "Over time", "Utilization", "State", "Power", "Memory"}};
+  Table table{.header = {"GPU", "Over time", "Utilization", "State", "Power", "Peak memory", "Free"}};
   for (const diagnose::GpuRun& gpu : run.gpus) {
     table.rows.push_back(
         {{gpu_label(gpu.gpu()), Tone::Faint},
          {gpu.is_snapshot() ? "" : sparkline(gpu.utilization, sparklines.in_table, sparklines.unicode)},
-         {utilization_phrase(gpu)},
+         {overall_utilization(gpu)},
          {std::string(name_of(diagnose::state_to_show(gpu, findings)))},
          {power_phrase(gpu.whole)},
-         {memory_phrase(gpu.whole)}});
+         {peak_memory_phrase(gpu.whole)},
+         {free_memory_phrase(gpu.whole)}});
   }
   return table;
 }
@@ -125,7 +130,11 @@ Figures figures_of(const diagnose::Diagnosis& diagnosis, const Sparklines& spark
   }
   add_phases(figures, diagnosis);
   if (run.gpus.size() > 1) figures.gpus = many_gpus_figures(run, diagnosis.findings, sparklines);
-  if (run.gpus.size() == 1) figures.totals = one_gpus_figures(run.gpus.front(), sparklines);
+  if (run.gpus.size() == 1) {
+    figures.totals = one_gpus_figures(run.gpus.front(), sparklines);
+  } else if (const std::string at_work = utilization_at_work_sentence(run); !at_work.empty()) {
+    figures.totals = {{{"Utilization", Tone::Faint}, {at_work}}};
+  }
   std::ranges::move(python_time_rows(run), std::back_inserter(figures.totals));
   std::ranges::move(efficiency_rows(diagnosis), std::back_inserter(figures.totals));
   std::ranges::move(owner_rows(diagnosis), std::back_inserter(figures.totals));

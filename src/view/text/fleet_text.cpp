@@ -106,7 +106,7 @@ std::string more_findings_sentence(const Findings& findings) {
     if (count > 0) parts.push_back(sprint("{} {}", count, id));
   }
   if (parts.empty()) return "";
-  return sprint("There are more like these: {}. --job or --host tells one in full, and --json has them all.",
+  return sprint("There are more like these: {}. Add --job or --host to see one in full, or --json to see them all.",
                 listed(parts));
 }
 

@@ -18,7 +18,7 @@ bool is_a_user(const diagnose::OwnerPart& part, double all_seconds) {
 }
 
 std::string name_part(const diagnose::OwnerPart& part) {
-  if (part.kind == diagnose::PartKind::Others) return "other processes, not visible or not chosen";
+  if (part.kind == diagnose::PartKind::Others) return "other processes, not visible or not selected";
   if (part.kind == diagnose::PartKind::Nobody) return "nobody";
   if (part.kind == diagnose::PartKind::Unknown) return "not known";
   if (part.who->kind == EntityKind::Allocation && !part.who->job.empty()) return shortened(part.who->job.text(), 100);
@@ -39,10 +39,10 @@ std::string figures(const diagnose::OwnerPart& part, double all_seconds, const d
 std::string basis_sentence(const std::vector<diagnose::OwnerPart>& parts) {
   std::vector<std::string> ways;
   for (const auto& [basis, words] :
-       {std::pair{diagnose::SplitBasis::Utilization, "by the driver's rough utilization of each process"},
-        {diagnose::SplitBasis::Memory, "by memory held where no process's work was measured"},
-        {diagnose::SplitBasis::Equal, "equally where neither work nor memory is known"},
-        {diagnose::SplitBasis::Allocation, "by allocation where no process was seen"}}) {
+       {std::pair{diagnose::SplitBasis::Utilization, "by the driver's estimate of each process's utilization"},
+        {diagnose::SplitBasis::Memory, "by memory held when no process's work was measured"},
+        {diagnose::SplitBasis::Equal, "equally when neither work nor memory is known"},
+        {diagnose::SplitBasis::Allocation, "by allocation when no process was seen"}}) {
     const auto index = static_cast<size_t>(basis);
     if (std::ranges::any_of(parts, [&](const diagnose::OwnerPart& part) { return part.seconds_by_basis[index] > 0; }))
       ways.emplace_back(words);

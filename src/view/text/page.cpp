@@ -5,8 +5,10 @@
 #include <climits>
 
 #include "base/safe_text.h"
+#include "base/sprint.h"
 #include "base/text.h"
 #include "base/text_width.h"
+#include "base/units.h"
 
 namespace gpuwhy::view {
 namespace {
@@ -15,6 +17,79 @@ constexpr size_t kLongestLine = 120;  // of prose
 constexpr size_t kAsideColumn = 96;   // where it ends, unless the terminal is narrower
 
 size_t width_of(std::string_view text) { return static_cast<size_t>(columns_of(text)); }
+
+using Widths = std::vector<size_t>;  // of a table's columns; one of 0 takes no room
+
+constexpr size_t kColumnGap = 2;
+
+// For each column, the most that `measure` gives of any of its cells.
+Widths measured(const std::vector<std::vector<Cell>>& rows, size_t (*measure)(std::string_view)) {
+  Widths widths;
+  for (const auto& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], measure(row[i].text));
+  }
+  return widths;
+}
+
+size_t longest_word(std::string_view text) {
+  size_t longest = 0;
+  for (const std::string_view word : split_words(text)) longest = std::max(longest, width_of(word));
+  return longest;
+}
+
+size_t total_of(const Widths& widths) {
+  size_t total = 0;
+  for (const size_t width : widths) total += width == 0 ? 0 : width + kColumnGap;
+  return std::max(total, kColumnGap) - kColumnGap;
+}
+
+// Takes from the widest columns until all fit in `room`, but leaves each `least`, or its `words` if that is more.
+Widths narrowed(Widths widths, size_t room, size_t least, const Widths& words) {
+  while (total_of(widths) > room) {
+    size_t* widest = nullptr;
+    for (size_t i = 0; i < widths.size(); ++i) {
+      if (widths[i] > std::max(least, words[i]) && (widest == nullptr || widths[i] >= *widest)) widest = &widths[i];
+    }
+    if (widest == nullptr) break;
+    --*widest;
+  }
+  return widths;
+}
+
+// Wraps long cells, then drops columns, then wraps short cells, and at last splits words. Returns the dropped titles.
+std::vector<std::string> fit_columns(Widths& widths, const std::vector<std::vector<Cell>>& rows, size_t room,
+                                     const TableFit& fit) {
+  constexpr size_t kComfortable = 24;
+  constexpr size_t kTight = 12;
+  constexpr size_t kLongestWholeWord = 32;
+  constexpr size_t kWidestCharacter = 2;
+  if (total_of(widths) <= room) return {};
+  Widths words = measured(rows, longest_word);
+  for (size_t& word : words) word = std::min(word, kLongestWholeWord);
+  if (fit.cuts_last) words.back() = 0;
+  for (size_t& width : widths) width = std::min(width, room);
+  std::vector<std::string> dropped;
+  for (const std::string& title : fit.may_drop) {
+    if (total_of(narrowed(widths, room, kComfortable, words)) <= room) break;
+    const auto column = std::ranges::find(rows.front(), title, &Cell::text);
+    if (column == rows.front().end()) continue;
+    widths[column - rows.front().begin()] = 0;
+    dropped.push_back(title);
+  }
+  for (const size_t least : {kComfortable, kTight}) widths = narrowed(widths, room, least, words);
+  widths = narrowed(widths, room, kWidestCharacter, Widths(widths.size()));
+  return dropped;
+}
+
+std::vector<std::string> cell_lines(const std::string& text, size_t width, bool is_cut) {
+  constexpr std::string_view kEllipsis = "...";
+  if (width == 0) return {};
+  if (width_of(text) <= width) return {text};
+  if (!is_cut || width < 2 * kEllipsis.size())
+    return wrap_words(split_words(text), static_cast<int>(width), LongWords::Split);
+  return {wrap_words({text}, static_cast<int>(width - kEllipsis.size()), LongWords::Split).front().append(kEllipsis)};
+}
 
 }  // namespace
 
@@ -54,27 +129,40 @@ void Page::paragraph(const Cell& lead, const Cell& body, const Cell& aside) {
   text_ += '\n';
 }
 
-void Page::table(const std::vector<std::vector<Cell>>& rows, size_t indent) {
-  std::vector<size_t> widths;
-  for (const auto& row : rows) {
-    widths.resize(std::max(widths.size(), row.size()));
-    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], width_of(clean(row[i].text)));
+void Page::put_row(const std::vector<Cell>& row, const Widths& widths, size_t indent, bool cuts_last) {
+  std::vector<std::vector<std::string>> cells(row.size());
+  size_t height = 1;
+  for (size_t i = 0; i < row.size(); ++i) {
+    cells[i] = cell_lines(row[i].text, widths[i], cuts_last && i + 1 == widths.size());
+    height = std::max(height, cells[i].size());
   }
-  for (const auto& row : rows) {
-    size_t column = indent;
+  for (size_t line = 0; line < height; ++line) {
     size_t padding = indent;
     for (size_t i = 0; i < row.size(); ++i) {
-      std::string text = clean(row[i].text);
-      if (i + 1 == row.size() && display_.width)
-        text = shortened(text, std::max(*display_.width, column + 24) - column - 1);
+      if (widths[i] == 0) continue;
+      const std::string_view text = line < cells[i].size() ? cells[i][line] : std::string_view();
       if (!text.empty()) text_.append(std::exchange(padding, 0), ' ');
       put(text, row[i].tone);
-      if (widths[i] == 0) continue;
-      padding += widths[i] + 2 - width_of(text);
-      column += widths[i] + 2;
+      padding += widths[i] + kColumnGap - width_of(text);
     }
     text_ += '\n';
   }
+}
+
+void Page::table(std::vector<std::vector<Cell>> rows, size_t indent, const TableFit& fit) {
+  for (auto& row : rows) {
+    for (Cell& cell : row) cell.text = clean(cell.text);
+  }
+  Widths widths = measured(rows, width_of);
+  std::vector<std::string> dropped;
+  if (display_.width) dropped = fit_columns(widths, rows, *display_.width - indent - 1, fit);
+  for (const auto& row : rows) put_row(row, widths, indent, fit.cuts_last);
+  if (!dropped.empty())
+    paragraph({std::string(indent, ' ')}, {sprint("Widen the terminal to see {}.", listed(dropped)), Tone::Faint});
+}
+
+bool Page::fits(const std::vector<std::vector<Cell>>& rows) const {
+  return !display_.width || total_of(measured(rows, width_of)) < *display_.width;
 }
 
 }  // namespace gpuwhy::view

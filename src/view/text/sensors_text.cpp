@@ -78,8 +78,9 @@ Cell count_of(const Sensors& sensors) {
   const auto well = count([](std::optional<double> health) { return below(health, kSensorWarning); });
   const auto ill = count([](std::optional<double> health) { return at_least(health, kSensorWarning); });
   if (ill > 0) return {sprint("{} of {} not ok", ill, sensors.size()), Tone::Warning};
-  if (well == 0) return {sprint("{} not rated", sensors.size()), Tone::Faint};
-  return {well == std::ssize(sensors) ? sprint("{} ok", well) : sprint("{} of {} rated, all ok", well, sensors.size())};
+  if (well == 0) return {sprint("{} with no status", sensors.size()), Tone::Faint};
+  return {well == std::ssize(sensors) ? sprint("{} ok", well)
+                                      : sprint("{} ok, {} with no status", well, std::ssize(sensors) - well)};
 }
 
 std::string page_of(const Rows& rows, const os::Display& display) {

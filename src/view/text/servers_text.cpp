@@ -63,7 +63,7 @@ std::string request_counts(const diagnose::ServerLoad& load) {
   const std::string limit = if_known(load.request_limit, amount_phrase, " (limit ", ")");
   return known_parts({if_known(load.running, amount_phrase, "", " running" + limit),
                       if_known(load.waiting, amount_phrase, "", " waiting"),
-                      if_known(load.requests_per_second, amount_phrase, "", " finished a second"),
+                      if_known(load.requests_per_second, amount_phrase, "", " finished per second"),
                       if_known(load.requests_in_a_step, amount_phrase, "mean batch ")});
 }
 
@@ -81,7 +81,8 @@ std::string tokens_phrase(const ServerFigures& figures) {
   return known_parts(
       {known_parts({if_known(figures.load.tokens_per_second, amount_phrase, "", "/s generated"),
                     if_known(figures.load.prompt_tokens_per_second, amount_phrase, "", "/s of prompts")}),
-       if_known(figures.mbu, percent, "MBU "), price.empty() ? "" : price + " for a million"},
+       if_known(figures.mbu, percent, "MBU ", " (memory bandwidth utilization)"),
+       price.empty() ? "" : price + " for a million tokens"},
       "; ");
 }
 
@@ -122,7 +123,7 @@ Rows server_block(const ServerFigures& figures, const Servers& among) {
   add("Requests", request_counts(load));
   add("KV cache",
       known_parts({if_known(load.kv_use, percent, "", " full"),
-                   if_known(unless_zero(load.preemptions_per_second), amount_phrase, "", " preemptions a second")}));
+                   if_known(unless_zero(load.preemptions_per_second), amount_phrase, "", " preemptions per second")}));
   add("Latency", latencies_phrase(figures));
   add("Tokens", tokens_phrase(figures));
   return rows;
@@ -151,14 +152,37 @@ std::string one_scrape_note(const Servers& servers) {
   const auto has_old_times = [](const ServerFigures& one) {
     return one.is_one_scrape && (one.load.first_token_seconds || one.load.token_gap_seconds);
   };
-  return std::ranges::any_of(servers, has_old_times) ? "From one scrape, times are means since the server started."
-                                                     : "";
+  return std::ranges::any_of(servers, has_old_times)
+             ? "The metrics were read only once, so these times are means since the server started."
+             : "";
+}
+
+void add_servers_table(Page& page, const Servers& servers, size_t indent) {
+  constexpr auto kAbbreviations =
+      std::to_array<std::pair<const char*, const char*>>({{"KV", "KV cache in use"},
+                                                          {"TTFT", "time to first token"},
+                                                          {"ITL", "time between tokens"},
+                                                          {"MBU", "memory bandwidth utilization"}});
+  const Table table = servers_table(servers, ServerTitles::Short);
+  auto by_need = kServerColumns;
+  std::ranges::sort(by_need, {}, &ServerColumn::need);
+  TableFit fit;
+  fit.may_drop.reserve(by_need.size());
+  for (const ServerColumn& column : by_need) fit.may_drop.emplace_back(column.short_title);
+  page.table(with_header(table), indent, fit);
+  std::vector<std::string> legend;
+  for (const auto& [title, meaning] : kAbbreviations) {
+    if (page.is_a_terminal() && std::ranges::count(table.header, title) > 0)
+      legend.push_back(sprint("{} = {}", title, meaning));
+  }
+  for (const std::string& note : {join(legend, ", "), one_scrape_note(servers)}) {
+    if (!note.empty()) page.paragraph({std::string(indent, ' ')}, {note, Tone::Faint});
+  }
 }
 
 std::string servers_text(const Servers& servers, const os::Display& display) {
   Page page(display);
-  if (!servers.empty()) page.table(with_header(servers_table(servers, ServerTitles::Short)));
-  if (const std::string note = one_scrape_note(servers); !note.empty()) page.paragraph({}, {note, Tone::Faint});
+  if (!servers.empty()) add_servers_table(page, servers, 0);
   return page.text();
 }
 

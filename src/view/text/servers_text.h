@@ -47,7 +47,10 @@ Table servers_table(const Servers& servers, ServerTitles titles);
 // What to say beside that table if some of its times are not of the present. Otherwise empty.
 std::string one_scrape_note(const Servers& servers);
 
-// Both, for `status`. Empty if there are none.
+// Both, and on a terminal what the short titles stand for.
+void add_servers_table(Page& page, const Servers& servers, size_t indent);
+
+// That, for `status`. Empty if there are none.
 std::string servers_text(const Servers& servers, const os::Display& display);
 
 }  // namespace gpuwhy::view

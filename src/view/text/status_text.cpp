@@ -1,12 +1,14 @@
 #include "view/text/status_text.h"
 
 #include <algorithm>
+#include <span>
 
 #include "base/safe_text.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "model/finding.h"
 #include "model/hardware/instance.h"
-#include "view/text/page.h"
+#include "view/text/table.h"
 
 namespace gpuwhy::view {
 namespace {
@@ -66,13 +68,9 @@ std::string whose(const Entity& process) {
   return text.empty() ? "" : sprint("{}: ", trim(text));
 }
 
-std::string processes_of(const diagnose::GpuStatus& gpu) {
+// What else is known of who has the GPU.
+std::vector<std::string> remarks_on(const diagnose::GpuStatus& gpu) {
   std::vector<std::string> parts;
-  for (const GpuProcess& gpu_process : gpu.processes) {
-    const std::string part = gpu_process.process ? whose(*gpu_process.process) + process_label(*gpu_process.process)
-                                                 : process_label(*gpu_process.client) + " (not visible here)";
-    parts.push_back(gpu_process.memory_bytes ? sprint("{} {}", part, human_bytes(*gpu_process.memory_bytes)) : part);
-  }
   const diagnose::Occupancy occupancy = diagnose::occupancy_of(gpu);
   const auto why_unlisted = gpu.missing.find(Metric::ProcessCount);
   const bool is_denied = why_unlisted != gpu.missing.end() && why_unlisted->second == Absence::Denied;
@@ -88,7 +86,121 @@ std::string processes_of(const diagnose::GpuStatus& gpu) {
     parts.push_back(sprint("allocated to {}{}", shortened(diagnose::owners_label({allocation}), 80),
                            std::ranges::find(idle, allocation) != idle.end() ? " (runs nothing)" : ""));
   }
+  return parts;
+}
+
+std::string processes_of(const diagnose::GpuStatus& gpu) {
+  std::vector<std::string> parts;
+  for (const GpuProcess& gpu_process : gpu.processes) {
+    const std::string part = gpu_process.process ? whose(*gpu_process.process) + process_label(*gpu_process.process)
+                                                 : process_label(*gpu_process.client) + " (not visible here)";
+    parts.push_back(gpu_process.memory_bytes ? sprint("{} {}", part, human_bytes(*gpu_process.memory_bytes)) : part);
+  }
+  std::ranges::move(remarks_on(gpu), std::back_inserter(parts));
   return join(parts, ", ");
+}
+
+using Gpus = std::span<const diagnose::GpuStatus>;
+
+std::string name_of_model(const Entity& gpu) {
+  if (gpu.instance) return shortened(instance_profile(gpu), 30);
+  return shortened(gpu.name.substr(gpu.name.starts_with("NVIDIA ") ? 7 : 0), 32);
+}
+
+// "3", or "node1:3"
+std::string number_of(const Entity& gpu) { return replaced(gpu_label(gpu), "GPU ", ""); }
+
+std::string number_in_its_machine(const Entity& gpu) {
+  const std::string number = number_of(gpu);
+  return gpu.index && !gpu.detail("machine").empty() ? number.substr(number.rfind(':') + 1) : number;
+}
+
+void add_column(Table& table, Gpus gpus, const char* title, const auto& cell_of) {
+  table.header.emplace_back(title);
+  table.rows.resize(gpus.size());
+  for (size_t i = 0; i < gpus.size(); ++i) table.rows[i].push_back(cell_of(gpus[i]));
+}
+
+void add_readings(Table& table, Gpus gpus) {
+  add_column(table, gpus, "STATE", state_cell);
+  for (const Column& column : kColumns) {
+    const auto cell_of = [&](const diagnose::GpuStatus& gpu) { return cell_for(gpu, column); };
+    const auto has_it = [&](const diagnose::GpuStatus& gpu) { return cell_of(gpu).text != "n/a"; };
+    // A column that no GPU can have would only say n/a.
+    if (column.metric == Metric::Utilization || std::ranges::any_of(gpus, has_it))
+      add_column(table, gpus, column.title, cell_of);
+  }
+}
+
+// All of a GPU on one line.
+Table wide_table(Gpus gpus) {
+  Table table;
+  add_column(table, gpus, "GPU", [](const diagnose::GpuStatus& gpu) { return Cell{number_of(*gpu.gpu)}; });
+  if (std::ranges::any_of(gpus, [](const diagnose::GpuStatus& gpu) { return !gpu.gpu->name.empty(); })) {
+    add_column(table, gpus, "NAME", [](const diagnose::GpuStatus& gpu) {
+      return Cell{(gpu.gpu->instance ? "  " : "") + name_of_model(*gpu.gpu)};
+    });
+  }
+  add_readings(table, gpus);
+  if (std::ranges::any_of(gpus, [](const diagnose::GpuStatus& gpu) { return !processes_of(gpu).empty(); }))
+    add_column(table, gpus, "PROCESSES", [](const diagnose::GpuStatus& gpu) { return Cell{processes_of(gpu)}; });
+  return table;
+}
+
+// "GPUs node1:0-6: H200; GPU node1:7: L40S"
+std::string models_line(Gpus gpus) {
+  std::vector<std::pair<std::string, std::vector<EntityPtr>>> by_model;
+  for (const diagnose::GpuStatus& gpu : gpus) {
+    const std::string model = name_of_model(*gpu.gpu);
+    const auto same = std::ranges::find_if(by_model, [&](const auto& entry) { return entry.first == model; });
+    (same == by_model.end() ? by_model.emplace_back(model, std::vector<EntityPtr>()) : *same).second.push_back(gpu.gpu);
+  }
+  std::vector<std::string> parts;
+  parts.reserve(by_model.size());
+  for (const auto& [model, own] : by_model)
+    parts.push_back(model.empty() ? gpus_label(own) : sprint("{}: {}", gpus_label(own), model));
+  return join(parts, "; ");
+}
+
+std::string command_of(const GpuProcess& gpu_process) {
+  constexpr size_t kWiderThanATerminal = 240;
+  if (!gpu_process.process) return "(not visible here)";
+  return process_label({.name = gpu_process.process->name, .command = gpu_process.process->command},
+                       kWiderThanATerminal);
+}
+
+Table process_table(Gpus gpus) {
+  Table table{.header = {"GPU", "PID", "USER", "JOB", "MEMORY", "COMMAND"}};
+  for (const diagnose::GpuStatus& gpu : gpus) {
+    for (const GpuProcess& gpu_process : gpu.processes) {
+      const Entity& process = gpu_process.described();
+      table.rows.push_back({{number_in_its_machine(*gpu.gpu)},
+                            {process.pid ? std::to_string(*process.pid) : ""},
+                            {process.user},
+                            {shortened(process.belongs_to.label(), 80)},
+                            {gpu_process.memory_bytes ? human_bytes(*gpu_process.memory_bytes) : ""},
+                            {command_of(gpu_process)}});
+    }
+  }
+  return without_empty_columns(table);
+}
+
+// One machine's GPUs where a line each is too long: their names, their readings, and then their processes.
+void add_stacked(Page& page, Gpus gpus) {
+  page.paragraph({}, {models_line(gpus), Tone::Strong});
+  Table readings;
+  add_column(readings, gpus, "GPU",
+             [](const diagnose::GpuStatus& gpu) { return Cell{number_in_its_machine(*gpu.gpu)}; });
+  add_readings(readings, gpus);
+  page.table(with_header(readings), 0, {.may_drop = {"TENSOR", "SM", "TEMP", "POWER"}});
+  if (const Table processes = process_table(gpus); !processes.rows.empty()) {
+    page.blank_line();
+    page.table(with_header(processes), 0, {.cuts_last = true});
+  }
+  for (const diagnose::GpuStatus& gpu : gpus) {
+    if (const auto remarks = remarks_on(gpu); !remarks.empty())
+      page.paragraph({}, {sprint("{}: {}", gpu_label(*gpu.gpu), join(remarks, ", "))});
+  }
 }
 
 }  // namespace
@@ -96,38 +208,26 @@ std::string processes_of(const diagnose::GpuStatus& gpu) {
 std::string status_text(const std::vector<diagnose::GpuStatus>& whole_gpus, const SourceInfo& source,
                         const os::Display& display) {
   const std::vector<diagnose::GpuStatus> gpus = diagnose::with_instances(whole_gpus);
-  std::vector<std::vector<Cell>> rows(gpus.size() + 1);
-  const auto add_column = [&](const char* title, const auto& cell_of) {
-    rows.front().push_back({title, Tone::Faint});
-    for (size_t i = 0; i < gpus.size(); ++i) rows[i + 1].push_back(cell_of(gpus[i]));
-  };
-  const auto any_gpu = [&](const auto& test) { return std::ranges::any_of(gpus, test); };
-  add_column("GPU", [](const diagnose::GpuStatus& gpu) { return Cell{replaced(gpu_label(*gpu.gpu), "GPU ", "")}; });
-  if (any_gpu([](const diagnose::GpuStatus& gpu) { return !gpu.gpu->name.empty(); })) {
-    add_column("NAME", [](const diagnose::GpuStatus& gpu) {
-      if (gpu.gpu->instance) return Cell{sprint("  {}", shortened(instance_profile(*gpu.gpu), 30))};
-      return Cell{shortened(gpu.gpu->name.substr(gpu.gpu->name.starts_with("NVIDIA ") ? 7 : 0), 32)};
-    });
-  }
-  add_column("STATE", state_cell);
-  // A column that no GPU can have would only say n/a.
-  for (const Column& column : kColumns) {
-    const bool worth_showing = column.metric == Metric::Utilization || any_gpu([&](const diagnose::GpuStatus& gpu) {
-                                 return cell_for(gpu, column).text != "n/a";
-                               });
-    if (worth_showing) add_column(column.title, [&](const diagnose::GpuStatus& gpu) { return cell_for(gpu, column); });
-  }
-  if (any_gpu([](const diagnose::GpuStatus& gpu) { return !processes_of(gpu).empty(); })) {
-    add_column("PROCESSES", [](const diagnose::GpuStatus& gpu) { return Cell{processes_of(gpu)}; });
-  }
   Page page(display);
   if (source.simulated) page.paragraph({}, {"SIMULATED", Tone::Strong});
-  page.table(rows);
-  if (any_gpu([](const diagnose::GpuStatus& gpu) {
+  const Table wide = wide_table(gpus);
+  if (const Rows rows = with_header(wide); page.fits(rows)) {
+    page.table(rows);
+  } else {
+    for (auto first = gpus.begin(), end = first; first != gpus.end(); first = end) {
+      end = std::find_if(first, gpus.end(), [&](const auto& gpu) { return gpu.gpu->host != first->gpu->host; });
+      if (first != gpus.begin()) page.blank_line();
+      add_stacked(page, {first, end});
+    }
+  }
+  if (page.is_a_terminal() && std::ranges::count(wide.header, "SM") > 0)
+    page.paragraph({}, {"SM = streaming multiprocessors active, TENSOR = tensor cores active", Tone::Faint});
+  if (std::ranges::any_of(gpus, [](const diagnose::GpuStatus& gpu) {
         return gpu.state == State::Waiting && below(gpu.activity_seconds, 1);
       })) {
     page.paragraph(
-        {}, {"SM and TENSOR caught one moment of a job with gaps; UTIL is over 3 s. 'gpuwhy explain' has the means.",
+        {}, {"This job has idle periods. SM and TENSOR show one moment of it, while UTIL is a mean over 3 s. For "
+             "longer means, run 'gpuwhy explain'.",
              Tone::Faint});
   }
   return page.text();

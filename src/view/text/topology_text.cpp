@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <set>
+#include <span>
 
 #include "base/safe_text.h"
 #include "base/text.h"
@@ -60,6 +61,25 @@ Tone tone_of(Route route) {
   return route == Route::Nvlink ? Tone::Good : route == Route::Unknown ? Tone::Faint : Tone::Plain;
 }
 
+// As several tables if it is too wide for one. Each has the rows' labels.
+void add_matrix(Page& page, const std::vector<std::vector<Cell>>& matrix) {
+  const size_t columns = matrix.front().size();
+  const auto part = [&](size_t first, size_t end) {
+    std::vector<std::vector<Cell>> rows;
+    rows.reserve(matrix.size());
+    for (const auto& row : matrix) {
+      rows.push_back({row.front()});
+      std::ranges::copy(std::span(row).subspan(first, end - first), std::back_inserter(rows.back()));
+    }
+    return rows;
+  };
+  for (size_t first = 1, end = columns; first < columns; first = std::exchange(end, columns)) {
+    while (end > first + 1 && !page.fits(part(first, end))) --end;
+    page.blank_line();
+    page.table(part(first, end));
+  }
+}
+
 }  // namespace
 
 std::string topology_text(const Topology& topology, const os::Display& display) {
@@ -86,8 +106,7 @@ std::string topology_text(const Topology& topology, const os::Display& display) 
   Page page(display);
   page.table(places);
   if (routes.empty()) return page.text();
-  page.blank_line();
-  page.table(links);
+  add_matrix(page, links);
   page.blank_line();
   for (const Meaning& meaning : kMeanings) {
     if (routes.contains(meaning.route)) page.paragraph({sprint("{:<6}", meaning.code)}, {meaning.text, Tone::Faint});

@@ -68,11 +68,12 @@ void sort_by(TopState& state, SortKey key) {
 void ask_about_a_signal(TopState& state, const Board& board) {
   const BoardProcess* process = chosen_process(board, state);
   if (!board.can_signal) {
-    state.message = "Signals can be sent only to processes of this machine, watched live.";
+    state.message = "Signals can be sent only while top is watching this machine live.";
   } else if (process == nullptr) {
     state.message = "Choose a process first, with Tab and the arrows.";
   } else if (!process->is_visible()) {
-    state.message = "That PID is from another namespace. Here it would mean another process, so no signal is sent.";
+    state.message =
+        "No signal was sent: that PID is from another namespace, and here it would mean a different process.";
   } else {
     state.question = {process->entity};
   }
@@ -135,6 +136,9 @@ Request type(char32_t character, TopState& state, const Board& board) {
     }
     case 'c':
       state.compact = !state.compact;
+      break;
+    case 'i':
+      state.shows_idle = !state.shows_idle;
       break;
     case 's':
       sort_by(state, static_cast<SortKey>((static_cast<int>(state.sort) + 1) % static_cast<int>(SortKey::Count)));

@@ -13,7 +13,7 @@ namespace {
 constexpr int kLabelWidth = 12;
 
 constexpr auto kProcessMeters = std::to_array<Meter>({
-    {"", "GPU use", Metric::ClientUtilization, {}, 1},
+    {"", "GPU utilization", Metric::ClientUtilization, {}, 1},
     {"", "GPU memory", Metric::ClientMemory, {}, 0, true, Ink::Accent},
     {"", "CPU", Metric::ProcessCpu, {}, 1},
     {"", "Host memory", Metric::ProcessResident, {}, 0, true, Ink::Accent},
@@ -54,9 +54,10 @@ std::string gpus_text(const BoardProcess& process) {
   std::vector<std::string> parts;
   for (size_t i = 0; i < process.gpus.size(); ++i) {
     const GpuProcess& gpu_process = process.on_gpus[i];
-    parts.push_back(sprint("{}{}{}", gpu_label(*process.gpus[i]),
-                           gpu_process.memory_bytes ? sprint(", {}", human_bytes(*gpu_process.memory_bytes)) : "",
-                           gpu_process.utilization ? sprint(", {} use", percent(*gpu_process.utilization)) : ""));
+    parts.push_back(
+        sprint("{}{}{}", gpu_label(*process.gpus[i]),
+               gpu_process.memory_bytes ? sprint(", {}", human_bytes(*gpu_process.memory_bytes)) : "",
+               gpu_process.utilization ? sprint(", {} utilization", percent(*gpu_process.utilization)) : ""));
   }
   return join(parts, " · ");
 }
@@ -107,7 +108,7 @@ void draw_process_detail(Screen& screen, Area area, const Board& board, const To
       now.push_back(sprint("{} {}", meter.title, brief(meter.metric, *value)));
   }
   if (!entity.cpus.empty())
-    now.push_back(sprint("may use {}", counted(static_cast<double>(entity.cpus.size()), "core")));
+    now.push_back(sprint("allowed to use {}", counted(static_cast<double>(entity.cpus.size()), "core")));
   Document page(area);
   add_whose(page, entity, board);
   page.add({"GPUs", kFaint}, kLabelWidth, {gpus_text(*process)});

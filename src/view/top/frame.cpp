@@ -65,14 +65,16 @@ void draw_host_strip(Grid& grid, Area line, const Board& board, const Entity& ho
   const auto cores = latest(Metric::HostCpus);
   const auto busy = ratio(latest(Metric::HostCpuBusy), cores);
   const auto iowait = ratio(latest(Metric::HostIowait), cores);
-  add("CPU", busy ? sprint("{} of {:.0f}", percent(std::min(*busy, 1.0)), *cores) : "n/a", busy, at_least(busy, 0.9));
+  add("CPU",
+      busy ? sprint("{} of {:.0f}{}", percent(std::min(*busy, 1.0)), *cores, line.width >= 90 ? " cores" : "") : "n/a",
+      busy, at_least(busy, 0.9));
   add("iowait", iowait ? percent(*iowait) : "", {}, at_least(iowait, 0.1));
   const auto total = latest(Metric::HostMemoryTotal);
   if (const auto free = ratio(latest(Metric::HostMemoryAvailable), total))
     add("mem", sprint("{}/{:.0f}G", human_number((1 - *free) * *total / kGiB), *total / kGiB), 1 - *free, *free < 0.05);
   add("disk", rates(Metric::HostDiskRead, Metric::HostDiskWritten, "read", "written"));
   add("net", rates(Metric::HostNetworkReceived, Metric::HostNetworkSent, "in", "out"));
-  if (const auto infiniband = latest(Metric::HostInfiniband)) add("IB", human_rate(*infiniband));
+  if (const auto infiniband = latest(Metric::HostInfiniband)) add(roomy ? "InfiniBand" : "IB", human_rate(*infiniband));
 }
 
 void draw_timeline(Screen& screen, Area line, const Board& board) {
@@ -115,6 +117,7 @@ std::vector<Hint> hints_for(const Board& board, const TopState& state) {
   std::vector<Hint> hints{{"?", "help", letter('?')}, {"q", "quit", letter('q')}};
   if (!overview) hints = {{"Esc", "back", {Key::Kind::Escape}}, {"↑↓", "scroll", {Key::Kind::Down}}};
   if (state.mode == Mode::Help) return hints;
+  if (overview && state.shows_idle) hints.push_back({"i", "hide idle GPUs", letter('i')});
   if (overview && !state.machine.empty()) hints.push_back({"Esc", "all machines", {Key::Kind::Escape}});
   if (overview && state.cursor) hints.push_back({"Enter", "details", {Key::Kind::Enter}});
   if (overview && !state.cursor) hints.push_back({"↑↓", "choose", {Key::Kind::Down}});

@@ -1,5 +1,7 @@
 #include "view/top/gpu_pane.h"
 
+#include <span>
+
 #include "base/sprint.h"
 #include "model/hardware/instance.h"
 #include "view/top/machine_grid.h"
@@ -113,7 +115,7 @@ std::vector<TableColumn> compact_columns(Grid& grid, const GpuRefs& gpus, const 
   };
   columns.push_back({graphed.metric == Metric::Utilization ? "HISTORY" : graphed.title, 8, 10, 1, false, {}, history});
   add_number("SM", Metric::SmActive, 4, 14);
-  add_number("TENS", Metric::TensorActive, 4, 13);
+  add_number("TENSOR", Metric::TensorActive, 6, 13);
   add_number("DRAM", Metric::DramActive, 4, 12);
   add_number("MEMORY", Metric::MemoryUsed, 8, 17);
   add_bar(Metric::MemoryUsed, 8, 3);
@@ -125,19 +127,104 @@ std::vector<TableColumn> compact_columns(Grid& grid, const GpuRefs& gpus, const 
   return columns;
 }
 
+// Idle for long enough that a pause in a job, or the moment between two, does not move the layout.
+bool has_nothing_to_show(const diagnose::GpuStatus& gpu, const Board& board) {
+  constexpr size_t kQuietReadings = 30;
+  constexpr float kSomeWork = 0.05F;
+  const auto is_only_a_display = [](const GpuProcess& process) { return process.client->graphics_only; };
+  if (gpu.state != State::Idle || gpu.health != Health::Ok || !std::ranges::all_of(gpu.processes, is_only_a_display))
+    return false;
+  const std::span<const float> history = board.series(gpu.gpu->id, Metric::Utilization);
+  const auto recent = history.last(std::min(history.size(), kQuietReadings));
+  const auto is_wrong_with_it = [&](const Finding& finding) {
+    return finding.id != FindingId::UnusedGpu && concerns(finding, gpu.gpu->id);
+  };
+  return std::ranges::none_of(recent, [](float busy) { return busy > kSomeWork; }) &&
+         std::ranges::none_of(board.verdicts.findings, is_wrong_with_it);
+}
+
+struct ListedGpus {
+  GpuRefs shown;
+  std::vector<EntityPtr> folded;
+  bool are_all_idle = false;  // then none is folded, since nothing else needs the room; but none gets graphs
+};
+
+ListedGpus listed_gpus(const Board& board, const TopState& state) {
+  GpuRefs all = gpus_shown(board, state);
+  if (state.shows_idle || all.size() < 2) return {std::move(all)};
+  ListedGpus listed;
+  for (const diagnose::GpuStatus& gpu : all) {
+    if (has_nothing_to_show(gpu, board)) {
+      listed.folded.push_back(gpu.gpu);
+    } else {
+      listed.shown.emplace_back(gpu);
+    }
+  }
+  if (listed.shown.empty()) return {.shown = std::move(all), .are_all_idle = true};
+  return listed;
+}
+
+void draw_folded(Screen& screen, Area line, const std::vector<EntityPtr>& gpus) {
+  const bool is_one = gpus.size() == 1;
+  screen.hotspots.push_back({.area = line, .key = Key{.character = 'i'}});
+  const std::string label = gpus_label(gpus);
+  line = screen.grid.put(
+      line,
+      sprint("{} {} idle. ", columns_of(label) > line.width / 2 && !is_one ? sprint("{} GPUs", gpus.size()) : label,
+             is_one ? "is" : "are"));
+  screen.grid.put(line, sprint("Press i to show {}.", is_one ? "it" : "them"), kFaint);
+}
+
+// Returns the rows used.
+int draw_listed(Screen& screen, Area area, const ListedGpus& listed, const Board& board, const TopState& state) {
+  const GpuRefs& gpus = listed.shown;
+  const int count = static_cast<int>(gpus.size());
+  if (count == 0) return 0;
+  // Side by side only as far as it takes, since a wide card has the longer history.
+  const int most_across = std::clamp((area.width + kGap) / (kNarrowestCard + kGap), 1, count);
+  int across = 1;
+  const auto down = [&] { return (count + across - 1) / across; };
+  const auto body = [&] { return (area.height + 1) / down() - 2; };
+  while (across < most_across && body() < kOneColumnBody) ++across;
+
+  if (state.compact || listed.are_all_idle || body() < kShortestBody || area.width < kNarrowestCard) {
+    const bool all_fit = area.height > count;
+    const int used = std::min(area.height, count + 1);
+    const Area more = all_fit ? Area{} : area.take_bottom();
+    const int hidden =
+        draw_table(screen, area, compact_columns(screen.grid, gpus, board, state), gpu_items(board, state), state);
+    screen.grid.put(more, sprint("and {} more; the arrow keys scroll", hidden), kFaint);
+    return used;
+  }
+  const std::vector<const Meter*> meters = meters_of(board);
+  const int useful = std::clamp(static_cast<int>(meters.size()), kOneColumnBody, kTallestBody);
+  const int height = std::min(body(), useful) + 1;
+  const CardContents contents{meters_for_card(meters, std::max(height - 1, kOneColumnBody)),
+                              graphed_meters(board, state)};
+  Area row;
+  for (int i = 0; i < count; ++i) {
+    if (i % across == 0) row = area.take_top(height + 1).take_top(height);
+    const int width = (area.width + kGap) / across - kGap;
+    draw_card(screen, row.take_left(width + kGap).take_left(width), gpus[i], contents, board, state);
+  }
+  return down() * (height + 1) - 1;
+}
+
 }  // namespace
 
 std::vector<Item> gpu_items(const Board& board, const TopState& state) {
   if (shows_grid(board, state)) return machine_items(board);
   std::vector<Item> items;
-  for (const diagnose::GpuStatus& gpu : board.gpus) {
-    if (state.shows(*gpu.gpu)) items.push_back({Pane::GpuList, gpu.gpu->id});
-  }
+  const GpuRefs gpus = listed_gpus(board, state).shown;
+  items.reserve(gpus.size());
+  for (const diagnose::GpuStatus& gpu : gpus) items.push_back({Pane::GpuList, gpu.gpu->id});
   return items;
 }
 
 int compact_gpu_height(const Board& board, const TopState& state, int width) {
-  return shows_grid(board, state) ? grid_height(board, width) : static_cast<int>(gpu_items(board, state).size()) + 1;
+  if (shows_grid(board, state)) return grid_height(board, width);
+  const ListedGpus listed = listed_gpus(board, state);
+  return 1 + static_cast<int>(listed.shown.size()) + (listed.folded.empty() ? 0 : 1);
 }
 
 void draw_gpu_header(Grid& grid, Area line, const diagnose::GpuStatus& gpu) {
@@ -159,37 +246,19 @@ void draw_gpu_header(Grid& grid, Area line, const diagnose::GpuStatus& gpu) {
 
 int draw_gpus(Screen& screen, Area area, const Board& board, const TopState& state) {
   if (shows_grid(board, state)) return draw_machine_grid(screen, area, board, state);
-  const GpuRefs gpus = gpus_shown(board, state);
-  const int count = static_cast<int>(gpus.size());
-  if (count == 0) return 0;
-  // Side by side only as far as it takes, since a wide card has the longer history.
-  const int most_across = std::clamp((area.width + kGap) / (kNarrowestCard + kGap), 1, count);
-  int across = 1;
-  const auto down = [&] { return (count + across - 1) / across; };
-  const auto body = [&] { return (area.height + 1) / down() - 2; };
-  while (across < most_across && body() < kOneColumnBody) ++across;
+  const ListedGpus listed = listed_gpus(board, state);
+  if (listed.folded.empty()) return draw_listed(screen, area, listed, board, state);
+  const int used = draw_listed(screen, Area(area).take_top(area.height - 1), listed, board, state);
+  area.take_top(used);
+  draw_folded(screen, area.take_top(), listed.folded);
+  return used + 1;
+}
 
-  if (state.compact || body() < kShortestBody || area.width < kNarrowestCard) {
-    const bool all_fit = area.height > count;
-    const int used = std::min(area.height, count + 1);
-    const Area more = all_fit ? Area{} : area.take_bottom();
-    const int hidden =
-        draw_table(screen, area, compact_columns(screen.grid, gpus, board, state), gpu_items(board, state), state);
-    screen.grid.put(more, sprint("and {} more", hidden), kFaint);
-    return used;
-  }
-  const std::vector<const Meter*> meters = meters_of(board);
-  const int useful = std::clamp(static_cast<int>(meters.size()), kOneColumnBody, kTallestBody);
-  const int height = std::min(body(), useful) + 1;
-  const CardContents contents{meters_for_card(meters, std::max(height - 1, kOneColumnBody)),
-                              graphed_meters(board, state)};
-  Area row;
-  for (int i = 0; i < count; ++i) {
-    if (i % across == 0) row = area.take_top(height + 1).take_top(height);
-    const int width = (area.width + kGap) / across - kGap;
-    draw_card(screen, row.take_left(width + kGap).take_left(width), gpus[i], contents, board, state);
-  }
-  return down() * (height + 1) - 1;
+void draw_gpu_legend(Grid& grid, Area line, const Board& board, const TopState& state) {
+  constexpr std::string_view kLegend = "SM = streaming multiprocessors, TENSOR = tensor cores, DRAM = memory bandwidth";
+  if (!shows_grid(board, state) && std::ranges::count(meters_of(board), &meter_for(Metric::SmActive)) > 0 &&
+      columns_of(kLegend) <= line.width)
+    grid.put(line, kLegend, kFaint);
 }
 
 }  // namespace gpuwhy::view

@@ -20,14 +20,15 @@ void add_keys(Document& page, Keys keys) {
 
 void add_servers_help(Document& page) {
   add_section(page, "Model servers");
-  add_keys(page, {{"RUN, WAIT", "Requests that it is working on, and those in its queue."},
-                  {"KV", "Share of the KV cache in use, on its fullest engine."},
-                  {"TTFT, ITL", "The mean time to first token, and between one request's tokens."},
-                  {"TOK/S, REQ/S", "Tokens generated a second; or requests, where it makes no tokens."},
+  add_keys(page, {{"RUN, WAIT", "Requests that are running, and requests that wait in the queue."},
+                  {"KV", "Share of the KV (key-value) cache in use, on the server's fullest engine."},
+                  {"TTFT", "Mean time to first token."},
+                  {"ITL", "Inter-token latency: the mean time between two tokens of one request."},
+                  {"TOK/S, REQ/S", "Tokens generated per second, or requests per second if there are no tokens."},
                   {"ON CPU", "Share of the model that is not on a GPU."},
-                  {"MBU", "Share of its GPUs' peak memory bandwidth that reading the weights takes."},
-                  {"1M TOK", "What its GPUs cost for a million generated tokens. It needs --price."}});
-  page.add({"Requests and KV use are as last read. The rest are over 30 s.", kFaint});
+                  {"MBU", "Memory bandwidth utilization: the share of the peak that is used to read the weights."},
+                  {"1M TOK", "The GPU cost of one million generated tokens. It needs --price."}});
+  page.add({"RUN, WAIT and KV are the latest readings. The other figures cover the last 30 s.", kFaint});
 }
 
 }  // namespace
@@ -35,39 +36,42 @@ void add_servers_help(Document& page) {
 void draw_help(Screen& screen, Area area, const Board& board, const TopState& state) {
   Document page(area);
   page.add({"Keys", kBold});
-  add_keys(page, {{"↑ ↓ Tab", "Choose a GPU, a finding or a process. So does a click."},
-                  {"Enter, Esc", "Open its page, and go back. So does a second click."},
-                  {"g, c", "Graph the next metric; show a row for each GPU"},
-                  {"s, r", "Sort processes by the next column; reverse. Or click a title."},
-                  {"/", "Filter them by any words of PID, user, job, command or gpu3"},
-                  {"t", "Show them as a tree, with their children"},
-                  {", .", "Scroll their commands"},
-                  {"k", "Send one a signal. It asks first."},
+  add_keys(page, {{"↑ ↓ Tab", "Choose a GPU, a finding or a process. Or click it."},
+                  {"Enter, Esc", "Open its details (or click it again), and go back"},
+                  {"i", "Show or hide idle GPUs"},
+                  {"g, c", "Graph the next metric; switch to one row for each GPU"},
+                  {"s, r", "Sort processes by the next column; reverse the order"},
+                  {"/", "Filter processes by PID, user, job, command or GPU (gpu3)"},
+                  {"t", "Show processes as a tree, with their children"},
+                  {", .", "Scroll the commands left and right"},
+                  {"k", "Send a signal to the chosen process. top asks first."},
                   {"Space", "Pause"},
                   {"q", "Quit"}});
   if (board.playback) {
     add_section(page, "Replay");
     add_keys(page, {{"← →", "Step one reading"},
-                    {"[ ]", "Go back or on by a twentieth. Or click the timeline."},
-                    {"Home, End, 0-9", "Go to the start, the end, or that many tenths in"},
+                    {"[ ]", "Skip back or forward by 5%. Or click the timeline."},
+                    {"Home, End, 0-9", "Go to the start, the end, or 0% to 90% of the way"},
                     {"n, p", "Go to the next or the previous finding"},
                     {"+ -", "Faster, slower"}});
   }
   if (!board.notes.empty()) add_section(page, "Notes");
   for (const std::string& note : board.notes) page.add({note});
   add_section(page, "What the metrics really mean");
+  page.add({"An SM (streaming multiprocessor) is one of the GPU's compute units.", kFaint});
   for (const Meter& meter : all_meters())
     page.add({meter.label, {Ink::Accent}}, kLabelWidth, {std::string(info(meter.metric).meaning)});
-  add_keys(page, {{"Throttle", "What holds the clocks down. 'power' is normal under full load."},
-                  {"USE", "Share of time in which the process had a kernel running."},
+  add_keys(page, {{"Throttle", "Why the clock is lowered. 'power' is normal under full load."},
+                  {"UTIL", "For a process: the share of time in which it had a kernel running."},
                   {"CPU", "100% is one core."},
-                  {"CHILDREN", "How many processes descend from it, such as data loaders, and their mean CPU."},
+                  {"CHILDREN", "The number of child processes, such as data-loader workers, and their mean CPU use."},
                   {"DOING, LINE",
-                   "A Python process's commonest activity over 5 s, and its line of your code. Live, it is sampled "
-                   "while its GPU has gaps, or while it is chosen."},
-                  {"iowait", "Share of all cores that were idle with disk I/O outstanding."},
-                  {"n/a", "The GPU or the log does not give it. That is not zero."}});
-  page.add({"Bars and figures of load are means over 3 s. A graph has a column for each reading.", kFaint});
+                   "What a Python process did most in the last 5 s, and on which line of your code. A live process is "
+                   "sampled only while its GPU has idle periods, or while you have chosen it."},
+                  {"iowait", "Share of CPU time spent idle while waiting for the disk."},
+                  {"disk, net", "Megabytes per second: read/written, and received/sent. IB is InfiniBand."},
+                  {"n/a", "The GPU or the log does not report this. It does not mean zero."}});
+  page.add({"Load figures and bars are means over 3 s. Each column of a graph is one reading.", kFaint});
   if (!board.servers().empty()) add_servers_help(page);
   add_section(page, "States");
   for (size_t i = 0; i < static_cast<size_t>(State::Count); ++i) {

@@ -117,7 +117,7 @@ int draw_machine_grid(Screen& screen, Area area, const Board& board, const TopSt
   draw_heading(grid, area.take_top(),
                count == machines.size() ? counted(static_cast<double>(count), "machine")
                                         : sprint("Machines {}-{} of {}", first + 1, first + count, machines.size()),
-               "# working  + partly  ! spinning  o held  . idle  X lost");
+               "# busy  + partly busy  ! spinning  o held  . idle  X lost");
   // Down each column in turn, so that the arrows move as they point.
   for (size_t i = 0; i < count; ++i) {
     const int at = static_cast<int>(i);

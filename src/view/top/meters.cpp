@@ -13,10 +13,10 @@ constexpr auto kMeters = std::to_array<Meter>({
     {"Util", "Utilization", Metric::Utilization, {}, 1, true},
     {"Memory", "Memory", Metric::MemoryUsed, Metric::MemoryTotal, 0, true, Ink::Accent},
     {"Power", "Power", Metric::Power, Metric::PowerLimit, 0, true, Ink::Accent},
-    {"SM", "SMs active", Metric::SmActive, {}, 1, true},
-    {"Tensor", "Tensor pipes", Metric::TensorActive, {}, 1, true},
-    {"DRAM", "DRAM bandwidth", Metric::DramActive, {}, 1, true},
-    {"MemBusy", "Memory busy", Metric::MemoryBusy, {}, 1, true},
+    {"SM", "SMs (compute units)", Metric::SmActive, {}, 1, true},
+    {"Tensor", "Tensor cores", Metric::TensorActive, {}, 1, true},
+    {"DRAM", "Memory bandwidth", Metric::DramActive, {}, 1, true},
+    {"Mem ctrl", "Memory controller", Metric::MemoryBusy, {}, 1, true},
     {"Clock", "Clock", Metric::SmClock, Metric::SmClockMax, 0, true, Ink::Accent},
     {"Temp", "Temperature", Metric::Temperature, {}, 100, true, Ink::Accent},
     {"Fan", "Fan", Metric::Fan, {}, 1, false, Ink::Accent},
@@ -104,7 +104,7 @@ void draw_titled_graph(Grid& grid, Area area, const Board& board, std::string_vi
   double top = full.value_or(0);
   for (size_t i = values.size() - shown; i < values.size(); ++i) top = std::fmax(top, values[i]);
   title = grid.put(title, meter.title, kFaint);
-  if (top > 0) title = grid.put(title, sprint(", to {}", brief(meter.metric, top)), kFaint);
+  if (top > 0) title = grid.put(title, sprint(", 0 to {}", brief(meter.metric, top)), kFaint);
   const std::string span = sprint("last {}", human_duration(std::round(board.seconds_of(shown))));
   if (shown > 1 && title.width > columns_of(span)) grid.put_right(title, span, kFaint);
   if (values.empty()) grid.put(area, "no readings", kFaint);
@@ -124,15 +124,15 @@ Words state_words(const diagnose::GpuStatus& gpu) {
 
 std::string_view meaning_of(State state) {
   constexpr std::array kMeanings{"no work",
-                                 "memory is held, but there is no work",
+                                 "memory is in use, but there is no work",
                                  "busy for only part of the time",
-                                 "reads busy, but does next to nothing",
-                                 "its kernels are too small to fill it",
+                                 "looks busy, but does almost no work",
+                                 "the kernels are too small to fill the GPU",
                                  "busy moving data",
                                  "limited by memory bandwidth",
-                                 "limited by arithmetic, which is the goal",
+                                 "limited by computation, which is the goal",
                                  "limited by the video encoder or decoder",
-                                 "working, with no single limit",
+                                 "working, with no single bottleneck",
                                  "there is no utilization reading"};
   static_assert(kMeanings.size() == static_cast<size_t>(State::Count));
   return kMeanings[static_cast<size_t>(state)];

@@ -92,7 +92,7 @@ std::vector<TableColumn> columns_for(const std::vector<ProcessLine>& lines, cons
            [](const BoardProcess& p) { return p.entity->belongs_to.label(); });
   add_text("RANK", 6, 6, true, {},
            [](const BoardProcess& p) { return p.entity->rank ? std::to_string(*p.entity->rank) : ""; });
-  add_number("USE", Metric::ClientUtilization, 9, SortKey::GpuUse);
+  add_number("UTIL", Metric::ClientUtilization, 9, SortKey::GpuUse);
   add_number("GPU MEM", Metric::ClientMemory, 10, SortKey::GpuMemory);
   add_number("CPU", Metric::ProcessCpu, 8, SortKey::Cpu);
   auto children = cpu_of_children(board);
@@ -107,15 +107,15 @@ std::vector<TableColumn> columns_for(const std::vector<ProcessLine>& lines, cons
 
 std::string why_there_are_none(const Board& board, const TopState& state) {
   if (std::ranges::any_of(board.processes, [&](const BoardProcess& process) { return state.shows(*process.entity); }))
-    return "None matches the filter. Esc clears it.";
+    return "No process matches the filter. Esc clears it.";
   const GpuRefs gpus = gpus_shown(board, state);
   std::vector<EntityPtr> unlisted;
   for (const diagnose::GpuStatus& gpu : gpus) {
     if (!gpu.metrics.contains(Metric::ProcessCount) && gpu.health != Health::Asleep) unlisted.push_back(gpu.gpu);
   }
-  if (unlisted.empty()) return "None on any GPU.";
-  if (unlisted.size() == gpus.size()) return "These readings do not list them.";
-  return sprint("Those of {} cannot be listed. The other GPUs have none.", gpus_label(unlisted));
+  if (unlisted.empty()) return "No process is using a GPU.";
+  if (unlisted.size() == gpus.size()) return "These readings do not list processes.";
+  return sprint("The processes on {} cannot be listed. The other GPUs have none.", gpus_label(unlisted));
 }
 
 }  // namespace
@@ -138,7 +138,8 @@ void draw_processes(Screen& screen, Area area, const std::vector<ProcessLine>& l
     asides.push_back(sprint("and {} more", hidden));
   }
   if (!state.filter.empty()) asides.push_back(sprint("filter '{}'", shortened(state.filter, 24)));
-  if (!lines.empty()) asides.push_back(sprint("by {}{}", name_of(state.sort), state.reversed ? ", reversed" : ""));
+  if (!lines.empty())
+    asides.push_back(sprint("sorted by {}{}", name_of(state.sort), state.reversed ? ", reversed" : ""));
   draw_heading(screen.grid, heading, "Processes", join(asides, " · "));
 }
 

@@ -94,7 +94,8 @@ void add_stack(Document& page, int label_width, const Doing& doing) {
   const std::string share = percent(doing.line_share);
   const FramePtr own = usual.stack->own_frame();
   if (!own) {
-    page.add({"Stack", kFaint}, label_width, {sprint("{} of the time it changes too fast to be read.", share), kFaint});
+    page.add({"Stack", kFaint}, label_width,
+             {sprint("For {} of the time, the stack changes too fast to be read.", share), kFaint});
     return;
   }
   page.add({"Stack", kFaint}, label_width,

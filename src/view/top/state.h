@@ -30,9 +30,9 @@ inline constexpr std::array<std::pair<const char*, const char*>, 7> kSignalChoic
     {"TERM", "asks it to end"},
     {"INT", "as Ctrl-C does"},
     {"HUP", "as a closed terminal does"},
-    {"USR1", "some jobs save on it; others die"},
+    {"USR1", "some jobs save a checkpoint; others exit"},
     {"STOP", "freezes it; it keeps its memory"},
-    {"CONT", "lets it go on"},
+    {"CONT", "resumes it after STOP"},
     {"KILL", "ends it at once; nothing is saved"},
 }};
 
@@ -48,8 +48,9 @@ struct TopState {
   SortKey sort = SortKey::Gpu;
   bool reversed = false;
   bool tree = false;
-  bool compact = false;  // a row for each GPU, even where there is room for graphs
-  std::string machine;   // the one that has been gone into, of many
+  bool compact = false;     // a row for each GPU, even where there is room for graphs
+  bool shows_idle = false;  // idle GPUs are listed like the others, and not folded into one line
+  std::string machine;      // the one that has been gone into, of many
   std::string filter;
   size_t graph = 0;  // how many times the graphs' metric has been changed
   int scroll = 0;    // lines of the help or a detail page

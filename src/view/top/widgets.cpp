@@ -32,6 +32,14 @@ void put_aligned(Grid& grid, Area cell, const Words& words, bool right) {
   right ? grid.put_right(cell, words.text, words.style) : grid.put(cell, words.text, words.style);
 }
 
+// The first of `rows` to show, where there is room for `room`.
+size_t first_row_shown(const std::vector<Item>& rows, size_t room, const TopState& state) {
+  const auto chosen = static_cast<size_t>(std::ranges::find(rows, state.cursor) - rows.begin());
+  if (chosen == rows.size() || rows.size() <= room) return 0;
+  // By whole pages, so that rows stay where they are while the cursor moves among them.
+  return room == 0 ? chosen : std::min(chosen / room * room, rows.size() - room);
+}
+
 }  // namespace
 
 void draw_bar(Grid& grid, Area line, std::optional<double> share, Ink ink) {
@@ -57,13 +65,6 @@ void draw_heading(Grid& grid, Area line, std::string_view title, std::string_vie
   line = grid.put(line, sprint("{} ", title), kBold);
   if (!aside.empty()) line = grid.put_right(line, sprint(" {}", aside), kFaint);
   grid.fill(line, U'─', kFaint);
-}
-
-size_t first_row_shown(const std::vector<Item>& rows, size_t room, const TopState& state) {
-  const auto chosen = static_cast<size_t>(std::ranges::find(rows, state.cursor) - rows.begin());
-  if (chosen == rows.size() || rows.size() <= room) return 0;
-  // By whole pages, so that rows stay where they are while the cursor moves among them.
-  return room == 0 ? chosen : std::min(chosen / room * room, rows.size() - room);
 }
 
 int draw_table(Screen& screen, Area area, std::vector<TableColumn> columns, const std::vector<Item>& rows,

@@ -42,9 +42,6 @@ struct TableColumn {
 int draw_table(Screen& screen, Area area, std::vector<TableColumn> columns, const std::vector<Item>& rows,
                const TopState& state);
 
-// The first of `rows` to show, where there is room for `room`.
-size_t first_row_shown(const std::vector<Item>& rows, size_t room, const TopState& state);
-
 // Text of any length, drawn from line TopState::scroll on.
 class Document {
  public:

@@ -84,7 +84,7 @@ TEST(Fleet, TopShowsOnlyWhatBearsOnTheMachineGoneInto) {
   viewer.state.machine = "node2";
   const std::string text = viewer.text();
   for (const char* words : {"Waited for.", "Its own.", "Of no GPU."}) EXPECT_TRUE(contains(text, words)) << text;
-  EXPECT_FALSE(contains_any(text, {"Elsewhere.", "None matches the filter"})) << text;
+  EXPECT_FALSE(contains_any(text, {"Elsewhere.", "matches the filter"})) << text;
   viewer.click("Its own.");
   viewer.press({Key::Kind::Enter});
   EXPECT_TRUE(contains(viewer.text(), "The reason."));

@@ -18,10 +18,10 @@ TEST(ServerViews, TheTextHasABlockOfFigures) {
   EXPECT_TRUE(mentions({text}, R"(
   Server       vLLM on 127.0.0.1:8000, GPU 0
   Model        demo-8b, 15.0 GiB
-  Requests     48 running, 0 waiting, 8 finished a second
+  Requests     48 running, 0 waiting, 8 finished per second
   KV cache     45% full
   Latency      70 ms to first token, 20 ms between tokens, 10 ms in the queue
-  Tokens       2400/s generated, 8000/s of prompts; MBU 24%; $0.42 for a million
+  Tokens       2400/s generated, 8000/s of prompts; MBU 24% (memory bandwidth utilization); $0.42 for a million tokens
 )"));
   EXPECT_FALSE(contains(text, "Throughput"));
 }

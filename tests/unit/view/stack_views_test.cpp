@@ -268,10 +268,10 @@ TEST(TopStacks, AFindingShowsItsLinesWhereThereIsRoom) {
       {users_frame("decode", 131), Activity::Data, ThreadRole::Worker, 0.1, 2},
       {nullptr, Activity::OwnCode, ThreadRole::Main, 0.03}};
   EXPECT_TRUE(mentions({viewer.text()}, R"(
-         Where:  49%  train.py:24   log_metrics  wandb.log(x)
-                 10%  train.py:131  decode  (rank 2, loader workers)
-                  3%  running Python
-         Try: )"));
+  Where:  49%  train.py:24   log_metrics  wandb.log(x)
+          10%  train.py:131  decode  (rank 2, loader workers)
+           3%  running Python
+    Try: )"));
   for (viewer.height = 20; viewer.height < 50; ++viewer.height)
     EXPECT_TRUE(contains(viewer.text(), "Try: ") || !contains(viewer.text(), "Where: ")) << viewer.text();
   viewer.click("Starved");

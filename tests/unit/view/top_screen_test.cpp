@@ -16,6 +16,12 @@ void expect_golden(const std::string& name, const std::string& screen) {
   EXPECT_EQ(os::read_file(path).value_or("there is no " + path), screen) << screen;
 }
 
+// However it is wrapped.
+bool shows_whole(const std::string& screen, const std::string& text) {
+  const auto packed = [](const std::string& any) { return replaced(replaced(any, " ", ""), "\n", ""); };
+  return contains(packed(screen), packed(text));
+}
+
 TEST(TopScreen, Golden) {
   for (const int gpus : {1, 8, 16}) {
     Viewer viewer(shared_node(gpus, gpus == 1 ? 4 : 0));
@@ -50,7 +56,7 @@ TEST(TopScreen, ManyServersLeaveRoomForEveryGpuAndTheFindings) {
   };
   SampleList source = Serving{.gpus = 8, .script = last_is_full}.source();
   const std::string text = Viewer(source).text();
-  for (const char* part : {"\n0 ", "\n7 ", "SERVER (4 more)", "\nvLLM on 127.0.0.1:8007 ", "KV cache is too small"})
+  for (const char* part : {"\n0 ", "\n7 ", " more) ", "\nvLLM on 127.0.0.1:8007 ", "KV cache is too small"})
     EXPECT_TRUE(mentions({text}, part));
 }
 
@@ -76,15 +82,76 @@ TEST(TopScreen, EveryGpuAndTheWorstFindingShowFrom80x24Up) {
     Viewer viewer = all;
     viewer.board.gpus.resize(gpus);
     viewer.board.playback.emplace();  // its timeline takes a row
+    viewer.state.shows_idle = true;
     for (const auto& [width, height] : {std::pair{80, 24}, {80, 50}, {120, 30}, {170, 45}}) {
       viewer.width = width;
       viewer.height = height;
       const std::string text = viewer.text();
-      EXPECT_TRUE(contains(text, "Starved for input")) << text;
+      const Wording worst = view::wording_of(viewer.board.verdicts.findings.front());
+      EXPECT_TRUE(shows_whole(text, worst.summary) && shows_whole(text, worst.advice.front())) << text;
       for (size_t i = 0; i < gpus; ++i)
         EXPECT_TRUE(contains(text, sprint("\n{} ", i)) || contains(text, sprint("GPU {} ", i))) << text;
     }
   }
+}
+
+TEST(TopScreen, AllTheAdviceOfEveryDemosWorstFindingShowsAt80x24) {
+  constexpr int kLongestDemo = 180;  // seconds; the longer ones would take most of the time
+  for (const sources::DemoScenario& demo : sources::demo_scenarios()) {
+    if (demo.seconds > kLongestDemo) continue;
+    const auto source = sources::open_demo(demo.name).value();
+    Viewer viewer(*source);
+    viewer.board.playback.emplace();
+    if (viewer.board.verdicts.findings.empty()) continue;
+    const std::string text = viewer.text();
+    const Wording worst = view::wording_of(viewer.board.verdicts.findings.front());
+    EXPECT_TRUE(shows_whole(text, worst.summary)) << demo.name << '\n' << text;
+    for (const std::string& advice : worst.advice) EXPECT_TRUE(shows_whole(text, advice)) << demo.name << '\n' << text;
+  }
+}
+
+// GPU 0 works. GPU 1 stops at `second_stops_at`, and the rest never work.
+sources::Simulation mostly_idle(int second_stops_at) {
+  const auto shared = shared_node(8).script;
+  return {8, 50, [=](sources::SimulatedGpu& gpu, int index, int second) {
+            shared(gpu, index == 0 ? 5 : index == 1 && second < second_stops_at ? 0 : 7, second);
+          }};
+}
+
+TEST(TopScreen, IdleGpusShareALineUntilTheyAreAskedFor) {
+  Viewer viewer(mostly_idle(0));
+  for (const char* part : {"GPUs 1-7 are idle", "GPU 0  H100", "Utilization, 0 to 100%"})
+    EXPECT_TRUE(mentions({viewer.text()}, part));
+  viewer.click("GPUs 1-7");
+  EXPECT_TRUE(mentions({viewer.text()}, "\n7   idle"));
+  viewer.type("i");
+  EXPECT_TRUE(mentions({viewer.text()}, "GPUs 1-7 are idle"));
+}
+
+TEST(TopScreen, AnIdleGpuIsNotFoldedIfItWorkedLatelyOrHasAFault) {
+  Viewer viewer(mostly_idle(40));
+  viewer.board.verdicts.findings = {
+      {.id = FindingId::GpuFault, .gpus = {viewer.board.gpus[7].gpu}, .stored_wording = Wording{"A fault."}}};
+  for (const char* part : {"GPUs 2-6 are idle", "\n1   idle", "\n7   idle"})
+    EXPECT_TRUE(mentions({viewer.text()}, part));
+}
+
+TEST(TopScreen, AlikeFindingsShareARowAndTheirPageHasEach) {
+  Viewer viewer(shared_node(4));
+  const auto found = [&](size_t gpu, const char* summary, const char* advice) {
+    return Finding{.id = FindingId::Underused,
+                   .gpus = {viewer.board.gpus[gpu].gpu},
+                   .stored_wording = Wording{summary, {}, {advice}}};
+  };
+  viewer.board.verdicts.findings = {found(2, "Idle for 3 min.", "Mend one."), found(1, "Something else.", "Look."),
+                                    found(0, "Idle for 90 s.", "Mend another."), found(3, "Something else.", "Look.")};
+  for (const char* part : {"GPU 2 (also GPU 0): Idle for 3 min.", "GPUs 1, 3: Something else."})
+    EXPECT_TRUE(mentions({viewer.text()}, part));
+  EXPECT_FALSE(contains(viewer.text(), "90 s."));
+  viewer.click("GPU 2 (also");
+  viewer.press({Enter});
+  for (const char* part : {"GPU 2: Idle for 3 min.", "GPU 0: Idle for 90 s.", "Mend another."})
+    EXPECT_TRUE(mentions({viewer.text()}, part));
 }
 
 TEST(TopScreen, EveryPageKeepsWithinAnySize) {
