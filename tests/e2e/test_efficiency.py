@@ -113,7 +113,7 @@ def test_the_descent_and_the_estimate(machine):
     expected = {"busy_ratio": 0.3, "sm_active_ratio": 0.276, "tensor_active_ratio": 0.165, "tokens_per_second": 3150}
     expected |= {"estimated_flops_ratio": 0.165 * 1980 / 1830, "kilowatt_hours": 266.5 * 10 / 3.6e6}
     assert efficiency == pytest.approx(expected, rel=1e-3)
-    assert "an estimate" in machine.text("explain", "demo:input-starved")
+    assert "estimated from" in machine.text("explain", "demo:input-starved")
 
 
 def test_money_needs_a_price_and_adds_up(machine):
@@ -125,7 +125,7 @@ def test_money_needs_a_price_and_adds_up(machine):
 
     machine.write("config/gpuwhy/config.toml", f'currency = "€"\n[prices]\n"{H100}" = 3.78\n')
     assert machine.json("explain", "demo:healthy")["cost"]["per_million_tokens"] == pytest.approx(0.1)
-    assert "€2.65 of each €3.78 hour" in machine.text("explain", "demo:input-starved")
+    assert "Of the €3.78 paid each hour, €2.65" in machine.text("explain", "demo:input-starved")
 
 
 # Each rank stamps the file with its own steps' times, so that the true rate is known whatever the machine's load.

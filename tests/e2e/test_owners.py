@@ -1,5 +1,7 @@
 """Containers and Slurm jobs, --job, and memory that cannot be traced, on a /proc written for the case."""
 
+import re
+
 import pytest
 from harness import MIB, finding
 from procfs import CONTAINER, add_process, listed
@@ -31,6 +33,11 @@ def test_owners_are_shown_recorded_and_chosen_by(machine):
         assert "--job matches nothing" in machine.error("status", "node.gpuwhy", "--job", name)
 
 
+def verdict_count(machine):
+    """Each job has its own, though one that reads like another is listed under it."""
+    return len(re.findall(r"^  (?:Also +)?GPUs? [^:\n]+: ", machine.text("explain", "--for", "1s", *ROOT), re.M))
+
+
 @pytest.mark.parametrize(("second_job", "verdicts"), [(1, 1), (2, 2)])
 def test_tasks_with_wrappers_of_their_own_are_one_job_only_within_a_step(machine, second_job, verdicts):
     for task, job in enumerate((1, second_job)):
@@ -38,7 +45,7 @@ def test_tasks_with_wrappers_of_their_own_are_one_job_only_within_a_step(machine
         add_process(machine, 10 + task, "bash run.sh", cgroup=cgroup, opens=())
         add_process(machine, 20 + task, parent=10 + task, cgroup=cgroup, SLURM_PROCID=task, SLURM_STEP_NUM_TASKS=2)
     machine.driver(*[{"load": "busy", "processes": [listed(pid)]} for pid in (20, 21)])
-    assert machine.text("explain", "--for", "1s", *ROOT).count("Compute-bound") == verdicts
+    assert verdict_count(machine) == verdicts
 
 
 @pytest.mark.parametrize(("users", "verdicts"), [((0, 0), 1), ((60001, 60002), 2)])
@@ -50,7 +57,7 @@ def test_a_launcher_that_starts_processes_for_two_users_starts_two_jobs(machine,
         stat.write_text(stat.read_text().replace(f"S 10 {pid} ", "S 10 10 "))  # the launcher's process group
         machine.write(f"root/proc/{pid}/status", "Uid:" + f"\t{user}" * 4 + "\n")
     machine.driver(*[{"load": "busy", "processes": [listed(pid)]} for pid in (20, 21)])
-    assert machine.text("explain", "--for", "1s", *ROOT).count("Compute-bound") == verdicts
+    assert verdict_count(machine) == verdicts
 
 
 def test_memory_that_no_listed_process_holds_is_not_put_down_to_the_visible_one(machine):

@@ -161,7 +161,7 @@ def test_a_recording_is_replayed_and_its_finding_can_be_jumped_to(machine, tmux)
     tmux.keys("n")
     tmux.sees("Possibly hung", "spinning")
     tmux.keys("n", "Tab", "k")
-    tmux.sees("Hung", "only to processes of this machine")
+    tmux.sees("Hung", "Signals can be sent only")
 
 
 def test_a_replay_shows_what_python_did(machine, tmux):

@@ -11,6 +11,20 @@ namespace {
 
 Cell label(std::string_view word) { return {sprint("  {:<7}", word), Tone::Faint}; }
 
+// A line that is too long breaks between its parts.
+void add_heading(Page& page, const std::vector<std::string>& parts) {
+  std::vector<std::string> lines;
+  for (const std::string& part : parts) {
+    const std::string longer = lines.empty() ? "" : sprint("{}  ·  {}", lines.back(), part);
+    if (!longer.empty() && page.fits({{Cell{longer}}})) {
+      lines.back() = longer;
+    } else {
+      lines.push_back(part);
+    }
+  }
+  for (const std::string& line : lines) page.paragraph({}, {line, Tone::Strong});
+}
+
 void add_verdicts(Page& page, const std::vector<Statement>& verdicts) {
   bool after_plain = false;
   for (const Statement& verdict : with_alike_folded(verdicts)) {
@@ -21,7 +35,7 @@ void add_verdicts(Page& page, const std::vector<Statement>& verdicts) {
     if (!verdict.why.empty()) page.paragraph(label("Why"), {verdict.why});
     Rows where = verdict.where;
     for (auto& row : where) row.insert(row.begin(), {&row == &where.front() ? "Where" : "", Tone::Faint});
-    page.table(where, 2, {.cuts_last = true});
+    page.table(where, 2);
     for (const std::string& advice : verdict.advice)
       page.paragraph(label(&advice == &verdict.advice.front() ? "Try" : ""), {advice});
     if (!verdict.worth.empty()) page.paragraph(label("Worth"), {verdict.worth});
@@ -62,7 +76,7 @@ std::string explain_text(const diagnose::Diagnosis& diagnosis, const SourceInfo&
   const Explanation explanation = explanation_of(diagnosis, source);
   const size_t in_table = display.width.value_or(120) >= 110 ? 20 : 0;
   Page page(display);
-  page.paragraph({}, {join(explanation.heading, "  ·  "), Tone::Strong});
+  add_heading(page, explanation.heading);
   if (!explanation.ranking.rows.empty()) {
     page.blank_line();
     page.table(with_header(explanation.ranking), 2);

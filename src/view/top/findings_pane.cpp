@@ -51,10 +51,10 @@ std::string subjects_of(std::span<const Finding* const> findings, const Board& b
   return columns_of(label) > width && gpus.size() > 1 ? sprint("{} GPUs", gpus.size()) : label;
 }
 
-// The figures in a summary are the first finding's, so others with different ones are named apart.
+// The figures and the advice are the first finding's, so others with different ones are named apart.
 std::string headline_of(const FindingGroup& group, const Board& board, int width) {
   const std::span<const Finding* const> all = group.findings;
-  const int room = std::max(width / 4, width - columns_of(group.words.summary) - 2);
+  const int room = std::max(width / 3, width - columns_of(group.words.summary) - 2);
   std::string subject = subjects_of(group.read_alike ? all : all.first(1), board, room);
   if (subject.empty())
     return all.size() == 1 ? group.words.summary : sprint("{} ({} more like it)", group.words.summary, all.size() - 1);
@@ -125,7 +125,7 @@ std::vector<FindingGroup> finding_groups(const Board& board, const TopState& sta
     }
     FindingGroup& group = groups[position->second];
     group.findings.push_back(finding);
-    group.read_alike = group.read_alike && words.summary == group.words.summary;
+    group.read_alike = group.read_alike && words.summary == group.words.summary && words.advice == group.words.advice;
   }
   return groups;
 }
@@ -178,12 +178,15 @@ std::vector<FindingsPane::Detail> FindingsPane::details_in(int room) const {
   int spare = room - height_of(details);
   const auto show_if_it_fits = [&](size_t row, Detail more) {
     const int extra = height_of(row, more) - height_of(row, details[row]);
-    if (extra > spare) return;
+    if (extra > spare) return false;
     spare -= extra;
     details[row] = more;
+    return true;
   };
   show_if_it_fits(0, {details.front().advice, 1});
-  for (size_t row = 1; row < details.size(); ++row) show_if_it_fits(row, {.advice = 1});
+  for (size_t row = 1; row < details.size(); ++row) {
+    if (!show_if_it_fits(row, {.advice = 1})) break;  // a milder finding must not get more than a worse one
+  }
   for (size_t where = 1; where <= kMostWhereLines; ++where) {
     for (size_t row = 0; row < details.size(); ++row) show_if_it_fits(row, {details[row].advice, where});
   }

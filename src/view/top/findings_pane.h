@@ -9,7 +9,7 @@ struct FindingGroup {
   Item item;
   std::vector<const Finding*> findings;
   Wording words;           // of the first
-  bool read_alike = true;  // all have the same summary
+  bool read_alike = true;  // all have the same summary and advice
 };
 
 // The worst first. Inside one machine of many, only the findings that bear on it count.

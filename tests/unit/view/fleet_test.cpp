@@ -54,6 +54,9 @@ TEST(Fleet, IsToldByJobAndCauseAndNamesTheNode) {
   const auto lines = split(text, '\n');
   EXPECT_TRUE(contains(lines[3], "slurm 4711") && lines[3].ends_with("waits for GPU node2:5")) << text;
   EXPECT_LT(lines.size(), 24);
+  const std::string narrow = view::explain_text(diagnosis, source->info(), {.width = 56});
+  for (const std::string_view line : split(narrow, '\n')) EXPECT_LE(columns_of(line), 56) << narrow;
+  EXPECT_TRUE(contains(narrow.substr(0, narrow.find("Why")), "node2:5")) << narrow;
 }
 
 TEST(Fleet, TopShowsAGridToGoInto) {
