@@ -92,7 +92,7 @@ def test_bare_gpuwhy_is_the_live_view_and_takes_keys_the_mouse_and_a_resize(mach
     tmux.sees("One busy thread")
     tmux.keys("Escape")
     tmux("resize-window", "-x", 200, "-y", 60)
-    tmux.sees("Memory, to", "HOST MEM")
+    tmux.sees("Memory, 0 to", "HOST MEM")
     tmux.keys("q")
     tmux.is_restored()
 
@@ -161,7 +161,7 @@ def test_a_recording_is_replayed_and_its_finding_can_be_jumped_to(machine, tmux)
     tmux.keys("n")
     tmux.sees("Possibly hung", "spinning")
     tmux.keys("n", "Tab", "k")
-    tmux.sees("Hung", "only to processes of this machine")
+    tmux.sees("Hung", "Signals can be sent only")
 
 
 def test_a_replay_shows_what_python_did(machine, tmux):

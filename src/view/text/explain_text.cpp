@@ -1,6 +1,7 @@
 #include "view/text/explain_text.h"
 
 #include "base/text.h"
+#include "view/text/alike.h"
 #include "view/text/explanation.h"
 #include "view/text/figures_text.h"
 #include "view/text/servers_text.h"
@@ -10,9 +11,23 @@ namespace {
 
 Cell label(std::string_view word) { return {sprint("  {:<7}", word), Tone::Faint}; }
 
+// A line that is too long breaks between its parts.
+void add_heading(Page& page, const std::vector<std::string>& parts) {
+  std::vector<std::string> lines;
+  for (const std::string& part : parts) {
+    const std::string longer = lines.empty() ? "" : sprint("{}  ·  {}", lines.back(), part);
+    if (!longer.empty() && page.fits({{Cell{longer}}})) {
+      lines.back() = longer;
+    } else {
+      lines.push_back(part);
+    }
+  }
+  for (const std::string& line : lines) page.paragraph({}, {line, Tone::Strong});
+}
+
 void add_verdicts(Page& page, const std::vector<Statement>& verdicts) {
   bool after_plain = false;
-  for (const Statement& verdict : verdicts) {
+  for (const Statement& verdict : with_alike_folded(verdicts)) {
     const bool plain = verdict.finding == nullptr && verdict.advice.empty();
     if (!plain || !after_plain) page.blank_line();
     after_plain = plain;
@@ -24,6 +39,8 @@ void add_verdicts(Page& page, const std::vector<Statement>& verdicts) {
     for (const std::string& advice : verdict.advice)
       page.paragraph(label(&advice == &verdict.advice.front() ? "Try" : ""), {advice});
     if (!verdict.worth.empty()) page.paragraph(label("Worth"), {verdict.worth});
+    for (const std::string& other : verdict.also)
+      page.paragraph(label(&other == &verdict.also.front() ? "Also" : ""), {other});
   }
 }
 
@@ -38,17 +55,17 @@ void add_servers(Page& page, const Servers& servers) {
     return;
   }
   page.blank_line();
-  page.table(with_header(servers_table(servers, ServerTitles::Short)), 2);
-  if (const std::string note = one_scrape_note(servers); !note.empty()) page.paragraph({"  "}, {note, Tone::Faint});
+  add_servers_table(page, servers, 2);
 }
 
 void add_figures(Page& page, Figures figures) {
   std::string title = figures.phases_of.empty() ? "Timeline   " : figures.phases_of;
   for (auto& row : figures.phases.rows) row.insert(row.begin(), {std::exchange(title, {}), Tone::Faint});
-  for (const Table* table : {&figures.phases, &figures.gpus}) {
-    if (table->rows.empty()) continue;
+  if (!figures.phases.rows.empty()) page.blank_line();
+  page.table(figures.phases.rows, 2);
+  if (!figures.gpus.rows.empty()) {
     page.blank_line();
-    page.table(table->rows, 2);
+    page.table(with_header(without_empty_columns(figures.gpus)), 2, {.may_drop = {"Over time", "Free", "Power"}});
   }
   add_labelled_rows(page, figures.totals);
 }
@@ -59,7 +76,7 @@ std::string explain_text(const diagnose::Diagnosis& diagnosis, const SourceInfo&
   const Explanation explanation = explanation_of(diagnosis, source);
   const size_t in_table = display.width.value_or(120) >= 110 ? 20 : 0;
   Page page(display);
-  page.paragraph({}, {join(explanation.heading, "  ·  "), Tone::Strong});
+  add_heading(page, explanation.heading);
   if (!explanation.ranking.rows.empty()) {
     page.blank_line();
     page.table(with_header(explanation.ranking), 2);

@@ -54,6 +54,9 @@ TEST(Fleet, IsToldByJobAndCauseAndNamesTheNode) {
   const auto lines = split(text, '\n');
   EXPECT_TRUE(contains(lines[3], "slurm 4711") && lines[3].ends_with("waits for GPU node2:5")) << text;
   EXPECT_LT(lines.size(), 24);
+  const std::string narrow = view::explain_text(diagnosis, source->info(), {.width = 56});
+  for (const std::string_view line : split(narrow, '\n')) EXPECT_LE(columns_of(line), 56) << narrow;
+  EXPECT_TRUE(contains(narrow.substr(0, narrow.find("Why")), "node2:5")) << narrow;
 }
 
 TEST(Fleet, TopShowsAGridToGoInto) {
@@ -84,7 +87,7 @@ TEST(Fleet, TopShowsOnlyWhatBearsOnTheMachineGoneInto) {
   viewer.state.machine = "node2";
   const std::string text = viewer.text();
   for (const char* words : {"Waited for.", "Its own.", "Of no GPU."}) EXPECT_TRUE(contains(text, words)) << text;
-  EXPECT_FALSE(contains_any(text, {"Elsewhere.", "None matches the filter"})) << text;
+  EXPECT_FALSE(contains_any(text, {"Elsewhere.", "matches the filter"})) << text;
   viewer.click("Its own.");
   viewer.press({Key::Kind::Enter});
   EXPECT_TRUE(contains(viewer.text(), "The reason."));
