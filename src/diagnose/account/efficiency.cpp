@@ -24,6 +24,17 @@ std::optional<double> estimated_flops(const GpuRun& gpu) {
   return clock && tensor ? std::optional(*tensor * *clock) : std::nullopt;
 }
 
+std::optional<double> busy_share(const GpuRun& gpu) {
+  return gpu.work ? gpu.work->utilization : gpu.active.mean(Metric::Utilization);
+}
+
+// at_work() may leave out the pauses between the first work and the last. The SMs do nothing in those, and a share of
+// the time without them could exceed the busy share.
+std::optional<double> with_pauses(std::optional<double> share, const GpuRun& gpu) {
+  if (!share || &gpu.at_work() == &gpu.active) return share;
+  return *share * std::min(1.0, ratio(busy_share(gpu), gpu.at_work().mean(Metric::Utilization)).value_or(1));
+}
+
 // Nothing unless every GPU has the figure: a mean over some would pass for all.
 template <typename Figure>
 std::optional<double> mean_over(const std::vector<const GpuRun*>& gpus, const Figure& figure) {
@@ -40,14 +51,10 @@ std::optional<double> mean_over(const std::vector<const GpuRun*>& gpus, const Fi
 UtilizationBreakdown breakdown_of(const Run& run) {
   const auto gpus = gpus_in_use(run);
   const auto mean_of = [&](Metric metric) {
-    return mean_over(gpus, [&](const GpuRun& gpu) { return gpu.at_work().mean(metric); });
+    return mean_over(gpus, [&](const GpuRun& gpu) { return with_pauses(gpu.at_work().mean(metric), gpu); });
   };
-  // at_work() may leave out the pauses within that time, and would call a job with checkpoints 100% busy.
-  const auto busy = [](const GpuRun& gpu) {
-    return gpu.work ? gpu.work->utilization : gpu.active.mean(Metric::Utilization);
-  };
-  return {mean_over(gpus, busy), mean_of(Metric::SmActive), mean_of(Metric::TensorActive),
-          mean_over(gpus, estimated_flops)};
+  return {mean_over(gpus, busy_share), mean_of(Metric::SmActive), mean_of(Metric::TensorActive),
+          mean_over(gpus, [](const GpuRun& gpu) { return with_pauses(estimated_flops(gpu), gpu); })};
 }
 
 // The run's one server, if it counts tokens and no job reports its progress.
