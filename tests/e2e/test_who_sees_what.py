@@ -7,6 +7,7 @@ import socket
 import subprocess
 
 import pytest
+from alerting import WARM_RULE
 from harness import wait_until
 from procfs import add_process, listed
 from served import serve
@@ -69,6 +70,17 @@ def test_past_command_lines_go_to_their_owner_and_root_and_running_ones_to_any_p
     assert scripts_in(served, "status", pwd.getpwnam("daemon").pw_uid) == set()
     wait_until(lambda: f'user="{ANN}"'.encode() in ask(served, "/metrics", pwd.getpwnam("daemon").pw_uid))
     assert [json.loads(ask(served, "/api/v1/info", user))["shows_private"] for user in (0, ANN)] == [True, False]
+
+
+def test_an_alert_names_its_job_only_to_who_may_see_that_job(machine):
+    served = two_jobs(machine, WARM_RULE.replace("70", "0"))
+    wait_until(lambda: len(served.api("alerts")["alerts"]) == 2)
+    seen = [scripts_in(served, "alerts", user) for user in (0, ANN, BOB, 60003)]
+    assert seen == [{"ann", "bob"}, {"ann"}, {"bob"}, set()]
+    proxied = json.loads(ask(served, "/api/v1/alerts", head="HTTP/1.1\r\nX-Real-IP: 192.0.2.1"))["alerts"]
+    assert [alert["jobs"] for alert in proxied] == [
+        [{"user": None, "owner": None, "pid": pid, "command": None}] for pid in (7, 8)
+    ]
 
 
 def test_the_group_that_may_read_the_history_sees_all(machine):

@@ -103,6 +103,9 @@ void withhold(std::vector<publish::Alert>& alerts, const Access& access) {
     alert.evidence = alert.advice = {};
     alert.facts.withhold_private();
     if (!access.owns(alert.user)) alert.user.clear();
+    for (publish::AlertJob& job : alert.jobs) {
+      if (!access.owns(job.user)) job = {.owner = job.owner, .pid = job.pid};
+    }
   }
 }
 

@@ -13,6 +13,28 @@ namespace {
 
 Json unix_time(Time time) { return Json::rounded(to_seconds(time), 3); }
 
+Json job_object(const AlertJob& job) {
+  return Json::object({{"user", Json::text_or_null(job.user)},
+                       {"owner", Json::text_or_null(job.owner)},
+                       {"pid", Json::or_null(job.pid)},
+                       {"command", Json::text_or_null(job.command)}});
+}
+
+AlertJob stored_job(const JsonItem& json) {
+  AlertJob job{
+      .user = json["user"].as_string(), .owner = json["owner"].as_string(), .command = json["command"].as_string()};
+  if (const auto pid = json["pid"].as_number()) job.pid = static_cast<int>(std::clamp(*pid, 0.0, 2e9));
+  return job;
+}
+
+// A line for each.
+std::string job_lines(const Alert& alert) {
+  std::vector<std::string> lines;
+  lines.reserve(alert.jobs.size());
+  for (const AlertJob& job : alert.jobs) lines.push_back("Job: " + job.text());
+  return join(lines, "\n");
+}
+
 Json object_of(const Alert& alert) {
   return Json::object(
       {{"schema", 1},
@@ -25,6 +47,7 @@ Json object_of(const Alert& alert) {
        {"gpus_label", Json::text_or_null(alert.gpus)},
        {"owner", Json::text_or_null(alert.owner)},
        {"user", Json::text_or_null(alert.user)},
+       {"jobs", Json::array(alert.jobs, job_object)},
        {"summary", alert.summary},
        {"evidence", alert.evidence},
        {"advice", alert.advice},
@@ -48,21 +71,24 @@ std::string slack_text(const std::string& text) {
 Json alertmanager_entry(const Alert& alert, Time now) {
   const auto date = [&](Time time) { return format_iso(std::min(time, now)) + "Z"; };
   const auto label = [](const std::string& text) { return text.empty() ? Json::omitted() : Json(text); };
-  return Json::object({{"labels", Json::object({{"alertname", alert.name},
-                                                {"severity", name_of(alert.severity)},
-                                                {"source", "gpuwhy"},
-                                                {"cause", label(alert.cause)},
-                                                {"host", label(alert.host)},
-                                                {"gpu", label(alert.gpus.substr(alert.gpus.find(' ') + 1))},
-                                                {"server", label(alert.facts.text(Fact::Server))},
-                                                {"address", label(alert.facts.text(Fact::ServerAddress))},
-                                                {"owner", label(alert.owner)},
-                                                {"user", label(alert.user)}})},
-                       {"annotations", Json::object({{"summary", alert.summary},
-                                                     {"description", join(alert.evidence, " ")},
-                                                     {"advice", join(alert.advice, " ")}})},
-                       {"startsAt", date(alert.started)},
-                       {"endsAt", alert.ended ? Json(date(*alert.ended)) : Json::omitted()}});
+  return Json::object(
+      {{"labels", Json::object({{"alertname", alert.name},
+                                {"severity", name_of(alert.severity)},
+                                {"source", "gpuwhy"},
+                                {"cause", label(alert.cause)},
+                                {"host", label(alert.host)},
+                                {"gpu", label(alert.gpus.substr(alert.gpus.find(' ') + 1))},
+                                {"server", label(alert.facts.text(Fact::Server))},
+                                {"address", label(alert.facts.text(Fact::ServerAddress))},
+                                {"owner", label(alert.owner)},
+                                {"user", label(alert.user)}})},
+       {"annotations",
+        Json::object({{"summary", alert.summary},
+                      {"description", join(alert.evidence, " ")},
+                      {"advice", join(alert.advice, " ")},
+                      {"jobs", alert.jobs.empty() ? Json::omitted() : Json::multiline(job_lines(alert))}})},
+       {"startsAt", date(alert.started)},
+       {"endsAt", alert.ended ? Json(date(*alert.ended)) : Json::omitted()}});
 }
 
 }  // namespace
@@ -79,7 +105,7 @@ bool Alert::has_the_labels_of(const Alert& other) const {
 }
 
 std::string Alert::title() const {
-  std::vector<std::string> where{host, gpus, view::server_named_in(facts), owner};
+  std::vector<std::string> where{host, gpus, view::server_named_in(facts), owner, user.empty() ? "" : "user " + user};
   std::erase(where, "");
   return sprint("{} {}{}{}", ended ? "RESOLVED" : sprint("FIRING {}", name_of(severity)), name,
                 where.empty() ? "" : " on ", join(where, ", "));
@@ -122,6 +148,7 @@ std::optional<Alert> stored_alert(const JsonItem& json) {
               .facts = view::facts_from(json["facts"]),
               .lasted = from_seconds(json["duration_seconds"].as_number().value_or(0)),
               .gpu_labels = texts("gpu_labels")};
+  std::ranges::transform(json["jobs"].as_array(), std::back_inserter(alert.jobs), stored_job);
   if (const auto end = json["end"].as_number()) alert.ended = time(*end);
   if (const auto count = json["gpus_listed"].as_number())
     alert.gpus_listed = static_cast<int>(std::clamp(*count, 0.0, 1e6));
@@ -136,6 +163,7 @@ std::optional<Alert> stored_alert(const JsonItem& json) {
 std::string slack_message(const Alert& alert) {
   std::string body = alert.ended ? sprint("It lasted {}.", human_duration(to_seconds(alert.lasted)))
                                  : sprint("{}\n{}", alert.summary, join(alert.evidence, " "));
+  if (!alert.ended && !alert.jobs.empty()) body += "\n" + job_lines(alert);
   if (!alert.ended && !alert.advice.empty()) body += "\nTry: " + join(alert.advice, " ");
   const char* colour = alert.ended ? "good" : alert.severity == Severity::Critical ? "danger" : "warning";
   Json attachments = Json::array();

@@ -7,6 +7,7 @@
 #include "base/json_reader.h"
 #include "base/json_writer.h"
 #include "model/finding.h"
+#include "publish/alerts/alert_jobs.h"
 
 namespace gpuwhy::publish {
 
@@ -20,6 +21,7 @@ struct Alert {
   std::string gpus;   // "GPUs 0-3"; empty if it is no GPU's
   std::string owner;  // "slurm 4711.0"; may be empty
   std::string user;
+  std::vector<AlertJob> jobs;  // on its GPUs; `owner` and `user` are the first one's
   std::string summary;
   std::vector<std::string> evidence;
   std::vector<std::string> advice;
@@ -42,7 +44,7 @@ struct Alert {
 
   bool has_the_labels_of(const Alert& other) const;
 
-  // "FIRING critical hang on node1, GPUs 0-3"
+  // "FIRING critical hang on node1, GPUs 0-3, slurm 4711.0, user ann"
   std::string title() const;
 
   bool operator==(const Alert&) const = default;

@@ -97,16 +97,16 @@ Alert alert_for(const AlertRule& rule, const RuleMatch& match, const std::vector
   if (match.finding != nullptr) alert.facts = match.finding->facts;
   if (match.finding != nullptr && gpus.empty()) alert.host = printable(publication.host_of(*match.finding));
   if (match.finding != nullptr && stands_until_reset(*match.finding)) alert.driver_load = publication.driver_load;
+  std::vector<const diagnose::GpuStatus*> statuses;
   for (const EntityPtr& gpu : gpus) {
     alert.gpu_ids.push_back(gpu->id);
     alert.gpu_labels.push_back(gpu_label(*gpu));
+    if (const diagnose::GpuStatus* status = publication.find(gpu->id)) statuses.push_back(status);
   }
-  const diagnose::GpuStatus* status = gpus.empty() ? nullptr : publication.find(gpus.front()->id);
-  if (status != nullptr && !status->processes.empty()) {
-    alert.owner = printable(status->processes.front().described().belongs_to.label());
-    alert.user = printable(status->processes.front().described().user);
-  } else if (status != nullptr && !status->allocations.empty()) {
-    alert.owner = printable(status->allocations.front()->belongs_to.label());
+  alert.jobs = jobs_on(statuses, alert.facts.number(Fact::Pid));
+  if (!alert.jobs.empty()) {
+    alert.owner = alert.jobs.front().owner;
+    alert.user = alert.jobs.front().user;
   }
   return alert;
 }
