@@ -176,6 +176,18 @@ export interface Mark {
   to: number;
 }
 
+/** In seconds. */
+export interface TimeRange {
+  from: number;
+  to: number;
+}
+
+/** What a copied address keeps of the charts. Its times are Unix seconds, or elapsed ones where the source has no clock. */
+export interface Link {
+  zoom?: TimeRange;
+  gpus: string[];
+}
+
 /** A box of a flame graph. */
 export interface FlameNode {
   name: string;
@@ -252,10 +264,34 @@ export interface LiveFinding {
   severity: string;
   suspected: boolean;
   gpus: string[];
+  waiting_gpus: string[];
+  odd_gpus: string[];
+  seconds_lost: number;
   summary: string;
   where?: HotSpot[];
-  facts: { server_id?: string };
+  facts: { server_id?: string; pid?: number };
   advice: string[];
+}
+
+export interface LiveJob {
+  user: string | null;
+  owner: string | null;
+  pid: number | null;
+  command: string | null;
+}
+
+/** An alert, a finding, or both where the finding raised the alert. */
+export interface Trouble {
+  name: string;
+  severity: string;
+  /** "GPU 0 · vLLM on 127.0.0.1:8000" */
+  place: string;
+  gpus: string[];
+  server?: string;
+  summary: string;
+  jobs: LiveJob[];
+  alert?: LiveAlert;
+  finding?: LiveFinding;
 }
 
 /** The answers of the routes that tell the present, joined. While the GPUs cannot be read, there is no verdict. */
@@ -275,7 +311,8 @@ export interface LiveAlert {
   severity: string;
   gpus: string[];
   gpus_label: string | null;
-  facts: { server_id?: string };
+  jobs: LiveJob[];
+  facts: { server_id?: string; pid?: number };
   summary: string;
   start: number;
 }

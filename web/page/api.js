@@ -29,7 +29,9 @@ export async function ask(route, signal) {
 export function askForToken(parent) {
   const field = element("input");
   Object.assign(field, { type: "password", required: true, pattern: "[ -~]+", autocomplete: "off" });
-  const words = sessionStorage.getItem(TOKEN_KEY) ? "That token was refused." : "This gpuwhy asks for its token.";
+  const words = sessionStorage.getItem(TOKEN_KEY)
+    ? "That token was refused."
+    : "This page needs the token that gpuwhy serve was given.";
   const form = element(
     "form",
     "card token",

@@ -26,11 +26,11 @@ export function zoomBar(view, ...more) {
   const later = button("→", () => view.pan(0.5), "Later");
   const closer = button("+", () => view.zoom(0.5), "Zoom in");
   const further = button("−", () => view.zoom(2), "Zoom out");
-  const all = button("All", () => view.show(0, view.seconds));
+  const all = button("All", () => view.showAll());
   const update = () => {
     range.textContent = `${duration(view.span)} from ${view.clock.moment(view.from, view.span < 5 ? 0.1 : 1)}`;
-    earlier.disabled = view.from <= 0;
-    later.disabled = view.to >= view.seconds - 1e-6;
+    earlier.disabled = view.from <= view.outer.from + 1e-6;
+    later.disabled = view.to >= view.outer.to - 1e-6;
     closer.disabled = view.span <= view.narrowest + 1e-6;
     further.disabled = all.disabled = earlier.disabled && later.disabled;
   };
@@ -65,7 +65,8 @@ export function chartHint(view, more) {
 
 /** @param {string} title */
 export function missingCharts(title) {
-  const words = "The charts are missing: this gpuwhy was built without uPlot. Its docs/using/report.md says how to add them.";
+  const words =
+    "The charts are missing: this gpuwhy was built without uPlot. Its docs/using/report.md says how to add them.";
   return section(title, element("p", "card notice", words));
 }
 

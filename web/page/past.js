@@ -1,112 +1,227 @@
-/** @import { Report } from "../types.js" */
+/** @import { Lane, Run, TimeRange } from "../types.js" */
 /** @import { View } from "./view.js" */
 import { ask } from "./api.js";
-import { button, element, section } from "./dom.js";
+import { button, element } from "./dom.js";
+import { linkOf, readLink, SETTLE_MS, showLink, writeLink } from "./link.js";
+import { clockTime, Notice } from "./notice.js";
+import { chosenRange, rangePicker } from "./range_picker.js";
+import { redraw } from "./redraw.js";
 import { addRun } from "./run.js";
 
-/** @type {Record<string, number>} */
-const RANGES = { "2m": 120, "15m": 900, "1h": 3600, "6h": 21600, "24h": 86400, "7d": 604800, "30d": 2592000 };
-const USUAL_RANGE = "15m";
-const IN_USE = ".u-over:hover, .flame-rows:hover, .flame :focus-visible, .flame [aria-pressed=true]";
+const SLOW_ANSWER_MS = 10000;
 
-/** The address keeps the range, as the API's own query, so that a link shows the same. */
-function chosenRange() {
-  const given = new URLSearchParams(location.hash.slice(1));
-  const until = given.get("until");
-  return new URLSearchParams({ since: given.get("since") ?? USUAL_RANGE, ...(until && { until }) });
+/** What a redraw would take away from the reader, and how the notice says so. */
+const IN_USE = [
+  [".flame.zoomed", "the flame graph is zoomed in"],
+  [".flame-rows:hover, .flame :focus-visible, .flame [aria-pressed=true]", "the flame graph is in use"],
+  [".u-over:hover, .tip:not([hidden])", "the cursor is on a chart"],
+];
+
+/** @param {string} query @param {AbortSignal} signal @returns {Promise<Run | Error>} */
+function askForRun(query, signal) {
+  return ask(`report?${query}`, signal).then(
+    ({ runs }) => runs[0],
+    (problem) => problem,
+  );
 }
 
-function customRangeForm() {
-  const [from, to] = ["since", "until"].map((name) => {
-    const field = Object.assign(element("input"), { type: "datetime-local", required: name === "since" });
-    field.value = chosenRange().get(name) ?? "";
-    return field;
-  });
-  const labels = [element("label", "", "From ", from), element("label", "", "to ", to, " UTC")];
-  const form = element("form", "", ...labels, element("button", "", "Show"));
-  form.addEventListener("submit", (event) => {
-    event.preventDefault();
-    location.hash = String(new URLSearchParams({ since: from.value, ...(to.value && { until: to.value }) }));
-  });
-  return form;
+/** To within a cell. @param {Run | Error | undefined} run @param {TimeRange} range */
+function covers(run, { from, to }) {
+  if (run instanceof Error || !run?.history) return false;
+  const { start, seconds, cell_seconds: cell } = run.history;
+  return from >= start - cell && to <= start + seconds + cell;
 }
 
-/** The report of a range of time, which follows the present while nobody is studying it. */
+/** @param {Run | Error | undefined} run */
+const historyOf = (run) => (run instanceof Error ? undefined : run?.history);
+
+/** The report of a range of time. It follows the present, and says so when it does not. */
 export class Past {
-  #body = element("div");
+  #title = element("h2");
+  #body = element("div", "past");
   #status = element("span", "faint");
-  #buttons = Object.keys(RANGES).map((range) => button(range, () => (location.hash = `since=${range}`)));
-  #asking = new AbortController();
+  #link = readLink();
+  /** The answer for the chosen range. @type {Run | Error | undefined} */
+  #whole;
+  /** The answer for the zoomed time, if it has more to show than the whole. @type {Run | Error | undefined} */
+  #detail;
+  /** @type {Run | Error | undefined} */
+  #drawn;
+  #askingForWhole = new AbortController();
+  #askingForDetail = new AbortController();
   #shown = new AbortController();
+  #settling = 0;
+  /** By the browser's clock, in ms. It is Infinity while a question is open. */
   #dueAt = 0;
+  #askedAt = 0;
+  /** By the server's clock, in seconds. */
+  #now = 0;
+  #updatedAt = 0;
+  #failure = "";
   /** @type {View | undefined} */
   view;
+  notice = new Notice(
+    "status",
+    button("Resume", () => this.#resume()),
+  );
 
   constructor() {
-    const bar = element("div", "ranges", element("nav", "tabs", ...this.#buttons), customRangeForm(), this.#status);
-    this.place = section("Looking back", bar, this.#body);
-    addEventListener("hashchange", () => this.#load(true));
+    const picker = rangePicker();
+    picker.append(this.#status);
+    this.#body.tabIndex = -1;
+    this.#title.textContent = chosenRange().title;
+    this.place = element("section", "", this.#title, picker, this.#body);
+    addEventListener("hashchange", () => this.#openAddress());
   }
 
-  /** Call it often. */
-  refresh() {
-    if (Date.now() < this.#dueAt) return;
-    this.#status.textContent = this.#isZoomed() ? "Paused while zoomed in." : "";
-    if (!this.#isBeingStudied()) this.#load(false);
+  /** Call it often. @param {number} now the server's time */
+  refresh(now) {
+    this.#now = now;
+    const isDue = Date.now() >= this.#dueAt;
+    if (isDue && !this.#whole) this.#openAddress();
+    else if (isDue && !chosenRange().until && !this.#reasonToPause()) this.#loadWhole(false);
+    else if (isDue && this.#whole instanceof Error && !this.#link.zoom) this.#loadWhole(false);
+    this.#drawIfFree();
+    this.#tell();
   }
 
-  #isZoomed() {
-    if (this.#body.querySelector(".flame.zoomed")) return true;
-    return this.view !== undefined && this.view.span < this.view.seconds - 1e-6;
+  async #openAddress() {
+    this.#forgetDetail();
+    this.#link = readLink();
+    this.#status.textContent = "Loading…";
+    if (await this.#loadWhole(true)) this.#loadDetail();
   }
 
-  #isBeingStudied() {
+  #resume() {
+    getSelection()?.removeAllRanges();
+    this.#body.focus({ preventScroll: true });
+    this.#link.zoom = undefined;
+    writeLink(this.#link);
+    this.#openAddress();
+  }
+
+  #hasSelection() {
     const selection = getSelection();
-    const hasSelection = selection?.type === "Range" && this.#body.contains(selection.anchorNode);
-    return this.#isZoomed() || hasSelection || this.#body.querySelector(IN_USE) !== null;
+    return selection?.type === "Range" && selection.containsNode(this.#body, true);
   }
 
-  /** @param {boolean} isNewRange */
-  async #load(isNewRange) {
-    const range = chosenRange();
-    const follows = !range.has("until");
-    for (const each of this.#buttons) each.ariaPressed = String(follows && each.textContent === range.get("since"));
-    this.#asking.abort();
-    const { signal } = (this.#asking = new AbortController());
-    this.#dueAt = Infinity;
-    if (isNewRange) this.#status.textContent = "Reading…";
-    const began = Date.now();
-    const answer = await ask(`report?${range}`, signal).catch((problem) => problem);
-    if (signal.aborted) return;
+  #reasonToPause() {
+    if (this.#link.zoom) return "they are zoomed in";
+    if (this.#hasSelection()) return "text is selected";
+    return IN_USE.find(([selector]) => this.#body.querySelector(selector))?.[1];
+  }
+
+  #tell() {
+    const isWaiting = this.#dueAt === Infinity;
+    const isSlow = isWaiting && Date.now() - this.#askedAt > SLOW_ANSWER_MS;
+    const isHeldBack = this.#link.zoom || (!isWaiting && Date.now() >= this.#dueAt);
+    const reason = (isHeldBack && this.#reasonToPause()) || (isSlow && "gpuwhy is slow to answer") || this.#failure;
+    const follows = !chosenRange().until && this.#whole !== undefined;
+    const since = clockTime(this.#updatedAt, this.#now);
+    this.notice.say(follows && reason ? `The charts have been paused since ${since}, because ${reason}.` : "");
+  }
+
+  /** False if another question has taken its place. @param {boolean} isAskedFor by the reader, and not by the clock */
+  async #loadWhole(isAskedFor) {
+    const { query, seconds = 3600 } = chosenRange();
+    this.#askingForWhole.abort();
+    const { signal } = (this.#askingForWhole = new AbortController());
+    [this.#dueAt, this.#askedAt] = [Infinity, Date.now()];
+    const answer = await askForRun(query, signal);
+    if (signal.aborted) return false;
     this.#status.textContent = "";
     // The server has other work, so an answer that took long is seldom asked for again.
-    const pause = Math.max(1000, 5 * (RANGES[range.get("since") ?? ""] ?? 3600), 20 * (Date.now() - began));
-    if (answer instanceof Error) {
-      this.#dueAt = Date.now() + Math.min(pause, 5000);
-      if (isNewRange || !this.view) this.#replace(() => void this.#body.append(element("p", "card", answer.message)));
-      return;
-    }
-    if (follows) this.#dueAt = Date.now() + pause;
-    if (isNewRange || !this.#isBeingStudied()) this.#show(answer);
+    const pause = Math.max(1000, 5 * seconds, 20 * (Date.now() - this.#askedAt));
+    const hasFailed = answer instanceof Error;
+    const keepsOldCharts = hasFailed && !isAskedFor && this.view !== undefined;
+    this.#failure = keepsOldCharts ? `the update failed: ${answer.message.replace(/\.$/, "")}` : "";
+    this.#dueAt = Date.now() + (hasFailed ? Math.min(pause, 5000) : pause);
+    if (!isAskedFor && this.#reasonToPause()) this.#dueAt = 0;
+    else if (!keepsOldCharts) [this.#whole, this.#updatedAt] = [answer, this.#now];
+    if (isAskedFor) this.#draw();
+    else this.#drawIfFree();
+    this.#tell();
+    return true;
   }
 
-  /** @param {Report} report */
-  #show({ runs: [run] }) {
-    const chosen = this.view?.chosenGpus ?? [];
-    this.#replace((signal) => addRun(this.#body, run, signal));
-    for (const gpu of chosen) if (gpu < (run.history?.lanes.length ?? 0)) this.view?.toggle(gpu);
+  #forgetDetail() {
+    clearTimeout(this.#settling);
+    this.#askingForDetail.abort();
+    this.#detail = undefined;
   }
 
-  /**
-   * Its height is held meanwhile, or the page would scroll.
-   * @param {(signal: AbortSignal) => View | undefined} fill
-   */
-  #replace(fill) {
-    this.#body.style.minHeight = `${this.#body.offsetHeight}px`;
+  async #loadDetail() {
+    const { zoom } = this.#link;
+    if (!zoom) return;
+    const { signal } = (this.#askingForDetail = new AbortController());
+    this.#status.textContent = "Loading the zoomed time…";
+    signal.addEventListener("abort", () => (this.#status.textContent = ""));
+    const answer = await askForRun(`since=${zoom.from.toFixed(3)}&until=${zoom.to.toFixed(3)}`, signal);
+    if (signal.aborted) return;
+    this.#status.textContent = "";
+    const [fine, coarse] = [answer, this.#whole].map((run) => historyOf(run)?.cell_seconds ?? Infinity);
+    // An old link's zoom may have left the range, which moves with the present.
+    this.#detail = fine < coarse || !covers(this.#whole, zoom) ? answer : undefined;
+    this.#drawIfFree();
+  }
+
+  /** @param {TimeRange | undefined} zoom */
+  #zoomTo(zoom) {
+    this.#link.zoom = zoom;
+    this.#askingForDetail.abort();
+    if (!zoom || !covers(this.#detail, zoom)) this.#detail = undefined;
+    this.#whenSettled(() => this.#loadDetail());
+    this.#drawIfFree();
+    this.#tell();
+  }
+
+  /** @param {() => void} [then] */
+  #whenSettled(then) {
+    clearTimeout(this.#settling);
+    this.#settling = setTimeout(() => {
+      this.#settling = 0;
+      writeLink(this.#link);
+      then?.();
+    }, SETTLE_MS);
+  }
+
+  /** A redraw would end a drag, and lose a click or a selection. `refresh` tries again. */
+  #drawIfFree() {
+    const isChanged = this.#drawn !== (this.#detail ?? this.#whole);
+    if (isChanged && !this.#body.matches(":active") && !this.#hasSelection()) this.#draw();
+  }
+
+  #draw() {
+    const run = (this.#drawn = this.#detail ?? this.#whole);
+    this.#title.textContent = this.#detail ? "The zoomed time" : chosenRange().title;
     this.#shown.abort();
     this.#shown = new AbortController();
-    this.#body.replaceChildren();
-    this.view = fill(this.#shown.signal);
-    requestAnimationFrame(() => (this.#body.style.minHeight = ""));
+    this.view = undefined;
+    redraw(this.#body, () => {
+      if (run instanceof Error) this.#body.append(element("p", "card", run.message));
+      else if (run) this.view = addRun(this.#body, run, this.#shown.signal);
+      if (this.view) this.#follow(this.view, historyOf(run)?.lanes ?? []);
+    });
+  }
+
+  /** @param {View} view @param {Lane[]} lanes */
+  #follow(view, lanes) {
+    const { start } = view.clock;
+    const whole = historyOf(this.#whole);
+    if (this.#detail && whole) {
+      const offset = whole.start - start;
+      view.outer = { from: Math.min(0, offset), to: Math.max(view.seconds, offset + whole.seconds) };
+    }
+    view.onLeave = (wanted) => this.#zoomTo(wanted && { from: start + wanted.from, to: start + wanted.to });
+    showLink(view, lanes, this.#link);
+    let [from, to] = [view.from, view.to];
+    view.listeners.push(() => {
+      const { zoom, gpus } = linkOf(view, lanes);
+      this.#link.gpus = gpus;
+      const hasMoved = from !== view.from || to !== view.to;
+      [from, to] = [view.from, view.to];
+      if (hasMoved) this.#zoomTo(zoom);
+      else if (!this.#settling) this.#whenSettled();
+    });
   }
 }

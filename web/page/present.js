@@ -1,125 +1,81 @@
-/** @import { LiveAlert, LiveFinding, LiveGpu, Present, Unit } from "../types.js" */
-import { element, swatch } from "./dom.js";
-import { duration, quantity, STATE_MEANINGS } from "./format.js";
+/** @import { Present, Trouble } from "../types.js" */
+import { element } from "./dom.js";
+import { gpuTile } from "./gpu_tile.js";
+import { keyed } from "./patch.js";
 import { serverTile } from "./server_tile.js";
-import { whereLines } from "./where.js";
+import { gpuLabel, isProblem, troubleLine, troublesOf } from "./troubles.js";
 
-// The present moment, on the page of `serve`.
+// The present moment, on the page of `serve`: the problems, then the tiles, then what can wait.
 
-const MOST_PROCESSES_SHOWN = 4;
+const GPU_LABELS = {
+  Utilization: "The share of the time in which a kernel ran. One small kernel is enough for 100%.",
+  "SM activity": "The share of the streaming multiprocessors (SMs, the GPU's compute units) that had work.",
+  "Tensor cores": "The share of the time in which the tensor cores, which multiply matrices, were working.",
+  "Memory used": "The GPU memory that is allocated, including what a framework keeps in its cache.",
+  Power: "What the GPU draws, and its power limit.",
+};
 
-/** @param {LiveGpu} gpu */
-const labelOf = ({ index, instance }) => `GPU ${index ?? "?"}${instance === undefined ? "" : `.${instance}`}`;
+const SERVER_LABELS = {
+  "KV cache used": "How full the server's key-value (KV) cache is. When it is full, new requests must wait.",
+  "Bandwidth (MBU)": "Model bandwidth utilization: the share of the peak memory bandwidth that generation uses.",
+};
 
-/** @param {LiveGpu} gpu @param {string} title @param {string} metric @param {Unit} unit @param {string} [limit] */
-function gauge({ metrics, missing }, title, metric, unit, limit) {
-  const value = metrics[metric];
-  if (value === undefined && !missing[metric]) return [];
-  const whole = unit === "ratio" ? 1 : metrics[limit ?? ""];
-  const filled = element("span");
-  if (value !== undefined && whole) filled.style.width = `${Math.min(value / whole, 1) * 100}%`;
-  const outOf = whole && unit !== "ratio" ? ` of ${quantity(whole, unit)}` : "";
-  // "68.4 of 79.6 GiB": a unit that both have is said once.
-  const words = value === undefined ? "" : (quantity(value, unit) + outOf).replace(/( \S+)( of \S+\1)$/, "$2");
-  return [
-    element("span", "faint", title),
-    value !== undefined && whole ? element("div", "bar thin", filled) : element("span"),
-    value === undefined ? element("span", "faint", missing[metric]) : element("span", "", words),
-  ];
-}
-
-/** @param {LiveGpu} gpu */
-function processLines({ processes }) {
-  const lines = processes.slice(0, MOST_PROCESSES_SHOWN).map(({ pid, user, command, owner, memory_used_bytes }) => {
-    const memory = memory_used_bytes !== undefined && quantity(memory_used_bytes, "bytes");
-    const line = element("p", "process", [pid, memory, user, owner?.label, command].filter(Boolean).join(" · "));
-    line.title = line.textContent;
-    return line;
-  });
-  const more = processes.length - lines.length;
-  return [...lines, more > 0 && element("p", "process", `and ${more} more`)];
-}
-
-/** @param {LiveGpu} gpu */
-function gpuTile(gpu) {
-  const isWell = gpu.health === "ok";
-  const state = element(
-    "b",
-    isWell || gpu.health === "asleep" ? "" : "failing",
-    swatch(`var(--${gpu.state})`),
-    isWell ? gpu.state : gpu.health,
-  );
-  if (isWell) state.title = STATE_MEANINGS[gpu.state];
-  const ifRead = (/** @type {string} */ title, /** @type {string} */ metric) =>
-    metric in gpu.metrics ? gauge(gpu, title, metric, "ratio") : [];
-  const gauges = [
-    ...gauge(gpu, "Utilization", "utilization_ratio", "ratio"),
-    ...ifRead("SMs active", "sm_active_ratio"),
-    ...ifRead("Tensor", "tensor_active_ratio"),
-    ...gauge(gpu, "Memory", "memory_used_bytes", "bytes", "memory_total_bytes"),
-    ...gauge(gpu, "Power", "power_watts", "watts", "power_limit_watts"),
-    ...gauge(gpu, "Temperature", "temperature_celsius", "celsius"),
-  ];
-  return element(
-    "article",
-    "card tile",
-    element("div", "tile-top", element("h3", "", labelOf(gpu)), state),
-    element("p", "meaning", gpu.name ?? ""),
-    element("div", "gauges", ...gauges),
-    ...processLines(gpu),
-  );
-}
-
-/** @param {string} tone @param {string} lead @param {string} summary @param {LiveFinding} [finding] */
-function troubleLine(tone, lead, summary, finding) {
-  const tip = finding?.advice[0] && element("small", "", `Try: ${finding.advice[0]}`);
-  return element("p", `card trouble ${tone}`, element("b", "", lead), summary, whereLines(finding?.where), tip);
+/** @param {string} key @param {string} summary @param {...(HTMLElement | false)} children */
+function folded(key, summary, ...children) {
+  return keyed(key, element("details", "folded", element("summary", "", summary), ...children));
 }
 
 /**
- * A problem speaks through its findings.
- * @param {Present} present
+ * Problems speak for themselves, and "No problem found" would contradict an alert.
+ * @param {Present} present @param {Trouble[]} problems
  */
-function verdictLines({ verdict, summary, unchecked = [] }) {
-  if (!verdict || !summary || verdict === "problem") return [];
-  const ids = verdict === "idle" ? [] : unchecked.map(({ id }) => id);
-  const tone = verdict === "healthy" ? "good" : "strong";
-  const more = ids.length > 0 ? `Not checked: ${ids.join(", ")}.` : undefined;
-  return [element("p", `card now ${tone}`, summary, more && element("small", "", more))];
+function verdictLines({ verdict, summary }, problems) {
+  if (!summary || (problems.length > 0 && verdict !== "inconclusive")) return [];
+  return [keyed("verdict", element("p", `card now ${verdict === "healthy" ? "good" : "strong"}`, summary))];
 }
 
-/** @param {Present} present */
+/** @param {Present} present @param {Trouble[]} notes */
+function foldedNotes({ verdict, unchecked = [], time }, notes) {
+  const skipped = verdict === "idle" ? [] : unchecked.map(({ id }) => id);
+  const names = [...new Set(notes.map(({ name }) => name))].join(", ");
+  const count = `${notes.length} ${notes.length === 1 ? "note" : "notes"}`;
+  const why = `These checks need readings that gpuwhy does not have, or more time: ${skipped.join(", ")}.`;
+  return [
+    notes.length > 0 && folded("notes", `${count}: ${names}`, ...notes.map((note) => troubleLine(note, time))),
+    skipped.length > 0 && folded("unchecked", "What was not checked", element("p", "", why)),
+  ].filter((part) => part !== false);
+}
+
+/** @param {boolean} hasServers */
+function legend(hasServers) {
+  const labels = Object.entries({ ...GPU_LABELS, ...(hasServers && SERVER_LABELS) });
+  const entries = labels.flatMap(([label, meaning]) => [element("dt", "", label), element("dd", "", meaning)]);
+  return folded("legend", "What the labels mean", element("dl", "", ...entries));
+}
+
+/** For `patch`. @param {Present} present */
 export function presentParts(present) {
-  const { gpus: boards, servers = [], findings, alerts, time } = present;
+  const { gpus: boards, servers = [], time } = present;
   const gpus = boards.flatMap((gpu) => [gpu, ...(gpu.instances ?? [])]);
-  /** @type {(alert: LiveAlert, finding: LiveFinding) => boolean} */
-  const tells = (alert, finding) =>
-    alert.name === finding.id &&
-    alert.facts.server_id === finding.facts.server_id &&
-    finding.gpus.every((id) => alert.gpus.includes(id));
-  const serverOf = (/** @type {LiveAlert | LiveFinding} */ { facts }) =>
-    servers.find(({ id }) => id === facts.server_id)?.label;
-  const labelsOf = (/** @type {string[]} */ ids) => gpus.filter((gpu) => ids.includes(gpu.id)).map(labelOf);
-  const alertLines = alerts.map((alert) => {
-    const lead = [
-      `Alert: ${alert.name}`,
-      alert.gpus_label,
-      serverOf(alert),
-      `for ${duration(Math.max(1, time - alert.start))}`,
-    ];
-    const finding = findings.find((each) => tells(alert, each));
-    const { summary } = finding ?? alert;
-    return troubleLine(`alert ${alert.severity}`, lead.filter(Boolean).join(" · "), summary, finding);
-  });
-  const untold = findings.filter((finding) => !alerts.some((alert) => tells(alert, finding)));
-  const findingLines = untold.map((finding) => {
-    const { id, severity, suspected, gpus: ids, summary } = finding;
-    const lead = [suspected ? `${id}, suspected` : id, labelsOf(ids).join(", "), serverOf(finding)]
-      .filter(Boolean)
-      .join(" · ");
-    return troubleLine(severity === "info" ? "strong" : severity, lead, summary, finding);
-  });
-  const lines = [...alertLines, ...verdictLines(present), ...findingLines];
-  const tiles = [...servers.map((server) => serverTile(server, labelsOf(server.gpus))), ...gpus.map(gpuTile)];
-  return [element("div", "troubles", ...lines), element("div", "tiles", ...tiles)];
+  const troubles = troublesOf(present, gpus);
+  const problems = troubles.filter(isProblem);
+  const notes = troubles.filter((trouble) => !isProblem(trouble));
+  const labelsOf = (/** @type {string[]} */ ids) => gpus.filter((gpu) => ids.includes(gpu.id)).map(gpuLabel);
+  const tiles = [
+    ...servers.map((server) => serverTile(server, labelsOf(server.gpus), troubles)),
+    ...gpus.map((gpu) => gpuTile(gpu, troubles)),
+  ];
+  const lines = [...problems.map((problem) => troubleLine(problem, time)), ...verdictLines(present, problems)];
+  const spans = [
+    gpus.length > 0 && "A GPU's tile shows its mean load over the last 3 s.",
+    servers.length > 0 && "A server's tile shows its speed over the last 30 s.",
+    "Findings cover a longer time, so their figures can differ.",
+  ];
+  const help = [legend(servers.length > 0), keyed("spans", element("p", "hint", spans.filter(Boolean).join(" ")))];
+  return [
+    element("div", "troubles", ...lines),
+    element("div", "tiles", ...tiles),
+    ...foldedNotes(present, notes),
+    ...(tiles.length > 0 ? help : []),
+  ];
 }

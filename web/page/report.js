@@ -2,6 +2,7 @@
 /** @import { View } from "./view.js" */
 import { addComparison, SIDES } from "./comparison.js";
 import { button, element } from "./dom.js";
+import { addressParameters, keepInAddress, replaceAddress } from "./link.js";
 import { addRun } from "./run.js";
 import { themeButton } from "./theme.js";
 
@@ -39,11 +40,17 @@ export function showReport(root, report) {
       comparison && chosen < 0
         ? addComparison(body, comparison, runs, tab.signal)
         : addRun(body, runs[chosen], tab.signal);
+    if (view) keepInAddress(view, runs[chosen]?.history?.lanes ?? [], tab.signal);
   };
+  const choose = (/** @type {number} */ chosen) => {
+    replaceAddress(new URLSearchParams(chosen < 0 ? {} : { run: SIDES[chosen] }));
+    open(chosen);
+  };
+  const openAddress = () => open(comparison ? SIDES.indexOf(addressParameters().get("run") ?? "") : 0);
   if (comparison) {
     tabs.append(
-      button("Comparison", () => open(-1)),
-      ...SIDES.map((side, i) => button(`${side} in full`, () => open(i))),
+      button("Comparison", () => choose(-1)),
+      ...SIDES.map((side, i) => button(`${side} in full`, () => choose(i))),
     );
   }
 
@@ -56,5 +63,6 @@ export function showReport(root, report) {
     body,
     element("footer", "", `Written by gpuwhy ${report.version}. This page loads nothing from the network.`),
   );
-  open(comparison ? -1 : 0);
+  addEventListener("hashchange", openAddress);
+  openAddress();
 }

@@ -1,6 +1,8 @@
-/** @import { LiveServer, Unit } from "../types.js" */
+/** @import { LiveServer, Trouble, Unit } from "../types.js" */
 import { element } from "./dom.js";
 import { money, quantity } from "./format.js";
+import { keyed } from "./patch.js";
+import { worstOf } from "./troubles.js";
 
 // A model server's present, on the page of `serve`.
 
@@ -19,26 +21,33 @@ function figure(title, value, unit, limit) {
   return line(title, quantity(value, unit), unit === "ratio" ? value : undefined);
 }
 
-/** @param {LiveServer} server @param {string[]} gpus their labels */
-export function serverTile(server, gpus) {
+/** @param {LiveServer} server @param {string[]} gpus their labels @param {Trouble[]} troubles */
+export function serverTile(server, gpus, troubles) {
   const { generated_tokens_per_second: tokens, cost_per_million_tokens: cost } = server;
   const figures = [
-    ...figure("Running", server.running_requests, "count", server.request_limit),
-    ...figure("Waiting", server.waiting_requests, "count"),
-    ...figure("KV cache", server.kv_cache_ratio, "ratio"),
-    ...figure("First token", server.first_token_seconds, "seconds"),
-    ...figure("Between tokens", server.token_gap_seconds, "seconds"),
-    ...figure(tokens === undefined ? "Requests" : "Tokens", tokens ?? server.requests_per_second, "per_second"),
+    ...figure("Requests running", server.running_requests, "count", server.request_limit),
+    ...figure("Requests waiting", server.waiting_requests, "count"),
+    ...figure("KV cache used", server.kv_cache_ratio, "ratio"),
+    ...figure("Time to first token", server.first_token_seconds, "seconds"),
+    ...figure("Time between tokens", server.token_gap_seconds, "seconds"),
+    ...figure(
+      tokens === undefined ? "Requests finished" : "Tokens generated",
+      tokens ?? server.requests_per_second,
+      "per_second",
+    ),
     ...figure("Model on the CPU", server.offloaded_ratio || undefined, "ratio"),
-    ...figure("MBU", server.mbu_ratio, "ratio"),
-    ...(cost === undefined ? [] : line("Million tokens", money(cost, server.currency ?? ""))),
+    ...figure("Bandwidth (MBU)", server.mbu_ratio, "ratio"),
+    ...(cost === undefined ? [] : line("Cost per 1M tokens", money(cost, server.currency ?? ""))),
   ];
-  const trouble = server.is_down && element("b", "failing", "not answering");
-  return element(
+  const worst = server.is_down
+    ? { flag: element("b", "flag", "✖ Not answering"), tone: "critical", isProblem: true }
+    : worstOf(troubles, server.id);
+  const tile = element(
     "article",
-    "card tile server",
-    element("div", "tile-top", element("h3", "", server.label), trouble),
+    `card tile server ${worst?.tone ?? ""} ${worst?.isProblem ? "troubled" : ""}`,
+    element("div", "tile-top", element("h3", "", server.label), worst?.flag),
     element("p", "meaning", [gpus.join(", "), server.settings.model].filter(Boolean).join(" · ")),
     element("div", "gauges", ...figures),
   );
+  return keyed(server.id, tile);
 }

@@ -1,9 +1,19 @@
+/** @import { TimeRange } from "../types.js" */
 /** @import { Clock } from "./format.js" */
 
 const FEWEST_CELLS_SHOWN = 8;
 const PIXELS_FOR_A_BUCKET = 2;
+/** Seconds. A link keeps times to the millisecond. */
+const ROUNDING = 0.002;
 
 let viewsMade = 0;
+
+/** Moved and cut to fit `bounds`. @param {TimeRange} wanted @param {TimeRange} bounds @param {number} narrowest */
+function fitted({ from, to }, bounds, narrowest) {
+  const span = Math.min(bounds.to - bounds.from, Math.max(narrowest, to - from));
+  const start = Math.max(bounds.from, Math.min(bounds.to - span, (from + to - span) / 2));
+  return { from: start, to: start + span };
+}
 
 /** What a group of charts shows: a stretch of time, and some of the GPUs. */
 export class View {
@@ -14,6 +24,13 @@ export class View {
     this.cellSeconds = cellSeconds;
     this.from = 0;
     this.to = seconds;
+    /** How far one may zoom out. It is more than the charts hold while `serve` shows a zoomed time in finer detail. */
+    this.outer = { from: 0, to: seconds };
+    /**
+     * Called in place of showing time that the charts do not hold; with nothing for all of `outer`.
+     * @type {(wanted?: TimeRange) => void}
+     */
+    this.onLeave = () => {};
     /** None means all. @type {Set<number>} */
     this.chosenGpus = new Set();
     /** @type {(() => void)[]} */
@@ -25,16 +42,30 @@ export class View {
     return this.to - this.from;
   }
 
+  get isZoomed() {
+    return this.span < this.outer.to - this.outer.from - ROUNDING;
+  }
+
   get narrowest() {
     return Math.min(this.seconds, FEWEST_CELLS_SHOWN * this.cellSeconds);
   }
 
   /** @param {number} from @param {number} to */
   show(from, to) {
-    const span = Math.min(this.seconds, Math.max(this.narrowest, to - from));
-    this.from = Math.max(0, Math.min(this.seconds - span, (from + to - span) / 2));
-    this.to = this.from + span;
+    const wanted = fitted({ from, to }, this.outer, this.narrowest);
+    const isAll = wanted.to - wanted.from >= this.outer.to - this.outer.from - ROUNDING;
+    if (wanted.from < -ROUNDING || wanted.to > this.seconds + ROUNDING) this.onLeave(isAll ? undefined : wanted);
+    else this.showWithin(wanted.from, wanted.to);
+  }
+
+  /** It stays inside the time that the charts hold. @param {number} from @param {number} to */
+  showWithin(from, to) {
+    Object.assign(this, fitted({ from, to }, { from: 0, to: this.seconds }, this.narrowest));
     this.changed();
+  }
+
+  showAll() {
+    this.show(this.outer.from, this.outer.to);
   }
 
   /** @param {number} factor over 1 to see more */

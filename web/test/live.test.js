@@ -1,53 +1,22 @@
 // The page of the real `serve`, in Chromium.
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { test } from "node:test";
-import { GPUWHY, launch } from "./browser.js";
-
-const folder = mkdtempSync(join(tmpdir(), "gpuwhy-live-"));
-process.on("exit", () => rmSync(folder, { recursive: true }));
-
-function file(name, text) {
-  writeFileSync(join(folder, name), text);
-  return join(folder, name);
-}
-
-async function serve(words) {
-  const env = { PATH: process.env.PATH, XDG_CONFIG_HOME: folder, XDG_STATE_HOME: folder };
-  const server = spawn(GPUWHY, ["serve", "--listen", "127.0.0.1:0", ...words], { env });
-  let log = "";
-  for await (const text of server.stderr.iterator({ destroyOnReturn: false })) {
-    const url = /serving on (\S+)\n/.exec((log += text))?.[1];
-    if (url) return { server, url };
-  }
-  throw new Error(log);
-}
-
-const shown = (page, text) => page.getByText(text).first().waitFor();
-const rangeOf = (page) => page.locator(".zoom-bar .range").textContent();
+import { launch } from "./browser.js";
+import { file, hurry, rangeOf, serve, shown, withPage } from "./served.js";
 
 test("the page of serve", async (suite) => {
   const browser = await launch();
-  /** Every check also demands no exception, and no request to anywhere else. */
   const check = (name, words, look, options) =>
-    suite.test(name, async () => {
+    suite.test(name, async (one) => {
       const { server, url } = await serve(words);
-      const page = await browser.newPage({ viewport: { width: 1200, height: 900 }, ...options });
-      const trouble = [];
-      page.on("pageerror", (error) => trouble.push(error.stack));
-      page.on("request", (request) => request.url().startsWith(url) || trouble.push(request.url()));
-      try {
+      one.after(() => server.kill());
+      const open = async (page) => {
+        await hurry(page);
         await page.goto(url);
         await look(page, server);
-      } finally {
-        await page.close();
-        server.kill();
-      }
-      assert.deepEqual(trouble, []);
+      };
+      await withPage(browser, url, open, options);
     });
 
   await check("shows the state, the finding, the process and charts", ["demo:input-starved"], async (page) => {
@@ -74,8 +43,7 @@ test("the page of serve", async (suite) => {
         .locator(".flame-rows")
         .getByRole("button", { name: /^decode/ })
         .click();
-      await shown(page, "Paused while zoomed in.");
-      await page.unrouteAll({ behavior: "ignoreErrors" });
+      await shown(page, "because the flame graph is zoomed in");
     },
   );
 
@@ -86,9 +54,9 @@ test("the page of serve", async (suite) => {
     await page.locator(".zoom-bar .range", { hasNotText: first }).waitFor();
     await page.getByRole("button", { name: "Zoom in" }).click();
     const zoomed = await rangeOf(page);
-    await shown(page, "Paused while zoomed in.");
+    await shown(page, "because they are zoomed in");
     assert.equal(await rangeOf(page), zoomed);
-    assert.match(page.url(), /#since=2m$/);
+    assert.match(page.url(), /#since=2m/);
   });
 
   await check("has a tile and charts for each server", ["demo:two-servers", "--price", "3"], async (page) => {
@@ -99,12 +67,13 @@ test("the page of serve", async (suite) => {
       await route.fulfill({ json });
     });
     const tile = page.locator(".tile.server", { hasText: "127.0.0.1:8000" });
-    await tile.filter({ hasText: /KV cache99%.*Between tokens20 ms.*MBU24%Million tokens\$0\.1\d/ }).waitFor();
+    await tile
+      .filter({ hasText: /KV cache used99%.*between tokens20 ms.*MBU\)24%Cost per 1M tokens\$0\.1\d/ })
+      .waitFor();
     await tile.getByText(name).waitFor();
     assert.equal(await page.locator("img").count(), 0);
     await page.locator(".trouble", { hasText: "server-saturated · GPU 0 · vLLM on 127.0.0.1:8000" }).waitFor();
     await page.getByRole("heading", { name: "Requests waiting" }).waitFor();
-    await page.unrouteAll({ behavior: "ignoreErrors" });
   });
 
   await check("says when a range has no readings", ["demo:input-starved"], async (page) => {
@@ -114,17 +83,17 @@ test("the page of serve", async (suite) => {
     await shown(page, "There are no such readings.");
   });
 
-  await check("drops its readings when the server goes", ["demo:input-starved"], async (page, server) => {
+  await check("marks its readings as old when the server goes", ["demo:input-starved"], async (page, server) => {
     await page.locator(".tile").waitFor();
     server.kill();
     await once(server, "exit");
     await shown(page, "gpuwhy does not answer.");
-    assert.equal(await page.locator(".tile").count(), 0);
+    await page.getByRole("heading", { name: /^Old readings, from / }).waitFor();
   });
 
   await check("asks for the token", ["demo:input-starved", "--token-file", file("token", "sesame\n")], async (page) => {
     for (const [told, typed] of [
-      ["asks for its token", "wrong"],
+      ["needs the token", "wrong"],
       ["That token was refused.", "sesame"],
     ]) {
       await shown(page, told);
