@@ -194,10 +194,11 @@ export class Past {
   #draw() {
     const run = (this.#drawn = this.#detail ?? this.#whole);
     this.#title.textContent = this.#detail ? "The zoomed time" : chosenRange().title;
-    this.#shown.abort();
-    this.#shown = new AbortController();
-    this.view = undefined;
     redraw(this.#body, () => {
+      // Not before, since `redraw` measures the old charts.
+      this.#shown.abort();
+      this.#shown = new AbortController();
+      this.view = undefined;
       if (run instanceof Error) this.#body.append(element("p", "card", run.message));
       else if (run) this.view = addRun(this.#body, run, this.#shown.signal);
       if (this.view) this.#follow(this.view, historyOf(run)?.lanes ?? []);

@@ -79,9 +79,10 @@ test("refreshing the page of serve", async (suite) => {
       const chip = page.getByRole("button", { name: "GPU 2" });
       await chip.press("Enter");
       await page.locator(".chips").evaluate((chips) => chips.scrollTo(20, 0));
-      await page.locator(".timeline").evaluate((figure) => figure.scrollIntoView());
+      const chart = page.locator(".chart").nth(2);
+      await chart.evaluate((figure) => figure.scrollIntoView());
       const place = async () => [
-        Math.round((await page.locator(".timeline").boundingBox()).y),
+        Math.round((await chart.boundingBox()).y),
         await page.locator(".chips").evaluate((chips) => chips.scrollLeft),
       ];
       const before = await place();
