@@ -38,8 +38,8 @@ export function redraw(root, fill) {
   }));
   const isScrolledInto = root.getBoundingClientRect().top < 0;
   const scrolled = scrollY;
-  // A page that is shorter for a moment would scroll.
-  root.style.minHeight = `${root.offsetHeight}px`;
+  // The browser would scroll if the page were shorter for a moment, or if it followed a chart that has no height yet.
+  Object.assign(root.style, { minHeight: `${root.offsetHeight}px`, overflowAnchor: "none" });
   root.replaceChildren();
   fill();
 
@@ -63,5 +63,6 @@ export function redraw(root, fill) {
     const nearest = kept.filter(({ top }) => !isNaN(top)).sort((a, b) => Math.abs(a.top) - Math.abs(b.top));
     const anchor = nearest.find(({ isInUse, top }) => isInUse && Math.abs(top) < innerHeight) ?? nearest[0];
     if (isScrolledInto && isStill && anchor) scrollBy(0, anchor.place.getBoundingClientRect().top - anchor.top);
+    root.style.overflowAnchor = "";
   });
 }

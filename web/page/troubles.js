@@ -71,7 +71,8 @@ export function troublesOf({ alerts, findings, servers = [] }, gpus) {
       place,
       gpus: ids,
       server: facts.server_id,
-      summary: finding?.summary ?? summary,
+      // An alert keeps the figures that it fired with, which the tiles may no longer show.
+      summary: finding?.summary ?? `When the alert fired: ${summary}`,
       jobs: jobs ?? running,
     };
   };

@@ -79,6 +79,7 @@ test("the present on the page of serve", async (suite) => {
   const healthy = { findings: { verdict: "healthy", summary: "No problem found.", findings: [] } };
   await check("it does not say that all is well beside an alert, and it explains its labels", healthy, async (page) => {
     assert.equal(await page.getByText("No problem found.").count(), 0);
+    assert.match(await page.locator(".trouble.alert").textContent(), /When the alert fired: /);
     await page.getByText("What the labels mean").click();
     await page.getByText("streaming multiprocessors").waitFor();
   });
