@@ -114,7 +114,9 @@ export class Past {
   #tell() {
     const isWaiting = this.#dueAt === Infinity;
     const isSlow = isWaiting && Date.now() - this.#askedAt > SLOW_ANSWER_MS;
-    const isHeldBack = this.#link.zoom || (!isWaiting && Date.now() >= this.#dueAt);
+    // A passing cursor is worth a notice only once it holds an update back.
+    const isZoomed = this.#link.zoom || this.#body.querySelector(".flame.zoomed");
+    const isHeldBack = isZoomed || (!isWaiting && Date.now() >= this.#dueAt);
     const reason = (isHeldBack && this.#reasonToPause()) || (isSlow && "gpuwhy is slow to answer") || this.#failure;
     const follows = !chosenRange().until && this.#whole !== undefined;
     const since = clockTime(this.#updatedAt, this.#now);

@@ -39,6 +39,7 @@ test("the page of serve", async (suite) => {
       });
       await page.locator(".trouble .spot", { hasText: "70%dataset.py:31decode<b>x</b>" }).waitFor();
       await page.getByRole("button", { name: "2m" }).click();
+      await shown(page, "The last 2 min");
       await page
         .locator(".flame-rows")
         .getByRole("button", { name: /^decode/ })
@@ -49,6 +50,7 @@ test("the page of serve", async (suite) => {
 
   await check("follows the present, but not while zoomed in", ["demo:hang", "--speed", "20"], async (page) => {
     await page.getByRole("button", { name: "2m" }).click();
+    await shown(page, "The last 2 min");
     await page.locator(".trouble.alert", { hasText: "hang" }).waitFor();
     const first = await rangeOf(page);
     await page.locator(".zoom-bar .range", { hasNotText: first }).waitFor();

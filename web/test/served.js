@@ -45,8 +45,8 @@ export async function withPage(browser, url, look, options) {
   page.on("request", (request) => request.url().startsWith(url) || trouble.push(request.url()));
   try {
     await look(page);
-    await page.unrouteAll({ behavior: "ignoreErrors" });
   } finally {
+    await page.unrouteAll({ behavior: "ignoreErrors" });
     await page.close();
   }
   assert.deepEqual(trouble, []);
