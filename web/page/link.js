@@ -15,7 +15,7 @@ export function replaceAddress(parameters) {
   try {
     history.replaceState(null, "", address);
   } catch {
-    // A sandboxed frame, as in a notebook, has no address of its own.
+    // A browser may refuse it in a sandboxed frame, as in a notebook.
   }
 }
 

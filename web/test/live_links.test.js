@@ -33,12 +33,20 @@ test("links", async (suite) => {
 
   await suite.test("a report works in a sandboxed frame, which has no address", () =>
     withPage(browser, url, async (page) => {
-      await page.clock.install();
       await page.setContent('<iframe sandbox="allow-scripts" width="1000" height="800"></iframe>');
       await page.locator("iframe").evaluate((frame, html) => (frame.srcdoc = html), readFileSync(saved, "utf8"));
       const frame = page.frameLocator("iframe");
-      for (const name of ["Zoom in", "GPU 2"]) await press(frame, name);
-      await page.clock.runFor(1000);
+      await press(frame, "Zoom in");
+      // Chromium lets such a frame change the part after "#", which not every browser does.
+      await frame.locator("main").evaluate(() => {
+        history.replaceState = () => {
+          window.wasRefused = true;
+          throw new DOMException("The frame is sandboxed.", "SecurityError");
+        };
+      });
+      await press(frame, "GPU 2");
+      await page.frames()[1].waitForFunction(() => window.wasRefused);
+      await press(frame, "All");
       assert.deepEqual(await chosenGpus(frame), ["GPU 2"]);
     }),
   );
