@@ -47,7 +47,7 @@ diagnose::Diagnosis conclude(diagnose::Engine& engine, const Source& source) {
   diagnose::Diagnosis diagnosis = engine.finish();
   std::vector<std::string> notes = source.notes();
   if (source.info().simulated)
-    notes.emplace(notes.begin(), "These readings are simulated. The verdict on them is the real engine's.");
+    notes.emplace(notes.begin(), "These readings are simulated. gpuwhy diagnoses them in the same way as real ones.");
   if (os::stop_requested() && below(source.fraction_read(), 1))
     notes.push_back(sprint("Stopped after {} of the file.", percent(*source.fraction_read())));
   diagnosis.notes.insert(diagnosis.notes.begin(), notes.begin(), notes.end());

@@ -84,7 +84,7 @@ void end_claims(const Serves& serves, bool in_vain) {
     } else if (const auto asked = serve->ask_to_resume(in_vain); !asked) {
       news.push_back(asked.error().message);
     } else {
-      news.push_back(label_of(*serve) + " takes the driver up again.");
+      news.push_back(label_of(*serve) + " uses the driver again.");
     }
   }
   for (const std::string& line : news) os::tell(line);

@@ -23,7 +23,7 @@ std::vector<double> history_of(Metric metric, const std::vector<store::RunSummar
 
 void compare_and_remember(const store::RunSummary& summary, const std::string& name, Sample& sample) {
   if (os::state_folder().empty()) {
-    sample.note("This run was not remembered: neither XDG_STATE_HOME nor HOME is set.");
+    sample.note("This run was not saved as a baseline: neither XDG_STATE_HOME nor HOME is set.");
     return;
   }
   const store::Baselines baselines(os::state_folder() + "/baselines", name);
@@ -33,13 +33,13 @@ void compare_and_remember(const store::RunSummary& summary, const std::string& n
   }
   const size_t count = history_of(Metric::JobWallSeconds, earlier, summary.hardware).size();
   if (const auto added = baselines.append(summary); !added) {
-    sample.note("This run was not remembered: " + as_sentence(added.error().message));
+    sample.note("This run was not saved as a baseline: " + as_sentence(added.error().message));
   } else if (count < diagnose::threshold::kFewestBaselineRuns) {
     sample.note(
-        sprint("Remembered as run {} of '{}' on this hardware. From run {} on, each is held against those before it.",
+        sprint("Saved as run {} of '{}' on this hardware. From run {} on, each run is compared with the earlier ones.",
                count + 1, name, diagnose::threshold::kFewestBaselineRuns + 1));
   } else {
-    sample.note(sprint("Held against the last {} runs of '{}' on this hardware, and remembered.", count, name));
+    sample.note(sprint("Compared with the last {} runs of '{}' on this hardware, and saved.", count, name));
   }
 }
 
@@ -51,8 +51,9 @@ Sample job_end_sample(const os::JobEnd& end, const diagnose::Run& run, const std
   job.add(Metric::JobWallSeconds, to_seconds(end.wall_time), sample.time);
   job.add(Metric::JobExitStatus, end.shell_status(), sample.time);
   if (end.survivors > 0) {
-    sample.note(sprint("SIGKILL did not end {} of the job's processes. They are stuck in a driver, or another user's.",
-                       end.survivors));
+    sample.note(
+        sprint("SIGKILL did not end {} of the job's processes. They are stuck in a driver, or belong to another user.",
+               end.survivors));
   }
   diagnose::JobRun ended = run.job;
   ended.add(job, sample);

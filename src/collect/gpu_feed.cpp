@@ -37,8 +37,9 @@ Result<> GpuFeed::start() {
     if (listed_ || !sampler_ || setup_.clock.now() < tell_at) continue;
     // A query is not run that way, and says it once.
     tell_at = setup_.focus.everything_else ? setup_.clock.now() + kTellOfSlowAttachEvery : Time::max();
-    os::tell(sprint("the GPU driver is not answering. A first attach can be slow, so it gets {:.0f} s.",
-                    to_seconds(attach_deadline(setup_.sysroot))));
+    os::tell(sprint(
+        "the GPU driver is not answering. The first connection to it can be slow, so gpuwhy waits up to {:.0f} s.",
+        to_seconds(attach_deadline(setup_.sysroot))));
   }
   if (!gpus_.empty() || faults_in_a_row_ > 0) return {};
   if (!listed_) return fail("stopped before the GPU driver answered");
@@ -48,12 +49,14 @@ Result<> GpuFeed::start() {
   const bool has_a_gpu = std::ranges::any_of(gathered_.events, is_driver_failure);
   if (!reasons.empty())
     return fail(Error{join(reasons, "\n"), has_a_gpu ? Error::Kind::NoDriver : Error::Kind::Absent});
-  return fail(Error{
-      "no GPU found: the NVIDIA driver's library libnvidia-ml.so.1 is not installed, no NVIDIA GPU shows on the PCI "
-      "bus, and no AMD or "
-      "Intel GPU has its driver. In a container, start it with the GPUs (docker run --gpus all, or --device /dev/dri). "
-      "'gpuwhy doctor' looks further.",
-      Error::Kind::Absent});
+  return fail(
+      Error{"no GPU found: the NVIDIA driver's library libnvidia-ml.so.1 is not installed, no NVIDIA GPU shows on the "
+            "PCI bus, and no AMD or Intel GPU has a driver loaded.\n"
+            "  To check the driver, devices and permissions: gpuwhy doctor\n"
+            "  In a container, start it with the GPUs: docker run --gpus all (or --device /dev/dri for AMD and Intel)\n"
+            "  On a cluster, run gpuwhy on a GPU node, in a job that was given a GPU: srun --gpus 1 ...\n"
+            "  To try gpuwhy with no GPU: gpuwhy explain demo:input-starved",
+            Error::Kind::Absent});
 }
 
 void GpuFeed::read(Sample& sample, Duration timeout) {

@@ -42,7 +42,7 @@ void note_ends_left_out(const Run& run, Notes& notes) {
   std::vector<std::string> ends;
   if (work.left_out_before > 0) ends.push_back(human_duration(work.left_out_before) + " before");
   if (work.left_out_after > 0) ends.push_back(human_duration(work.left_out_after) + " after");
-  notes.push_back(sprint("The verdict is on the {} from the first work to the last, and leaves out {} it.",
+  notes.push_back(sprint("The verdict covers the {} from the GPU's first work to its last, and leaves out {} that.",
                          human_duration(work.seconds), listed(ends)));
 }
 
@@ -59,7 +59,8 @@ void note_counters_worth_enabling(const Run& run, Notes& notes) {
     if (!any_gpu_has(run, metric)) names.emplace_back(name);
   }
   if (!names.empty())
-    notes.push_back(sprint("For firmer verdicts, add these to dcgm-exporter's counters: {}.", join(names, ", ")));
+    notes.push_back(
+        sprint("For more reliable verdicts, add these to dcgm-exporter's counters: {}.", join(names, ", ")));
 }
 
 void note_missing_signals(const Run& run, Verdict verdict, Notes& notes) {
@@ -71,8 +72,9 @@ void note_missing_signals(const Run& run, Verdict verdict, Notes& notes) {
     const auto plain = gpus_where(run, [](const GpuRun& gpu) { return gpu.work && !has_activity_counters(gpu.whole); });
     if (plain.empty()) return;
     notes.push_back(
-        sprint("No SM, tensor or DRAM activity from {} (gpuwhy reads it live on NVIDIA's Hopper and newer), so power "
-               "against its limit stands in for how hard it works.",
+        sprint("There are no activity counters (compute units, tensor cores, memory bandwidth) for {}, so gpuwhy "
+               "estimates the load from the power draw and the power limit. It reads these counters live on NVIDIA's "
+               "Hopper and newer GPUs.",
                gpus_label(plain)));
     return;
   }
@@ -88,14 +90,15 @@ void note_missing_signals(const Run& run, Verdict verdict, Notes& notes) {
   }
   if (missing.empty() || run.gpus.front().is_snapshot() || run.gpus.front().whole.health != Health::Ok) return;
   if (!is_nvidia(run.gpus.front().gpu()) || is_integrated(run.gpus.front().gpu())) {
-    notes.push_back(sprint("The log lacks {}. For a firmer verdict, use 'gpuwhy record'.", listed(missing)));
+    notes.push_back(sprint("The log lacks {}. For a more reliable verdict, use 'gpuwhy record'.", listed(missing)));
     return;
   }
-  notes.push_back(sprint(
-      "The log lacks {}. For a firmer verdict, use 'gpuwhy record', or log with: nvidia-smi -lms 200 --format=csv "
-      "--query-gpu=timestamp,index,name,utilization.gpu,utilization.memory,memory.used,memory.total,power.draw,"
-      "power.limit,power.default_limit,temperature.gpu,clocks.sm,clocks.max.sm,clocks_throttle_reasons.active",
-      listed(missing)));
+  notes.push_back(
+      sprint("The log lacks {}. For a more reliable verdict, use 'gpuwhy record', or log with: nvidia-smi -lms 200 "
+             "--format=csv "
+             "--query-gpu=timestamp,index,name,utilization.gpu,utilization.memory,memory.used,memory.total,power.draw,"
+             "power.limit,power.default_limit,temperature.gpu,clocks.sm,clocks.max.sm,clocks_throttle_reasons.active",
+             listed(missing)));
 }
 
 void note_gpus(const Run& run, Notes& notes) {
@@ -103,8 +106,8 @@ void note_gpus(const Run& run, Notes& notes) {
     const auto traffic = gpu.latest.host.mean(HostSignal::NetworkRate);
     if (gpu.latest.state() != State::Spinning || !at_least(traffic, threshold::kProgressNetworkRate)) continue;
     notes.push_back(
-        sprint("{} spins, and is not called hung only because this machine's network carries {}. If that traffic is "
-               "not the job's, it may be.",
+        sprint("{} looks busy but does no work. It is not reported as hung only because this machine's network carries "
+               "{}. If that traffic is not from the job, the job may be hung.",
                gpu_label(gpu.gpu()), human_rate(*traffic)));
     break;
   }
@@ -126,8 +129,9 @@ void note_events(const Run& run, Notes& notes) {
     const Event& event = group.first;
     if (event.kind == EventKind::Note) notes.push_back(event.text);
     if (event.kind == EventKind::ClockAnchor) {
-      notes.push_back(sprint("The system clock was changed by {:+.0f} s at {}. Times here run on without the jump.",
-                             static_cast<double>(event.code) / 1e6, run.when(event.time)));
+      notes.push_back(
+          sprint("The system clock was changed by {:+.0f} s at {}. The times shown here ignore that change.",
+                 static_cast<double>(event.code) / 1e6, run.when(event.time)));
     }
   }
 }
@@ -143,7 +147,7 @@ std::vector<std::string> notes_on(const Run& run, Verdict verdict) {
   note_cleanups(run, notes);
   if (run.gpus.empty() || is_only_faults(run)) return notes;
   if (run.gpus.front().is_snapshot()) {
-    notes.emplace_back("This is a snapshot. It shows one moment, and nothing about gaps or trends.");
+    notes.emplace_back("This is a snapshot. It shows one moment, and nothing about idle periods or trends.");
   } else if (run.seconds < threshold::kShortestRun) {
     notes.push_back(sprint("{} is too short to show a pattern.", human_duration(run.seconds)));
   }
@@ -152,8 +156,8 @@ std::vector<std::string> notes_on(const Run& run, Verdict verdict) {
       run, [](const GpuRun& gpu) { return !gpu.whole.processes.empty() && !gpu.whole.processes.front().process; });
   if (!hidden.empty()) {
     notes.push_back(
-        sprint("The processes on {} cannot be seen from here, so the host's side is missing. Run gpuwhy in the job's "
-               "container, or on the host.",
+        sprint("The processes on {} cannot be seen from here, so their CPU and I/O readings are missing. Run gpuwhy in "
+               "the job's container, or on the host.",
                gpus_label(hidden)));
   }
   note_missing_signals(run, verdict, notes);

@@ -173,7 +173,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void run_on_worker(SlowResponse work) {
     if (hub_.slow_requests == kMostSlowRequests)
-      return respond({503, "text/plain", "Too many questions about the past at once.\n", {{"Retry-After", "2"}}});
+      return respond({503, "text/plain", "Too many history queries at once.\n", {{"Retry-After", "2"}}});
     ++hub_.slow_requests;
     timer_.cancel();
     asio::post(hub_.slow_work, [self = shared_from_this(), &hub = hub_, slow = std::move(work)]() mutable {

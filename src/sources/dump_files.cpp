@@ -32,7 +32,7 @@ Result<std::unique_ptr<os::Input>> open_if_dump(const std::string& path) {
   if (!input) return input;
   const auto start = (*input)->peek(kBytesToTellDump);
   if (!start) return fail(start.error());
-  if (!ingest::looks_like_dump(*start)) return fail("it does not start as a dump does");
+  if (!ingest::looks_like_dump(*start)) return fail("it does not start like a dump");
   return input;
 }
 
@@ -132,8 +132,9 @@ Result<std::unique_ptr<Source>> open_dump(std::unique_ptr<os::Input> input) {
   files.push_back({input->name(), read_whole(*input, reader)});
   // A shell names a pipe /dev/fd/63, and that is no rank.
   if (files.front().dump && os::file_size(input->name()) == 0)
-    return fail("{} is a flight-recorder dump, and only a file's name says which rank's. Name the folder of dumps",
-                input->name());
+    return fail(
+        "{} is a flight-recorder dump, and only its file name says which rank wrote it. Pass the folder of dumps",
+        input->name());
   return ingest::open_dump_set(input->name(), std::move(files));
 }
 

@@ -63,8 +63,8 @@ Result<MachineHistories> this_machines_histories(const std::string& state_dir) {
   if (found.folders.empty() && !closed.empty()) return refuse_closed(closed.front());
   if (found.folders.empty()) {
     return fail(
-        "this machine has no history: there is none in {}. 'gpuwhy serve' keeps one while it runs. For the present, "
-        "use --for.",
+        "this machine has no history: there is none in {}. 'gpuwhy serve' keeps one while it runs. To watch the "
+        "machine now, use --for.",
         join(looked_in, " or "));
   }
   for (const std::string& folder : closed) {

@@ -66,7 +66,7 @@ Result<std::unique_ptr<Source>> open_by_content(std::unique_ptr<os::Input> input
   if (start->empty()) return fail("{} is empty", input->name());
   // A recording that is packed may be stored as it is, signature and all.
   if (store::is_packed(*start)) {
-    if (layers == kMostLayersOfPacking) return fail("{} is compressed more than twice over", input->name());
+    if (layers == kMostLayersOfPacking) return fail("{} has more than two layers of compression", input->name());
     return store::unpack(std::move(input)).and_then([&](std::unique_ptr<os::Input> inner) {
       return open_by_content(std::move(inner), options, layers + 1);
     });
@@ -93,7 +93,7 @@ std::pair<std::string, std::string> machine_and_path(const std::string& name) {
 Result<std::unique_ptr<Source>> open_file(const std::string& path, const SourceOptions& options) {
   if (is_remote(path)) {
     if (!options.selection.since)
-      return fail_usage("{} would be watched as it goes, and a file is past; to merge them, pass --since",
+      return fail_usage("{} is a live source, and a file is from the past; to merge them, pass --since",
                         net::url_to_show(path));
     SourceOptions alone = options;
     alone.source = path;
@@ -187,10 +187,10 @@ Result<std::unique_ptr<Source>> open_whole(const SourceOptions& options) {
   if (!options.is_live() && !options.dcgm_exporter.empty())
     return fail_usage("--dcgm-exporter adds to this machine's own readings; to read one alone, give its URL as SOURCE");
   if (!options.is_live() && options.live.bmc.asked_for)
-    return fail_usage("--bmc reads this machine as it is now, and does not go with a file or a demo");
+    return fail_usage("--bmc reads this machine as it is now, and cannot be used with a file or a demo");
   if (!options.is_live() && options.source.empty()) return open_this_machines_histories(options);
   if (!options.is_live()) return open_files(options);
-  if (options.log.follow) return fail_usage("--follow needs a file; this machine is always watched as it goes");
+  if (options.log.follow) return fail_usage("--follow needs a file; this machine is always watched live");
   if (auto usable = check_sysroot(options.live.sysroot); !usable) return fail(usable.error());
   auto live = collect::open_live(options.live);
   if (!live || options.dcgm_exporter.empty()) return live;

@@ -151,7 +151,7 @@ def test_it_is_off_unless_configured(machine, serve):
     machine.run("explain", "demo:healthy")
     assert bmc.requests == []
     assert "Fan 1" in sensors(machine)
-    assert "does not go with a file" in machine.error("explain", "demo:healthy", "--bmc", bmc.url, status=2)
+    assert "cannot be used with a file" in machine.error("explain", "demo:healthy", "--bmc", bmc.url, status=2)
 
 
 def test_a_mistake_in_the_configuration_costs_only_the_bmc(machine):
@@ -189,7 +189,7 @@ def test_a_refusal_is_not_repeated(machine, serve):
     result = machine.run("status", "--watch", "--for", "3s", *wrong)
     assert "refused the credentials" in result.stderr and "hunter2" not in result.stderr
     assert len(bmc.requests) == 1
-    assert "wants credentials" in machine.error("status", "--sensors", "--bmc", bmc.url)
+    assert "needs credentials" in machine.error("status", "--sensors", "--bmc", bmc.url)
 
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")

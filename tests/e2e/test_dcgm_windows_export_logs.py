@@ -122,7 +122,7 @@ def test_a_scrape_gives_power_to_the_board_and_load_to_its_instances(machine):
         ("9", "", "0", ""),
     ]
     assert rows[1]["name"] == "NVIDIA A100-SXM4-40GB MIG 3g.20gb"
-    assert "Split by MIG" in machine.text("explain", LOGS / "dcgm-exporter.mig.prom")
+    assert "is split by MIG" in machine.text("explain", LOGS / "dcgm-exporter.mig.prom")
 
 
 def test_pods_that_share_a_gpu_are_one_scrape_and_a_new_pod_is_the_next(machine):

@@ -68,7 +68,7 @@ def test_a_driver_that_hangs_altogether_mid_watch(machine):
 def test_a_slow_first_attach_is_waited_for(machine):
     machine.driver(BUSY, faults=[{"function": "nvmlInit_v2", "delay_ms": 5000}])
     result = machine.run("explain", "--for", "1s", "--fail-on", "warning")
-    assert "first attach can be slow" in result.stderr
+    assert "first connection to it can be slow" in result.stderr
 
 
 def test_a_spinning_gpu_is_watched_until_that_is_settled(machine):

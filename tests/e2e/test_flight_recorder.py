@@ -47,7 +47,7 @@ def test_an_absent_rank_is_named_with_its_last_line(machine, backend):
     assert not facts["is_at_first_collective"]
     assert [(spot["function"], spot["line"]) for spot in hang["where"]] == [("step", 10), ("step", 20)]
     assert [(group["ranks"], group["suspect"]) for group in hang["ranks"]] == [([2], True), ([0, 1, 3], False)]
-    assert "only that of the last collective" in " ".join(hang["evidence"])
+    assert "only where the last collective was called" in " ".join(hang["evidence"])
 
 
 def test_every_way_of_saving_and_naming_reads_alike(machine):
@@ -212,7 +212,7 @@ def test_groups_used_in_opposite_orders(machine):
     for rank, order in zip(job, ("01", "10")):
         for group in order:
             rank.wait("all_reduce", group)
-    assert "in a circle" in finding(explain(machine, job), "hang")["summary"]
+    assert "in a cycle" in finding(explain(machine, job), "hang")["summary"]
 
 
 def test_the_network_is_blamed_only_when_every_gpu_has_started(machine):
@@ -310,7 +310,7 @@ def test_a_job_that_is_not_stuck_has_no_finding(machine):
         for _ in range(5 * rank.rank):
             rank.call("all_reduce")
         rank.wait("all_reduce")
-    assert "went on between" in no_hang(explain(machine, job, later=COPIED))
+    assert "made progress between" in no_hang(explain(machine, job, later=COPIED))
 
 
 def test_a_wait_that_may_be_short_is_only_suspected(machine):
@@ -323,7 +323,7 @@ def test_ranks_that_cannot_be_told(machine):
     content = pickle.dumps(Job()[0].dump())
     for name in ("trace.pkl", "trace_18511", "trace_7"):
         assert "cannot tell whose dump" in machine.error("explain", machine.write(name, content))
-    assert "only a file's name says which rank's" in machine.error("explain", "-", stdin=content)
+    assert "only its file name says which rank" in machine.error("explain", "-", stdin=content)
 
 
 @pytest.mark.parametrize("protocol", [2, 5])

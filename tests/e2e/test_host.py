@@ -22,7 +22,7 @@ def test_busy_workers_and_a_gapped_gpu_are_input_starved_live_and_on_replay(mach
     # Under a container's quota or mask the cause is rightly that.
     assert starved["cause"] in ("loader-cpu", "cpu-quota", "cpu-affinity")
     assert starved["seconds_lost"] == pytest.approx(0.7 * diagnosis["source"]["seconds"], rel=0.1)
-    assert "It works 0.3 s, then waits 0.7 s." in starved["evidence"]
+    assert "The GPU works for 0.3 s, then waits for 0.7 s." in starved["evidence"]
 
     machine.run("record", "-o", "job.gpuwhy", "--for", "4s")
     assert finding(machine.json("explain", "job.gpuwhy"), "input-starved")["cause"] == starved["cause"]

@@ -100,7 +100,7 @@ def test_a_recording_can_be_compressed_too(machine):
 
 def test_limits_are_refused_by_name(machine):
     thrice = gzip.compress(gzip.compress(gzip.compress(HEADER.encode())))
-    assert "more than twice" in machine.error("explain", machine.write("deep", thrice))
+    assert "more than two layers" in machine.error("explain", machine.write("deep", thrice))
     assert "longer than 1 MiB" in machine.error("explain", machine.write("bomb", gzip.compress(b"x" * (200 << 20), 1)))
     one_gib_window = b"\x28\xb5\x2f\xfd\x00" + bytes([20 << 3]) + b"\x09\x00\x00x"
     assert "128 MiB" in machine.error("explain", machine.write("wide", one_gib_window))
@@ -187,7 +187,7 @@ def test_files_of_one_machine_complete_each_other(machine):
     diagnosis = machine.json("explain", f"box={power}", f"box={heat}")
     (gpu,) = diagnosis["gpus"]
     assert (gpu["id"], mean(gpu, "power_watts"), mean(gpu, "temperature_celsius")) == ("GPU-1234abcd", 300, 71)
-    assert any("begin together" in note for note in diagnosis["notes"])
+    assert any("start at the same time" in note for note in diagnosis["notes"])
 
 
 def test_dmon_with_pmon_gives_gpus_with_their_processes(machine):

@@ -154,7 +154,7 @@ def test_nothing_is_asked_without_a_reason_and_a_right(machine, case):
     ("options", "reason"),
     [
         pytest.param({"reply": "flood"}, "longer than 8 MiB", marks=takes_long),
-        pytest.param({"greeting": "HTTP/1.1 400 Bad Request\r\n"}, "something else", marks=takes_long),
+        pytest.param({"greeting": "HTTP/1.1 400 Bad Request\r\n"}, "another service", marks=takes_long),
         ({"world": [rank(1, host="127.0.0.1"), rank(2, 9, host="127.0.0.1")]}, "about other processes"),
     ],
     ids=["too long", "another service", "another job's"],
@@ -163,7 +163,7 @@ def test_a_reply_that_cannot_be_used_gives_a_note_and_no_evidence(machine, optio
     start_job(machine, **options)
     diagnosis = record_until(machine, note_on_nccl)
     assert reason in note_on_nccl(diagnosis) and "hang" in ids(diagnosis) and not has_nccl_state(diagnosis)
-    assert reason != "something else" or commands(machine) == ["CLIENT PROTOCOL 2"]
+    assert reason != "another service" or commands(machine) == ["CLIENT PROTOCOL 2"]
 
 
 @takes_long

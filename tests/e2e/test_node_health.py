@@ -131,7 +131,7 @@ def test_an_xid_with_no_kernel_line_is_judged_by_what_the_driver_asks_for(machin
     watch.terminate()
     fault = finding(json.loads(watch.communicate(timeout=60)[0]), "gpu-fault")
     assert (fault["severity"], fault["facts"]["xid"]) == (severity, xid)
-    assert advice in fault["advice"][0] and "Work can go on" not in str(fault)
+    assert advice in fault["advice"][0] and "Work can continue" not in str(fault)
 
 
 @pytest.mark.parametrize(("action", "later_xid", "status"), [(0, None, 0), (None, None, 3), (0, 95, 3)])
@@ -215,9 +215,9 @@ def test_eight_gpus_get_longer_to_attach_than_one_and_a_dead_driver_is_still_rep
     node(machine, {}, faults=[{"function": "nvmlInit_v2", "hang": True}])
     dead = start()
     line, errors = slow.communicate(timeout=120)
-    assert line == "ok: 8 GPUs checked\n" and errors.count("it gets 100 s") >= 2
+    assert line == "ok: 8 GPUs checked\n" and errors.count("waits up to 100 s") >= 2
     line, errors = dead.communicate(timeout=120)
-    assert line.startswith("critical gpus/unresponsive") and "it gets 30 s" in errors
+    assert line.startswith("critical gpus/unresponsive") and "waits up to 30 s" in errors
 
 
 def test_pick_passes_over_a_gpu_with_a_fatal_fault_in_the_kernel_log(machine):

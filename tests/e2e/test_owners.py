@@ -59,7 +59,7 @@ def test_memory_that_no_listed_process_holds_is_not_put_down_to_the_visible_one(
     assert "2.0 GiB, 32.0 GiB held by processes not visible here" in machine.text("status", *ROOT)
     diagnosis = machine.json("explain", "--for", "5s", *ROOT)
     held = finding(diagnosis, "idle-held")
-    assert held["summary"].startswith("Holding 2.0 GiB") and "in docker 3f2a9c1b7d4e" in held["evidence"][0]
+    assert held["summary"].startswith("Idle: 2.0 GiB") and "in docker 3f2a9c1b7d4e" in held["evidence"][0]
     assert "32.0 GiB on GPU 0 is held by processes that are not visible from here." in diagnosis["notes"]
     assert diagnosis["gpus"][0]["not_visible_memory_bytes"] == 32768 * MIB
 

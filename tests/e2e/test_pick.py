@@ -113,7 +113,7 @@ def test_an_allocation_is_respected(machine, environment, expected):
 def test_numbers_that_could_mean_any_gpu_are_refused(machine):
     machine.driver({"model": "rtx4090"}, {})
     machine.environment["CUDA_VISIBLE_DEVICES"] = "0"
-    assert "no telling" in machine.error("pick")
+    assert "cannot tell which GPUs" in machine.error("pick")
 
 
 def test_wait_ends_when_a_gpu_is_freed(machine):

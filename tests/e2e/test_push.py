@@ -168,7 +168,7 @@ def test_a_silent_collector_does_not_change_the_jobs_status(machine):
         ({"OTEL_SDK_DISABLED": "TRUE"}, ""),
         ({"OTEL_TRACES_EXPORTER": "none"}, ""),
         ({"TRACEPARENT": f"00-{'a' * 32}-{'b' * 16}-00"}, ""),
-        ({"OTEL_EXPORTER_OTLP_PROTOCOL": "grpc"}, "is grpc, which gpuwhy does not speak"),
+        ({"OTEL_EXPORTER_OTLP_PROTOCOL": "grpc"}, "is grpc, which gpuwhy does not support"),
         ({"OTEL_EXPORTER_OTLP_HEADERS": "sesame"}, "OTEL_EXPORTER_OTLP_HEADERS is not a list"),
     ],
 )

@@ -94,7 +94,7 @@ def test_several_machines_are_one_view_and_a_dead_one_is_left_out(machine):
 def test_an_exporters_repeats_are_not_taken_for_readings(machine):
     with exporter({"DEV_GPU_UTIL": 100, "DEV_MEM_COPY_UTIL": 0, "DEV_POWER_USAGE": 80}) as far:
         diagnosis = machine.json("explain", far.url + "/metrics", "--for", "3s")
-        assert "keeps no past" in machine.error("explain", far.url, "--since", "1h", status=2)
+        assert "keeps no history" in machine.error("explain", far.url, "--since", "1h", status=2)
     assert len(far.requests) > 4 and diagnosis["findings"] == [] and "snapshot" in " ".join(diagnosis["notes"])
 
 
@@ -106,7 +106,7 @@ def test_a_model_servers_url_is_watched(machine):
     assert found["facts"]["server_address"] == f"127.0.0.1:{mock.port}"
     assert found["facts"]["generated_tokens_per_second"] == pytest.approx(90 * 40, rel=0.2)
     assert {request["method"] for request in mock.requests()} == {"GET"}
-    assert "keeps no past" in machine.error("explain", mock.url, "--since", "1h", status=2)
+    assert "keeps no history" in machine.error("explain", mock.url, "--since", "1h", status=2)
 
 
 def test_an_exporter_on_the_same_machine_gives_a_model_server_its_gpu(machine):
@@ -153,7 +153,7 @@ def test_a_metrics_server_gets_the_token_and_tenant_and_its_text_stays_text(mach
     with prometheus() as server:
         token = machine.write("token", "sesame")
         text = machine.text("explain", server.url, "--source-token-file", token, "--source-tenant", "team")
-    assert "Holding 19.5 GiB with no work for 60 min" in text and "notebook" in text and "\x1b" not in text
+    assert "Idle: 19.5 GiB of GPU memory is held with no work for 60 min" in text and "notebook" in text and "\x1b" not in text
     assert {(each["Authorization"], each["X-Scope-OrgID"]) for each in server.requests} == {("Bearer sesame", "team")}
 
 

@@ -126,7 +126,7 @@ def test_keys_work_while_the_driver_hangs(machine, tmux):
 def test_a_gpu_that_hangs_is_shown_beside_the_others(machine, tmux):
     machine.driver({"load": "busy"}, {}, faults=[{"function": "nvmlDeviceGetMemoryInfo_v2", "gpu": 1, "hang": True}])
     tmux.start("gpuwhy top")
-    tmux.sees("compute-bound", "unresponsive", "The driver stopped answering")
+    tmux.sees("compute-bound", "unresponsive", "The driver stopped responding")
 
 
 def test_suspend_gives_the_terminal_back_and_fg_takes_it_again(tmux):

@@ -87,7 +87,7 @@ def test_the_thread_that_pins_memory(machine):
 )
 def test_slow_own_code(machine, job):
     finding = blamed(run(machine, "before", f"plain.py {job}"), "host-bound/single-thread", "match_anchors", "own-code")
-    assert finding["summary"].startswith("Held back by your code") and "sorted(" in finding["where"][0]["source"]
+    assert finding["summary"].startswith("Slowed by your code") and "sorted(" in finding["where"][0]["source"]
 
 
 def test_a_loop_that_waits_for_an_upload(machine, slow_server):

@@ -93,9 +93,9 @@ Result<> read_alert(const Setting& table, std::vector<publish::AlertRule>& rules
   const bool has_finding = reader.text("finding", finding);
   if (has_finding) rule.finding = finding_named(finding);
   reader.require(!has_finding || rule.finding, "finding", "is not the id of a finding");
-  reader.require(is_new || (!has_threshold && !has_finding), "name", "is a built-in alert's; choose another");
+  reader.require(is_new || (!has_threshold && !has_finding), "name", "is the name of a built-in alert; choose another");
   reader.require(!is_new || has_threshold != has_finding, "name",
-                 "is not a built-in alert's, so this needs either 'metric' or 'finding'");
+                 "is not the name of a built-in alert, so this needs either 'metric' or 'finding'");
   reader.duration("for", rule.lasting, 0s);
   reader.duration("clear_after", rule.clear_after, 0s);
   reader.choice("severity", severities(), rule.severity);
@@ -108,7 +108,8 @@ void read_headers(TableReader& reader, std::vector<std::string>& headers) {
   reader.pairs("headers", given);
   if (std::string token; reader.secret("token_file", token)) given.emplace_back("Authorization", "Bearer " + token);
   for (const auto& [name, value] : given) {
-    reader.require(is_plain_name(name) && !contains_any(value, {"\r", "\n"}), "headers", "has one that HTTP forbids");
+    reader.require(is_plain_name(name) && !contains_any(value, {"\r", "\n"}), "headers",
+                   "has a header that HTTP does not allow");
     headers.push_back(sprint("{}: {}", name, value));
   }
 }

@@ -71,7 +71,7 @@ class Keeper final : public HistoryKeeper {
  private:
   // These two need the mutex.
   std::string problem() const {
-    if (overflowing_) return sprint("the disk of the history in {} does not keep up", folder_.path());
+    if (overflowing_) return sprint("the disk is too slow for the history in {}", folder_.path());
     const std::string& cause = write_failure_.empty() ? repack_failure_ : write_failure_;
     return cause.empty() ? "" : sprint("cannot write the history in {}: {}", folder_.path(), cause);
   }
@@ -93,7 +93,7 @@ class Keeper final : public HistoryKeeper {
     if (std::exchange(told_of_problem_, !now.empty()) == !now.empty()) return;
     const uint64_t dropped = dropped_samples_ - (now.empty() ? std::exchange(dropped_before_, dropped_samples_) : 0);
     lock.unlock();
-    os::tell(now.empty() ? sprint("the history is being written again. It lacks {} samples.", dropped)
+    os::tell(now.empty() ? sprint("the history is being written again. {} samples were lost.", dropped)
                          : as_sentence(now) + " Monitoring goes on.");
   }
 

@@ -111,8 +111,8 @@ void ClientResolver::match_holders(const Entity& gpu, const std::vector<EntityPt
   if (candidates.empty() || (!one_to_one && !uses_nvidia_nodes(gpu))) return;
   if (!std::exchange(noted_, true)) {
     sample.note(
-        "The driver's process IDs mean nothing here, as in some containers, so the processes shown are those that hold "
-        "the GPU open.");
+        "The process IDs that the driver reports do not match the ones here, which happens in some containers. gpuwhy "
+        "shows the processes that have the GPU open instead.");
   }
   if (one_to_one) {
     for (const EntityPtr& client : foreign) pids[client->id] = *candidates.begin();

@@ -40,8 +40,8 @@ void add_no_engines(Observation& gpu, Absence why, Time now) {
 
 std::string about_hidden_load(const Entity& gpu) {
   return sprint(
-      "{} is awake for longer than the processes visible here account for, so its utilization is left "
-      "out at those times. Run gpuwhy on the host as root, or give it CAP_PERFMON.",
+      "{} is awake for longer than the visible processes can explain, so its utilization is left out at those times. "
+      "Run gpuwhy on the host as root, or give it CAP_PERFMON.",
       gpu_label(gpu));
 }
 

@@ -65,7 +65,7 @@ Result<Report> Client::report_from(const os::Endpoint& endpoint, const std::atom
   if (!greeted) return fail(greeted.error());
   auto& [connection, greeting] = *greeted;
   is_another_service_ = !greeting.starts_with("SERVER PROTOCOL ");
-  if (is_another_service_) return fail("something else of the job's answers on its port");
+  if (is_another_service_) return fail("another service of the job answers on its port");
   if (wants_json_) {
     const auto answer = connection.line_in_reply_to("SET FORMAT json\n");
     if (!answer || answer->empty()) return fail("it did not answer in time");
@@ -83,7 +83,7 @@ Result<Report> Client::report_from(const os::Endpoint& endpoint, const std::atom
 
 Result<std::optional<NcclStatus>> Client::ask(const ProcFs& proc, const std::vector<EntityPtr>& ranks,
                                               const std::atomic<bool>& stopping) {
-  if (is_another_service_) return fail("something else of the job's answers on its port");
+  if (is_another_service_) return fail("another service of the job answers on its port");
   const auto listener = find_listener(proc, ranks);
   if (!listener) return fail(listener.error());
   if (!*listener) return std::nullopt;

@@ -51,7 +51,7 @@ std::string_view memory_kind(Platform platform) {
 
 std::string platform_note(Platform platform, const Entity& gpu) {
   if (has_unified_memory(platform))
-    return sprint("{} has unified memory: its use is what its processes hold, out of the host's memory.",
+    return sprint("{} has unified memory, shared with the host. Its memory use is the total that its processes hold.",
                   gpu_label(gpu));
   if (platform == Platform::Wsl)
     return "Under WSL, a GPU's load and memory include those of Windows programs, and its list of processes is not "

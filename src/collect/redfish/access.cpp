@@ -65,7 +65,7 @@ Result<std::string> origin_of(std::string_view url) {
   const auto parts = net::parse_url(whole);
   if (!parts || !net::is_http_url(whole) || parts->port == 0 || contains_any(whole, {"?", "#"}) ||
       !is_one_of(parts->path, {"", "/", "/redfish/v1", "/redfish/v1/"}))
-    return fail_usage("the BMC's URL must be as https://HOST or https://HOST:PORT");
+    return fail_usage("the BMC's URL must have the form https://HOST or https://HOST:PORT");
   return parts->origin();
 }
 
@@ -85,7 +85,7 @@ Result<Access> access_for(const BmcOptions& options) {
                 kPasswordVariable);
   if (!access.credentials.user.empty() && origin->starts_with("http://") && !is_loopback(*origin) &&
       !options.allow_http)
-    return fail_usage("the BMC's password would cross the network in the clear; use https://, or --bmc-allow-http");
+    return fail_usage("the BMC's password would cross the network unencrypted; use https://, or --bmc-allow-http");
   if (!options.ca_file.empty() && !os::open_for_reading(options.ca_file))
     return fail("the BMC's CA file {} cannot be read: {}", options.ca_file, os::system_error_text());
   return access;

@@ -69,7 +69,8 @@ void Poller::ask(Session& session) {
   const bool whole = !session.has_faltered() && !session.refused();
   if (whole || found.size() > resources_.size()) resources_ = std::move(found);
   discover_at_ = os::uptime() + (whole ? kRediscovery : kRoundsBeforeSecondLook * interval_);
-  if (session.is_spent()) note("The BMC lists more than is read in one look, so some sensors may be missing.");
+  if (session.is_spent())
+    note("The BMC lists more items than gpuwhy reads in one pass, so some sensors may be missing.");
 }
 
 Duration Poller::pause_after(const Session& session, Duration took) {

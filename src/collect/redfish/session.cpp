@@ -62,7 +62,7 @@ JsonItem Session::get(const std::string& link) {
     refused_ = true;
     problem_ =
         access_.credentials.user.empty()
-            ? "it wants credentials. Give them with --bmc-credentials, or GPUWHY_BMC_USER and GPUWHY_BMC_PASSWORD"
+            ? "it needs credentials. Give them with --bmc-credentials, or GPUWHY_BMC_USER and GPUWHY_BMC_PASSWORD"
             : sprint("it refused the credentials ({})", response->status);
     return {};
   }

@@ -25,7 +25,8 @@ Result<int> port_of(const TcpTable& table, const ServerAddress& address, const S
   }
   if (ports.empty()) return fail("it does not listen yet");
   if (ports.size() == 1) return *ports.begin();
-  return refuse(owner.inodes ? "it listens on several ports" : "it is another user's, who listens on several ports");
+  return refuse(owner.inodes ? "it listens on several ports"
+                             : "it belongs to another user, who listens on several ports");
 }
 
 }  // namespace
@@ -56,7 +57,8 @@ Result<ServerListener> choose_listener(const TcpTable& table, const ServerAddres
 }
 
 Result<std::string> find_unix_listener(const ProcFs& proc, int pid, const std::string& path, const SocketOwner& owner) {
-  if (!owner.inodes) return fail(Error{"it is another user's, and on a Unix socket", Error::Kind::Absent});
+  if (!owner.inodes)
+    return fail(Error{"it belongs to another user, and listens on a Unix socket", Error::Kind::Absent});
   const std::set<int64_t> listeners = unix_listeners_at(proc.path(pid, "net"), path);
   std::string file = path_seen_by(proc, pid, path);
   // The file may since have been replaced, by another program's socket or by a link to one.

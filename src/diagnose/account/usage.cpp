@@ -130,7 +130,8 @@ void UsageMeter::add_notes() {
   std::vector<std::string>& notes = usage_.notes;
   if (read_summaries_)
     notes.emplace_back(
-        "Closed segments of history were read from their summaries, as they were judged at full detail.");
+        "Older parts of the history were read from their summaries. Their findings were made earlier, from the full "
+        "readings.");
   if (const double gaps = to_seconds(usage_.end - usage_.start.value_or(usage_.end)) - usage_.seconds; gaps >= 60)
     notes.push_back(sprint("There are no readings for {} of this time, which is not counted.", human_duration(gaps)));
   if (usage_.total.joules && seconds_without_energy_ >= 1)

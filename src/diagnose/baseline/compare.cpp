@@ -98,7 +98,7 @@ void add_deciding_figures(Comparison& comparison, const Diagnosis& before, const
     add(comparison, sprint("{}_per_second", old_rate->unit()), {old_rate->per_second, old_rate->noise},
         {new_rate->per_second, new_rate->noise}, least * old_rate->per_second);
   } else if (old_rate || new_rate) {
-    comparison.notes.emplace_back("The two do not report the same measure of throughput, so it is not compared.");
+    comparison.notes.emplace_back("The two runs do not report the same measure of throughput, so it is not compared.");
   }
   if (failed(before.run) || failed(after.run)) return;
   const bool old_is_cut = may_not_have_finished(before);
@@ -127,7 +127,7 @@ void decide(Comparison& comparison, const Change& change) {
   if (const double size = change.after / change.before - 1;
       !change.exceeds_noise() && std::abs(size) >= kChangeWorthSettling) {
     comparison.summary =
-        sprint("The result is inconclusive; run longer. Going by {}, B differs by {:+.0f}%, but the noise is {:.0f}%.",
+        sprint("The result is inconclusive; run longer. Based on {}, B differs by {:+.0f}%, but the noise is {:.0f}%.",
                measure, 100 * size, 100 * change.noise / change.before);
     return;
   }
@@ -135,18 +135,18 @@ void decide(Comparison& comparison, const Change& change) {
   comparison.speedup = speedup;
   if (!is_rate)
     comparison.notes.emplace_back(
-        "Time decides only if both runs did the same work. One run of each shows no spread, so a change under 5% "
-        "counts as noise.");
+        "Comparing times is valid only if both runs did the same work. One run of each cannot show the normal "
+        "variation, so a change under 5% counts as noise.");
   if (!change.exceeds_noise()) {
     comparison.outcome = Outcome::Same;
-    comparison.summary = sprint("No change beyond the noise, going by {}.", measure);
+    comparison.summary = sprint("No change beyond the noise, based on {}.", measure);
   } else if (speedup > 1) {
     comparison.outcome = Outcome::Better;
-    comparison.summary = sprint("B is better: {:.2f}x as fast as A, going by {}.", speedup, measure);
+    comparison.summary = sprint("B is better: {:.2f}x as fast as A, based on {}.", speedup, measure);
   } else {
     comparison.outcome = Outcome::Worse;
     comparison.severity = 1 - speedup >= kCriticalRegression ? Severity::Critical : Severity::Warning;
-    comparison.summary = sprint("B is worse: {:.2f}x as fast as A, going by {}.", speedup, measure);
+    comparison.summary = sprint("B is worse: {:.2f}x as fast as A, based on {}.", speedup, measure);
   }
 }
 
@@ -186,8 +186,8 @@ void doubt_far_other_times(Comparison& comparison) {
   const double speedup = comparison.speedup.value_or(1);
   if (std::max(speedup, 1 / speedup) < kImplausibleSpeedup) return;
   take_back_the_decision(comparison,
-                         sprint("Cannot tell which is better: {} worked {:.0f} times as long, and no warning accounts "
-                                "for that. The other may have crashed, or had less to do.",
+                         sprint("Cannot tell which is better: {} worked {:.0f} times as long, and no warning explains "
+                                "that. The other run may have crashed, or had less to do.",
                                 speedup > 1 ? "A" : "B", std::max(speedup, 1 / speedup)),
                          "Record both with 'gpuwhy run -o FILE', which gives the exit status.");
 }
@@ -200,7 +200,8 @@ void doubt_unequal_steps(Comparison& comparison, const Run& before, const Run& a
   const bool a_has_more = memory <= 1 / kLargerBatch && comparison.outcome != Outcome::Worse;
   if (same_work || (!b_has_more && !a_has_more)) {
     comparison.notes.emplace_back(
-        "Steps decide only if a step does the same work in both, as with the same batch size.");
+        "Comparing steps is valid only if a step does the same work in both runs, for example with the same batch "
+        "size.");
     return;
   }
   take_back_the_decision(
@@ -296,8 +297,8 @@ Comparison compare(const Diagnosis& before, const Diagnosis& after) {
     decide(comparison, same_work && !first.exceeds_noise() && last.exceeds_noise() ? last : first);
   } else {
     comparison.summary =
-        "Cannot tell which is better: that takes the throughput or the wall time of both, and utilization alone does "
-        "not show it.";
+        "Cannot tell which is better: that needs the throughput or the wall time of both runs, and utilization alone "
+        "does not show it.";
     comparison.notes.emplace_back(
         "Record both with 'gpuwhy run -o FILE', which gives the wall time, and have the job report tokens=N for its "
         "throughput.");

@@ -9,8 +9,8 @@ constexpr Duration kMinute = 59500ms;  // sixty ticks of a second, whatever thei
 
 // In each sample, so that it reaches whoever reads any of them, with any release.
 constexpr const char* kNote =
-    "Some of this time was read from history's one-minute summaries, which keep means and peaks. Its states and "
-    "findings are those that were made from the full detail, about ten minutes at a time.";
+    "Some of this time was read from history's one-minute summaries, which keep means and peaks. The states and "
+    "findings for that time were made earlier from the full readings, about ten minutes at a time.";
 
 // One GPU's or model server's summaries, each with the sample that holds it.
 using Minutes = std::vector<std::pair<const Sample*, std::shared_ptr<Summary>>>;

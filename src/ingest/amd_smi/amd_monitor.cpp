@@ -71,7 +71,7 @@ class AmdMonitorParser final : public LogParser {
     std::vector<std::string> notes = rounds_.notes();
     if (cut_line_ > 0) {
       notes.push_back(
-          sprint("Line {} has no line end, so its last value may have been cut, and was left out.", cut_line_));
+          sprint("Line {} has no newline, so its last value may have been cut, and was left out.", cut_line_));
     }
     return notes;
   }

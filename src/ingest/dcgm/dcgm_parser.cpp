@@ -111,10 +111,10 @@ void DcgmParser::add_xid_event(const Entity& gpu, int64_t xid, LogTick& tick) {
 
 std::vector<std::string> DcgmParser::notes() const {
   if (used_engine_activity_)
-    return {"Where DCGM gives no utilization, its graphics engine activity (GRACT) stands in."};
+    return {"Where DCGM gives no utilization, gpuwhy uses its graphics engine activity (GRACT) instead."};
   if (has_utilization_ || !has_activity_) return {};
   return {
-      "Activity counters need utilization beside them for a verdict. Log with: dcgmi dmon -e "
+      "A verdict needs utilization as well as the activity counters. Log with: dcgmi dmon -e "
       "203,204,252,155,164,150,100,112,1002,1003,1004,1005,1007,1008,1009,1010"};
 }
 

@@ -100,7 +100,8 @@ class DmonParser final : public DcgmParser {
   std::vector<std::string> notes() const override {
     std::vector<std::string> notes = DcgmParser::notes();
     if (has_instances_)
-      notes.emplace_back("MIG instances have DCGM's numbers, and are taken to be parts of the GPU listed above them.");
+      notes.emplace_back(
+          "MIG instances have DCGM's numbers, and are assumed to be parts of the GPU listed above them.");
     if (has_others_) notes.emplace_back("Rows of compute instances, links, switches and CPUs were left out.");
     if (cut_) notes.emplace_back(kCutLineNote);
     return notes;

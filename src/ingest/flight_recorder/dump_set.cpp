@@ -220,10 +220,9 @@ Series newest_job(std::vector<RankedDump>& files, DumpNotes& notes) {
   }
   drop_earlier_jobs(chosen, left_out);
   if (!left_out.empty()) {
-    notes.push_back(
-        sprint("Only the newest job's dumps are explained. {} left out, as another job's or an earlier "
-               "request's: {}.",
-               left_out.size() == 1 ? "1 dump is" : sprint("{} dumps are", left_out.size()), some_names(left_out)));
+    notes.push_back(sprint(
+        "Only the newest job's dumps are explained. {} from another job or an earlier dump request, and left out: {}.",
+        left_out.size() == 1 ? "1 dump is" : sprint("{} dumps are", left_out.size()), some_names(left_out)));
   }
   return chosen;
 }
@@ -235,7 +234,7 @@ void note_damage(const Series& job, DumpNotes& notes) {
     notes.push_back(sprint("{} cannot be read: {}. What rank {} did is not known.", shortened(file->path, 200),
                            shortened(file->damage, 200), rank));
   }
-  if (count > kMostFilesNamed) notes.push_back(sprint("In all, {} dumps cannot be read.", count));
+  if (count > kMostFilesNamed) notes.push_back(sprint("In total, {} dumps cannot be read.", count));
 }
 
 }  // namespace

@@ -69,10 +69,11 @@ class GpuZParser final : public LogParser {
 
   std::vector<std::string> notes() const override {
     std::vector<std::string> notes = table_.notes();
-    if (has_chip_power_) notes.emplace_back("The power is the GPU chip's alone, without its memory and the board.");
+    if (has_chip_power_)
+      notes.emplace_back("The power reading is for the GPU chip alone, without its memory and the board.");
     if (tdp_) {
       notes.push_back(
-          sprint("The default power limit, about {:.0f} W, is worked out from the watts and the % TDP.", *tdp_));
+          sprint("The default power limit, about {:.0f} W, is calculated from the watts and the % TDP.", *tdp_));
     } else if (peak_share_ > 0) {
       notes.push_back(sprint(
           "The log gives the board's power only as a share of its TDP, up to {:.0f}%, which the verdict does not use.",

@@ -83,10 +83,10 @@ class ExportParser final : public LogParser {
   std::vector<std::string> notes() const override {
     std::vector<std::string> notes;
     notes.emplace_back(
-        "An export has each tick's means, and no processes, host readings or driver errors. A recording gives a firmer "
-        "verdict.");
+        "An export has only the mean values of each sample, and no processes, host readings or driver errors. A "
+        "recording gives a more reliable verdict.");
     if (cut_) notes.emplace_back(kCutLineNote);
-    if (last_value_cut_) notes.emplace_back("The last value has no line end and may be cut, so it was left out.");
+    if (last_value_cut_) notes.emplace_back("The last value has no newline and may be cut, so it was left out.");
     return notes;
   }
 

@@ -156,7 +156,7 @@ class XpuSmiParser final : public LogParser {
     }
     if (has_only_the_mean_) {
       notes.emplace_back(
-          "The average of all engines was not taken for utilization, since it can be low while the compute engine is "
+          "The average of all engines was not used as utilization, since it can be low while the compute engine is "
           "fully busy. Add 22, the compute engines, to the -m list of xpu-smi dump.");
     }
     return notes;

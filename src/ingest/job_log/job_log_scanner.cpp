@@ -351,12 +351,13 @@ JobLogFindings JobLogScanner::finish(std::string_view file_name, bool has_readin
   JobLogFindings found;
   if (const auto& survived = attempt_.survived()) {
     const std::string message = shown_message(survived->failure.message);
-    found.notes.push_back(sprint("The job went on after the error on line {}{}, so that is left out.", survived->line,
-                                 message.empty() ? "" : sprint(" ({})", shortened(message, 80))));
+    found.notes.push_back(sprint("The job continued after the error on line {}{}, so that error is ignored.",
+                                 survived->line, message.empty() ? "" : sprint(" ({})", shortened(message, 80))));
   }
   if (!sightings.empty() && std::ranges::none_of(sightings, &Sighting::is_fatal)) {
-    found.notes.push_back(sprint("The error on line {} may have been caught. It counts because no work follows it.",
-                                 sightings.front().line));
+    found.notes.push_back(
+        sprint("The error on line {} may have been caught by the job. It is reported because no work follows it.",
+               sightings.front().line));
   }
   for (Sighting& sighting : sightings) found.failures.push_back(failure_from(std::move(sighting)));
   smi_errors_.finish({has_readings, is_a_job_log(), !found.failures.empty()}, found.smi_errors, found.notes);

@@ -171,10 +171,11 @@ std::string KernelLogReader::uuid_of(const Fault& fault) const {
 }
 
 std::vector<std::string> KernelLogReader::notes() const {
-  std::vector<std::string> notes{sprint("Read {}. A kernel log shows faults, and nothing of how fast a job ran.",
+  std::vector<std::string> notes{sprint("Read {}. A kernel log shows faults, but not how fast a job ran.",
                                         counted(static_cast<double>(kernel_lines_), "line"))};
   if (guessed_year_)
-    notes.emplace_back("The log's dates have no year. --since, --until and JSON take them to be in the last year.");
+    notes.emplace_back(
+        "The log's dates have no year. --since, --until and JSON assume that they are within the last year.");
   if (left_out_ > 0)
     notes.push_back(sprint("There are too many faults to keep: the counts leave out {} lines.", left_out_));
   return notes;

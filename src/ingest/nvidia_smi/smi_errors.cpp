@@ -106,9 +106,9 @@ void SmiErrors::finish(const SmiErrorContext& context, std::vector<Event>& event
                         .entity = error.problem ? "nvidia-smi/" + machine : machine,
                         .text = error.text});
     } else if (!std::exchange(has_noted, true)) {
-      notes.push_back(sprint("nvidia-smi failed on line {} ({}). {}, so that is left out.", error.line,
+      notes.push_back(sprint("nvidia-smi failed on line {} ({}). {}, so that error is ignored.", error.line,
                              shortened(error.text, 80),
-                             context.has_readings ? "The log has readings all the same" : "The job went on"));
+                             context.has_readings ? "The log has readings anyway" : "The job continued"));
     }
   }
   for (const auto& [machine, warning] : warnings_)

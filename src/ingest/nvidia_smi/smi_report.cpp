@@ -167,7 +167,7 @@ void ReportParser::end_report(bool may_be_cut) {
   if (has_all || is_loose_) number_gpus();
   if (is_loose_ && gpus_.size() > 1) {
     partial_note_ =
-        sprint("No line names the GPUs, so the {} blocks were taken for as many GPUs, in order.", gpus_.size());
+        sprint("No line names the GPUs, so the {} blocks were read as one GPU each, in order.", gpus_.size());
   } else if (!has_all) {
     partial_note_ =
         sprint("The report lists {} of {} attached GPUs, and does not give their indices.", gpus_.size(), *attached_);

@@ -85,7 +85,7 @@ class TableParser final : public SmiListingParser {
   std::vector<std::string> notes() const override {
     std::vector<std::string> notes = SmiListingParser::notes();
     if (has_cut_rows_)
-      notes.emplace_back("The table is cut off or wrapped at the right. Only what is left of that was read.");
+      notes.emplace_back("The table is cut off or wrapped at the right. Only the part before the cut was read.");
     return notes;
   }
 

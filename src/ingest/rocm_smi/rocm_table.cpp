@@ -94,7 +94,7 @@ class RocmTableParser final : public LogParser {
   std::vector<std::string> notes() const override {
     std::vector<std::string> notes = cards_.notes();
     if (cut_line_ > 0)
-      notes.push_back(sprint("Line {} has no line end, so it may have been cut, and was left out.", cut_line_));
+      notes.push_back(sprint("Line {} has no newline, so it may have been cut, and was left out.", cut_line_));
     return notes;
   }
 

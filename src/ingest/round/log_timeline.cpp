@@ -85,7 +85,7 @@ Duration LogTimeline::usual_step() const {
 std::vector<std::string> LogTimeline::notes() const {
   std::vector<std::string> notes;
   if (assumed_interval_ && interval_) {
-    notes.push_back(sprint("The log has no timestamps; readings are taken to be {} apart, as --interval says.",
+    notes.push_back(sprint("The log has no timestamps; readings are assumed to be {} apart, as --interval says.",
                            human_duration(to_seconds(*interval_))));
   } else if (assumed_interval_) {
     notes.emplace_back(
@@ -93,9 +93,9 @@ std::vector<std::string> LogTimeline::notes() const {
   }
   if (gaps_ > 0)
     notes.push_back(
-        sprint("Left out {} in the log, {} in all.", counted(gaps_, "gap"), human_duration(to_seconds(gap_time_))));
+        sprint("Left out {} in the log, {} in total.", counted(gaps_, "gap"), human_duration(to_seconds(gap_time_))));
   if (steps_back_ > 0) {
-    notes.push_back(sprint("The log's clock jumps back {}. Later times were moved so that they follow on.",
+    notes.push_back(sprint("The log's clock jumps back {}. Later times were shifted so that they stay in order.",
                            counted(steps_back_, "time")));
   }
   return notes;

@@ -129,12 +129,12 @@ std::string find_machine_column(SmiColumns& columns, const RowSample& sample) {
   }
   if (found == nullptr) return "";
   if (best == TakesTurns) {
-    return sprint("The values of '{0}' take turns in one GPU's rows. If they are machines, pass --columns '{0}=host'.",
+    return sprint("The values of '{0}' alternate in one GPU's rows. If they are machines, pass --columns '{0}=host'.",
                   found->name);
   }
   *found = {.role = Role::Host, .name = found->name};
   return sprint(
-      "Read '{0}' as the machine, since its values take turns. If all the rows are of one machine, pass --columns "
+      "Read '{0}' as the machine, since its values alternate. If all the rows are of one machine, pass --columns "
       "'{0}=_'.",
       found->name);
 }

@@ -113,9 +113,9 @@ class TegrastatsParser final : public LogParser {
                      : "The log has no GR3D_FREQ, which is the GPU's load. Run tegrastats with sudo.");
     }
     if (has_load_ && !ran_as_root_)
-      notes.emplace_back("The log has no load of the memory controller. For that, run tegrastats with sudo.");
+      notes.emplace_back("The log does not have the memory controller's load. To get it, run tegrastats with sudo.");
     if (contains_any(rail_, {"CPU", "SOC"}))
-      notes.push_back(sprint("The power is that of the rail {}, which feeds more than the GPU.", rail_));
+      notes.push_back(sprint("The power reading is for the rail {}, which supplies more than the GPU.", rail_));
     notes.push_back(sprint("A Jetson's memory is shared with the CPU, so the GPU's own use is not known{}.",
                            peak_ram_ > 0 ? sprint(". The whole system used up to {} of {}", human_bytes(peak_ram_),
                                                   human_bytes(total_ram_))

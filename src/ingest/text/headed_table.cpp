@@ -43,7 +43,7 @@ bool HeadedTable::is_blank() const { return std::ranges::all_of(cells_, &std::st
 
 std::vector<std::string> HeadedTable::notes() const {
   if (cut_line_ == 0) return {};
-  return {sprint("Line {} has no line end, so its last value may have been cut, and was left out.", cut_line_)};
+  return {sprint("Line {} has no newline, so its last value may have been cut, and was left out.", cut_line_)};
 }
 
 }  // namespace gpuwhy::ingest

@@ -67,7 +67,8 @@ class WandbChartParser final : public LogParser {
 
   std::vector<std::string> notes() const override {
     std::vector<std::string> notes = table_.notes();
-    notes.emplace_back("A chart has only some of a run's readings. For a firmer verdict, name the run's folder.");
+    notes.emplace_back(
+        "A chart has only some of a run's readings. For a more reliable verdict, name the run's folder.");
     if (runs_.size() > 1)
       notes.push_back(sprint("The chart has {} runs, each shown as a machine. Choose one with --host.", runs_.size()));
     return notes;

@@ -13,7 +13,8 @@ namespace {
 constexpr int64_t kInterrupted = 255;  // W&B's exit code for a KeyboardInterrupt
 constexpr Duration kSlowestUsualPace = 2min;
 constexpr std::string_view kWhyNoReadings =
-    "W&B takes none in a run of under 15 to 30 s, if it finds no GPU, or if its system metrics are turned off.";
+    "W&B takes no GPU readings in a run of under 15 to 30 s, if it finds no GPU, or if its system metrics are turned "
+    "off.";
 
 class RunFile final : public Source {
  public:

@@ -134,8 +134,8 @@ class CounterParser final : public LogParser {
     }
     if (columns_.empty())
       return fail(
-          "these Windows counters have none of a GPU. Log with: typeperf \"\\GPU Engine(*)\\Utilization Percentage\" "
-          "-o gpu.csv");
+          "none of these Windows counters is a GPU counter. Log with: typeperf \"\\GPU Engine(*)\\Utilization "
+          "Percentage\" -o gpu.csv");
     const auto is_3d = [](const Column& column) { return column.counter.metric == Metric::RenderEngine; };
     has_only_3d_ = std::ranges::any_of(columns_, is_3d) && std::ranges::all_of(columns_, [&](const Column& column) {
                      return is_3d(column) || column.counter.engine.empty();

@@ -124,8 +124,8 @@ void check_nodes_of(const Examination& examination, std::string_view vendor, Che
              !(vendor == "nvidia" && (examination.left_asleep || examination.reads(vendor)))) {
     results.push_back({grade, "missing",
                        sprint("The {} driver is loaded, but its device nodes are not in /dev.", vendor_title(vendor)),
-                       vendor == "nvidia" ? "Run 'sudo nvidia-smi' once, which makes them. To have them at every boot, "
-                                            "install nvidia-modprobe or enable nvidia-persistenced."
+                       vendor == "nvidia" ? "Run 'sudo nvidia-smi' once, which creates them. To have them at every "
+                                            "boot, install nvidia-modprobe or enable nvidia-persistenced."
                                           : "Run 'sudo udevadm trigger'. In a systemd unit, see PrivateDevices."});
   }
 }

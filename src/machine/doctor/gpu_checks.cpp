@@ -48,8 +48,8 @@ void report_failure(const Examination& examination, CheckResults& results) {
       contains(examination.driver_failure, "no GPU found")) {
     results.push_back(
         {Grade::Critical, "no-gpu", "No NVIDIA, AMD or Intel GPU shows on the PCI bus, and no driver is installed.",
-         sprint("If this machine should have one, check that it is seated and powered, or attached to "
-                "this virtual machine.{}",
+         sprint("If this machine should have a GPU, check that the card is seated and powered, or is attached to this "
+                "virtual machine. On a cluster, login nodes usually have none: run this on a GPU node.{}",
                 installation.container == Container::None
                     ? ""
                     : " Some containers hide the bus: start this one with its GPUs (docker run --gpus all).")});
@@ -70,8 +70,8 @@ void report_unresponsive(const Examination& examination, CheckResults& results) 
   results.push_back({Grade::Critical, "unresponsive",
                      sprint("The driver does not answer{}{}.", silent.empty() ? "" : " for " + gpus_phrase(silent),
                             fault == examination.events.end() ? "" : ": " + driver_fault_phrase(*fault)),
-                     "Look for errors in 'sudo dmesg'. Stop the jobs and reset the GPU under 'gpuwhy release'; if that "
-                     "hangs too, reboot.",
+                     "Look for errors in 'sudo dmesg'. Stop the jobs and reset the GPU through 'gpuwhy release'; if "
+                     "that hangs too, reboot.",
                      silent});
 }
 
@@ -118,7 +118,7 @@ CheckResult judge_counters(const diagnose::GpuStatus& gpu) {
             "Run gpuwhy as root, or in a container with more privileges, to read them."};
   if (gpu.value(Metric::SmActive)) return {Grade::Ok, "", summary};
   return {Grade::Info, "no-activity",
-          summary + " Without activity counters, verdicts rest on utilization and power, and are less sure."};
+          summary + " Without activity counters, verdicts rely on utilization and power, and are less certain."};
 }
 
 }  // namespace
@@ -171,8 +171,8 @@ void check_visible_devices(const Examination& examination, CheckResults& results
   const std::string setting = sprint("{} is '{}'", environment.variable, *environment.visible);
   if (allocated_gpus(gpus, in_bus_order)) {
     results.push_back({Grade::Warning, "order",
-                       setting + ", but the models differ and CUDA counts from the fastest, so a job may get other "
-                                 "GPUs than those indexes.",
+                       setting + ", but the models differ and CUDA numbers the GPUs from fastest to slowest, so these "
+                                 "indexes may give a job different GPUs.",
                        "Run 'export CUDA_DEVICE_ORDER=PCI_BUS_ID', or list UUIDs."});
   } else {
     results.push_back(
@@ -204,9 +204,9 @@ void check_persistence(const Examination& examination, CheckResults& results) {
   if (!unheld.empty()) {
     results.push_back(
         {Grade::Warning, "off",
-         sprint("Persistence mode is off on {}, so a job or a query that finds one unused can wait seconds for it to "
-                "start.",
-                gpus_phrase(unheld)),
+         sprint(
+             "Persistence mode is off on {}, so a job or a query can wait several seconds for an unused GPU to start.",
+             gpus_phrase(unheld)),
          sprint("Run 'sudo nvidia-smi -pm 1'{}. To keep it after a reboot, run nvidia-persistenced without "
                 "--no-persistence-mode. On a laptop leave it off, so that the GPU can sleep.",
                 examination.installation.container == Container::None ? "" : " on the host"),

@@ -195,7 +195,7 @@ void check_kernel_log(const Examination& examination, CheckResults& results) {
     if (!has_started_since && !may_be_no_gpu && !has_been_recovered(fault, gpu, examination)) log.add(fault, "");
   }
   std::vector<diagnose::Incident> incidents = diagnose::incidents_in(log);
-  if (incidents.empty()) results.push_back({Grade::Ok, "", "The kernel log has no GPU fault that still stands."});
+  if (incidents.empty()) results.push_back({Grade::Ok, "", "The kernel log has no unresolved GPU fault."});
   incidents.resize(std::min(incidents.size(), kMostTold));
   for (const diagnose::Incident& incident : incidents) results.push_back(judge_incident(incident, examination));
 }

@@ -12,12 +12,12 @@ std::string unclaimed_cure(const Installation& installation, const std::string& 
   if (vendor != "nvidia") {
     return sprint(
         "Run 'sudo modprobe {}', and look in dmesg for missing firmware. A new GPU may need a newer kernel, and "
-        "'nomodeset' on the kernel's command line keeps the driver out.",
+        "'nomodeset' on the kernel's command line stops the driver from loading.",
         vendor == "amd" ? "amdgpu" : "xe' or 'sudo modprobe i915");
   }
   if (!installation.nvidia.module_version.empty()) {
-    return "The nvidia module is loaded and did not take it. The NVRM lines of 'sudo dmesg' say why: often the GPU "
-           "needs a newer driver, or the open kernel module.";
+    return "The nvidia module is loaded, but did not attach to the GPU. The NVRM lines of 'sudo dmesg' say why: often "
+           "the GPU needs a newer driver, or the open kernel module.";
   }
   std::string cure =
       installation.nvidia.library_path.empty()
@@ -70,7 +70,7 @@ void check_library(const Examination& examination, CheckResults& results) {
   const bool in_container = examination.installation.container != Container::None;
   // Whatever the files suggest, the library that was loaded works.
   if (examination.reads("nvidia")) {
-    results.push_back({Grade::Ok, "", "NVIDIA's library loads, and agrees with the kernel module."});
+    results.push_back({Grade::Ok, "", "NVIDIA's library loads, and its version matches the kernel module."});
   } else if (contains(nvidia.library_path, "/stubs/")) {
     results.push_back({Grade::Critical, "stub",
                        sprint("{} is the CUDA toolkit's stub, which is only for linking.", nvidia.library_path),
@@ -85,9 +85,8 @@ void check_library(const Examination& examination, CheckResults& results) {
          in_container ? "Remove the driver's packages from the image, so that the host's library is used. If the image "
                         "has none, the host's driver was upgraded: reboot the host."
                       : "Reboot, to load the upgraded module; or stop all GPU work and run 'sudo gpuwhy release -- "
-                        "modprobe -r nvidia_drm "
-                        "nvidia_modeset nvidia_uvm nvidia && sudo modprobe nvidia'. If it stays, two installations "
-                        "overlap: remove both and install one."});
+                        "modprobe -r nvidia_drm nvidia_modeset nvidia_uvm nvidia && sudo modprobe nvidia'. If the "
+                        "mismatch remains, two installations overlap: remove both and install one."});
   } else if (nvidia.library_path.empty() && !in_container &&
              contains(examination.driver_failure, "libnvidia-ml.so.1")) {
     results.push_back({Grade::Critical, "missing", "The kernel module is loaded, but libnvidia-ml.so.1 was not found.",

@@ -105,9 +105,10 @@ JobEnvironment without_hip(JobEnvironment environment) {
 std::string other_vendors_doubt(const std::vector<diagnose::GpuStatus>& gpus) {
   if (gpus.size() == 1 && gpus.front().gpu->detail("tiles").empty()) return "";
   for (const diagnose::GpuStatus& status : gpus) {
-    if (status.gpu->vendor == "intel") return "Level Zero has an order of its own, and may count each tile";
+    if (status.gpu->vendor == "intel") return "Level Zero uses its own order, and may count each tile as a GPU";
     if (status.gpu->detail("rocm_index").empty()) return "ROCm's list of GPUs cannot be read";
-    if (status.health == Health::Lost) return sprint("{} is lost, and a job may not count it", gpu_label(*status.gpu));
+    if (status.health == Health::Lost)
+      return sprint("{} is lost, and a job may skip it when it numbers the GPUs", gpu_label(*status.gpu));
   }
   return "";
 }
@@ -155,13 +156,14 @@ std::string numbering_doubt(const std::vector<diagnose::GpuStatus>& gpus, const 
   for (size_t i = 0; i < gpus.size(); ++i) {
     const Entity& gpu = *gpus[i].gpu;
     if (gpus[i].health == Health::Lost || gpus[i].health == Health::Unresponsive)
-      return sprint("{} is {}, and a job may not count it", gpu_label(gpu), name_of(gpus[i].health));
+      return sprint("{} is {}, and a job may skip it when it numbers the GPUs", gpu_label(gpu),
+                    name_of(gpus[i].health));
     if (is_split(gpu)) return sprint("{} is split by MIG", gpu_label(gpu));
-    if (gpu.index != static_cast<int>(i)) return "a job does not count the GPUs that it may not open";
+    if (gpu.index != static_cast<int>(i)) return "a job's GPU numbers skip the GPUs that it may not open";
     if (i > 0 && gpu.pci_address < gpus[i - 1].gpu->pci_address) return "the indexes are not in the order of the bus";
   }
   if (environment.bus_order || !has_several_models(gpus)) return "";
-  return "the models differ, and CUDA counts from the fastest unless CUDA_DEVICE_ORDER is PCI_BUS_ID";
+  return "the models differ, and CUDA numbers the GPUs from fastest to slowest unless CUDA_DEVICE_ORDER is PCI_BUS_ID";
 }
 
 Result<std::set<size_t>> allocated_gpus(const std::vector<diagnose::GpuStatus>& gpus,
@@ -185,8 +187,8 @@ Result<std::set<size_t>> allocated_gpus(const std::vector<diagnose::GpuStatus>& 
   if (are_nvidias(gpus) && listed.by_number && listed.positions.size() < gpus.size() && has_several_models(gpus) &&
       !environment.bus_order && !environment.in_slurm_job) {
     return fail(
-        "there is no telling which GPUs {} means, since the models differ and CUDA counts from the fastest. Set "
-        "CUDA_DEVICE_ORDER=PCI_BUS_ID to count as the driver does, or list UUIDs.",
+        "cannot tell which GPUs {} means, since the models differ and CUDA numbers the GPUs from fastest to slowest. "
+        "Set CUDA_DEVICE_ORDER=PCI_BUS_ID to use the driver's numbers, or list UUIDs.",
         setting);
   }
   return std::move(listed.positions);

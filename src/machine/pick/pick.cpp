@@ -115,7 +115,7 @@ Result<> name_picked(Pick& pick, const std::vector<diagnose::GpuStatus>& gpus, c
     names.push_back(by_uuid ? gpu.uuid : std::to_string(job_number(gpus, i, environment)));
   }
   pick.value = join(names, ",");
-  if (!by_uuid && !doubt.empty()) pick.warning = sprint("a job may take these numbers for other GPUs: {}.", doubt);
+  if (!by_uuid && !doubt.empty()) pick.warning = sprint("in a job, these numbers may mean other GPUs: {}.", doubt);
   return {};
 }
 
@@ -141,7 +141,7 @@ Result<Pick> pick_gpus(const std::vector<diagnose::GpuStatus>& gpus, const Topol
       fitness = {"unhealthy: " + fault->second, true};
     // It must not stand in for a card that is busy, or whose driver has failed.
     if (is_integrated(*gpus[i].gpu) && request.among.empty())
-      fitness = {"integrated, and so taken only if --gpu names it", true};
+      fitness = {"integrated, so it is picked only if --gpu names it", true};
     if (!request.among.empty() && std::ranges::none_of(request.among, is_named)) fitness = {"not in --gpu", true};
     if (!allocated->contains(i))
       fitness = {by_variable ? "not in " + pick.variable : "not given to this Slurm job", true};
@@ -167,7 +167,7 @@ std::string explain_no_pick(const Pick& pick, const PickRequest& request) {
     text += sprint("\n  {}: {}", gpu_label(*candidate.status.gpu),
                    candidate.fitness.fits() ? "fits" : printable(candidate.fitness.refusal));
   }
-  if (pick.sharing_would_do) text += "\n--share would also take GPUs that are in use.";
+  if (pick.sharing_would_do) text += "\n--share would also pick GPUs that are in use.";
   return text;
 }
 

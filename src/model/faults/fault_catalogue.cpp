@@ -31,12 +31,12 @@ constexpr auto kXids = std::to_array<Entry>({
     {"8", {Timeout, RestartJob, "work on the GPU stopped advancing"}},
     {"11 25 32", {ApplicationFault, RestartJob, "the GPU was sent a corrupt stream of commands"}},
     {"13", {ApplicationFault, RestartJob, "a kernel raised an exception, such as a bad address or instruction"}},
-    {"31", {ApplicationFault, RestartJob, "the GPU was made to touch memory that is not mapped"}},
-    {"37 38", {FirmwareFault, Watch, "the driver's firmware met an error that it can outlive"}},
+    {"31", {ApplicationFault, RestartJob, "the GPU tried to access memory that is not mapped"}},
+    {"37 38", {FirmwareFault, Watch, "the driver's firmware had an error that is not fatal"}},
     {"39-41 70-72 75-77 85 126-135", {UnknownFault, RestartJob, "a copy engine raised an exception"}},
     {"43", {ApplicationFault, RestartJob, "the driver stopped a program's work after its error", "", kFollows}},
     {"44", {UnknownFault, Watch, "the graphics engine faulted while changing contexts"}},
-    {"45", {ApplicationFault, Remedy::None, "queued work was cleared away", "", kFollows}},
+    {"45", {ApplicationFault, Remedy::None, "queued work was discarded", "", kFollows}},
     {"46 158", {HardwareFault, Reset, "the GPU timed out and stopped working"}},
     {"48", {MemoryFault, Reset, "the GPU's memory had an error that ECC could not correct"}},
     {"54",
@@ -62,7 +62,7 @@ constexpr auto kXids = std::to_array<Entry>({
     {"106 107", {UnknownFault, Remedy::None, "the BMC sent a test message"}},
     {"109",
      {Timeout, RestartJob, "the GPU could not switch away from a program in time",
-      "NVIDIA also advises a reset of the GPU. Do that, under 'gpuwhy release', if other programs fail on it too."}},
+      "NVIDIA also advises a reset of the GPU. Do that, through 'gpuwhy release', if other programs fail on it too."}},
     {"110", {FirmwareFault, Reset, "the GPU's security check failed"}},
     {"119 175", {FirmwareFault, Reset, "the GPU's system processor (GSP) stopped answering", kNewerDriver}},
     {"120", {FirmwareFault, Reset, "the GPU's system processor (GSP) crashed", kNewerDriver}},
@@ -70,7 +70,7 @@ constexpr auto kXids = std::to_array<Entry>({
     {"136", {LinkFault, Reset, "an NVLink could not be brought up"}},
     {"137", {ApplicationFault, RestartJob, "a program made a forbidden access over NVLink"}},
     {"140", {MemoryFault, Reset, "the driver could not recover from a memory error"}},
-    {"141", {UnknownFault, Watch, "CUDA's fast path for launches met an error"}},
+    {"141", {UnknownFault, Watch, "CUDA's fast path for launches had an error"}},
     {"143", {HardwareFault, Reset, "the GPU failed to initialize"}},
     {"144-150", {LinkFault, Watch, "an NVLink reported an error"}},
     {"155", {LinkFault, Reset, "an NVLink was taken down"}},
@@ -79,7 +79,7 @@ constexpr auto kXids = std::to_array<Entry>({
      {HardwareFault, Reset, "a faulty part of the GPU could not be taken out of use", "Report it to the vendor."}},
     {"159",
      {LinkFault, RestartJob, "an access over the link between the GPU and its CPU failed",
-      "If the job uses unified memory, reset the GPU as well, under 'gpuwhy release'."}},
+      "If the job uses unified memory, reset the GPU as well, through 'gpuwhy release'."}},
     {"160", {MemoryFault, Remedy::None, "a bad memory channel was marked, to be taken out of use", "", kFollows}},
     {"161", {MemoryFault, Watch, "a bad memory channel could not be taken out of use", "Report it to the vendor."}},
     {"162 163", {HardwareFault, Remedy::None, "the GPU's power smoothing was switched on or off"}},
@@ -128,7 +128,7 @@ FaultMeaning meaning_of_recovery(std::string_view asked) {
   if (asked.empty()) return {NeedsReset, Reset, "the driver asks for a recovery of the GPU", kReadTheLine, kFollows};
   // The actions that are left end without a reset, and the GPU's own state says whether they have.
   return {UnknownFault, Watch, "the driver changed the recovery that it asks for",
-          contains(asked, "None") ? "It now asks for none. If this keeps coming, report it to the vendor."
+          contains(asked, "None") ? "It now asks for no recovery. If this keeps happening, report it to the vendor."
                                   : "Start no new work on it until 'gpuwhy doctor --health' passes.",
           kFollows};
 }
@@ -187,13 +187,13 @@ FaultMeaning meaning_of(const Fault& fault, std::string_view recovery_action) {
       return {kOffBus.cause, kOffBus.remedy, kOffBus.what, kOffBus.hint, kFollows};
     case FaultKind::InitFailed:
       return {HardwareFault, Reboot, "the driver could not start the GPU",
-              "If it stays, check that the driver supports this GPU, and then its power cables.", kFollows};
+              "If the error remains, check that the driver supports this GPU, and then its power cables.", kFollows};
     case FaultKind::RingTimeout:
       return {Timeout, RestartJob, "work in one of the GPU's queues hung (a ring timeout)"};
     case FaultKind::EngineHang:
       return {Timeout, RestartJob, "work on one of the GPU's engines hung"};
     case FaultKind::PageFault:
-      return {ApplicationFault, RestartJob, "the GPU was made to touch memory that is not mapped (a page fault)"};
+      return {ApplicationFault, RestartJob, "the GPU tried to access memory that is not mapped (a page fault)"};
     case FaultKind::IllegalCommand:
       return {ApplicationFault, RestartJob, "the GPU was sent an illegal command"};
     case FaultKind::Uncorrectable:

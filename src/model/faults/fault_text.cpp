@@ -24,8 +24,8 @@ std::vector<std::string> advice_on_iommu(const FaultCase& fault, const Entity* g
       "This can make a job on several GPUs hang at its first transfer between them. To confirm, run it with "
       "NCCL_P2P_DISABLE=1.");
   advice.emplace_back(
-      "On bare metal, boot with iommu=pt or turn the IOMMU (AMD-Vi, VT-d) off, and turn ACS off in the BIOS. A host of "
-      "virtual machines needs both on.");
+      "On bare metal, boot with iommu=pt or turn the IOMMU (AMD-Vi, VT-d) off, and turn ACS off in the BIOS. A host "
+      "that runs virtual machines needs both on.");
   return advice;
 }
 
@@ -36,12 +36,12 @@ std::vector<std::string> advice_on_setup(const FaultCase& fault, const Entity* g
     return {
         "If the machine has just started, wait a few minutes. Otherwise check that Fabric Manager runs, and has the "
         "driver's version: systemctl status nvidia-fabricmanager",
-        "If it does, stop it, reset all the GPUs (sudo gpuwhy release -- nvidia-smi --gpu-reset) and start it again. "
-        "In a rack of several machines, check nvidia-imex "
-        "and the switch trays too. On a rented machine, ask for another."};
+        "If Fabric Manager is running, stop it, reset all the GPUs (sudo gpuwhy release -- nvidia-smi --gpu-reset) and "
+        "start it again. In a rack of several machines, check nvidia-imex and the switch trays too. On a rented "
+        "machine, ask for another."};
   }
   if (fault.cause != Cause::Licence) return {};
-  return {"See why it gets no licence: journalctl -u nvidia-gridd",
+  return {"See why the vGPU gets no licence: journalctl -u nvidia-gridd",
           "Check the token in /etc/nvidia/ClientConfigToken, FeatureType in /etc/nvidia/gridd.conf, the clock, and the "
           "route to the licence server. Then restart nvidia-gridd."};
 }
@@ -59,9 +59,9 @@ std::string advice_for(Remedy remedy, const Entity& gpu) {
   const std::string& vendor = gpu.vendor;
   switch (remedy) {
     case Remedy::None:
-      return "Nothing needs doing now.";
+      return "No action is needed now.";
     case Remedy::Watch:
-      return "Work can go on. If it keeps coming, report it to the vendor.";
+      return "Work can continue. If the error keeps happening, report it to the vendor.";
     case Remedy::RestartJob:
       return "Start the job again. The GPU needs no reset.";
     case Remedy::Configure:
@@ -76,7 +76,7 @@ std::string advice_for(Remedy remedy, const Entity& gpu) {
     case Remedy::Replace:
       break;
   }
-  return "Take the GPU out of service and ask the vendor to replace it. A reset does not cure this.";
+  return "Take the GPU out of service and ask the vendor to replace it. A reset does not fix this.";
 }
 
 std::vector<std::string> advice_for(const FaultCase& fault, const Entity* gpu) {
@@ -103,12 +103,12 @@ std::vector<std::string> advice_for(const FaultCase& fault, const Entity* gpu) {
   if (!hint.empty()) advice.push_back(hint);
   if (fault.cause == Cause::Timeout) {
     advice.emplace_back(
-        "If one program does it, look for a kernel or shader that never ends. If many do, try a newer driver, and "
-        "undo any overclock.");
+        "If only one program causes it, look for a kernel or shader that never ends. If many programs do, try a newer "
+        "driver, and undo any overclock.");
   } else if (needs_reset(fault.remedy) && fault.has_relapsed) {
-    advice.emplace_back("Starting afresh has not cured it, so have the vendor test the hardware.");
+    advice.emplace_back("A restart has not fixed it, so ask the vendor to test the hardware.");
   } else if (fault.cause == Cause::MemoryFault && fault.remedy >= Remedy::RestartJob) {
-    advice.emplace_back("Go back to a checkpoint from before it. If it recurs, have the vendor test the GPU.");
+    advice.emplace_back("Go back to a checkpoint from before the error. If it recurs, have the vendor test the GPU.");
   }
   return advice;
 }

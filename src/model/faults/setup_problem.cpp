@@ -55,14 +55,14 @@ SetupText text_of(SetupProblem problem, std::string_view detail) {
               sprint("driver/library version mismatch: the loaded NVIDIA kernel module{} is not the version of the "
                      "installed library, which happens when the driver's packages are upgraded",
                      detail),
-              "Reboot, or stop all GPU work and reload the nvidia modules under 'gpuwhy release'."};
+              "Reboot, or stop all GPU work and reload the nvidia modules through 'gpuwhy release'."};
     case SetupProblem::Blocked:
       return {"blocked", "access to the NVIDIA driver is blocked",
               "Check that you may read and write /dev/nvidia* (often the video group). Under Slurm or Kubernetes, the "
               "job must have been given a GPU."};
     case SetupProblem::NoDevices:
       return {"no-devices", "the NVIDIA driver is loaded, but finds no GPU",
-              "Look for NVRM lines in the kernel log (dmesg)."};
+              "Look for the driver's messages (NVRM lines) in the kernel log: 'sudo dmesg | grep NVRM'."};
     case SetupProblem::OldLibrary:
       return {"old-library", "this libnvidia-ml.so.1 lacks nvmlInit_v2: it is very old, or not NVIDIA's",
               "Upgrade the driver."};
@@ -81,8 +81,8 @@ SetupText text_of(SetupProblem problem, std::string_view detail) {
       break;
   }
   return {"failed-to-start", sprint("the NVIDIA driver failed to start{}", detail),
-          "Look for NVRM lines in the kernel log (dmesg). A container loses its GPUs in this way after 'systemctl "
-          "daemon-reload' on the host; restart it."};
+          "Look for the driver's messages (NVRM lines) in the kernel log: 'sudo dmesg | grep NVRM'. A container loses "
+          "its GPUs in this way after 'systemctl daemon-reload' on the host; restart it."};
 }
 
 std::string explanation_of(SetupProblem problem, std::string_view detail) {

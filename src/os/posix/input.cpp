@@ -57,7 +57,7 @@ class FileStream final : public ByteStream {
 
   std::vector<std::string> notes() const override {
     if (!replaced_) return {};
-    return {sprint("{} was replaced or emptied meanwhile. Reading went on from its new start.", name_)};
+    return {sprint("{} was replaced or emptied meanwhile. Reading continued from its new start.", name_)};
   }
 
  private:

@@ -94,7 +94,7 @@ Result<std::unique_ptr<Pusher>> open_pusher(const PushSettings& settings, std::s
   if (settings.interval && *settings.interval <= 0s) return fail("the interval must be longer than zero");
   const bool is_http = settings.protocol == PushProtocol::Otlp || settings.protocol == PushProtocol::RemoteWrite;
   if (!is_http && (!settings.headers.empty() || !settings.ca_file.empty()))
-    return fail("this protocol is sent in the clear, and has no use for headers, a token or a ca_file");
+    return fail("this protocol is not encrypted, and does not use headers, a token or a ca_file");
   auto protocol = open_protocol(settings, version);
   if (!protocol) return fail(protocol.error());
   return std::make_unique<QueuedPusher>(std::move(*protocol), settings);

@@ -157,7 +157,7 @@ class MergedSource final : public Source {
       }
     }
     if (all_name_theirs || user_said) return;
-    notes_.push_back(sprint("The files were taken to be of {}. If they are not, name each as MACHINE=FILE.",
+    notes_.push_back(sprint("The files were assumed to be from {}. If they are not, name each as MACHINE=FILE.",
                             hosts.size() > 1
                                 ? sprint("{} machines: {}", hosts.size(), listed({hosts.begin(), hosts.end()}))
                                 : "one machine"));
@@ -178,9 +178,9 @@ class MergedSource final : public Source {
         part.shift = *start - part.next_time();
     }
     if (bases.contains(TimeBase::Relative))
-      notes_.emplace_back("Files with no timestamps were taken to begin together with the others.");
+      notes_.emplace_back("Files with no timestamps were assumed to start at the same time as the others.");
     if (bases.contains(TimeBase::Utc) && bases.contains(TimeBase::Local))
-      notes_.emplace_back("Some files name no time zone, and were taken to be in UTC like the others.");
+      notes_.emplace_back("Some files name no time zone, and were assumed to be in UTC like the others.");
   }
 
   static bool covers(const Part& part, Time time) {

@@ -171,8 +171,8 @@ Result<> diagnose_jobs(MetricsServer& server, const Reporter& report, Fleet& fle
   }
   if (!spinning.empty()) {
     fleet.notes.push_back(
-        sprint("In the last few minutes {} read busy and did no work. That may be a checkpoint, or the "
-               "start of a hang: ask again in ten minutes.",
+        sprint("In the last few minutes {} looked busy but did no work. That may be a checkpoint, or the start of a "
+               "hang: ask again in ten minutes.",
                shortened(listed({spinning.begin(), spinning.end()}), 300)));
   }
   if (!stalling.empty()) {

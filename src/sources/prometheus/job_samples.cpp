@@ -252,8 +252,8 @@ void choose_steps_of_servers(std::vector<FleetJob>& jobs, Fleet& fleet) {
   }
   if (left_out == 0) return;
   fleet.notes.push_back(
-      sprint("To spare the server, only the worst of each model server's short queues and stalls were judged, and not "
-             "those of {}. Narrow it with --job or --since.",
+      sprint("To limit the load on the server, gpuwhy checked only the worst of each model server's short queues and "
+             "stalls, and not those of {}. Narrow the query with --job or --since.",
              counted(left_out, "step")));
 }
 
@@ -314,8 +314,9 @@ std::vector<FleetJob> jobs_of(Fleet& fleet) {
     for (int step = first + 1; step < end - 1; ++step) job->raw_steps.insert(step);
   }
   if (left_out > 0) {
-    fleet.notes.push_back(sprint("To spare the server, {} judged only by their means. Narrow it with --job or --since.",
-                                 counted(left_out, "suspect step") + " were"));
+    fleet.notes.push_back(sprint(
+        "To limit the load on the server, {} judged only by their averages. Narrow the query with --job or --since.",
+        counted(left_out, "suspect step") + " were"));
   }
   choose_steps_of_servers(jobs, fleet);
   return jobs;

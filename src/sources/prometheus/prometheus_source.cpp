@@ -119,8 +119,8 @@ class PrometheusSource final : public Source {
 
   std::vector<std::string> notes() const override {
     std::vector<std::string> notes{
-        sprint("Scrapes are {} apart{}. The figures are means over "
-               "{}; where those left a doubt, the samples themselves were read.",
+        sprint("Scrapes are {} apart{}. The figures are averages over {}. Where those were unclear, gpuwhy read the "
+               "raw samples.",
                human_duration(to_seconds(fleet_.scrape_interval)),
                fleet_.devices.empty() ? "" : ", which cannot show a job's steps or say why it waits",
                human_duration(to_seconds(fleet_.steps.length)))};
@@ -220,7 +220,7 @@ Result<std::unique_ptr<Source>> open_prometheus(MetricsServer& server, const Sou
   const auto& [since, until] = std::tie(options.selection.since, options.selection.until);
   if ((since && since->from_start) || (until && until->from_start && !since))
     return fail_usage("a metrics server has no start to count from; give --since as 24h or as a date");
-  if (!options.selection.pids.empty()) return fail_usage("a metrics server knows no PIDs; use --job");
+  if (!options.selection.pids.empty()) return fail_usage("a metrics server has no process IDs; use --job");
   const Time now = os::wall_time();
   const Time end = !until ? now : Time{until->offset + (until->from_start ? since->offset : 0s)};
   const Time to = std::chrono::floor<std::chrono::seconds>(std::min(end, now));

@@ -177,7 +177,7 @@ Result<std::unique_ptr<Source>> open_dcgm_exporter(net::Remote remote, const Sou
   if (!first) return fail(first.error());
   if (first->observations.empty()) return nullptr;
   if (options.selection.since)
-    return fail_usage("{} is a dcgm-exporter, which keeps no past. Name the Prometheus that scrapes it",
+    return fail_usage("{} is a dcgm-exporter, which keeps no history. Name the Prometheus that scrapes it",
                       scraper.name());
   return std::make_unique<ExporterSource>(std::move(scraper), std::move(*first), options);
 }

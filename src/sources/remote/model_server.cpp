@@ -133,7 +133,7 @@ Result<std::unique_ptr<Source>> open_model_server(const std::string& url, const 
   auto source = std::make_unique<ModelServerSource>(net::url_to_show(url), options);
   if (!source->find(url, options.remote)) return nullptr;
   if (options.selection.since)
-    return fail_usage("{} is a model server, which keeps no past. Name the Prometheus that scrapes it",
+    return fail_usage("{} is a model server, which keeps no history. Name the Prometheus that scrapes it",
                       source->info().name);
   return source;
 }

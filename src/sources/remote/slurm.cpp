@@ -95,7 +95,8 @@ Result<std::vector<RemoteMachine>> slurm_nodes(const std::string& job, const Sou
   if (job.empty() || !is_digit(job.front()) || job.find_first_not_of("0123456789_+.") != std::string::npos)
     return fail_usage("'{}' is not a Slurm job; write slurm://4711, or slurm://4711.0 for one step", job);
   if (options.selection.since || options.selection.until)
-    return fail_usage("slurm:// watches a running job. For its past, read a history or Prometheus with --job {}", job);
+    return fail_usage("slurm:// watches a running job. For an earlier time, read a history or Prometheus with --job {}",
+                      job);
   const size_t dot = std::min(job.find('.'), job.size());
   const auto listing =
       os::output_of({"squeue", "--noheader", "--jobs=" + job.substr(0, dot), "--format=%A %T %N"}, kTimeForSlurm);

@@ -96,12 +96,12 @@ class SegmentSource final : public Source {
     if (!*read) return false;
     const std::string& name = segment_.name(SegmentForm::Summary);
     if (!(*read)->is_whole && !detail_name().empty()) {
-      tell_of_damage(name, "Its detail was read in its place.");
+      tell_of_damage(name, "The full readings were used instead.");
       return false;
     }
     // The usage of what is left may have been in the part that is lost.
     if (!(*read)->is_whole && only_usage) return start_with_summaries(false);
-    if (!(*read)->is_whole) tell_of_damage(name, "What it lacks is left out.");
+    if (!(*read)->is_whole) tell_of_damage(name, "The missing part is left out.");
     for (Sample& sample : (*read)->samples) {
       if (auto part = part_within(std::move(sample), since_, until_)) ready_.push_back(std::move(*part));
     }
@@ -145,12 +145,12 @@ class SegmentSource final : public Source {
     if (os::stop_requested()) return {};
     if (auto filled = fill_gap(std::min(end, until_)); !filled) return filled;
     if (has_filled_) {
-      tell_of_damage(detail_name(), "What it lacks was read from its summary.");
+      tell_of_damage(detail_name(), "The missing part was read from its summary.");
       return {};
     }
     for (const std::string& note : file->notes()) notes_.push_back(sprint("{}: {}", detail_name(), note));
     if (file->notes().empty() && segment_.end <= until_ && end - reached_ > kRounding)
-      tell_of_damage(detail_name(), "What it lacks is left out.");
+      tell_of_damage(detail_name(), "The missing part is left out.");
     return {};
   }
 

@@ -58,11 +58,12 @@ void word_absent(Writer& out, const std::vector<int>& absent) {
     return group.stack && group.is_suspect && std::ranges::find_first_of(group.ranks, absent) != group.ranks.end();
   });
   if (has_frames)
-    out.evidence("The line shown for {} is only that of the last collective: the trouble comes after it.",
-                 ranks_label(absent));
+    out.evidence(
+        "The line shown for {} is only where the last collective was called. The problem is somewhere after that line.",
+        ranks_label(absent));
   out.advice("Look in the output of {} for a crash, the end of the data, or a branch that skips the collective.",
              ranks_label(absent));
-  out.advice("While a job hangs, gpuwhy explain on its machine shows the line that each rank is at.");
+  out.advice("To see each rank's current line, run 'gpuwhy explain' on the job's machine while it hangs.");
 }
 
 std::string what_they_did(const Writer& out, const std::vector<int>& suspects, const std::vector<int>& stalled) {
@@ -87,26 +88,30 @@ void word_suspects(Writer& out) {
 }
 
 void word_unseen(Writer& out) {
-  out.summary("{}: {} did not finish, and the dumps do not show who holds it up.", hung(out),
+  out.summary("{}: {} did not finish, and the dumps do not show which rank blocks it.", hung(out),
               out.facts.text(Fact::Collective));
   if (!out.facts.has(Fact::RankCount))
-    out.evidence("These dumps do not say how many ranks there are, so one that left none may be awaited.");
-  out.advice("Gather every rank's dump in one folder. A rank that left none may have died: look in its output.");
+    out.evidence(
+        "These dumps do not say how many ranks there are, so the job may be waiting for a rank that left no dump.");
+  out.advice("Gather every rank's dump in one folder. A rank that left no dump may have died: look in its output.");
 }
 
 void word_all_entered(Writer& out) {
   out.summary("{}: all its ranks called {}, and it did not finish.", hung(out), out.facts.text(Fact::Collective));
   if (out.finding.cause == Cause::Network) {
-    out.evidence("Every GPU had started it, with the same sizes and types, which leaves the links between them.");
+    out.evidence(
+        "Every GPU had started it, with the same sizes and types, so the remaining cause is the network between them.");
   } else {
-    out.evidence("That may be the network, a GPU that is stuck in an earlier kernel, or a root or splits that differ.");
+    out.evidence(
+        "The cause may be the network, a GPU that is stuck in an earlier kernel, or ranks that passed a different root "
+        "rank or split sizes.");
     out.advice("With TORCH_NCCL_ENABLE_TIMING=1, dumps show which GPUs have started a collective.");
   }
   out.advice("Look for network errors in the output with NCCL_DEBUG=WARN, and check each machine: gpuwhy doctor");
 }
 
 void word_circle(Writer& out) {
-  out.summary("{}: the ranks wait for each other in a circle.", hung(out));
+  out.summary("{}: the ranks wait for each other in a cycle (a deadlock).", hung(out));
   out.advice("Have every rank use the process groups in the same order, and pair each send with a receive.");
 }
 
@@ -114,7 +119,7 @@ void add_waits(Writer& out) {
   const FactValue::Texts waits = out.facts.texts(Fact::WaitChain);
   for (const std::string& wait : std::span(waits).first(std::min(waits.size(), kWaitsShown)))
     out.evidence("{}.", capitalized(wait));
-  if (waits.size() > kWaitsShown) out.evidence("Further calls wait too.");
+  if (waits.size() > kWaitsShown) out.evidence("More calls are waiting too.");
 }
 
 void add_limits(Writer& out) {
@@ -130,10 +135,11 @@ void add_limits(Writer& out) {
     out.evidence("The files were written {} after the last calls.", human_duration(*quiet));
   } else if (out.finding.suspected) {
     out.evidence(
-        "The files' times do not show how long that had lasted, and a moment of a running job may look the same.");
+        "The files' timestamps do not show how long the ranks had waited. A dump of a healthy, running job can look "
+        "the same.");
   }
   if (out.finding.suspected)
-    out.advice("To confirm, have the job dump again 10 s later, and copy the files with their times (cp -p).");
+    out.advice("To confirm, have the job dump again 10 s later, and copy the files with their timestamps (cp -p).");
 }
 
 }  // namespace

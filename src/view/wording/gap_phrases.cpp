@@ -14,13 +14,14 @@ std::string idle_phrase(const Writer& out) {
 
 void add_steps(Writer& out) {
   if (const auto total = out.facts.number(Fact::TotalIdleShare); total >= out[Fact::IdleShare] + 0.02)
-    out.evidence("That is this cause's part; in all, the GPU is idle {} of the time.", percent(*total));
+    out.evidence("That is the idle time from this cause alone. In total, the GPU is idle {} of the time.",
+                 percent(*total));
   if (const auto step = out.facts.number(Fact::StepSeconds)) {
-    out.evidence("It works {}, then waits {}.", human_duration(*step * (1 - out[Fact::IdleShare])),
+    out.evidence("The GPU works for {}, then waits for {}.", human_duration(*step * (1 - out[Fact::IdleShare])),
                  human_duration(*step * out[Fact::IdleShare]));
   }
   if (out.facts.is(Fact::IsShared))
-    out.evidence("Several processes share the GPU; the host's figures are for {}.", out.facts.text(Fact::Process));
+    out.evidence("Several processes share the GPU; the CPU figures are for {}.", out.facts.text(Fact::Process));
 }
 
 std::string how_to_get_stacks(const Writer& out) {
@@ -37,7 +38,7 @@ void advise_how_to_get_stacks(Writer& out) {
 void advise_how_to_see_where(Writer& out) {
   if (stack_access_named(out.facts.text(Fact::StackAccess)) != StackAccess::NotPython)
     return advise_how_to_get_stacks(out);
-  out.advice("See what it does between kernels: perf top --pid {:.0f}", out[Fact::Pid]);
+  out.advice("See what the process does between kernels: perf top --pid {:.0f}", out[Fact::Pid]);
 }
 
 }  // namespace gpuwhy::view

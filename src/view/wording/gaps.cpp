@@ -34,21 +34,21 @@ void word_loader_cpu(Writer& out) {
   if (const auto advised = out.facts.number(Fact::AdvisedWorkers))
     out.advice("Raise num_workers from {:.0f} to {:.0f}.", out[Fact::Workers], *advised);
   if (const auto cores = out.facts.number(Fact::AdvisedCores))
-    out.advice("Closing the gaps would take about {} for each GPU. {}", counted(*cores, "core"), kCheaperSamples);
+    out.advice("To keep the GPU busy, the job would need about {} for each GPU. {}", counted(*cores, "core"),
+               kCheaperSamples);
 }
 
 void word_loader_latency(Writer& out) {
   // It may be known only from their stacks.
   const auto waiting = out.facts.number(Fact::WorkerDataWait);
-  out.evidence(
-      "{} asleep in the data set's code {} of the time: that is a wait for a remote store, a service or a timer.",
-      workers_are(out), waiting ? percent(*waiting) : "most");
+  out.evidence("{} asleep in the data set's code {} of the time, waiting for remote storage, a service or a timer.",
+               workers_are(out), waiting ? percent(*waiting) : "most");
   out.advice("Raise num_workers from {:.0f} to {:.0f} to overlap the waiting, or cache the data locally.",
              out[Fact::Workers], out[Fact::AdvisedWorkers]);
 }
 
 void word_worker_restarts(Writer& out) {
-  out.evidence("The loader started its {} afresh {:.0f} times in {}, and the GPU stops about as often.",
+  out.evidence("The data loader restarted its {} {:.0f} times in {}, and the GPU stops about as often.",
                counted(out[Fact::Workers], "worker"), out[Fact::WorkerRestarts], human_duration(out[Fact::Seconds]));
   out.advice(
       "Pass persistent_workers=True to each DataLoader, and create it once, outside the epoch loop. More workers would "
@@ -58,7 +58,7 @@ void word_worker_restarts(Writer& out) {
 void word_no_workers(Writer& out) {
   const bool sleeps = out[Fact::AsleepShare] >= 0.5;
   out.evidence("The training loop loads each batch itself, and {} meanwhile.",
-               sleeps ? "waits for a store, a disk or a timer" : "computes on the CPU");
+               sleeps ? "waits for remote storage, a disk or a timer" : "computes on the CPU");
   if (out.facts.is(Fact::HasDataLoader)) {
     out.advice(
         "Pass num_workers={:.0f} to the DataLoader (dataloader_num_workers in Transformers), so that loading overlaps "
@@ -77,38 +77,39 @@ void word_pin_memory(Writer& out) {
       "One thread copies every batch to pinned memory, and it runs {} of the time. More workers would not help.",
       percent(out[Fact::PinnerBusy]));
   out.advice(
-      "Give it less to copy: return a few large tensors, as uint8 where you can, and convert them on the GPU. Or pass "
-      "pin_memory=False.");
+      "Give that thread less to copy: return a few large tensors, as uint8 where you can, and convert them on the GPU. "
+      "Or pass pin_memory=False.");
 }
 
 void word_unknown_loader(Writer& out) {
-  out.evidence("The loop waits for batches from its DataLoader, and nothing shows what holds up the workers.");
-  out.advice("Time the data set's __getitem__ and the collate_fn by themselves, and see how large a batch is.");
+  out.evidence(
+      "The loop waits for batches from its DataLoader, and the readings do not show why the workers are slow.");
+  out.advice("Time the data set's __getitem__ and the collate_fn separately, and see how large a batch is.");
 }
 
 void word_cpu_quota(Writer& out) {
-  out.evidence("The job's CPU quota is {}, and it runs out in {} of its periods, with {} wanting more.",
-               counted(out[Fact::QuotaCores], "core"), percent(out[Fact::QuotaHit]),
-               counted(out[Fact::Workers], "worker"));
+  out.evidence(
+      "The job's CPU quota is {}, and the job is throttled in {} of the scheduler's periods, with {} needing more CPU.",
+      counted(out[Fact::QuotaCores], "core"), percent(out[Fact::QuotaHit]), counted(out[Fact::Workers], "worker"));
   out.advice(
-      "Raise the CPU limit to about {} (docker --cpus, or the pod's limits.cpu). The quota is the limit, not the "
-      "number of workers.",
+      "Raise the CPU limit to about {} (docker --cpus, or the pod's limits.cpu). More workers will not help while the "
+      "quota is the bottleneck.",
       counted(out[Fact::AdvisedQuota], "core"));
   out.advice("{}", kCheaperSamples);
 }
 
 void word_cpu_affinity(Writer& out) {
-  out.evidence("{} confined to {} of the machine's {}, with no room left there.", workers_are(out),
+  out.evidence("{} confined to {} of the machine's {}, and those cores are fully busy.", workers_are(out),
                human_number(out[Fact::WorkerCores]), counted(out[Fact::HostCores], "core"));
   if (const auto cores = out.facts.number(Fact::AdvisedCores)) {
     out.advice(
-        "Give the job about {} for each GPU (Slurm's --cpus-per-task, taskset, or docker --cpuset-cpus). The "
-        "affinity mask is the limit, not the number of workers.",
+        "Give the job about {} for each GPU (Slurm's --cpus-per-task, taskset, or docker --cpuset-cpus). More workers "
+        "will not help while the CPU affinity is the bottleneck.",
         counted(*cores, "core"));
   } else {
     out.advice(
-        "The workers' mask is narrower than the main process's. OpenMP runtimes do that: unset KMP_AFFINITY and "
-        "OMP_PROC_BIND, or call os.sched_setaffinity in worker_init_fn.");
+        "The workers' CPU affinity allows fewer cores than the main process's. OpenMP can cause this: unset "
+        "KMP_AFFINITY and OMP_PROC_BIND, or call os.sched_setaffinity in worker_init_fn.");
   }
   out.advice("{}", kCheaperSamples);
 }
@@ -122,7 +123,8 @@ void word_storage(Writer& out) {
   if (out[Fact::IoPressure] >= kWorthTelling)
     out.evidence("The job's cgroup waits for I/O {} of the time.", percent(out[Fact::IoPressure]));
   if (const auto needed = out.facts.number(Fact::NeededReadRate))
-    out.evidence("It reads {}, and would need about {}.", human_rate(out[Fact::ReadRate]), human_rate(*needed));
+    out.evidence("The job reads {}, and would need about {} to keep the GPU busy.", human_rate(out[Fact::ReadRate]),
+                 human_rate(*needed));
   out.advice("Copy the data set to a local disk, or pack small files into large shards that are read in order.");
 }
 
@@ -137,58 +139,59 @@ void word_host_memory(Writer& out) {
 }
 
 void word_pauses(Writer& out) {
-  out.summary("Busy, but with long pauses: they take {} of the time.", percent(out[Fact::IdleShare]));
+  out.summary("The GPU is busy, but has long pauses: they take {} of the time.", percent(out[Fact::IdleShare]));
   out.evidence("They add up to {}, and the longest is {}.{}", human_duration(out[Fact::PauseSeconds]),
                human_duration(out[Fact::LongestSeconds]),
                out.finding.where.empty() ? " The readings show no cause." : "");
-  if (!out.finding.where.empty()) return out.advice("Do that less often, or in the background.");
+  if (!out.finding.where.empty()) return out.advice("Run that code less often, or in the background.");
   out.advice(
-      "See what the job does then: evaluating on the CPU, saving, restarting its loaders, or waiting for another "
-      "machine.");
+      "See what the job does in the pauses: evaluating on the CPU, saving, restarting its loaders, or waiting for "
+      "another machine.");
 }
 
-constexpr const char* kSeeTheHost = "To see the cause, on that machine while the job runs: gpuwhy explain";
+constexpr const char* kSeeTheHost = "To see the cause, run this on that machine while the job runs: gpuwhy explain";
 
 void word_split_model(Writer& out) {
   out.summary("{} split over {:.0f} GPUs that take turns, so each is {} busy. That is normal.",
               out.facts.is(Fact::IsOneJob) ? "One process has its model" : "The model is probably", out[Fact::JobGpus],
               percent(1 - out[Fact::IdleShare]));
-  out.evidence("Together they are about as busy as one GPU, as when each holds some of the layers.");
+  out.evidence("Together they are about as busy as one GPU, which is typical when each GPU has some of the layers.");
   if (!out.facts.is(Fact::IsOneJob))
-    out.evidence("These readings list no processes. If each GPU has its own, they are all underused.");
+    out.evidence("These readings list no processes. If each GPU has its own process, they are all underused.");
   out.advice("To use them all at once, use tensor parallelism, or keep several batches in flight.");
 }
 
 void word_offload(Writer& out) {
   out.summary("Part of the model probably runs on the CPU: {}.", idle_phrase(out));
   out.evidence(
-      "The GPU's memory is nearly full, and its load is low but never stops. Requests alone would come in bursts.");
+      "The GPU's memory is nearly full, and its load is low but never stops. If it were only waiting for requests, the "
+      "load would come in bursts.");
   advise_on_unknown_offload(out);
 }
 
 void word_level_load(Writer& out) {
   out.evidence(
-      "The load is level, with no pauses, so the gaps are very short. That suggests launch overhead: the CPU issues "
+      "The load is steady, with no pauses, so the gaps are very short. That suggests launch overhead: the CPU issues "
       "small kernels more slowly than the GPU runs them.");
   out.advice(
       "Use a larger batch, fuse kernels with torch.compile, or replay them as {}. Avoid .item() and .cpu() in each "
       "step.",
       graph_of_kernels(out.gpu()));
   if (!out.facts.has(Fact::ProcessCpu))
-    out.advice("A loader that is late for every short step looks the same. {}", kSeeTheHost);
+    out.advice("A data loader that delays every short step looks the same. {}", kSeeTheHost);
   if (is_refused(stack_access_named(out.facts.text(Fact::StackAccess))))
     out.evidence("Any other delay in each short step looks the same.");
 }
 
 void word_wait_for_peers(Writer& out) {
-  out.evidence("In that time it waits for the other ranks: one of them is late, or the network is slow.");
-  out.advice("Explain all of the job's ranks together, as with: gpuwhy explain ssh://HOST1 ssh://HOST2");
+  out.evidence("In that time the process waits for the other ranks: one of them is late, or the network is slow.");
+  out.advice("Look at all of the job's ranks together, for example: gpuwhy explain ssh://HOST1 ssh://HOST2");
 }
 
 void word_wait_for_items(Writer& out) {
-  out.evidence("In that time it waits on a queue or in an event loop, and has nothing to work on.");
-  out.advice("If this serves requests, the traffic is light: batch them, or share the GPU.");
-  out.advice("If it waits for a loader of your own, give that more threads or processes.");
+  out.evidence("In that time the process waits on a queue or in an event loop, and has nothing to work on.");
+  out.advice("If this is a server, its traffic is light: batch the requests, or share the GPU.");
+  out.advice("If it waits for your own data loader, give the loader more threads or processes.");
 }
 
 // Where the job's own processes cannot be seen.
@@ -204,18 +207,19 @@ void add_load_of_the_machine(Writer& out) {
 // Many causes fit gaps, and the advice must not pick one that the readings do not show.
 void word_unexplained_gaps(Writer& out) {
   if (!out.facts.has(Fact::ProcessCpu)) {
-    out.evidence("These readings have nothing from the job's CPU side, so they cannot show what it waits for.");
-    out.evidence("Loading data, other work on the CPU, waiting for a peer and a lack of requests all look like this.");
+    out.evidence("These readings do not include the job's CPU activity, so they cannot show what the GPU waits for.");
+    out.evidence(
+        "Loading data, other work on the CPU, waiting for another rank and a lack of requests all look like this.");
     out.advice("{}", kSeeTheHost);
     return;
   }
   if (out.facts.is(Fact::IsModelServer)) {
-    out.evidence("It is a model server, so the gaps are probably a lack of requests.");
+    out.evidence("The process is a model server, so the GPU is probably idle because there are too few requests.");
   } else {
-    out.evidence("The host shows no cause: the process uses {} of a core, and has no busy workers.",
+    out.evidence("The CPU readings show no cause: the process uses {} of a core, and has no busy workers.",
                  percent(out[Fact::ProcessCpu]));
   }
-  out.advice("If this serves requests, the traffic is light: batch them, or share the GPU.");
+  out.advice("If this is a server, its traffic is light: batch the requests, or share the GPU.");
   const bool is_said_here = !out.facts.is(Fact::IsModelServer) && !out.facts.has(Fact::StackAccess);
   out.advice("If it is a batch job, it waits for something else, such as the network or a lock.{}",
              is_said_here && out.facts.has(Fact::Pid) ? " " + how_to_get_stacks(out) : "");
@@ -239,7 +243,7 @@ void word<FindingId::InputStarved>(Writer& out) {
   if (cause == Cause::Storage) word_storage(out);
   if (cause == Cause::HostMemory) word_host_memory(out);
   if (out.facts.is(Fact::HasDoubtfulWorkers))
-    out.evidence("Nothing but their load marks these processes as data loaders.");
+    out.evidence("gpuwhy assumes that these processes are data loaders only because of their load.");
   if (out.facts.has(Fact::StackAccess)) advise_how_to_get_stacks(out);
 }
 
@@ -252,21 +256,23 @@ void word<FindingId::Underused>(Writer& out) {
   if (pattern == "offload") return word_offload(out);
   out.summary("{}: {}.", pattern == "bursts" ? "Used in bursts" : "Underused", idle_phrase(out));
   if (out.facts.is(Fact::IsSeparateRuns)) {
-    out.evidence("Its memory is released in between, so these are separate runs.");
+    out.evidence("The GPU's memory is released between the busy periods, so these are separate runs.");
   } else {
     add_steps(out);
   }
   add_load_of_the_machine(out);
   if (const auto interval = out.facts.number(Fact::ReadingInterval)) {
-    out.evidence("Readings are about {} apart, which shows how much it is used but not how a job runs.",
-                 human_duration(*interval));
-    out.advice("To see why a job leaves it idle, run 'gpuwhy explain' on that machine while the job runs.");
+    out.evidence(
+        "Readings are about {} apart, so they show how much the GPU is used, but not what happens within a job's "
+        "steps.",
+        human_duration(*interval));
+    out.advice("To see why a job leaves the GPU idle, run 'gpuwhy explain' on that machine while the job runs.");
   } else if (out.facts.is(Fact::IsWaitingForPeers)) {
     word_wait_for_peers(out);
   } else if (out.facts.has(Fact::WaitsFor) && !out.facts.is(Fact::IsModelServer)) {
     word_wait_for_items(out);
   } else if (pattern == "bursts") {
-    out.evidence("Between pauses it is {} busy. The longest pause is {}.", percent(out[Fact::BurstUtilization]),
+    out.evidence("Between pauses the GPU is {} busy. The longest pause is {}.", percent(out[Fact::BurstUtilization]),
                  human_duration(out[Fact::LongestSeconds]));
     out.advice(
         "That is normal for a server or a series of short runs. If this is one job, see what it does in the pauses: "
@@ -284,13 +290,14 @@ void word<FindingId::CheckpointStalls>(Writer& out) {
   const double stops = std::max(out[Fact::Episodes], 1.0);
   const double lost = out[Fact::Seconds];
   if (stops > 1) {
-    out.summary("Stops to write checkpoints: that takes {} of the time.", percent(out[Fact::TimeShare]));
+    out.summary("The job stops to write checkpoints: that takes {} of the time.", percent(out[Fact::TimeShare]));
     out.evidence("It stopped {:.0f} times, about every {}, for {} each.", stops, human_duration(out[Fact::Interval]),
                  human_duration(lost / stops));
     out.advice("Save in the background (torch.distributed.checkpoint.async_save), to faster storage, or less often.");
   } else {
-    out.summary("Stopped for {} while the job wrote, probably a checkpoint.", human_duration(lost));
-    out.advise_longer_watch("Watch across two checkpoints, with a longer --for, to see what they cost.");
+    out.summary("The GPU was idle for {} while the job wrote data, probably a checkpoint.", human_duration(lost));
+    out.advise_longer_watch(
+        "To see what checkpoints cost, watch with a --for that is long enough to include two of them.");
   }
   if (!out.facts.has(Fact::Written)) return;
   out.evidence("The job wrote {}{}, at {}.", human_bytes(out[Fact::Written] / stops), stops > 1 ? " each time" : "",

@@ -25,7 +25,7 @@ std::string_view title_of(const Writer& out) {
     case Cause::FirmwareFault:
       return "Firmware fault";
     case Cause::NeedsReset:
-      return out.facts.is(Fact::HasRecovered) ? "Passing fault" : "Reset needed";
+      return out.facts.is(Fact::HasRecovered) ? "Temporary fault" : "Reset needed";
     case Cause::Fabric:
       return "Fabric fault";
     case Cause::Licence:
@@ -48,9 +48,9 @@ std::string fault_summary(const Writer& out, bool is_harmless) {
 }
 
 void add_what_it_says(Writer& out) {
-  out.evidence("It reports {}", as_sentence(printable(out.facts.text(Fact::DriverSays))));
+  out.evidence("The driver reports {}", as_sentence(printable(out.facts.text(Fact::DriverSays))));
   if (out.facts.is(Fact::HasRecovered))
-    out.evidence("That lasted {}, and it has answered again since.", human_duration(out[Fact::Seconds]));
+    out.evidence("That lasted {}, and the GPU has responded again since.", human_duration(out[Fact::Seconds]));
   if (out.finding.cause == Cause::Fabric)
     out.evidence("CUDA programs then fail with error 802, \"system not yet initialized\", or cannot use NVLink.");
   if (out.finding.cause == Cause::NeedsReset)
@@ -65,15 +65,16 @@ void add_what_happened(Writer& out) {
     out.evidence("The driver reported it at {}. 'sudo dmesg' has the details.", facts.text(Fact::FirstAt));
   }
   if (out[Fact::Episodes] > 1)
-    out.evidence("It came on {:.0f} occasions, the last at {}.", out[Fact::Episodes], facts.text(Fact::LastAt));
-  if (facts.has(Fact::OtherFaults)) out.evidence("Along with it: {}.", join(facts.texts(Fact::OtherFaults), "; "));
+    out.evidence("It happened {:.0f} times, most recently at {}.", out[Fact::Episodes], facts.text(Fact::LastAt));
+  if (facts.has(Fact::OtherFaults))
+    out.evidence("Other errors reported with it: {}.", join(facts.texts(Fact::OtherFaults), "; "));
   if (facts.has(Fact::NamedProcesses)) {
-    out.evidence("It names {}{}.", listed(facts.texts(Fact::NamedProcesses)),
-                 is_a_programs_fault(out.finding.cause) ? "" : ", which is no sign of a fault in the program");
+    out.evidence("The message names {}{}.", listed(facts.texts(Fact::NamedProcesses)),
+                 is_a_programs_fault(out.finding.cause) ? "" : ", but that does not mean that the program is at fault");
   }
   if (out[Fact::Relapses] > 0) out.evidence("It came back after {}.", counted(out[Fact::Relapses], "restart"));
   if (facts.has(Fact::RestartAt))
-    out.evidence("After the restart at {}, the log does not have it again.", facts.text(Fact::RestartAt));
+    out.evidence("After the restart at {}, it does not appear in the log again.", facts.text(Fact::RestartAt));
 }
 
 void add_whose_it_is(Writer& out) {
@@ -84,14 +85,14 @@ void add_whose_it_is(Writer& out) {
     out.evidence("The GPU at {} is not one that the driver lists here.", facts.text(Fact::PciAddress));
   if (facts.is(Fact::IsBeforeStart)) {
     out.evidence(
-        "That was before these readings began, so it is not this job's doing. The log cannot show whether there has "
+        "That was before these readings began, so this job did not cause it. The log cannot show whether there has "
         "been a reset since.");
   }
   if (facts.has(Fact::EarlierFault))
     out.evidence("The program may not be to blame: before this, {}.", facts.text(Fact::EarlierFault));
   if (facts.has(Fact::OtherProcesses))
-    out.evidence("It does not say whose it is, and the GPU also ran {}.", facts.text(Fact::OtherProcesses));
-  if (facts.is(Fact::IsAnothers)) out.evidence("That is not one of the processes that were watched.");
+    out.evidence("The message does not name a process, and the GPU also ran {}.", facts.text(Fact::OtherProcesses));
+  if (facts.is(Fact::IsAnothers)) out.evidence("That process is not part of the job that gpuwhy was watching.");
 }
 
 const char* memory_error_summary(std::string_view sign) {
@@ -108,15 +109,17 @@ void add_memory_counters(Writer& out) {
   if (const auto fresh = facts.number(Fact::Uncorrected))
     out.evidence("The count of uncorrectable errors rose by {:.0f}.", *fresh);
   if (const auto old = facts.number(Fact::EarlierUncorrected)) {
-    out.evidence("The driver has counted {} since it was loaded, and none in this time.",
+    out.evidence("The driver has counted {} since it was loaded, and none during these readings.",
                  counted(*old, "uncorrectable error"));
   }
   if (const auto corrected = facts.number(Fact::Corrected)) {
-    out.evidence("It corrected {:.0f} in {}, and up to {} a second. Corrected errors do not change results.",
-                 *corrected, human_duration(out[Fact::CorrectedSeconds]), human_number(out[Fact::CorrectedRate]));
+    out.evidence(
+        "ECC (memory error correction) corrected {:.0f} errors in {}, at up to {} a second. Corrected errors do not "
+        "change results.",
+        *corrected, human_duration(out[Fact::CorrectedSeconds]), human_number(out[Fact::CorrectedRate]));
   }
   if (facts.is(Fact::HasPendingRemap))
-    out.evidence("The driver reports a pending row remap, and keeps jobs off that memory meanwhile.");
+    out.evidence("The driver reports a pending row remap, and does not let jobs use that memory until then.");
 }
 
 }  // namespace

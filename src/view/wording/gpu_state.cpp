@@ -22,7 +22,7 @@ const char* whose_power(const GpuRun& gpu) {
                                                                                                   : "";
 }
 
-// "busy 99% of the time at 620 of 700 W (SMs 92%, ...)"
+// "busy 99% of the time at 620 of 700 W; SMs (compute units) 92%, ..."
 std::string how_hard(const GpuRun& gpu) {
   const GpuWindow& active = gpu.at_work();
   const double utilization = gpu.work ? gpu.work->utilization : active.mean(Metric::Utilization).value_or(0);
@@ -33,7 +33,7 @@ std::string how_hard(const GpuRun& gpu) {
     text += sprint(" in its {} of work", human_duration(gpu.work->seconds));
   if (active.metrics.has(Metric::Power)) text += " at " + power_phrase(active) + whose_power(gpu);
   if (diagnose::has_activity_counters(active)) {
-    text += sprint(" ({})", activity_phrase(active));
+    text += sprint("; {}", activity_phrase(active));
   } else if (active.metrics.has(Metric::MemoryBusy) && gpu.gpu().vendor == "amd") {
     text += sprint(", with its memory controller at {}", percent(active.mean(Metric::MemoryBusy).value_or(0)));
   } else if (const auto memory_busy = active.mean(Metric::MemoryBusy)) {
@@ -50,12 +50,12 @@ std::string describe_unknown(const GpuRun& gpu) {
   if (gpu.whole.health != Health::Ok) return sprint("No readings: the GPU is {}.", name_of(gpu.whole.health));
   if (is_split(gpu.gpu())) {
     const std::string power = power_phrase(gpu.whole);
-    return sprint("Split by MIG, so only its instances show any load.{}",
-                  power.empty() ? "" : sprint(" Power reads {}.", power));
+    return sprint("The GPU is split by MIG (Multi-Instance GPU), so only its instances show any load.{}",
+                  power.empty() ? "" : sprint(" It draws {}.", power));
   }
   if (const auto awake = gpu.whole.mean(Metric::Awake)) {
     return sprint(
-        "No verdict: its utilization cannot be read. It is awake {} of the time, and busy for no more than that.",
+        "No verdict: its utilization cannot be read. It is awake {} of the time, so it is busy for at most that long.",
         percent(*awake));
   }
   if (diagnose::has_activity_counters(gpu.whole))
@@ -64,7 +64,7 @@ std::string describe_unknown(const GpuRun& gpu) {
   if (power == nullptr) return "No verdict: there is no utilization reading.";
   const std::string range =
       power->max - power->min >= 1 ? sprint(" on average, from {:.0f} to {:.0f} W", power->min, power->max) : "";
-  return sprint("No verdict: there is no utilization reading. Power reads {}{}.", power_phrase(gpu.whole), range);
+  return sprint("No verdict: there is no utilization reading. The GPU draws {}{}.", power_phrase(gpu.whole), range);
 }
 
 std::string describe_work(const GpuRun& gpu) {
@@ -78,14 +78,14 @@ std::string describe_work(const GpuRun& gpu) {
     case State::Idle:
     case State::Held:
       if (gpu.work) return sprint("Mostly idle: {}.", how_hard(gpu));
-      if (active.state() == State::Idle) return "Idle: it does no work.";
+      if (active.state() == State::Idle) return "Idle: the GPU does no work.";
       return sprint(
           "No work, with {} of memory held.",
           human_bytes(diagnose::memory_in_use(gpu.latest.state() == State::Held ? gpu.latest : active).value_or(0)));
     case State::Waiting:
       return sprint("Partly used: {}.", how_hard(gpu));
     case State::Spinning:
-      return sprint("Reads busy but does next to nothing: {}.", how_hard(gpu));
+      return sprint("The GPU looks busy but does almost no work: {}.", how_hard(gpu));
     case State::LaunchBound:
       return sprint("Lightly loaded: {}.", how_hard(gpu));
     case State::TransferBound:
@@ -103,7 +103,7 @@ std::string describe_work(const GpuRun& gpu) {
                     codec(encoding ? Metric::Encoder : Metric::Decoder));
     case State::Busy:
       if (is_in_doubt || (gpu.work && diagnose::doubt_of_real_work(gpu) != diagnose::Doubt::None))
-        return sprint("It reads {}.", how_hard(gpu));
+        return sprint("The GPU reports that it is {}.", how_hard(gpu));
       return sprint("Working: {}.", how_hard(gpu));
     default:
       return describe_unknown(gpu);
@@ -114,12 +114,12 @@ std::string describe_work(const GpuRun& gpu) {
 
 std::string describe_state(const GpuRun& gpu) {
   if (!has_stopped_and_stayed(gpu)) return describe_work(gpu);
-  return sprint("{} That was for {}; in the {} since, it has held its memory and done no work.", describe_work(gpu),
-                human_duration(gpu.work->seconds), human_duration(gpu.work->left_out_after));
+  return sprint("{} That lasted {}. In the {} since then, the job has kept its GPU memory and done no work.",
+                describe_work(gpu), human_duration(gpu.work->seconds), human_duration(gpu.work->left_out_after));
 }
 
 std::string describe_hung_state(State state) {
-  return state == State::Spinning ? "Spinning since its job stopped: it reads busy, and does no work."
+  return state == State::Spinning ? "Spinning since its job stopped: the GPU looks busy, but does no work."
                                   : "Idle since its job stopped.";
 }
 

@@ -17,22 +17,22 @@ void add_hang_evidence(Writer& out) {
   out.evidence("Since {}, utilization is {}{}{}", out.when(out[Fact::Since]),
                percent(facts.number(Fact::Utilization).value_or(1)),
                facts.has(Fact::Power) ? " at a flat " + power_phrase(facts) : "",
-               counters                      ? sprint(" ({}).", activity_phrase(facts))
-               : facts.has(Fact::MemoryBusy) ? ", with next to no memory traffic."
+               counters                      ? sprint(". Activity: {}.", activity_phrase(facts))
+               : facts.has(Fact::MemoryBusy) ? ", with almost no memory traffic."
                                              : " in every reading.");
   if (facts.has(Fact::WorkingTemperature)) {
-    out.evidence("Meanwhile it has cooled from {:.0f} to {:.0f} °C, as a GPU does when it only waits.",
+    out.evidence("Meanwhile the GPU has cooled from {:.0f} to {:.0f} °C, which is typical when it only waits.",
                  out[Fact::WorkingTemperature], out[Fact::Temperature]);
   }
-  if (facts.is(Fact::HasHostIo))
-    out.evidence("The job moves next to nothing to or from storage, and the network is quiet.");
+  if (facts.is(Fact::HasHostIo)) out.evidence("The job reads and writes almost nothing, and the network is quiet.");
   if (!counters) add_lack_of_counters(out);
-  if (facts.is(Fact::MayBePolling)) out.evidence("A kernel that polls for work, as some servers have, looks the same.");
+  if (facts.is(Fact::MayBePolling))
+    out.evidence("Some servers run a kernel that polls for work, which looks the same.");
   add_earlier_fault(out);
   if (facts.is(Fact::MayHaveDeadCounters))
     out.evidence("After such a fault, activity counters can read zero on a GPU that is working.");
   for (const std::string& rank : facts.texts(Fact::IdleRanks))
-    out.evidence("{} differs: it is idle while the others spin, so they are probably waiting for it.", rank);
+    out.evidence("{} differs: it is idle while the others busy-wait, so they are probably waiting for it.", rank);
   if (facts.is(Fact::MayBeSaving))
     out.evidence(
         "Ranks also wait like this while one of them saves a checkpoint, which these readings would not show.");
@@ -62,18 +62,18 @@ void word<FindingId::Hang>(Writer& out) {
   if (out.facts.has(Fact::Dumps)) return word_dumped_hang(out);
   const std::string lasted = human_duration(out[Fact::LongestSeconds]);
   if (out.finding.suspected && !out.facts.is(Fact::IsOngoing)) {
-    out.summary("Possibly hung: before the job ended, the GPU read busy but did no work for {}.", lasted);
+    out.summary("Possibly hung: before the job ended, the GPU looked busy but did no work for {}.", lasted);
   } else if (out.finding.suspected) {
-    out.summary("Possibly hung: the GPU reads busy but has done no work for {}.", lasted);
+    out.summary("Possibly hung: the GPU looks busy but has done no work for {}.", lasted);
     out.advise_longer_watch(out.facts.is(Fact::HasHostIo)
                                 ? "To confirm, watch for longer: gpuwhy explain --for 2m"
-                                : "To confirm, on that machine while the job runs: gpuwhy explain --for 2m");
+                                : "To confirm, run this on that machine while the job runs: gpuwhy explain --for 2m");
   } else if (out.facts.is(Fact::HasRecovered)) {
-    out.summary("Stalled {}for {}: the GPU read busy but did no work, and later went on.",
-                out[Fact::Episodes] > 1 ? sprint("{:.0f} times, in all ", out[Fact::Episodes]) : "",
+    out.summary("Stalled {}for {}: the GPU looked busy but did no work. The job later continued.",
+                out[Fact::Episodes] > 1 ? sprint("{:.0f} times, in total ", out[Fact::Episodes]) : "",
                 human_duration(out[Fact::Seconds]));
   } else {
-    out.summary("Hung: the GPU {} busy but did no work for {}.", out.facts.is(Fact::IsOngoing) ? "reads" : "read",
+    out.summary("Hung: the GPU {} busy but did no work for {}.", out.facts.is(Fact::IsOngoing) ? "looks" : "looked",
                 lasted);
   }
   add_hang_evidence(out);
@@ -82,7 +82,7 @@ void word<FindingId::Hang>(Writer& out) {
   if (out.facts.is(Fact::IsAtFirstCollective) && !out.facts.has(Fact::IdleRanks)) add_first_collective_advice(out);
   out.advice(
       "In a job on several GPUs, look for a rank that crashed, ran out of data or skipped a collective. "
-      "NCCL_DEBUG=INFO shows the last one.");
+      "NCCL_DEBUG=INFO shows the last collective.");
 }
 
 }  // namespace gpuwhy::view

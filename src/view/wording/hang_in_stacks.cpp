@@ -19,8 +19,9 @@ std::string culprit_phrase(const Writer& out) {
   const bool is_known = !groups.empty() && groups.front().is_suspect;
   const bool is_alone = is_known && (groups.size() == 1 || !groups[1].is_suspect);
   const std::string who = is_alone ? name_of_group(groups.front()) : ranks_phrase(out.facts, Fact::SuspectRanks);
-  if (who.empty()) return diagnose::all_ranks_rest(out.finding) ? "no rank moves" : "all ranks wait";
-  if (out.finding.cause == Cause::CollectiveMismatch) return sprint("{} called another collective than the rest", who);
+  if (who.empty()) return diagnose::all_ranks_rest(out.finding) ? "no rank makes progress" : "all ranks wait";
+  if (out.finding.cause == Cause::CollectiveMismatch)
+    return sprint("{} called a different collective from the rest", who);
   if (is_alone && is_the_suspect(RankState::Ended, groups)) return sprint("the others wait for {}, which ended", who);
   if (is_alone && is_the_suspect(RankState::Stopped, groups))
     return sprint("the others wait for {}, which is stopped", who);
@@ -32,23 +33,26 @@ void word_standstill(Writer& out) {
   const Facts& facts = out.facts;
   const std::string lasted = human_duration(out[Fact::LongestSeconds]);
   if (facts.is(Fact::HasRecovered)) {
-    out.summary("Stalled {}for {}, and later went on: {}.",
-                out[Fact::Episodes] > 1 ? sprint("{:.0f} times, in all ", out[Fact::Episodes]) : "",
+    out.summary("Stalled {}for {}, and later continued: {}.",
+                out[Fact::Episodes] > 1 ? sprint("{:.0f} times, in total ", out[Fact::Episodes]) : "",
                 human_duration(out[Fact::Seconds]), culprit_phrase(out));
   } else {
     out.summary("{} for {}{}: {}.", out.finding.suspected ? "Possibly hung" : "Hung", lasted,
                 facts.is(Fact::HasJobEnded) ? ", until the job ended" : "", culprit_phrase(out));
   }
   if (!out.finding.ranks.empty()) out.evidence("{}", groups_sentence(out.finding.ranks));
-  out.evidence("From {} on, no rank's Python stack moved, and {}.", out.when(out[Fact::Since]),
-               facts.is(Fact::IsGpuSpinning) ? "the GPUs that read busy did no work" : "the GPUs were idle");
+  out.evidence("From {} on, no rank's Python stack changed, and {}.", out.when(out[Fact::Since]),
+               facts.is(Fact::IsGpuSpinning) ? "the GPUs that looked busy did no work" : "the GPUs were idle");
   add_earlier_fault(out);
   if (out.finding.cause == Cause::CollectiveMismatch && out.finding.ranks.size() == 2 &&
       out.finding.ranks[0].pids.size() == out.finding.ranks[1].pids.size())
-    out.evidence("As many ranks are in one place as in the other. The ones that are named are further on in the code.");
+    out.evidence(
+        "The two groups have the same number of ranks. gpuwhy names the group that is further along in the code.");
   if (facts.has(Fact::UnseenRanks)) {
-    out.evidence("Of the job's {:.0f} ranks, {:.0f} could not be seen: on another machine, ended, or not yet on a GPU.",
-                 out[Fact::RankCount], out[Fact::UnseenRanks]);
+    out.evidence(
+        "Of the job's {:.0f} ranks, {:.0f} could not be seen. They may be on another machine, have ended, or not be "
+        "using a GPU yet.",
+        out[Fact::RankCount], out[Fact::UnseenRanks]);
   }
   if (facts.is(Fact::MayBeSaving)) {
     out.evidence("A rank seems to be saving, evaluating or compiling, but it uses no CPU and no storage.");
@@ -63,8 +67,8 @@ void add_standstill_advice(Writer& out) {
   const bool has_suspects = facts.has(Fact::SuspectRanks) || (!groups.empty() && groups.front().is_suspect);
   if (out.finding.cause == Cause::CollectiveMismatch) {
     out.advice(
-        "Every rank must call the same collectives in the same order. Look for one that is skipped under an if, "
-        "and for a rank that has fewer batches (use DistributedSampler, or DDP's Join).");
+        "Every rank must call the same collectives in the same order. Look for one that is skipped under an if, and "
+        "for a rank that has fewer batches (use DistributedSampler, or DistributedDataParallel's Join).");
   } else if (is_the_suspect(RankState::Stopped, groups)) {
     out.advice("A signal or a debugger has stopped that process. Detach the debugger, or send it SIGCONT.");
   } else if (is_the_suspect(RankState::Ended, groups)) {
@@ -81,7 +85,7 @@ void add_standstill_advice(Writer& out) {
   } else {
     out.advice(
         "No rank is missing, so the calls' arguments may differ, or the network may have failed. PyTorch's flight "
-        "recorder tells those apart: give its dumps to gpuwhy explain.");
+        "recorder can show which: give its dumps to gpuwhy explain.");
   }
   if (!has_suspects && facts.number(Fact::IsAtFirstCollective).value_or(out[Fact::IsGpuSpinning]) > 0)
     add_first_collective_advice(out);

@@ -10,7 +10,7 @@ namespace {
 
 void advise_kernel_log(Writer& out) {
   if (!out.facts.has(Fact::EarlierFault))
-    out.advice("See what the kernel log says of it: sudo journalctl -k | gpuwhy explain -");
+    out.advice("See what the kernel log says about it: sudo journalctl -k | gpuwhy explain -");
 }
 
 void word_named_lost_gpu(Writer& out) {
@@ -22,10 +22,12 @@ void word_named_lost_gpu(Writer& out) {
   if (const auto since = out.facts.number(Fact::Since)) {
     out.evidence("Its readings stop at about {}.", out.when(*since));
   } else {
-    out.evidence("It gave no readings from the start.");
+    out.evidence("It gave no readings at any time.");
   }
   if (out.facts.is(Fact::IsIndexUncertain))
-    out.evidence("The log names GPUs by index alone, and indexes close up when one goes, so it may be an earlier one.");
+    out.evidence(
+        "The log identifies GPUs only by index, and they are renumbered when one disappears. So the lost GPU may be "
+        "one with a lower index.");
   add_earlier_fault(out);
 }
 
@@ -33,14 +35,14 @@ void word_pcie_link(Writer& out) {
   if (out[Fact::LinkSpeed] < 1) {
     out.summary("Under load, the PCIe link runs at {} of the speed it could have.", percent(out[Fact::LinkSpeed]));
   } else {
-    out.summary("The PCIe link keeps having to resend.");
+    out.summary("The PCIe link keeps resending packets.");
   }
   if (const auto lanes = out.facts.number(Fact::Lanes))
     out.evidence("It uses {:.0f} of {:.0f} lanes.", *lanes, out[Fact::MaxLanes]);
   if (const auto generation = out.facts.number(Fact::Generation))
     out.evidence("It stays at generation {:.0f} of {:.0f}.", *generation, out[Fact::MaxGeneration]);
   if (const auto replays = out.facts.number(Fact::LinkErrors))
-    out.evidence("It replays {} packets a second.", human_number(*replays));
+    out.evidence("It resends {} packets a second.", human_number(*replays));
   if (const auto rate = out.facts.number(Fact::Traffic)) out.evidence("The job moves {} over it.", human_rate(*rate));
   const std::string sign = out.facts.text(Fact::LinkSign);
   const char* others =
@@ -49,7 +51,7 @@ void word_pcie_link(Writer& out) {
   if (const auto generation = out.facts.number(Fact::BetterGeneration))
     out.evidence("{} generation {:.0f}.", others, *generation);
   if (sign == "limits-job") {
-    out.evidence("That is much of what this link can carry.");
+    out.evidence("That is a large part of this link's bandwidth.");
     out.advice("Copy less between the host and the GPU, or use a slot or a machine with a faster link.");
   } else if (out.finding.severity == Severity::Info) {
     out.evidence("Many cloud machines, desktops and laptops are built this way, and nothing here shows a fault.");
@@ -70,8 +72,8 @@ void word<FindingId::GpuLost>(Writer& out) {
     out.summary("A GPU went missing: for {:.0f} readings the log lists only {:.0f} GPUs.", out[Fact::Readings], *gpus);
     out.evidence("That is from {} to {}.", out.when(out[Fact::Since]), out.when(out[Fact::Until]));
     out.evidence(
-        "The log does not name its GPUs, so it cannot show which one, and in that time the later GPUs' rows count for "
-        "their neighbours.");
+        "The log does not name its GPUs, so it cannot show which one. In that time, the readings of the GPUs after the "
+        "missing one are shown under the wrong index.");
   } else {
     out.summary("A GPU was lost: the driver could no longer reach it.");
   }
@@ -89,7 +91,7 @@ template <>
 void word<FindingId::DriverUnresponsive>(Writer& out) {
   if (word_setup_problem(out)) return;
   const Cause cause = out.finding.cause;
-  out.summary("{}", cause == Cause::Crashed ? "The driver's library crashed." : "The driver stopped answering.");
+  out.summary("{}", cause == Cause::Crashed ? "The driver's library crashed." : "The driver stopped responding.");
   advise_kernel_log(out);
   if (cause == Cause::None) return out.evidence("This GPU could not be read for some or all of the time.");
   const std::string call = out.facts.text(Fact::DriverCall);
@@ -98,19 +100,19 @@ void word<FindingId::DriverUnresponsive>(Writer& out) {
                                        : driver_crash_phrase(call, out[Fact::Signal]));
   add_earlier_fault(out);
   if (out[Fact::Episodes] > 1) out.evidence("It happened {:.0f} times.", out[Fact::Episodes]);
-  if (out.facts.is(Fact::HasRecovered)) out.evidence("It has answered again since.");
+  if (out.facts.is(Fact::HasRecovered)) out.evidence("The driver has responded again since.");
   out.advice(
-      "If other tools hang on it too, move the jobs; the GPU needs a reset (under 'gpuwhy release'), or the machine a "
-      "reboot.");
+      "If other tools hang on it too, move the jobs elsewhere. Then reset the GPU (run the reset through 'gpuwhy "
+      "release'), or reboot the machine.");
 }
 
 template <>
 void word<FindingId::LinkDegraded>(Writer& out) {
   if (out.finding.cause == Cause::PcieLink) return word_pcie_link(out);
   if (const auto up = out.facts.number(Fact::LinksUp)) {
-    out.summary("Only {:.0f} of its {:.0f} NVLink links are up.", *up, out[Fact::Links]);
+    out.summary("Only {:.0f} of the GPU's {:.0f} NVLink links are up.", *up, out[Fact::Links]);
   } else {
-    out.summary("Its NVLink links keep having errors.");
+    out.summary("The GPU's NVLink links keep having errors.");
   }
   if (const auto errors = out.facts.number(Fact::LinkErrors)) {
     out.evidence("They have {} errors a second.", human_number(*errors));
@@ -118,19 +120,19 @@ void word<FindingId::LinkDegraded>(Writer& out) {
     out.evidence("Collectives run at the pace of the slowest GPU's links.");
   }
   out.advice(
-      "See which: nvidia-smi nvlink --status. Unless a bridge is meant to be missing, look for Xid 74 in the kernel "
-      "log and reset the GPU: {}",
+      "To see which links, run 'nvidia-smi nvlink --status'. Unless an NVLink bridge was left out on purpose, look for "
+      "the driver error Xid 74 in the kernel log and reset the GPU: {}",
       command_to_reset(out.gpu()));
 }
 
 template <>
 void word<FindingId::SensorStuck>(Writer& out) {
   if (out.facts.is(Fact::IsImpossible)) {
-    out.summary("The power sensor is at fault: it reads {}.", power_phrase(out.facts));
-    out.evidence("It read like that for {}. The driver believes the reading, and lowers the clock to meet its limit.",
+    out.summary("The power sensor is faulty: it reads {}.", power_phrase(out.facts));
+    out.evidence("That lasted {}. The driver trusts the reading, and lowers the clock to stay under the power limit.",
                  human_duration(out[Fact::Seconds]));
     out.advice(
-        "Reload the driver under 'gpuwhy release', or switch the machine off and on. If it comes back, update the "
+        "Reload the driver through 'gpuwhy release', or switch the machine off and on. If it comes back, update the "
         "driver and the firmware.");
     return;
   }
@@ -144,8 +146,8 @@ void word<FindingId::SensorStuck>(Writer& out) {
   out.evidence("All {:.0f} readings over {} are the same, while {}.", out[Fact::Readings],
                human_duration(out[Fact::Seconds]), meanwhile);
   out.advice(
-      "Restart the logger and measure again. If the reading stays stuck, reload the driver under 'gpuwhy release', or "
-      "reboot.");
+      "Restart the logger and measure again. If the reading stays stuck, reload the driver through 'gpuwhy release', "
+      "or reboot.");
 }
 
 }  // namespace gpuwhy::view

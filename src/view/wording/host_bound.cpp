@@ -9,8 +9,8 @@ namespace {
 // "its workers have time to spare"
 std::string loaders_phrase(const Writer& out) {
   if (const auto ahead = out.facts.number(Fact::WorkerQueueWait))
-    return sprint("its loader is ahead: the workers have nothing to do {} of the time", percent(*ahead));
-  return out[Fact::Workers] > 0 ? "its workers have time to spare" : "it has no loader processes";
+    return sprint("its data loader is fast enough: the workers have nothing to do {} of the time", percent(*ahead));
+  return out[Fact::Workers] > 0 ? "its workers have time to spare" : "it has no data-loader processes";
 }
 
 bool has_stacks(const Writer& out) { return out.facts.has(Fact::AsleepShare); }
@@ -19,13 +19,15 @@ bool is_in(const Writer& out, Activity activity) { return out.facts.text(Fact::A
 
 void word_blocked_loop(Writer& out) {
   if (has_stacks(out) && out.facts.has(Fact::WaitsFor)) {
-    out.summary("Held back by a wait for background work: {}.", idle_phrase(out));
-    out.evidence("In that time the loop waits on a queue, a future or a pool, so whatever fills that is too slow.");
+    out.summary("Slowed by a wait for background work: {}.", idle_phrase(out));
+    out.evidence(
+        "In that time the loop waits on a queue, a future or a pool, so the background work that it waits for is too "
+        "slow.");
     out.advice("If that is your own loader, give it more threads or processes, or make each batch cheaper.");
     return;
   }
   if (has_stacks(out)) {
-    out.summary("Held back by a wait in your code: {}.", idle_phrase(out));
+    out.summary("Slowed by a wait in your code: {}.", idle_phrase(out));
     out.evidence("The loop is asleep in that time: it waits for a timer, a lock, a file or the network.");
     out.advice("Make that call less often, or hand it to a background thread, so that the next step can start.");
     return;
@@ -37,26 +39,28 @@ void word_blocked_loop(Writer& out) {
 
 void word_busy_thread(Writer& out) {
   if (!has_stacks(out)) {
-    out.summary("Held back by one CPU thread: {}.", idle_phrase(out));
+    out.summary("Slowed by one CPU thread: {}.", idle_phrase(out));
     out.evidence("The process is busy on one core meanwhile ({} CPU), and {}.", percent(out[Fact::ProcessCpu]),
                  loaders_phrase(out));
     out.advice(
         "If it prepares data between kernels, move that out of the loop. If it is Python overhead, use a larger batch, "
         "torch.compile or CUDA graphs. If the loop stops now and then, try gc.freeze() before it.");
   } else if (out.facts.is(Fact::IsInAnotherThread)) {
-    out.summary("Held back by another thread: {}.", idle_phrase(out));
-    out.evidence("That thread runs Python and holds the GIL, while the thread that drives the GPU waits.");
+    out.summary("Slowed by another thread: {}.", idle_phrase(out));
+    out.evidence(
+        "That thread runs Python and holds the GIL (global interpreter lock), while the thread that drives the GPU "
+        "waits.");
     out.advice("Move that thread's work to a process of its own, or make it cheaper.");
   } else if (is_in(out, Activity::ForwardBackward) || is_in(out, Activity::Optimizer)) {
-    out.summary("Held back by the CPU's side of each step: {}.", idle_phrase(out));
+    out.summary("Slowed by the CPU work in each step: {}.", idle_phrase(out));
     out.evidence("In that time the thread is in the {}, and launches work more slowly than the GPU does it.",
                  is_in(out, Activity::Optimizer) ? "optimizer" : "forward or backward pass");
     out.advice("{}", is_in(out, Activity::Optimizer)
-                         ? "Use the optimizer's fused form, or a larger batch."
+                         ? "Use a fused optimizer (fused=True), or a larger batch."
                          : "If that line computes on the CPU, move it to the GPU. If not, use a larger batch, "
                            "torch.compile or CUDA graphs.");
   } else {
-    out.summary("Held back by your code: {}.", idle_phrase(out));
+    out.summary("Slowed by your code: {}.", idle_phrase(out));
     out.evidence("In that time the loop computes on the CPU, and gives the GPU nothing to do.");
     out.advice(
         "Take that work out of the loop: do it once beforehand, in worker processes such as a DataLoader's, or with "
@@ -68,11 +72,11 @@ void word_busy_thread(Writer& out) {
 void word_cpu_offload(Writer& out) {
   if (out.facts.is(Fact::IsModelServer)) {
     out.summary("Part of the model probably runs on the CPU: {}.", idle_phrase(out));
-    out.evidence("The server keeps {} busy. With the whole model on the GPU it needs about one.",
+    out.evidence("The server keeps {} busy. With the whole model on the GPU, it would need about one.",
                  counted(out[Fact::ProcessCpu], "core"));
     return advise_on_unknown_offload(out);
   }
-  out.summary("Held back by work on the CPU: {}.", idle_phrase(out));
+  out.summary("Slowed by work on the CPU: {}.", idle_phrase(out));
   out.evidence("The process itself keeps {} busy, and {}.", counted(out[Fact::ProcessCpu], "core"),
                loaders_phrase(out));
   out.advice("{}, and move that work to the GPU if memory allows.",
@@ -81,7 +85,7 @@ void word_cpu_offload(Writer& out) {
 }
 
 void word_logging(Writer& out) {
-  out.summary("Held back by logging: {}.", idle_phrase(out));
+  out.summary("Slowed by logging: {}.", idle_phrase(out));
   out.evidence("In that time the loop {}.",
                out[Fact::AsleepShare] >= 0.5 ? "waits for its log to be written or sent" : "prepares what it logs");
   out.advice(
@@ -90,7 +94,7 @@ void word_logging(Writer& out) {
 }
 
 void word_sync(Writer& out) {
-  out.summary("Held back by synchronizing at each step: {}.", idle_phrase(out));
+  out.summary("Slowed by synchronizing at each step: {}.", idle_phrase(out));
   out.evidence(
       "The loop waits {} of the time for the GPU to finish. The GPU then has nothing queued while the loop prepares "
       "more.",
@@ -102,17 +106,18 @@ void word_sync(Writer& out) {
 }
 
 void word_gc(Writer& out) {
-  out.summary("Held back by Python's garbage collector: {}.", idle_phrase(out));
-  out.evidence("Each full collection walks all the objects that the process keeps, and stops the loop meanwhile.");
+  out.summary("Slowed by Python's garbage collector: {}.", idle_phrase(out));
+  out.evidence("Each full collection scans all the objects that the process keeps, and stops the loop meanwhile.");
   out.advice(
       "Call gc.freeze() once the data set and the model are built, and take any gc.collect() out of the loop. If the "
       "loop itself keeps many objects, raise gc.set_threshold().");
 }
 
 void word_recompiles(Writer& out) {
-  out.summary("Stops to compile: {}.", idle_phrase(out));
+  out.summary("The job stops to compile: {}.", idle_phrase(out));
   out.evidence(
-      "It compiles after its first work too. Each new shape of input, or failed guard, starts another compilation.");
+      "It compiles again after the first steps. Each new input shape, or failed torch.compile guard, starts another "
+      "compilation.");
   out.advice(
       "Pad the inputs to a few fixed shapes, or pass dynamic=True to torch.compile. TORCH_LOGS=recompiles or "
       "JAX_EXPLAIN_CACHE_MISSES=1 gives each reason.");
@@ -148,10 +153,10 @@ void word<FindingId::HostBound>(Writer& out) {
       word_cpu_offload(out);
   }
   if (const auto hit = out.facts.number(Fact::QuotaHit)) {
-    out.evidence("Its CPU quota of {} runs out in {} of the periods.", counted(out[Fact::QuotaCores], "core"),
-                 percent(*hit));
+    out.evidence("The job's CPU quota is {}, and the job is throttled in {} of the scheduler's periods.",
+                 counted(out[Fact::QuotaCores], "core"), percent(*hit));
   } else if (out[Fact::CoreWait] >= 0.25) {
-    out.evidence("It also waits for a free core {} of the time.", percent(out[Fact::CoreWait]));
+    out.evidence("The job also waits for a free CPU core {} of the time.", percent(out[Fact::CoreWait]));
   }
   if (!has_stacks(out)) advise_how_to_see_where(out);
 }

@@ -67,7 +67,7 @@ std::string what_happened(const Told& told) {
     case FailureKind::Absent:
       return sprint("a collective timed out, because {} never entered it", who);
     case FailureKind::PeerGone:
-      return told.suspects.empty() ? "a rank went away, and the others lost their connection to it"
+      return told.suspects.empty() ? "a rank disappeared, and the others lost their connection to it"
                                    : sprint("{} probably ended first, and the others lost their connection", who);
     case FailureKind::Network:
       return "the ranks could not reach each other over the network";
@@ -94,7 +94,7 @@ void summarize_failure(Writer& out, const Told& told) {
     // The suspects are the hang's, and need not be the ranks that ended first.
     const bool names_its_end = told.kind == FailureKind::CollectiveTimeout || told.kind == FailureKind::Absent ||
                                told.kind == FailureKind::TimeLimit;
-    out.summary("The job ended in that hang{}{}.", status,
+    out.summary("The job ended during that hang{}{}.", status,
                 told.kind == FailureKind::KilledOnHang ? ": --kill-on-hang stopped it"
                 : names_its_end                        ? reason
                                                        : "");
@@ -103,7 +103,7 @@ void summarize_failure(Writer& out, const Told& told) {
   } else if (told.kind == FailureKind::Ended && asks_to_stop(told.signal)) {
     out.summary("The job was stopped by {}{}.", signal_name(*told.signal), status);
   } else if (out.facts.is(Fact::HasRecovered)) {
-    out.summary("The job went on after one of its processes failed{}.", reason);
+    out.summary("The job continued after one of its processes failed{}.", reason);
   } else {
     out.summary("The job failed{}{}.", status, reason);
   }
@@ -116,7 +116,7 @@ void add_failure_evidence(Writer& out, const Told& told) {
     out.evidence("{} \"{}\".", is_a_victims ? "A waiting rank reported" : "The first sign was",
                  facts.text(Fact::FailureMessage));
   if (facts.is(Fact::FollowsHang)) {
-    out.evidence("Any errors at its end came from ranks that had only waited.");
+    out.evidence("Any errors at the end came from ranks that were only waiting.");
     return;
   }
   if (is_a_victims && !told.suspects.empty()) out.evidence("No such error came from {}.", told.who());
@@ -127,25 +127,26 @@ void add_failure_evidence(Writer& out, const Told& told) {
                  facts.text(Fact::FailedHost), facts.has(Fact::Pid) ? sprint(", pid {:.0f}", out[Fact::Pid]) : "");
   if (facts.has(Fact::Timeout)) out.evidence("The timeout was {}.", human_duration(out[Fact::Timeout]));
   if (!told.victims.empty()) {
-    out.evidence("The end of {} was only a consequence{}.", ranks_label(told.victims),
+    out.evidence("The failure of {} was only a consequence{}.", ranks_label(told.victims),
                  facts.has(Fact::VictimMessage) ? sprint(": \"{}\"", facts.text(Fact::VictimMessage)) : "");
   } else if (facts.has(Fact::VictimMessage)) {
     out.evidence("This error was only a consequence: \"{}\".", facts.text(Fact::VictimMessage));
   }
-  if (facts.number(Fact::HasTraceback) == 0.0) out.evidence("The line below is only where it was last seen.");
+  if (facts.number(Fact::HasTraceback) == 0.0) out.evidence("The line below is only where the process was last seen.");
   const HotSpots& where = out.finding.where;
   if (is_a_victims && !where.empty() && std::ranges::count(told.suspects, where.front().rank.value_or(-1)) == 0)
-    out.evidence("The line below is where a victim waited.");
-  if (out.words.evidence.empty()) out.evidence("No error of its own was seen.");
+    out.evidence("The line below is where another rank was waiting, not where the failure began.");
+  if (out.words.evidence.empty()) out.evidence("gpuwhy saw no error message from the job.");
 }
 
 const char* advice_for_an_end(const Told& told) {
   if (told.left_early())
-    return "Give every rank the same number of batches (DistributedSampler, drop_last=True), or use DDP's join().";
+    return "Give every rank the same number of batches (DistributedSampler, drop_last=True), or use "
+           "DistributedDataParallel's join().";
   if (asks_to_stop(told.signal)) return nullptr;
   if (told.signal == kSigKill)
-    return "The usual sender is the kernel, when host memory runs out. Look for 'Out of memory' in dmesg, or for "
-           "OOMKilled or OUT_OF_MEMORY in the job's state.";
+    return "SIGKILL usually comes from the Linux kernel, when host memory runs out. Look for 'Out of memory' in dmesg, "
+           "or for OOMKilled or OUT_OF_MEMORY in the job's state.";
   if (told.signal == kSigBus)
     return "A bus error often means that /dev/shm is full: make it larger (docker --shm-size).";
   if (is_a_crash(told.signal)) return "Run it with PYTHONFAULTHANDLER=1 to see the line on which it crashes.";
@@ -175,7 +176,8 @@ const char* advice_for(const Told& told) {
              "helps "
              "only if that work ends. To see each rank's line next time: gpuwhy run -- COMMAND";
     case FailureKind::PeerGone:
-      return "Read the output of the other ranks and nodes. A rank that left none was killed, or ran out of data.";
+      return "Read the output of the other ranks and nodes. A rank that printed no error was killed, or ran out of "
+             "data.";
     case FailureKind::Network:
       return "Check that the peer was still running. Then check the links (ibstat), the firewall and "
              "NCCL_SOCKET_IFNAME, with NCCL_DEBUG=INFO.";

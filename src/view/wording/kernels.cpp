@@ -12,14 +12,14 @@ template <>
 void word<FindingId::LaunchBound>(Writer& out) {
   if (out.facts.has(Fact::Server)) return word_eager_steps(out);
   if (out.facts.is(Fact::HasCounters) && out.facts.has(Fact::SmActive)) {
-    out.summary("Kernels too small to fill the GPU: it reads {} busy, but only {} of its SMs are active.",
+    out.summary("Kernels are too small to fill the GPU: it is {} busy, but only {} of its compute units are active.",
                 percent(out[Fact::Utilization]), percent(out[Fact::SmActive]));
     out.evidence("Activity: {}.", activity_phrase(out.facts));
     add_power_draw(out);
     if (out.facts.is(Fact::IsLaunchLimited))
-      out.evidence("The process keeps a core busy, and cannot launch them fast enough.");
+      out.evidence("The process keeps a CPU core busy, and cannot launch kernels fast enough.");
   } else {
-    out.summary("Busy but lightly loaded: it reads {} busy at only {}, which suggests small kernels.",
+    out.summary("Busy but lightly loaded: the GPU is {} busy at only {}, which suggests small kernels.",
                 percent(out[Fact::Utilization]), power_phrase(out.facts));
     out.evidence("Its memory controller is {} busy.", percent(out[Fact::MemoryBusy]));
     add_lack_of_counters(out);
@@ -31,15 +31,17 @@ void word<FindingId::LaunchBound>(Writer& out) {
 template <>
 void word<FindingId::MemoryBound>(Writer& out) {
   if (out.facts.is(Fact::HasCounters)) {
-    out.summary("Limited by memory bandwidth: it uses {} of the peak, which is about all there is to be had.",
-                percent(out[Fact::DramActive]));
+    out.summary(
+        "Limited by memory bandwidth: the job uses {} of the peak, which is about the most that is possible in "
+        "practice.",
+        percent(out[Fact::DramActive]));
     out.evidence("Activity: {}.", activity_phrase(out.facts));
   } else if (out.facts.has(Fact::DramActive) && !is_nvidia(out.gpu())) {
-    out.summary("Probably limited by memory bandwidth: it uses {} of the peak.", percent(out[Fact::DramActive]));
-    out.evidence("This GPU does not say how busy its matrix cores are meanwhile.");
+    out.summary("Probably limited by memory bandwidth: the job uses {} of the peak.", percent(out[Fact::DramActive]));
+    out.evidence("This GPU does not report how busy its matrix cores are.");
   } else {
     out.summary("Probably limited by memory bandwidth.");
-    out.evidence("Its memory controller is {} busy{}.", percent(out[Fact::MemoryBusy]),
+    out.evidence("The GPU's memory controller is {} busy{}.", percent(out[Fact::MemoryBusy]),
                  out.facts.has(Fact::Power) ? ", while it draws " + power_phrase(out.facts) : "");
     add_lack_of_counters(out);
   }
@@ -52,11 +54,11 @@ void word<FindingId::MemoryBound>(Writer& out) {
 template <>
 void word<FindingId::TransferBound>(Writer& out) {
   const bool over_nvlink = out.finding.cause == Cause::NvlinkTraffic;
-  out.summary("Busy moving data, not computing: {} over {}.", human_rate(out[Fact::Traffic]),
+  out.summary("The GPU is busy moving data, not computing: {} over {}.", human_rate(out[Fact::Traffic]),
               over_nvlink ? "NVLink" : "PCIe");
   if (const auto share = out.facts.number(Fact::LinkShare))
-    out.evidence("That is {} the GPU, and {} of the link's raw rate.", out.facts.text(Fact::Direction),
-                 percent(*share));
+    out.evidence("The data moves {} the GPU, at {} of the link's theoretical bandwidth.",
+                 out.facts.text(Fact::Direction), percent(*share));
   if (out.facts.has(Fact::SmActive)) {
     out.evidence("Activity: {}.", activity_phrase(out.facts));
   } else {

@@ -24,8 +24,8 @@ std::string activity_phrase(const Facts& facts) {
   const auto add = [&](const char* name, Fact fact, double least) {
     if (at_least(facts.number(fact), least)) parts.push_back(sprint("{} {}", name, percent(*facts.number(fact))));
   };
-  add("SMs", Fact::SmActive, 0);
-  add("tensor pipes", Fact::TensorActive, 0);
+  add("SMs (compute units)", Fact::SmActive, 0);
+  add("tensor cores", Fact::TensorActive, 0);
   add("FP16", Fact::Fp16Active, 0.1);
   add("FP32", Fact::Fp32Active, 0.1);
   add("FP64", Fact::Fp64Active, 0.1);
@@ -45,7 +45,7 @@ std::string process_phrase(const Facts& facts) {
 }
 
 void add_power_draw(Writer& out) {
-  if (out.facts.has(Fact::Power)) out.evidence("It draws {}.", power_phrase(out.facts));
+  if (out.facts.has(Fact::Power)) out.evidence("The GPU draws {}.", power_phrase(out.facts));
 }
 
 void add_earlier_fault(Writer& out) {
@@ -53,7 +53,9 @@ void add_earlier_fault(Writer& out) {
 }
 
 void add_lack_of_counters(Writer& out) {
-  out.evidence("SM, tensor and DRAM activity would settle it, and these readings have none.");
+  out.evidence(
+      "Activity counters (compute units, tensor cores, memory bandwidth) could confirm this, but these readings have "
+      "none.");
 }
 
 std::string rate_phrase(double per_second) {

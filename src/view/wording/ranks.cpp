@@ -79,8 +79,9 @@ std::string groups_sentence(const RankGroups& groups) {
 
 void add_first_collective_advice(Writer& out) {
   out.advice(
-      "{}the GPUs may be unable to reach each other. Try once with NCCL_P2P_DISABLE=1. If that works, the usual "
-      "cause is the IOMMU, or ACS on a PCIe switch: have them turned off, or boot with iommu=pt.",
+      "{}the GPUs may be unable to reach each other. Try once with NCCL_P2P_DISABLE=1. If that works, the usual cause "
+      "is one of two firmware settings: the IOMMU, or ACS (Access Control Services) on a PCIe switch. Turn them off, "
+      "or boot with iommu=pt.",
       out.facts.is(Fact::IsAtFirstCollective) ? "It hangs at its first collective, so "
                                               : "If the job never finished a step, ");
 }

@@ -33,13 +33,13 @@ void advise_how_to_fit(Writer& out, const ServerFacts& server) {
                       human_bytes(free), server.title());
   } else if (has_room) {
     out.advice("The GPU now has {} free, which is enough. Load the model again{}.", human_bytes(free),
-               server.is(Ollama) ? " after 'ollama stop MODEL', and see that nothing sets num_gpu" : "");
+               server.is(Ollama) ? " after 'ollama stop MODEL', and check that nothing sets num_gpu" : "");
   }
   const std::string aim = bytes && !has_room ? sprint("save about {}", human_bytes(*bytes - free)) : "save memory";
   if (!fills_the_memory)
     return out.advice("To make it fit, {}: raise {}, quantize the weights, or spread them over more GPUs.", aim,
                       server.flag(MemoryShare));
-  out.advice("To make it fit, {}: lower {}, set {} to q8_0, or take a smaller quantization.", aim,
+  out.advice("To make it fit, {}: lower {}, set {} to q8_0, or use a smaller quantization.", aim,
              server.flag(ContextLength), server.flag(KvCacheType));
   if (server.is(Ollama) && out[Fact::RequestLimit] > 1)
     out.advice("Each parallel request has a context of its own, so lowering {} saves memory too.",
@@ -62,7 +62,7 @@ std::string way_to_a_larger_cache(const diagnose::ServerRun& server) {
 void add_stall_evidence(Writer& out) {
   out.evidence("Since {}, its counts of steps, tokens and requests have not changed.", out.when(out[Fact::Since]));
   if (out.facts.is(Fact::IsGpuSpinning)) {
-    out.evidence("The GPU reads busy but does no work, as when one rank waits for another.");
+    out.evidence("The GPU looks busy but does no work, which is typical when one rank waits for another.");
   } else if (const auto busy = out.facts.number(Fact::Utilization)) {
     out.evidence("The GPU is {} busy.", percent(*busy));
   }
@@ -70,9 +70,10 @@ void add_stall_evidence(Writer& out) {
   const ServerFacts server(out.facts);
   if (!out.facts.has(Fact::Connections) && (server.is(Vllm) || server.is(TensorRtLlm)))
     out.evidence(
-        "It may only be counting requests whose clients have left. If a new request is answered, all is well.");
+        "The server may only be counting requests whose clients have disconnected. If it answers a new request, it is "
+        "not hung.");
   out.evidence("{}", out.facts.number(Fact::Connections) == 0.0
-                         ? "No client is connected, so it may only be counting requests that were given up."
+                         ? "No client is connected, so the server may only be counting abandoned requests."
                          : "A very long prompt, or a kernel that is being compiled, looks the same for a while.");
 }
 
@@ -102,7 +103,7 @@ void word_server_offload(Writer& out) {
     out.evidence("{} keeps weights in the host's memory, which is many times slower than the GPU's.", server.title());
   }
   if (out.facts.has(Fact::ServerCpu) && out.facts.has(Fact::Utilization))
-    out.evidence("It uses {}, and the GPU is {} busy.", counted(out[Fact::ServerCpu], "core"),
+    out.evidence("The server uses {}, and the GPU is {} busy.", counted(out[Fact::ServerCpu], "core"),
                  percent(out[Fact::Utilization]));
   advise_how_to_fit(out, server);
 }
@@ -121,7 +122,7 @@ void word_server_stall(Writer& out) {
   const ServerFacts server(out.facts);
   const std::string lasted = human_duration(out[Fact::LongestSeconds]);
   if (out.facts.is(Fact::HasRecovered)) {
-    out.summary("Stalled for {}: {} had requests and completed no step. It later went on, or was restarted.", lasted,
+    out.summary("Stalled for {}: {} had requests and completed no step. It later continued, or was restarted.", lasted,
                 server.title());
     out.evidence("That began at {}.", out.when(out[Fact::Since]));
     return out.advice("See what the server's log says at that time.");
@@ -134,15 +135,16 @@ void word_server_stall(Writer& out) {
   } else if (pattern == "one-engine") {
     out.summary("{}: one of {}'s engines has requests, and has completed no step for {}.", hung, server.title(),
                 lasted);
-    out.evidence("Its other engines go on. That began at {}.", out.when(out[Fact::Since]));
+    out.evidence("Its other engines are still working. The stall began at {}.", out.when(out[Fact::Since]));
   } else {
     out.summary("{}: {}, and {} has completed no step for {}.", hung, requests_phrase(out.facts), server.title(),
                 lasted);
     add_stall_evidence(out);
   }
   if (out.finding.suspected)
-    out.advise_longer_watch(out.facts.has(Fact::Pid) ? "To confirm, watch for longer: gpuwhy explain --for 2m"
-                                                     : "To confirm, on its machine: gpuwhy explain --for 2m");
+    out.advise_longer_watch(out.facts.has(Fact::Pid)
+                                ? "To confirm, watch for longer: gpuwhy explain --for 2m"
+                                : "To confirm, run this on the server's machine: gpuwhy explain --for 2m");
   if (out.finding.where.empty() && out.facts.has(Fact::Pid) &&
       (server.is(Vllm) || server.is(Sglang) || server.is(TensorRtLlm)))
     out.advice("See where it is stuck: py-spy dump --subprocesses --pid {:.0f}", out[Fact::Pid]);
@@ -159,7 +161,7 @@ void word_light_load(Writer& out) {
     out.advice("Send more requests at once, so that each step does more, or run a second server on this GPU.");
     return out.advice("Sampling options such as log probabilities and structured output add to that work.");
   }
-  out.summary("The clients are the limit: {} has room for more requests.", server.title());
+  out.summary("The traffic is light: {} has room for more requests.", server.title());
   out.evidence(
       "On average {}{}{}.", requests_phrase(out.facts),
       out.facts.has(Fact::KvUse) ? sprint(", the KV cache is {} full", percent(out[Fact::KvUse])) : "",
@@ -167,9 +169,10 @@ void word_light_load(Writer& out) {
   const bool has_few_slots =
       out.facts.has(Fact::RequestLimit) && out[Fact::RequestLimit] < out[Fact::RunningRequests] + 1;
   out.advice(
-      "For more throughput, send more requests at once{}. A step for many takes little longer than a step for one.",
+      "For more throughput, send more requests at once{}. A step with many requests takes only a little longer than a "
+      "step with one.",
       has_few_slots && !server.flag(MaxRequests).empty() ? ", and raise " + server.flag(MaxRequests) : "");
-  out.advice("If this is all the traffic, a smaller or shared GPU may do.");
+  out.advice("If this is all the traffic, a smaller or shared GPU may be enough.");
 }
 
 Wording describe_server(const diagnose::ServerRun& server, diagnose::Judgement judgement) {
@@ -186,22 +189,23 @@ Wording describe_server(const diagnose::ServerRun& server, diagnose::Judgement j
   if (!server.has_load())
     return {sprint("{} did not say how many requests it has.", title),
             {},
-            {"On its machine, while it serves: gpuwhy explain"}};
+            {"Run this on the server's machine while it has requests: gpuwhy explain"}};
   const bool is_a_batch = diagnose::works_off_a_batch(server);
   Wording words{is_a_batch ? sprint("{} is at its capacity: {}.", title, requests)
                 : judgement.verdict == diagnose::Verdict::Healthy ? sprint("{} keeps up: {}.", title, requests)
                                                                   : sprint("{} is in use: {}.", title, requests)};
   if (is_a_batch) {
-    words.evidence = {"A batch job wants a long queue and a full cache, and next to no work is thrown away."};
+    words.evidence = {"For a batch job, a long queue and a full cache are good, and almost no work is wasted."};
     words.advice = {sprint("If people wait for these answers, {}add a replica.", way_to_a_larger_cache(server))};
   }
   if (judgement.verdict != diagnose::Verdict::Inconclusive) return words;
   const bool is_one = judgement.doubt == diagnose::Doubt::OneScrape;
   words.evidence.emplace_back(is_one
-                                  ? "One scrape cannot show whether they get done."
-                                  : "None of its counters was seen to rise meanwhile. The requests may be long ones.");
-  words.advice.insert(words.advice.begin(), is_one ? "Watch it: gpuwhy explain http://HOST:PORT/metrics"
-                                                   : "Watch for longer, with --for 2m.");
+                                  ? "One scrape of the metrics cannot show whether the requests finish."
+                                  : "None of the server's counters rose in this time. The requests may be long ones.");
+  words.advice.insert(words.advice.begin(), is_one
+                                                ? "Watch the server over time: gpuwhy explain http://HOST:PORT/metrics"
+                                                : "Watch for longer, with --for 2m.");
   return words;
 }
 

@@ -16,7 +16,7 @@ constexpr double kMostMemoryShare = 0.95;  // CUDA graphs and activations need t
 void add_waits(Writer& out) {
   const auto queue = out.facts.number(Fact::QueueSeconds);
   const auto first = out.facts.number(Fact::FirstTokenSeconds);
-  const char* since = out.facts.is(Fact::IsOneScrape) ? "Since it started, a" : "A";
+  const char* since = out.facts.is(Fact::IsOneScrape) ? "Since the server started, a" : "A";
   if (queue && first) {
     out.evidence("{} request waits {} in the queue, and {} for its first token.", since, latency(*queue),
                  latency(*first));
@@ -38,10 +38,11 @@ void add_evictions(Writer& out, const ServerFacts& server) {
     out.evidence("{} {} {} a minute, and computes their tokens again.", server.title(), verb,
                  counted(60 * out[Fact::PreemptionRate], "request"));
   } else if (out[Fact::Preemptions] > 0) {
-    out.evidence("Since it started, it has dropped a running request {}, to compute it again.",
+    out.evidence("Since it started, the server has preempted a running request {}, and had to compute it again.",
                  counted(out[Fact::Preemptions], "time"));
   } else if (out[Fact::PausedRequests] > 0) {
-    out.evidence("{} has paused {} for lack of room.", server.title(), counted(out[Fact::PausedRequests], "request"));
+    out.evidence("{} has paused {} because the cache is full.", server.title(),
+                 counted(out[Fact::PausedRequests], "request"));
   } else {
     out.evidence("A request starts only when another ends and frees its part of the cache.");
   }
@@ -87,9 +88,9 @@ void word_concurrency_limit(Writer& out, const ServerFacts& server) {
   } else if (server.is(LlamaCpp) || server.is(Ollama)) {
     out.evidence("{} queues a request when all its slots are taken.", server.title());
   } else {
-    out.evidence("{}, so that is probably its limit.", out.facts.is(Fact::IsOneScrape)
-                                                           ? "The number that run is a round one"
-                                                           : "The number that run does not change");
+    out.evidence("{}, so that is probably the server's limit.", out.facts.is(Fact::IsOneScrape)
+                                                                    ? "The number of running requests is a round number"
+                                                                    : "The number of running requests does not change");
   }
   add_cache_use(out);
   std::string flag = server.flag(MaxRequests);
@@ -97,7 +98,7 @@ void word_concurrency_limit(Writer& out, const ServerFacts& server) {
   if (server.value(MaxRequests).empty() && limit && (server.is(LlamaCpp) || server.is(Ollama)))
     flag += sprint(" (now {})", human_number(*limit));
   if (server.is(LlamaCpp))
-    return out.advice("Raise {}, and {} with it, since the slots share that.", flag, server.flag(ContextLength));
+    return out.advice("Raise {}, and {} with it, since the slots share the context.", flag, server.flag(ContextLength));
   if (server.is(Ollama))
     return out.advice("Raise {}, and restart Ollama. Each slot takes the memory of one more context.", flag);
   const auto times = ratio(0.9, out.facts.number(Fact::KvUse));
@@ -110,14 +111,14 @@ void word_concurrency_limit(Writer& out, const ServerFacts& server) {
 void word_prefill(Writer& out, const ServerFacts& server) {
   out.summary("Long prompts take most of the GPU's time: {}.", requests_phrase(out.facts));
   if (const auto prompts = out.facts.number(Fact::PromptToOutput))
-    out.evidence("It reads {} prompt tokens for each one that it generates.", human_number(*prompts));
+    out.evidence("The server reads {} prompt tokens for each one that it generates.", human_number(*prompts));
   if (const auto share = out.facts.number(Fact::PrefillShare);
       share && (*share >= 0.5 || !out.facts.has(Fact::PromptToOutput)))
     out.evidence("Requests spend {} of their running time on their prompts.", percent(*share));
   if (const std::string flag = server.flag(MaxStepTokens); !flag.empty())
     out.advice("Raise {} for faster first tokens. Running requests then pause for longer.", flag);
-  out.advice("Shorten the prompts, or begin them with what they share, so that the prefix cache serves it.");
-  out.advice("Otherwise add replicas, or run prefill on GPUs of its own.");
+  out.advice("Shorten the prompts, or put the text that they share first, so that the prefix cache can reuse it.");
+  out.advice("Otherwise add replicas, or run prefill (prompt processing) on separate GPUs.");
 }
 
 void word_compute(Writer& out, const ServerFacts& server) {
@@ -139,10 +140,10 @@ void word_cpu(Writer& out, const ServerFacts& server) {
   const auto quota = out.facts.number(Fact::QuotaCores);
   const bool by_quota = quota && !below(out.facts.number(Fact::JobCores), *quota);
   if (const auto hit = out.facts.number(Fact::QuotaHit)) {
-    out.evidence("Its CPU limit of {} runs out in {} of the periods.", counted(out[Fact::QuotaCores], "core"),
-                 percent(*hit));
+    out.evidence("Its CPU limit is {}, and it is throttled in {} of the scheduler's periods.",
+                 counted(out[Fact::QuotaCores], "core"), percent(*hit));
   } else if (out.facts.has(Fact::AdvisedQuota)) {
-    out.evidence("It may use only {}, and needs one for each GPU and two more.",
+    out.evidence("It may use only {}, and needs one for each GPU, plus two.",
                  counted(by_quota ? *quota : out[Fact::JobCores], "core"));
   }
   if (out.facts.has(Fact::ServerCpu)) out.evidence("It uses {}.", counted(out[Fact::ServerCpu], "core"));
@@ -151,9 +152,9 @@ void word_cpu(Writer& out, const ServerFacts& server) {
   if (const auto cores = out.facts.number(Fact::AdvisedQuota))
     out.advice("{} {}.", by_quota ? "Raise its CPU limit to" : "Let it use at least", counted(*cores, "core"));
   if (out.facts.has(Fact::FrontEndCpu)) {
-    out.evidence("The process that takes and tokenizes the requests fills a core.");
-    out.advice("{}", server.is(Vllm)     ? "Run more of those, with --api-server-count."
-                     : server.is(Sglang) ? "Run more of those, with --tokenizer-worker-num."
+    out.evidence("The process that receives and tokenizes the requests uses a whole CPU core.");
+    out.advice("{}", server.is(Vllm)     ? "Run more of those processes, with --api-server-count."
+                     : server.is(Sglang) ? "Run more of those processes, with --tokenizer-worker-num."
                                          : "Run more replicas, so that more cores share that work.");
   }
   if (out.words.advice.empty())
@@ -162,11 +163,11 @@ void word_cpu(Writer& out, const ServerFacts& server) {
 }
 
 void word_unknown_cause(Writer& out) {
-  out.summary("Requests queue: {}.", requests_phrase(out.facts));
+  out.summary("Requests are queuing: {}.", requests_phrase(out.facts));
   add_cache_use(out);
   const auto busy = out.facts.number(Fact::Utilization);
   if (at_least(busy, 0.7)) {
-    out.evidence("The GPU is {} busy, and so few requests do not fill it.", percent(*busy));
+    out.evidence("The GPU is {} busy, but this few requests cannot be using all of its capacity.", percent(*busy));
     return out.advice("Look for another limit, such as the number of LoRA adapters in a batch (vLLM's --max-loras).");
   }
   if (busy && out.facts.has(Fact::Pid)) {
@@ -176,9 +177,9 @@ void word_unknown_cause(Writer& out) {
   if (busy) {
     out.evidence("The GPU is only {} busy. Metrics do not show whether the server lacks CPU.", percent(*busy));
   } else {
-    out.evidence("Its metrics alone cannot tell a full GPU from a lack of CPU.");
+    out.evidence("The server's metrics alone cannot show whether the GPU or the CPU is the bottleneck.");
   }
-  out.advice("On its machine, while it serves: gpuwhy explain");
+  out.advice("Run this on the server's machine while it has requests: gpuwhy explain");
 }
 
 }  // namespace

@@ -15,7 +15,7 @@ bool word_setup_problem(Writer& out) {
               text.cause);
   for (size_t i = 0; i < std::min(messages.size(), kMostShown); ++i)
     out.evidence("The log says: {}", as_sentence(messages[i]));
-  if (messages.size() > kMostShown) out.evidence("It says so of {} machines in all.", messages.size());
+  if (messages.size() > kMostShown) out.evidence("It reports this for {} machines in total.", messages.size());
   out.advice("{}", text.cure);
   out.advice("For a closer check, run this on that machine: gpuwhy doctor");
   return true;

@@ -32,12 +32,11 @@ std::string_view activity_phrase(Activity activity) {
 std::string way_to_get_stacks(StackAccess access, std::string_view python_version, int pid) {
   switch (access) {
     case StackAccess::NotTried:
-      return sprint("If it is Python, this names the line while it runs: gpuwhy explain --pid {}", pid);
+      return sprint("For a Python job, this shows the line of code while the job runs: gpuwhy explain --pid {}", pid);
     case StackAccess::Yama:
       return sprint(
-          "To see the line of Python, which Yama hides, start the job with 'gpuwhy run --', or use: sudo gpuwhy "
-          "explain "
-          "--pid {}",
+          "Linux (its Yama ptrace setting) does not let gpuwhy read this job. To see the line of Python, start the job "
+          "with 'gpuwhy run --', or use: sudo gpuwhy explain --pid {}",
           pid);
     case StackAccess::OtherUser:
       return sprint("To see the line of Python in another user's job: sudo gpuwhy explain --pid {}", pid);
@@ -45,8 +44,9 @@ std::string way_to_get_stacks(StackAccess access, std::string_view python_versio
       return "To see the line of Python, gpuwhy needs CAP_SYS_PTRACE here: use sudo, or --cap-add SYS_PTRACE in a "
              "container.";
     case StackAccess::UnknownVersion:
-      return sprint("gpuwhy cannot read {}, so it cannot name the line. It reads releases of CPython 3.9 to 3.15.",
-                    python_version.empty() ? "this version of Python" : sprint("this Python ({})", python_version));
+      return sprint(
+          "gpuwhy cannot read {}, so it cannot show the line of code. It reads releases of CPython 3.9 to 3.15.",
+          python_version.empty() ? "this version of Python" : sprint("this Python ({})", python_version));
     case StackAccess::Read:
     case StackAccess::NotPython:
       break;

@@ -7,7 +7,8 @@ template <>
 void word<FindingId::PeriodicStalls>(Writer& out) {
   const double stops = std::max(out[Fact::Episodes], 1.0);
   if (out.finding.cause == Cause::Validation) {
-    out.summary("Stops for validation: the GPU is idle in it for {} of the time.", percent(out[Fact::TimeShare]));
+    out.summary("The job stops for validation: that leaves the GPU idle {} of the time.",
+                percent(out[Fact::TimeShare]));
     out.evidence("It validated {:.0f} times, about every {}, and the GPU was idle for {} each time.", stops,
                  human_duration(out[Fact::Interval]), human_duration(out[Fact::Seconds] / stops));
     out.advice(
@@ -16,28 +17,27 @@ void word<FindingId::PeriodicStalls>(Writer& out) {
     return;
   }
   if (out.facts.is(Fact::WorksAlone)) {
-    out.summary("Works alone again and again while the other GPUs wait for it: that takes {} of the time.",
+    out.summary("This GPU repeatedly works alone while the other GPUs wait for it: that takes {} of the time.",
                 percent(out[Fact::TimeShare]));
     out.evidence("It did so {:.0f} times, about every {}, for {} on average.", stops,
                  human_duration(out[Fact::Interval]), human_duration(out[Fact::Seconds] / stops));
-    out.evidence("That is how evaluating or sampling looks, when one rank does it for all.");
-    out.advice(
-        "Share that work out over the ranks (a DistributedSampler for the validation set), or do it less often.");
+    out.evidence("This is typical when one rank does the evaluation or sampling for all ranks.");
+    out.advice("Split that work across the ranks (a DistributedSampler for the validation set), or do it less often.");
     return;
   }
   const bool is_waited_for = !out.finding.waiting_gpus.empty();
-  out.summary("Stops again and again{}: that takes {} of the time.",
+  out.summary("The GPU stops repeatedly{}: that takes {} of the time.",
               is_waited_for ? " while the other GPUs wait for it" : "", percent(out[Fact::TimeShare]));
   out.evidence("It stopped {:.0f} times, about every {}, for {} on average.", stops,
                human_duration(out[Fact::Interval]), human_duration(out[Fact::Seconds] / stops));
-  if (!out.finding.where.empty()) return out.advice("Do that less often, or in the background.");
+  if (!out.finding.where.empty()) return out.advice("Run that code less often, or in the background.");
   if (out.facts.is(Fact::HasHostIo)) {
     out.evidence(
-        "The job writes next to nothing then, so this looks like evaluation on the CPU, an upload, or the start of an "
-        "epoch.");
+        "The job writes almost nothing during the stops, so this looks like evaluation on the CPU, an upload, or the "
+        "start of an epoch.");
   } else {
-    out.evidence("That is how saving a checkpoint or evaluating looks{}.",
-                 is_waited_for ? ", when one rank does it for all" : "");
+    out.evidence("This is typical of saving a checkpoint or evaluating{}.",
+                 is_waited_for ? ", when one rank does it for all ranks" : "");
   }
   out.advice(
       "See what the job does every {}. Do it less often, or in the background (torch.distributed.checkpoint.async_save "
@@ -58,12 +58,13 @@ void word<FindingId::SlowStart>(Writer& out) {
                 human_duration(out[Fact::Seconds]), percent(out[Fact::TimeShare]));
     out.evidence("The GPU was {} busy in that time, and then worked for {}.", percent(out[Fact::Utilization]),
                  human_duration(out[Fact::ActiveSeconds]));
-    if (cause != Cause::None && !out.finding.where.empty()) out.evidence("Most of the start went to {}.", doing);
+    if (cause != Cause::None && !out.finding.where.empty())
+      out.evidence("Most of the startup time was spent {}.", doing);
   }
   if (cause == Cause::Compile) {
     return out.advice(
-        "Keep the compiler's cache between runs: set TORCHINDUCTOR_CACHE_DIR or JAX_COMPILATION_CACHE_DIR to a folder "
-        "that lasts. Compile a repeated block, and not the whole model.");
+        "Keep the compiler's cache between runs: set TORCHINDUCTOR_CACHE_DIR or JAX_COMPILATION_CACHE_DIR to a "
+        "persistent folder. Compile a repeated block, and not the whole model.");
   }
   if (cause == Cause::Import)
     return out.advice(
@@ -72,8 +73,7 @@ void word<FindingId::SlowStart>(Writer& out) {
     if (out[Fact::ReadRate] >= 1e6)
       out.evidence("The job read {} from storage meanwhile.", human_rate(out[Fact::ReadRate]));
     out.advice(
-        "Keep the weights and the data on a local disk, in a format that is mapped and not parsed, such as "
-        "safetensors.");
+        "Keep the weights and the data on a local disk, in a format that can be memory-mapped, such as safetensors.");
     return;
   }
   out.advice(

@@ -22,39 +22,39 @@ const char* brief_reason(Doubt doubt) {
     case Doubt::NoUtilization:
       return "there is no utilization reading";
     case Doubt::Spins:
-      return "a GPU reads busy but shows no sign of work, which may be a hang";
+      return "a GPU looks busy but shows no sign of work, which may be a hang";
     case Doubt::MayHaveHung:
-      return "for a while a GPU read busy with little sign of work, which may be a hang";
+      return "for a while a GPU looked busy with little sign of work, which may be a hang";
     case Doubt::OnlyHolds:
       return "a process holds GPU memory and does no work";
     case Doubt::Stopped:
-      return "the work has stopped, and the job is still there";
+      return "the work has stopped, but the job has not exited";
     case Doubt::JobFailed:
       return "the job did not finish";
     case Doubt::Snapshot:
-      return "one reading cannot show gaps";
+      return "one reading cannot show whether the GPU has idle periods";
     case Doubt::TooShort:
       return "too little work has been seen";
     case Doubt::LowClock:
       return "the clock is low, and the readings do not show why";
     case Doubt::ParkedMemoryClock:
-      return "a GPU reads busy with its memory clock at idle";
+      return "a GPU looks busy, but its memory clock is at idle speed";
     case Doubt::PartlyBusy:
-      return "a GPU has gaps, and the readings do not show why";
+      return "a GPU has idle periods, and the readings do not show why";
     case Doubt::LightLoad:
-      return "the load is too light to tell work from waiting";
+      return "the load is too light to show whether the GPU is working or waiting";
     case Doubt::UnknownPowerScale:
-      return "with no power limit, the power does not tell work from waiting";
+      return "the power limit is unknown, so the power does not show whether the GPU is working or waiting";
     case Doubt::OnlyUtilization:
-      return "utilization alone does not tell work from waiting";
+      return "utilization alone does not show whether the GPU is working or waiting";
     case Doubt::UnreadServer:
       return "a model server's queue was not read";
     case Doubt::OneScrape:
-      return "one scrape cannot show whether requests get done";
+      return "one scrape of the metrics cannot show whether requests finish";
     case Doubt::GpusUnused:
       return "the job hardly used a GPU";
     case Doubt::NoServerProgress:
-      return "a model server has not been seen to get its requests done";
+      return "a model server has requests, but no progress on them was seen";
     default:
       return "a finding is not confirmed yet";
   }
@@ -64,14 +64,15 @@ std::string low_clock_reason(const GpuRun& gpu) {
   const GpuWindow& working = gpu.fully_busy.empty() ? gpu.active : gpu.fully_busy;
   const auto full = diagnose::full_clock(gpu.whole).value_or(diagnose::FullClock{});
   return sprint(
-      "Under load the clock is {}, against {}{} at full speed. A power limit, heat or a setting holds it down.",
+      "Under load the clock is {}, compared with {}{} at full speed. The cause is a power limit, heat or a setting.",
       megahertz(working.mean(Metric::SmClock).value_or(0)), megahertz(full.hertz),
       full.basis == diagnose::FullClock::Basis::Usual ? " or more" : "");
 }
 
 std::string suspect_spell_reason(const GpuRun& gpu) {
   const diagnose::SuspectSpell spell = gpu.suspect_spell.value_or(diagnose::SuspectSpell{});
-  return sprint("For {} it read 100% {}. A hang reads like this, and so does {}.", human_duration(spell.seconds),
+  return sprint("For {} it showed 100% utilization {}. A hang looks like this, and so does {}.",
+                human_duration(spell.seconds),
                 spell.watts.count > 0 ? sprint("at only {:.0f} W", spell.watts.mean()) : "with no sign of work",
                 diagnose::may_be_slowed_by_heat(gpu.active) ? "a GPU that heat slows down" : "lighter work");
 }
@@ -85,7 +86,7 @@ std::string in_words(std::string_view need) {
                                                                   {"links", "link state"},
                                                                   {"link-traffic", "link traffic"},
                                                                   {"server-metrics", "the server's metrics"},
-                                                                  {"time", "a longer watch"}};
+                                                                  {"time", "a longer observation"}};
   return std::string(words.contains(need) ? words.at(need) : need);
 }
 
@@ -103,12 +104,12 @@ std::string reason_for_doubt(Doubt doubt, const GpuRun& gpu) {
     case Doubt::Spins:
       if (gpu.active.state() != State::Spinning && gpu.latest.state() != State::Spinning) {
         return sprint(
-            "For {} of the time it reads like a kernel that only waits, as for another rank. A very light "
-            "kernel reads the same.",
+            "For {} of the time it seems to run a kernel that only waits, for example for another rank. A very light "
+            "kernel looks the same.",
             percent(gpu.active.share(State::Spinning)));
       }
-      return "A kernel that only waits, as for another rank, reads like this, so this may be a hang. A very light "
-             "kernel reads the same.";
+      return "This may be a hang: a kernel that only waits, for example for another rank, looks like this. A very "
+             "light kernel looks the same.";
     case Doubt::MayHaveHung:
       return suspect_spell_reason(gpu);
     case Doubt::OnlyHolds:
@@ -119,26 +120,29 @@ std::string reason_for_doubt(Doubt doubt, const GpuRun& gpu) {
     case Doubt::JobFailed:
       return "The job was stopped or failed before it finished.";
     case Doubt::Snapshot:
-      return "One reading cannot show gaps, or whether the job is getting anywhere.";
+      return "One reading cannot show idle periods, or whether the job is making progress.";
     case Doubt::TooShort:
       return "That is too little work to judge.";
     case Doubt::LowClock:
       return low_clock_reason(gpu);
     case Doubt::ParkedMemoryClock:
       return sprint(
-          "Its memory clock is {}, as at idle. Some drivers read 100% while a process merely has a queue open.",
+          "Its memory clock is {}, which is idle speed. Some drivers report 100% utilization when a process only has a "
+          "queue open.",
           megahertz(gpu.active.mean(Metric::MemoryClock).value_or(0)));
     case Doubt::PartlyBusy:
-      return "It has gaps, and these readings do not show their cause.";
+      return "It has idle periods, and these readings do not show their cause.";
     case Doubt::LightLoad:
-      return "Small kernels read like this, and so does a GPU that spends much of its time waiting for another.";
+      return "Small kernels look like this, and so does a GPU that spends much of its time waiting for another.";
     case Doubt::UnknownPowerScale:
-      return "The GPU's power limit is not known, so that power could be work or a kernel that only waits.";
+      return "The GPU's power limit is not known, so its power does not show whether it is working or running a kernel "
+             "that only waits.";
     case Doubt::OnlyUtilization:
       if (is_integrated(gpu.gpu()) && gpu.active.metrics.has(Metric::Power))
-        return "A kernel that only waits reads just as busy. An integrated GPU's power cannot tell the two apart.";
-      return "A kernel that only waits reads just as busy. Power or activity counters would tell the two apart, and "
-             "these readings have neither.";
+        return "A kernel that only waits looks just as busy as real work. An integrated GPU's power does not show the "
+               "difference.";
+      return "A kernel that only waits looks just as busy as real work. Power or activity counters would show the "
+             "difference, but these readings have neither.";
     case Doubt::GpusUnused:
       return "The job ran, and hardly used a GPU. It may be running on the CPU.";
     case Doubt::UnreadServer:
@@ -159,22 +163,24 @@ std::string way_to_settle(Doubt doubt, const GpuRun& gpu) {
       (doubt == Doubt::NoUtilization && gpu.whole.health != Health::Ok))
     return "";
   if (doubt == Doubt::GpusUnused)
-    return "Check that the framework sees the GPU, as with torch.cuda.is_available(), and that the model is moved to "
-           "it.";
-  if (!saw_the_machine) return "On that machine, while the job runs: gpuwhy explain --for 2m";
-  if (doubt == Doubt::UnreadServer) return "Turn its metrics on, or name them: gpuwhy explain --metrics-url URL";
+    return "Check that the framework sees the GPU, for example with torch.cuda.is_available(), and that the model is "
+           "moved to it.";
+  if (!saw_the_machine) return "Run this on that machine while the job runs: gpuwhy explain --for 2m";
+  if (doubt == Doubt::UnreadServer)
+    return "Turn on the server's metrics, or give their address: gpuwhy explain --metrics-url URL";
   if (doubt == Doubt::NoUtilization) return "See why readings are missing: gpuwhy doctor";
   if (doubt == Doubt::Snapshot || doubt == Doubt::TooShort || doubt == Doubt::Spins || doubt == Doubt::MayHaveHung)
     return "Watch for longer: gpuwhy explain --for 2m";
-  if (doubt == Doubt::LowClock) return "See what limits it: " + command_to_see_power_limits(gpu.gpu());
+  if (doubt == Doubt::LowClock) return "See what limits the clock: " + command_to_see_power_limits(gpu.gpu());
   const bool waits = doubt == Doubt::OnlyHolds || doubt == Doubt::Stopped || doubt == Doubt::PartlyBusy;
   if (waits && process != nullptr && process->pid) {
     const Profile::Totals& stacks = gpu.whole.profile.totals();
     const std::string way = way_to_get_stacks(stacks.access, stacks.python_version, *process->pid);
     return !way.empty() ? way : sprint("See what the process does: gpuwhy top --pid {}", *process->pid);
   }
-  if (waits) return "Where the job's processes can be seen: gpuwhy explain --for 2m";
-  return "Have the job report its progress, which is proof of work: gpuwhy run --help";
+  if (waits)
+    return "Run this where the job's processes are visible (in its container, or on the host): gpuwhy explain --for 2m";
+  return "To confirm that the job makes progress, have it report its steps or tokens. See: gpuwhy run --help";
 }
 
 std::string unchecked_sentence(const diagnose::Assessment& assessment) {

@@ -17,8 +17,10 @@ void word_reported(Writer& out) {
   out.summary("gpuwhy on the machine found {}{} for {}.", name_of(finding.id),
               finding.cause == Cause::None ? "" : sprint(" ({})", name_of(finding.cause)),
               human_duration(out[Fact::ReportedSeconds]));
-  out.evidence("It reads the GPU and the job every second. Its metrics name the finding, but not the evidence.");
-  out.advice("For the evidence and the cure: gpuwhy explain ssh://{} --since '{}' --until '{}'", out.gpu().host,
+  out.evidence(
+      "gpuwhy there reads the GPU and the job every second. Its metrics name the finding, but do not include the "
+      "evidence.");
+  out.advice("To see the evidence and the fix: gpuwhy explain ssh://{} --since '{}' --until '{}'", out.gpu().host,
              format_date_time(Time{from_seconds(out[Fact::Since])}),
              format_date_time(Time{from_seconds(out[Fact::Until])}));
 }
@@ -35,8 +37,8 @@ Writer written_alone(const Finding& finding) {
   }
   if (const auto found = finding.facts.number(Fact::FoundSeconds)) {
     if (const auto all = finding.facts.number(Fact::RunSeconds))
-      out.words.summary += sprint(" That was within {} of the {}.", human_duration(*found), human_duration(*all));
-    out.evidence("It was found in {} in all. The figures are of the worst stretch, which includes {}.",
+      out.words.summary += sprint(" This applies to {} of the {}.", human_duration(*found), human_duration(*all));
+    out.evidence("The problem lasted {} in total. The figures are for the worst period, which includes {}.",
                  human_duration(*found), out.when(out[Fact::WorstStretch]));
   }
   return out;
@@ -51,13 +53,13 @@ Wording wording_of(const Finding& finding) {
     return written_alone(other).words.summary != out.words.summary;
   };
   if (finding.alike && std::ranges::any_of(*finding.alike, reads_otherwise))
-    out.evidence("The figures are those of {}; the others are alike.", gpu_label(out.gpu()));
+    out.evidence("The figures are for {}; the other GPUs are similar.", gpu_label(out.gpu()));
   if (finding.facts.has(Fact::Laggard) && finding.facts.is(Fact::HasIdlePeers)) {
     out.evidence("{} of the same job {} for it: the cause is on {}.", gpus_label(finding.waiting_gpus),
                  finding.waiting_gpus.size() == 1 ? "waits" : "wait", finding.facts.text(Fact::Laggard));
   } else if (finding.facts.has(Fact::Laggard)) {
     out.evidence("{} of the same job {} fully busy, as ranks do while they wait: the cause is on {}.",
-                 gpus_label(finding.waiting_gpus), finding.waiting_gpus.size() == 1 ? "reads" : "read",
+                 gpus_label(finding.waiting_gpus), finding.waiting_gpus.size() == 1 ? "looks" : "look",
                  finding.facts.text(Fact::Laggard));
   }
   return std::move(out.words);

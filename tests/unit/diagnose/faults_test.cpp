@@ -119,7 +119,7 @@ TEST(Faults, ConsequencesAreToldUnderTheirCause) {
 TEST(Faults, AProgramIsDoubtedOnlyWhileTheGpuIsUnfit) {
   EXPECT_EQ(of_log(xid(1000, 62) + xid(5000, 31)).findings.at(1).confidence, Confidence::Low);
   const diagnose::Diagnosis rebooted = of_log(xid(1000, 62) + "[    0.000000] Linux version 6.8\n" + xid(5000, 31));
-  EXPECT_TRUE(says(rebooted.findings.at(0), "does not have it again"));
+  EXPECT_TRUE(says(rebooted.findings.at(0), "does not appear in the log again"));
   EXPECT_EQ(rebooted.findings.at(1).confidence, Confidence::Medium);
 }
 

@@ -115,7 +115,7 @@ TEST(Faults, TheCleanupAfterAKilledProcessIsNone) {
 
 TEST(Gaps, AdviceUsesTheJobsOwnNumbers) {
   const Finding starved = demo("input-starved").findings.at(0);
-  EXPECT_TRUE(mentions(view::wording_of(starved).evidence, "It works 0.3 s, then waits 0.7 s."));
+  EXPECT_TRUE(mentions(view::wording_of(starved).evidence, "The GPU works for 0.3 s, then waits for 0.7 s."));
   EXPECT_TRUE(mentions(view::wording_of(starved).advice, "from 2 to 8"));
   EXPECT_NEAR(starved.seconds_lost, 7, 0.01);
 }

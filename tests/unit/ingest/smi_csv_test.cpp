@@ -140,7 +140,7 @@ TEST(SmiCsv, GpusWithNoIndexAreToldApart) {
   const Log by_time = read("timestamp, utilization.gpu\n" +
                            repeated(3, [](int i) { return sprint("{}, 90\n{}, 10\n", at(i), at(i, 4)); }));
   EXPECT_EQ(by_time.rows, two);
-  EXPECT_TRUE(mentions(by_time.notes, "2 GPUs in turn"));
+  EXPECT_TRUE(mentions(by_time.notes, "cycle through 2 GPUs"));
   EXPECT_EQ(
       read(repeated(
                3, [](int i) { return sprint("Sat Mar 14 10:00:0{} UTC 2026\nutilization.gpu [%]\n90 %\n10 %\n", i); }))

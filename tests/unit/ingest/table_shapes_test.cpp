@@ -86,7 +86,7 @@ TEST(TableMachines, RepeatsThatNothingExplainsStopTheReading) {
   // Two readings a second, under a clock of whole seconds.
   const Shaped coarse(table("time,gpu,gpu_util,mem_used_mb", "@,0,97,6000\n@,0,30,6000", 1));
   EXPECT_EQ(coarse.gpus(), "GPU 0 97");
-  EXPECT_TRUE(mentions(coarse.notes, "12 of 24 rounds have the same time"));
+  EXPECT_TRUE(mentions(coarse.notes, "12 of 24 samples have the same time"));
 }
 
 TEST(PackedCells, SeveralGpusMayShareACellOrAName) {
@@ -164,7 +164,7 @@ TEST(TableOrder, RowsAreSortedByTime) {
 
 TEST(TableOrder, DisorderThatShowsLateStopsTheReading) {
   const Shaped read(table("timestamp,index,utilization.gpu", "@,0,97", 1, 0, 5000) + table("", "@,1,30"));
-  EXPECT_TRUE(contains(read.error, "the time starts over for GPU 1")) << read.error;
+  EXPECT_TRUE(contains(read.error, "the time goes back to the start for GPU 1")) << read.error;
 }
 
 TEST(TableOrder, TimesMayBeOnlyDigits) {

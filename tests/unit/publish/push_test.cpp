@@ -168,7 +168,7 @@ TEST(OpenPusher, RefusesWhatCannotBeRight) {
   EXPECT_TRUE(contains(error({RemoteWrite, "http://h", {}, {"A: b\r\nC: d"}}), "header"));
   EXPECT_TRUE(contains(error({RemoteWrite, "http://h", {}, {}, "", {{"__name__", "x"}}}), "label"));
   EXPECT_TRUE(contains(error({Otlp, "https://h", {}, {}, "/no/such.pem"}), "/no/such.pem"));
-  EXPECT_TRUE(contains(error({Zabbix, "h", {}, {"Authorization: x"}}), "in the clear"));
+  EXPECT_TRUE(contains(error({Zabbix, "h", {}, {"Authorization: x"}}), "not encrypted"));
   EXPECT_TRUE(contains(error({Dogstatsd, "h", 0s}), "interval"));
 }
 

@@ -184,7 +184,7 @@ TEST_F(Prometheus, ASpinAsShortAsACheckpointIsNoHang) {
 TEST_F(Prometheus, ASpinThatHasJustBegunIsANote) {
   add_dcgm_gpu(0, "train", works_but(kSpinning, kMinutes - 6, kMinutes));
   EXPECT_EQ(verdict(explain()), "");
-  EXPECT_TRUE(mentions(open()->notes(), "pod ml/train read busy and did no work"));
+  EXPECT_TRUE(mentions(open()->notes(), "pod ml/train looked busy but did no work"));
 }
 
 TEST_F(Prometheus, IdleTimeAsShortAsAStartUpIsNotUnderuse) {

@@ -244,16 +244,17 @@ std::string note_on_dumps(const Run& run) {
   const DumpEvidence evidence(job);
   if (evidence.shows_hang()) return "";
   if (evidence.has_moved_on())
-    return "The job went on between one dump and the next, or the dumps are from different runs of it.";
+    return "The job made progress between one dump and the next, or the dumps are from different runs of it.";
   if (std::ranges::all_of(job.ranks, [](const auto& own) { return own.second.dump.calls.empty(); }))
     return "The dumps have no calls in them. If the recorder was off, set TORCH_FR_BUFFER_SIZE=2000.";
   std::string note = evidence.blockage.calls.empty() || !below(evidence.quiet_seconds, kStillRunning)
                          ? "No rank in the dumps waits for another."
-                         : "The dumps were written right after the ranks' last calls, as those of a running job are.";
+                         : "The dumps were written right after the ranks' last calls, which is typical of a job that "
+                           "is still running.";
   if (!job.missing.empty())
     note += sprint(" There is no dump of {}.", ranks_label({job.missing.begin(), job.missing.end()}));
   if (evidence.mismatch) {
-    note += sprint(" The job went on after {}, but its result may be wrong: {}.",
+    note += sprint(" The job continued after {}, but its result may be wrong: {}.",
                    place_label(*evidence.mismatch->variants.front().call, job),
                    join(mismatch_labels(*evidence.mismatch), "; "));
   }

@@ -114,9 +114,8 @@ EntityPtr RowGrouper::gpu_at_next_position(const Entity& description) {
 std::string RowGrouper::note_on_repeats() const {
   if (repeats_ < 3 || 10 * repeats_ < ticks_) return "";
   return sprint(
-      "{} of {} rounds have the same time as the one before, and count for no time. If they are another machine's, "
-      "name "
-      "the machine's column with --columns 'NAME=host'.",
+      "{} of {} samples have the same time as the one before, so they add no time. If they are from another machine, "
+      "name the machine's column with --columns 'NAME=host'.",
       repeats_, ticks_);
 }
 

@@ -110,14 +110,15 @@ RowLayout detect_layout(const Rows& rows, bool whole_log, std::optional<int> gpu
     return layout && std::cmp_equal(layout->gpus, *gpu_count) ? *layout
                                                               : RowLayout{.gpus = static_cast<size_t>(*gpu_count)};
   if (layout && layout->gpus > 1) {
-    layout->note = sprint("The log has no index column. Going by {}, it has {} GPUs in turn; if not, pass --gpu-count.",
-                          sign, layout->gpus);
+    layout->note = sprint(
+        "The log has no index column. Based on {}, its rows cycle through {} GPUs. If that is wrong, pass --gpu-count.",
+        sign, layout->gpus);
   }
   if (layout) return *layout;
   if (rows.size() < 2 || rows.front().time) return {};
   return {.note =
-              "The log has no index column, so all its rows were taken as one GPU's. If there were several, pass "
-              "--gpu-count."};
+              "The log has no index column, so all its rows were assumed to be from one GPU. If there were several, "
+              "pass --gpu-count."};
 }
 
 }  // namespace gpuwhy::ingest

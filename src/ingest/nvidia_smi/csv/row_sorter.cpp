@@ -112,8 +112,8 @@ Result<> RowSorter::check_order(const SmiRow& row) {
   if (++steps_back_ > kMostStepsBack) return fail("the newest rows come first. {}", kHowToSort);
   if (first_ && starts_over(row, *first_, before) && !gpus_.contains(row.gpu.entity->id) &&
       gpus_.size() < kRowsLookedAt)
-    return fail("the time starts over for {}, too far into the log to sort it. {}", gpu_label(*row.gpu.entity),
-                kHowToSort);
+    return fail("the time goes back to the start for {}, too far into the log to sort it. {}",
+                gpu_label(*row.gpu.entity), kHowToSort);
   return {};
 }
 

@@ -346,8 +346,8 @@ class CsvParser final : public LogParser, private TableSink {
     if (!sample_.rows.empty() || rows.rows.size() < 2) return;
     const size_t width = rows.rows.front().size();
     header.notes.push_back(
-        sprint("The rows have {0} values under {1} names, and were taken to be of the first {0}. If they are not, list "
-               "their columns in order with --columns.",
+        sprint("The rows have {0} values under {1} names, and were matched to the first {0} names. If that is wrong, "
+               "list their columns in order with --columns.",
                width, header.columns.size()));
     header.columns.resize(width);
     sample_ = std::move(rows);

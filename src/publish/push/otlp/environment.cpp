@@ -77,8 +77,8 @@ Result<Destination> destination_from_environment(Signal signal) {
   const Variable protocol = option(signal, "PROTOCOL");
   if (!is_one_of(lowercase(protocol.value), {"", "http/protobuf"}))
     return fail(
-        "{} is {}, which gpuwhy does not speak. Set it to http/protobuf, and the endpoint to the receiver's "
-        "HTTP port, usually 4318",
+        "{} is {}, which gpuwhy does not support. Set it to http/protobuf, and the endpoint to the receiver's HTTP "
+        "port, usually 4318",
         protocol.name, printable(protocol.value));
   const Variable compression = option(signal, "COMPRESSION");
   if (!is_one_of(lowercase(compression.value), {"", "gzip", "none"}))
