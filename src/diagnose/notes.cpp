@@ -90,12 +90,13 @@ void note_missing_signals(const Run& run, Verdict verdict, Notes& notes) {
   }
   if (missing.empty() || run.gpus.front().is_snapshot() || run.gpus.front().whole.health != Health::Ok) return;
   if (!is_nvidia(run.gpus.front().gpu()) || is_integrated(run.gpus.front().gpu())) {
-    notes.push_back(sprint("The log lacks {}. For a more reliable verdict, use 'gpuwhy record'.", listed(missing)));
+    notes.push_back(
+        sprint("The log lacks these readings: {}. For a more reliable verdict, use 'gpuwhy record'.", listed(missing)));
     return;
   }
   notes.push_back(
-      sprint("The log lacks {}. For a more reliable verdict, use 'gpuwhy record', or log with: nvidia-smi -lms 200 "
-             "--format=csv "
+      sprint("The log lacks these readings: {}. For a more reliable verdict, use 'gpuwhy record', or log with: "
+             "nvidia-smi -lms 200 --format=csv "
              "--query-gpu=timestamp,index,name,utilization.gpu,utilization.memory,memory.used,memory.total,power.draw,"
              "power.limit,power.default_limit,temperature.gpu,clocks.sm,clocks.max.sm,clocks_throttle_reasons.active",
              listed(missing)));

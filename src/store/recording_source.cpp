@@ -37,7 +37,7 @@ class RecordingSource final : public Source {
     std::vector<std::string> notes;
     if (damaged_stretches_ > 0) {
       notes.push_back(
-          sprint("Skipped {} of the recording ({} bytes in all, the first at byte {}). That time is left out.",
+          sprint("Skipped {} of the recording ({} bytes in total, the first at byte {}). That time is left out.",
                  counted(damaged_stretches_, "damaged part"), damaged_bytes_, first_damage_));
     }
     if (cut_ && !may_be_cut_)

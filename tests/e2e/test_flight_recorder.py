@@ -304,7 +304,7 @@ def test_a_job_that_is_not_stuck_has_no_finding(machine):
     assert "No rank in the dumps waits" in no_hang(explain(machine, Job()))
     assert "Inconclusive. These dumps show no hang." in machine.text("explain", "dumps")
     assert "TORCH_FR_BUFFER_SIZE" in no_hang(explain(machine, Job(warm_up=0)))
-    assert "running job" in no_hang(explain(machine, with_absent(1), later=0.1))
+    assert "still running" in no_hang(explain(machine, with_absent(1), later=0.1))
     job = Job()
     for rank in job:
         for _ in range(5 * rank.rank):

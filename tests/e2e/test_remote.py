@@ -153,7 +153,11 @@ def test_a_metrics_server_gets_the_token_and_tenant_and_its_text_stays_text(mach
     with prometheus() as server:
         token = machine.write("token", "sesame")
         text = machine.text("explain", server.url, "--source-token-file", token, "--source-tenant", "team")
-    assert "Idle: 19.5 GiB of GPU memory is held with no work for 60 min" in text and "notebook" in text and "\x1b" not in text
+    assert (
+        "Idle: 19.5 GiB of GPU memory is held with no work for 60 min" in text
+        and "notebook" in text
+        and "\x1b" not in text
+    )
     assert {(each["Authorization"], each["X-Scope-OrgID"]) for each in server.requests} == {("Bearer sesame", "team")}
 
 

@@ -171,7 +171,7 @@ std::string KernelLogReader::uuid_of(const Fault& fault) const {
 }
 
 std::vector<std::string> KernelLogReader::notes() const {
-  std::vector<std::string> notes{sprint("Read {}. A kernel log shows faults, but not how fast a job ran.",
+  std::vector<std::string> notes{sprint("gpuwhy read {}. A kernel log shows faults, but not how fast a job ran.",
                                         counted(static_cast<double>(kernel_lines_), "line"))};
   if (guessed_year_)
     notes.emplace_back(

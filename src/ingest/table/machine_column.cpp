@@ -134,8 +134,8 @@ std::string find_machine_column(SmiColumns& columns, const RowSample& sample) {
   }
   *found = {.role = Role::Host, .name = found->name};
   return sprint(
-      "Read '{0}' as the machine, since its values alternate. If all the rows are of one machine, pass --columns "
-      "'{0}=_'.",
+      "gpuwhy read '{0}' as the machine, since its values alternate. If all the rows are of one machine, pass "
+      "--columns '{0}=_'.",
       found->name);
 }
 

@@ -34,7 +34,7 @@ std::string lasting_obstacle(const diagnose::GpuStatus& gpu, const Needs& needs)
     return sprint("unhealthy: {} since the driver was loaded", counted(*errors, "uncorrected memory error"));
   if (gpu.value(Metric::RemapPending) > 0.0) return "unhealthy: a faulty memory row waits for a reset to be replaced";
   if (const auto total = gpu.value(Metric::MemoryTotal); total && total < needs.free_bytes && !is_integrated(*gpu.gpu))
-    return sprint("only {} of memory in all", human_bytes(*total));
+    return sprint("only {} of memory in total", human_bytes(*total));
   return "";
 }
 

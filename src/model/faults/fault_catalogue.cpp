@@ -220,7 +220,7 @@ FaultMeaning meaning_of(const Fault& fault, std::string_view recovery_action) {
     case FaultKind::FreshStart:
       break;
   }
-  return {UnknownFault, Remedy::None, "the GPU started afresh"};
+  return {UnknownFault, Remedy::None, "the GPU was restarted"};
 }
 
 std::string number_of(const Fault& fault) {

@@ -76,7 +76,7 @@ void add_false_flags(Writer& out) {
 }
 
 void word_inferred_cap(Writer& out) {
-  out.summary("Probably power-capped: the power is flat at {:.0f} W while the clock drops.", out[Fact::Power]);
+  out.summary("Probably power-capped: the power stays at {:.0f} W while the clock drops.", out[Fact::Power]);
   add_clock_loss(out);
   if (out.facts.has(Fact::RatedPower) && out.facts.has(Fact::CapSign))
     out.evidence("The product is rated for {:.0f} W.", out[Fact::RatedPower]);

@@ -121,7 +121,7 @@ void word_storage(Writer& out) {
                  out[Fact::Workers] > 0 ? workers_are(out) : "The main process is", percent(out[Fact::Blocked]));
   }
   if (out[Fact::IoPressure] >= kWorthTelling)
-    out.evidence("The job's cgroup waits for I/O {} of the time.", percent(out[Fact::IoPressure]));
+    out.evidence("The job waits for I/O {} of the time, according to its cgroup.", percent(out[Fact::IoPressure]));
   if (const auto needed = out.facts.number(Fact::NeededReadRate))
     out.evidence("The job reads {}, and would need about {} to keep the GPU busy.", human_rate(out[Fact::ReadRate]),
                  human_rate(*needed));
@@ -129,7 +129,7 @@ void word_storage(Writer& out) {
 }
 
 void word_host_memory(Writer& out) {
-  out.evidence("The job's cgroup waits for memory to be reclaimed or swapped in {} of the time.",
+  out.evidence("The job waits for host memory to be reclaimed or swapped in {} of the time, according to its cgroup.",
                percent(out[Fact::MemoryPressure]));
   if (const auto available = out.facts.number(Fact::HostMemoryAvailable))
     out.evidence("{} of the machine's memory is available.", percent(*available));

@@ -16,7 +16,7 @@ void add_hang_evidence(Writer& out) {
   const bool counters = facts.is(Fact::HasCounters);
   out.evidence("Since {}, utilization is {}{}{}", out.when(out[Fact::Since]),
                percent(facts.number(Fact::Utilization).value_or(1)),
-               facts.has(Fact::Power) ? " at a flat " + power_phrase(facts) : "",
+               facts.has(Fact::Power) ? " at a steady " + power_phrase(facts) : "",
                counters                      ? sprint(". Activity: {}.", activity_phrase(facts))
                : facts.has(Fact::MemoryBusy) ? ", with almost no memory traffic."
                                              : " in every reading.");

@@ -92,7 +92,7 @@ void word<FindingId::MemoryPressure>(Writer& out) {
   if (out.finding.cause == Cause::SharedMemory) return word_shared_memory(out);
   if (out.finding.cause == Cause::AllocatorRetries) {
     out.summary("Close to out of memory: the allocator keeps running out and emptying its cache.");
-    out.evidence("Memory use dropped {:.0f} times from {}.", out[Fact::Episodes], fullness(out));
+    out.evidence("Memory use dropped {:.0f} times after reaching {}.", out[Fact::Episodes], fullness(out));
     out.advice("{}", kUsualCures);
   } else {
     out.summary("GPU memory is nearly full: {}.", fullness(out));

@@ -161,7 +161,7 @@ void word_light_load(Writer& out) {
     out.advice("Send more requests at once, so that each step does more, or run a second server on this GPU.");
     return out.advice("Sampling options such as log probabilities and structured output add to that work.");
   }
-  out.summary("The traffic is light: {} has room for more requests.", server.title());
+  out.summary("The clients send few requests: {} has room for more.", server.title());
   out.evidence(
       "On average {}{}{}.", requests_phrase(out.facts),
       out.facts.has(Fact::KvUse) ? sprint(", the KV cache is {} full", percent(out[Fact::KvUse])) : "",
