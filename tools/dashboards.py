@@ -101,7 +101,7 @@ def readings(matchers: str, only: str = "") -> list[Json]:
     throttled = f"sum by (reason) ({rate('throttled_seconds', matchers)}{only})"
     return [
         chart("Busy", "Time in which any kernel ran.", rate("busy_seconds", matchers) + only, "percentunit"),
-        chart("Tensor pipes active", "Needs Hopper or later.", gauge("tensor_active_ratio"), "percentunit"),
+        chart("Tensor cores active", "Needs Hopper or later.", gauge("tensor_active_ratio"), "percentunit"),
         chart("Power", "From the energy counter.", rate("energy_joules", matchers) + only, "watt"),
         chart("Memory in use", "With frameworks' caches.", gauge("memory_used_bytes"), "bytes"),
         chart("Clock", "One GPU below its job's others holds them back.", gauge("sm_clock_hertz"), "hertz"),

@@ -12,7 +12,7 @@ tests:
         eval_time: 2m
         exp_alerts:
           - exp_labels: { host: a, gpu: "0", severity: critical }
-            exp_annotations: { summary: a GPU 0 reads busy but does no work, runbook_url: "docs/reference/findings.md#hang" }
+            exp_annotations: { summary: a GPU 0 looks busy but does no work, runbook_url: "docs/reference/findings.md#hang" }
   - interval: 1m
     input_series:
       - { series: 'gpuwhy_finding{host="a",gpu="0",id="gpu-fault",severity="critical"}', values: "_ _ 1x40" }
@@ -78,7 +78,7 @@ tests:
         eval_time: 12m
         exp_alerts:
           - exp_labels: { host: a, gpu: "0", severity: warning }
-            exp_annotations: { summary: a GPU 0 holds its job back, runbook_url: "docs/reference/findings.md#straggler" }
+            exp_annotations: { summary: a GPU 0 slows down its whole job, runbook_url: "docs/reference/findings.md#straggler" }
   - interval: 1m
     input_series:
       - { series: 'gpuwhy_finding{host="a",gpu="0",id="input-starved",severity="warning"}', values: "_ _ 1x40" }

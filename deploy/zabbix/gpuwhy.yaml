@@ -129,7 +129,7 @@ zabbix_export:
               units: '%'
               tags: [{tag: gpu, value: '{#LABEL}'}, {tag: model, value: '{#MODEL}'}]
             - uuid: a832802c82cd4e938df60a58469dcd5f
-              name: '{#LABEL}: tensor pipes active'
+              name: '{#LABEL}: tensor cores active'
               key: 'gpuwhy.gpu.tensor_active[{#ID}]'
               type: TRAP
               delay: '0'

@@ -7,7 +7,7 @@ groups:
         expr: max by (host, gpu, cause) (gpuwhy_finding{id="hang", server="", severity!="info"})
         labels: { severity: critical }
         annotations:
-          summary: "{{ $labels.host }} GPU {{ $labels.gpu }} reads busy but does no work"
+          summary: "{{ $labels.host }} GPU {{ $labels.gpu }} looks busy but does no work"
           runbook_url: docs/reference/findings.md#hang
       - alert: GpuFault
         expr: max by (host, gpu, cause) (gpuwhy_finding{id="gpu-fault", severity="critical"})
@@ -46,7 +46,7 @@ groups:
         for: 10m
         labels: { severity: warning }
         annotations:
-          summary: "{{ $labels.host }} GPU {{ $labels.gpu }} holds its job back"
+          summary: "{{ $labels.host }} GPU {{ $labels.gpu }} slows down its whole job"
           runbook_url: docs/reference/findings.md#straggler
       - alert: GpuStarved
         expr: max by (host, gpu, cause) (gpuwhy_finding{id="input-starved", severity!="info"})

@@ -24,7 +24,7 @@ constexpr auto kLabels = std::to_array<std::pair<std::string_view, const char*>>
     {"mbu_ratio", "MBU"},
     {"utilization_ratio", "Utilization"},
     {"sm_active_ratio", "SMs active"},
-    {"tensor_active_ratio", "Tensor pipes"},
+    {"tensor_active_ratio", "Tensor cores"},
     {"dram_active_ratio", "Memory bandwidth"},
     {"power_watts", "Power"},
     {"sm_clock_hertz", "Clock"},

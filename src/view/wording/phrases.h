@@ -13,7 +13,7 @@ namespace gpuwhy::view {
 std::string power_phrase(const Facts& facts);
 std::string power_phrase(const GpuWindow& window);
 
-// "SMs 92%, tensor pipes 55%, memory bandwidth 35%"
+// "SMs 92%, tensor cores 55%, memory bandwidth 35%"
 std::string activity_phrase(const Facts& facts);
 std::string activity_phrase(const GpuWindow& window);
 
