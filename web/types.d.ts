@@ -14,6 +14,25 @@ export interface Table {
   rows: Cell[][];
 }
 
+/** In seconds from the history's start. */
+export interface Spell {
+  from: number;
+  to: number;
+}
+
+/** When a row applies, and to which lanes. With no spells or no lanes, it applies to all. */
+export interface RowTime {
+  gpus: number[];
+  /** The time to show as its start. */
+  first?: number;
+  spells: Spell[];
+}
+
+export interface TimedTable extends Table {
+  /** One for each row, or none. */
+  times: RowTime[];
+}
+
 /** One line of a finding's `where`. The API has the same. */
 export interface HotSpot {
   function: string | null;
@@ -29,7 +48,7 @@ export interface HotSpot {
 export interface Verdict {
   headline: Cell;
   /** Left out for a GPU's plain state. Times are seconds from the history's start. */
-  finding?: { id: string; from: number; to: number };
+  finding?: Spell & { id: string; cause: string; gpus: number[] };
   grade: string;
   why: string;
   where: HotSpot[];
@@ -46,6 +65,13 @@ export interface Share {
   cost: string;
 }
 
+/** Shares are of the cost where there is a price, and else of the GPUs' time. */
+export interface Losses {
+  /** One for each finding id. */
+  kinds: Share[];
+  total: Share;
+}
+
 /** One number for each cell of time, and null where there was no reading. It may end early. */
 export type Cells = (number | null)[];
 
@@ -57,11 +83,15 @@ export interface Line {
   /** Left out where they equal the mean. */
   min?: Cells;
   max?: Cells;
+  /** Over all the history, as `explain` has it. It is not in steps. */
+  whole?: Summary;
 }
 
 export interface Chart {
   title: string;
   meaning: string;
+  /** Its quantity's name in JSON, or empty. */
+  figure: string;
   unit: Unit;
   /** What the numbers in its lines are multiplied by. */
   step: number;
@@ -73,6 +103,7 @@ export interface Chart {
 
 export interface Lane {
   label: string;
+  worked: boolean;
   states: { state: string; percent: Cells }[];
 }
 
@@ -83,6 +114,12 @@ export interface History {
   seconds: number;
   /** A power of two. */
   cell_seconds: number;
+  /** How much of each cell the readings cover, in percent. */
+  covered: Cells;
+  /** Where the cursor can stop: cells from and up to, and the times of the first and last reading in them. */
+  stops: [number, number, number, number][];
+  processes: { gpu: number; label: string; spells: Spell[] }[];
+  has_all_processes: boolean;
   lanes: Lane[];
   charts: Chart[];
 }
@@ -121,18 +158,18 @@ export interface Run {
   heading: string[];
   verdicts: Verdict[];
   states: Share[];
-  losses: { verdict: number; part: Share }[];
+  losses?: Losses;
   totals: Cell[][];
   ranking: Table;
   /** Left out with no model server. */
   servers?: Table;
   /** Left out with no stacks, or no idle time. */
   flames?: Flames;
-  phases: Table;
+  phases: TimedTable;
   phases_of: string;
   gpus: Table;
   hardware: Table;
-  processes: Table;
+  processes: TimedTable;
   notes: string[];
   /** Left out for a snapshot. */
   history?: History;
@@ -142,6 +179,8 @@ export interface Comparison {
   sources: string[];
   headline: Cell;
   changes: Table;
+  /** The table's text for A and B, by the figure's name in JSON. */
+  figures: Record<string, string[] | undefined>;
   remarks: Cell[][];
 }
 
@@ -154,23 +193,41 @@ export interface Report {
 
 // What follows is the page's own.
 
-/** A line as it is drawn. */
-export interface Trace extends Line {
+/** A line, with what it takes to read its cells. */
+export interface Readings extends Line {
   step: number;
   cellSeconds: number;
+  seconds: number;
+  covered: Cells;
+}
+
+/** A line as it is drawn. */
+export interface Trace extends Readings {
   colour: string;
+}
+
+/** What the cursor covers. */
+export interface Stretch extends Spell {
+  /** When they were taken. Left out in a gap, and in a comparison. */
+  readings?: { first: number; last: number };
 }
 
 export interface TracedChart extends Omit<Chart, "lines" | "step"> {
   traces: Trace[];
   /** It names its traces itself. */
   keyed?: boolean;
+  /** Left out in a comparison. */
+  history?: History;
+  /** Its figures until it is zoomed, where a table on the page has them too. */
+  stated?: string;
 }
 
 /** A finding's place on the charts. */
 export interface Mark {
   number: number;
   id: string;
+  cause: string;
+  gpus: number[];
   tone: Tone;
   from: number;
   to: number;

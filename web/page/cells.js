@@ -1,4 +1,4 @@
-/** @import { Lane, Summary, Trace } from "../types.js" */
+/** @import { Chart, History, Lane, Line, Readings, Summary } from "../types.js" */
 
 /** The cells that a stretch of time touches. @param {number} from @param {number} to @param {number} cellSeconds */
 function cellRange(from, to, cellSeconds) {
@@ -6,23 +6,30 @@ function cellRange(from, to, cellSeconds) {
   return [first, Math.max(first + 1, Math.ceil(to / cellSeconds))];
 }
 
+/** @param {Line} line @param {Chart} chart @param {History} history @returns {Readings} */
+export function traceOf(line, { step }, { cell_seconds: cellSeconds, seconds, covered }) {
+  return { ...line, step, cellSeconds, seconds, covered };
+}
+
 /**
- * Nothing if there was no reading.
- * @param {Trace} trace @param {number} from @param {number} to
+ * Nothing if there was no reading. The mean is over time, so a cell at the edge of a gap counts for less.
+ * @param {Readings} trace @param {number} from @param {number} to
  * @returns {Summary | undefined}
  */
 export function summarize(trace, from, to) {
+  if (trace.whole && from <= 0 && to >= trace.seconds - 1e-6) return trace.whole;
   const [first, last] = cellRange(from, to, trace.cellSeconds);
-  let [sum, count, min, max] = [0, 0, Infinity, -Infinity];
+  let [sum, weights, min, max] = [0, 0, Infinity, -Infinity];
   for (let i = first; i < Math.min(last, trace.mean.length); ++i) {
     const mean = trace.mean[i];
     if (mean === null) continue;
-    sum += mean;
-    count += 1;
+    const weight = trace.covered[i] ?? 1;
+    sum += mean * weight;
+    weights += weight;
     min = Math.min(min, trace.min?.[i] ?? mean);
     max = Math.max(max, trace.max?.[i] ?? mean);
   }
-  return count ? { mean: (sum / count) * trace.step, min: min * trace.step, max: max * trace.step } : undefined;
+  return weights ? { mean: (sum / weights) * trace.step, min: min * trace.step, max: max * trace.step } : undefined;
 }
 
 /**

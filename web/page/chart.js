@@ -62,7 +62,6 @@ export function addChart(parent, chart, view, marks, signal) {
   const shown = () => chart.traces.filter((trace) => view.shows(trace.gpu));
   const readout = element("span", "readout");
   const holder = element("div", "plot");
-  holder.role = "img";
   holder.ariaLabel = `${chart.title} over time`;
   const caption = element("figcaption", "", element("h3", "", chart.title), readout);
   // GPUs and runs have their key above all the charts.
@@ -99,7 +98,7 @@ export function addChart(parent, chart, view, marks, signal) {
     ticks = valueTicks(highest, chart.unit);
     overall = all ? `mean ${show(all.mean)} · peak ${show(all.max)}` : "no readings";
     if (chart.apart) overall = `means: ${eachMean(view.from, view.to)}`;
-    readout.textContent = overall;
+    if (chart.stated && view.span >= view.seconds - 1e-6) overall = chart.stated;
     // Two points for each bucket, so that a gap has exact edges and a lone reading can be seen.
     const inset = Math.min(width / 4, view.span / 1000);
     const times = starts.flatMap((start) => [start + inset, start + width - inset]);
@@ -155,6 +154,7 @@ export function addChart(parent, chart, view, marks, signal) {
     holder,
     view,
     {
+      history: chart.history,
       height: 166,
       roomAbove: marks.length > 0 ? 18 : 8,
       series: chart.traces.map((trace) => ({
@@ -167,8 +167,7 @@ export function addChart(parent, chart, view, marks, signal) {
         size: VALUE_AXIS_PIXELS,
         space: 1,
         splits: () => ticks,
-        values: () =>
-          ticks.map((tick) => (tick === 0 ? "0" : chart.unit === "cores" ? show(tick).split(" ")[0] : show(tick))),
+        values: () => ticks.map((tick) => (tick === 0 ? "0" : show(tick).replace(/ cores?$|\.0(?= )/, ""))),
       },
       range: () => [0, ticks[ticks.length - 1] * 1.01],
       data,

@@ -1,4 +1,4 @@
-/** @import { Comparison, History, Run, Trace, TracedChart } from "../types.js" */
+/** @import { Chart, Comparison, History, Run, Trace, TracedChart } from "../types.js" */
 import { combine, summarize } from "./cells.js";
 import { addChart } from "./chart.js";
 import { element, labelledList, section, swatch, tableOf } from "./dom.js";
@@ -9,25 +9,56 @@ import { View } from "./view.js";
 
 export const SIDES = ["A", "B"];
 
-/** All of a run's GPUs as one line. @param {Trace[]} traces @param {number} side @returns {Trace} */
+/** Several GPUs as one line. @param {Trace[]} traces @param {number} side @returns {Trace} */
 function meanTrace(traces, side) {
-  const { cellSeconds } = traces[0];
+  const { cellSeconds, seconds, covered } = traces[0];
   const length = Math.max(...traces.map((trace) => trace.mean.length));
   const cells = Array.from({ length }, (_, i) =>
     combine(traces.map((trace) => summarize(trace, i * cellSeconds, (i + 1) * cellSeconds))),
   );
   const column = (/** @type {"mean" | "min" | "max"} */ key) => cells.map((cell) => cell?.[key] ?? null);
   const [mean, min, max] = [column("mean"), column("min"), column("max")];
-  return { label: SIDES[side], colour: lineColour(side), step: 1, cellSeconds, mean, min, max };
+  const whole = combine(traces.map((trace) => trace.whole));
+  return {
+    label: SIDES[side],
+    colour: lineColour(side),
+    step: 1,
+    cellSeconds,
+    seconds,
+    covered,
+    mean,
+    min,
+    max,
+    whole,
+  };
 }
 
-/** The charts that both have. @param {History} before @param {History} after @returns {TracedChart[]} */
-function overlaid(before, after) {
+/** @param {History} history */
+const anyWorked = ({ lanes }) => lanes.some((lane) => lane.worked);
+
+/** As in the table, a GPU that did no work counts only if none did. @param {Chart} chart @param {History} history */
+function workingTraces(chart, history) {
+  const { traces } = traced(chart, history);
+  const working = traces.filter(({ gpu }) => gpu === undefined || history.lanes[gpu].worked);
+  return working.length > 0 ? working : traces;
+}
+
+/**
+ * The charts that both have.
+ * @param {History} before @param {History} after @param {Comparison["figures"]} figures
+ * @returns {TracedChart[]}
+ */
+function overlaid(before, after, figures) {
   return before.charts.flatMap((chart) => {
     const other = after.charts.find(({ title }) => title === chart.title);
     if (!other) return [];
-    const traces = [meanTrace(traced(chart, before).traces, 0), meanTrace(traced(other, after).traces, 1)];
-    return [{ ...chart, limit: chart.limit === other.limit ? chart.limit : undefined, traces, apart: true }];
+    const traces = [meanTrace(workingTraces(chart, before), 0), meanTrace(workingTraces(other, after), 1)];
+    const isOfMemory = chart.figure === "memory_used_bytes";
+    const texts = figures[isOfMemory ? "peak_memory_bytes" : chart.figure];
+    const isOfWork = chart.lines[0].gpu !== undefined && anyWorked(before) && anyWorked(after);
+    const what = isOfMemory ? "peak of any GPU" : isOfWork ? "while working" : "means";
+    const stated = texts && `${what}: ${texts.map((text, side) => `${SIDES[side]} ${text}`).join(" · ")}`;
+    return [{ ...chart, limit: chart.limit === other.limit ? chart.limit : undefined, traces, apart: true, stated }];
   });
 }
 
@@ -35,7 +66,7 @@ function overlaid(before, after) {
  * @param {HTMLElement} parent @param {Comparison} comparison @param {Run[]} runs @param {AbortSignal} signal
  * @returns {View | undefined} of its charts
  */
-export function addComparison(parent, { sources, headline, changes, remarks }, runs, signal) {
+export function addComparison(parent, { sources, headline, changes, figures, remarks }, runs, signal) {
   const sides = () =>
     sources.map((name, side) => element("span", "", swatch(lineColour(side)), `${SIDES[side]}: ${name}`));
   const verdict = element("article", `card verdict ${headline.tone}`, element("h2", "", headline.text));
@@ -44,7 +75,7 @@ export function addComparison(parent, { sources, headline, changes, remarks }, r
   if (changes.rows.length > 0) parent.append(section("What changed", tableOf(changes)));
 
   const [before, after] = runs.map((run) => run.history);
-  const charts = before && after ? overlaid(before, after) : [];
+  const charts = before && after ? overlaid(before, after, figures) : [];
   if (!before || !after || charts.length === 0) return undefined;
   if (!hasCharts()) {
     parent.append(missingCharts("Side by side"));
@@ -56,7 +87,10 @@ export function addComparison(parent, { sources, headline, changes, remarks }, r
     Math.max(before.seconds, after.seconds),
     Math.max(before.cell_seconds, after.cell_seconds),
   );
-  const hint = chartHint(view, "Each run is drawn from its own start, with its GPUs averaged.");
+  const hint = chartHint(
+    "Each run is drawn from its own start, as the mean of its GPUs that did work.",
+    "After a zoom, the figures above a chart cover the time in view, idle time included.",
+  );
   const grid = element("div", "charts");
   parent.append(section("Side by side", hint, zoomBar(view, element("span", "key", ...sides())), grid));
   for (const chart of charts) addChart(grid, chart, view, [], signal);

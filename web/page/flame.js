@@ -154,7 +154,8 @@ export function flameSection({ graphs, complete }) {
   const hint = element(
     "p",
     "hint",
-    "Each box is a line of Python, under its callers. Its width is idle time, and your own code is bold. ",
+    "Each box is a line of Python, below the line that called it. A wider box means more GPU idle time. ",
+    "Your own code is bold. ",
     "Click a box to zoom.",
     element("span", "for-mouse", " The arrow keys move, Enter zooms, and Esc resets."),
     !complete && " Only the jobs with the most idle time are shown.",

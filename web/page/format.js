@@ -6,22 +6,22 @@ const DAY = 86400;
 
 /** @type {Record<string, string>} */
 export const STATE_MEANINGS = {
-  idle: "no work, nothing held",
-  held: "memory is held, no work",
+  idle: "no work, and no memory in use",
+  held: "memory is allocated, but no work runs",
   waiting: "busy for only part of the time",
-  spinning: "reads busy, but does next to nothing",
-  "launch-bound": "kernels too small to fill the GPU",
+  spinning: "high utilization, but almost no real work",
+  "launch-bound": "the kernels are too small to fill the GPU",
   "transfer-bound": "moving data over PCIe or NVLink",
   "memory-bound": "limited by memory bandwidth",
-  "compute-bound": "limited by arithmetic",
-  "codec-bound": "limited by the video codecs",
-  busy: "working, with no single limit seen",
+  "compute-bound": "limited by compute",
+  "codec-bound": "limited by the video encoder or decoder",
+  busy: "working; no single bottleneck was seen",
   unknown: "no reading",
 };
 
 /** @type {Record<string, string>} */
 export const ACTIVITY_PHRASES = {
-  "own-code": "own code",
+  "own-code": "your own code",
   data: "loading data",
   "forward-backward": "forward and backward",
   optimizer: "optimizer",
@@ -35,6 +35,16 @@ export const ACTIVITY_PHRASES = {
   validation: "validation",
 };
 
+/** Rounds as C++ does, with a tie to the even digit, so that a figure is the same in a chart and in the text.
+ * @param {number} value @param {number} [decimals] */
+function fixed(value, decimals = 0) {
+  const isTie = Number.isInteger(value * 2 ** (decimals + 1)) && !Number.isInteger(value * 2 ** decimals);
+  return (isTie ? (2 * Math.round((value * 10 ** decimals) / 2)) / 10 ** decimals : value).toFixed(decimals);
+}
+
+/** As human_number() in src/base/units.cpp. @param {number} value */
+const humanNumber = (value) => (value >= 10 ? fixed(value) : String(Math.round(value * 10) / 10));
+
 /** @param {number} value */
 function briefly(value) {
   const size = Math.abs(value);
@@ -45,15 +55,15 @@ function briefly(value) {
 export function quantity(value, unit) {
   switch (unit) {
     case "ratio":
-      return value > 0.0005 && value < 0.005 ? "<1%" : `${Math.round(value * 100)}%`;
+      return value > 0.0005 && value < 0.005 ? "<1%" : `${fixed(value * 100)}%`;
     case "bytes":
-      return value >= GIB ? `${briefly(value / GIB)} GiB` : `${Math.round(value / MIB)} MiB`;
+      return value >= GIB ? `${fixed(value / GIB, 1)} GiB` : `${fixed(value / MIB)} MiB`;
     case "watts":
-      return `${Math.round(value)} W`;
+      return `${fixed(value)} W`;
     case "celsius":
-      return `${Math.round(value)} °C`;
+      return `${fixed(value)} °C`;
     case "hertz":
-      return `${Math.round(value / 1e6)} MHz`;
+      return `${fixed(value / 1e6)} MHz`;
     case "cores":
       return briefly(value) === "1" ? "1 core" : `${briefly(value)} cores`;
     case "bytes_per_second":
@@ -87,19 +97,20 @@ export function valueTicks(highest, unit) {
 /** @param {number} seconds */
 export function duration(seconds) {
   if (seconds < 1) return `${Math.round(seconds * 1000)} ms`;
-  if (seconds < 120) return `${briefly(seconds)} s`;
-  if (seconds < 7200) return `${briefly(seconds / 60)} min`;
-  return seconds < 2 * DAY ? `${briefly(seconds / 3600)} h` : `${briefly(seconds / DAY)} days`;
+  if (seconds < 119.5) return `${humanNumber(seconds)} s`;
+  if (seconds < 7200) return `${humanNumber(seconds / 60)} min`;
+  return seconds < 2 * DAY ? `${humanNumber(seconds / 3600)} h` : `${humanNumber(seconds / DAY)} days`;
 }
 
 const TIME_STEPS = [0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200];
 
 /** Words the seconds since a history's start. Times are the source's own, never moved to the reader's zone. */
 export class Clock {
-  /** @param {Pick<History, "clock" | "start">} history */
-  constructor({ clock, start }) {
+  /** @param {Pick<History, "clock" | "start"> & { seconds?: number }} history */
+  constructor({ clock, start, seconds = 0 }) {
     this.kind = clock;
-    this.start = clock === "elapsed" ? 0 : start;
+    this.start = start;
+    this.isOneDay = Math.floor(start / DAY) === Math.floor((start + seconds) / DAY);
   }
 
   /** Round times, at most `most` of them. @param {number} from @param {number} to @param {number} most */
@@ -112,7 +123,8 @@ export class Clock {
 
   /** For an axis whose ticks are `step` apart. @param {number} seconds @param {number} step */
   tick(seconds, step) {
-    if (this.kind === "elapsed") return step >= DAY ? `${Math.round(seconds / DAY)} d` : this.#elapsed(seconds, step);
+    if (this.kind === "elapsed")
+      return step >= DAY ? `${Math.round((this.start + seconds) / DAY)} d` : this.#elapsed(seconds, step);
     const date = this.#date(seconds);
     const time = date.toISOString().slice(11, step >= 59 ? 16 : step >= 0.9 ? 19 : 21);
     return time === "00:00" ? `${date.getUTCDate()} ${date.toUTCString().slice(8, 11)}` : time;
@@ -125,6 +137,21 @@ export class Clock {
     return text.slice(0, precision >= 0.9 ? 19 : 22) + (this.kind === "utc" ? " UTC" : "");
   }
 
+  /** For a table: no zone, and the date only if the history has several. @param {number} seconds */
+  brief(seconds) {
+    const text = this.moment(seconds, 1);
+    return this.kind === "elapsed" ? text : text.slice(this.isOneDay ? 11 : 0, 19);
+  }
+
+  /** "2026-03-01 10:00:00 to 10:05:00 UTC", or one time if they read the same.
+   * @param {number} from @param {number} to @param {number} precision in seconds */
+  between(from, to, precision) {
+    const [first, last] = [this.moment(from, precision), this.moment(to, precision)];
+    if (first === last) return first;
+    const isSameDay = this.kind !== "elapsed" && first.slice(0, 10) === last.slice(0, 10);
+    return `${first.replace(" UTC", "")} to ${isSameDay ? last.slice(11) : last}`;
+  }
+
   /** @param {number} seconds */
   #date(seconds) {
     return new Date(Math.round((this.start + seconds) * 1000));
@@ -134,7 +161,7 @@ export class Clock {
   #elapsed(seconds, precision) {
     const text = this.#date(seconds).toISOString();
     const rest = text.slice(14, precision >= 0.9 ? 19 : 21);
-    const hours = Math.floor(seconds / 3600 + 1e-9);
+    const hours = Math.floor(this.#date(seconds).getTime() / 3600e3);
     return hours > 0 ? `${hours}:${rest}` : rest.replace(/^0/, "");
   }
 }

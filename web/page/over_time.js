@@ -1,5 +1,7 @@
 /** @import { Chart, History, Mark, TracedChart } from "../types.js" */
+import { traceOf } from "./cells.js";
 import { addChart } from "./chart.js";
+import { rangeLabel, zoomAtCursor } from "./cursor.js";
 import { button, element, section, swatch } from "./dom.js";
 import { Clock, duration } from "./format.js";
 import { lineColour } from "./theme.js";
@@ -11,24 +13,22 @@ export const hasCharts = () => typeof uPlot !== "undefined";
 /** @param {Chart} chart @param {History} history @returns {TracedChart} */
 export function traced(chart, history) {
   const traces = chart.lines.map((line, position) => ({
-    ...line,
-    step: chart.step,
-    cellSeconds: history.cell_seconds,
+    ...traceOf(line, chart, history),
     colour: line.gpu === undefined && chart.lines.length === 1 ? "#64829f" : lineColour(line.gpu ?? position),
   }));
-  return { ...chart, traces, keyed: chart.apart };
+  return { ...chart, traces, history, keyed: chart.apart };
 }
 
-/** Buttons, since a finger cannot drag out a stretch. @param {View} view @param {...HTMLElement} more */
+/** @param {View} view @param {...HTMLElement} more */
 export function zoomBar(view, ...more) {
   const range = element("span", "range");
   const earlier = button("←", () => view.pan(-0.5), "Earlier");
   const later = button("→", () => view.pan(0.5), "Later");
-  const closer = button("+", () => view.zoom(0.5), "Zoom in");
-  const further = button("−", () => view.zoom(2), "Zoom out");
+  const closer = button("+", () => zoomAtCursor(view, 0.5), "Zoom in");
+  const further = button("−", () => zoomAtCursor(view, 2), "Zoom out");
   const all = button("All", () => view.show(0, view.seconds));
   const update = () => {
-    range.textContent = `${duration(view.span)} from ${view.clock.moment(view.from, view.span < 5 ? 0.1 : 1)}`;
+    range.textContent = `${duration(view.span)} from ${rangeLabel(view)}`;
     earlier.disabled = view.from <= 0;
     later.disabled = view.to >= view.seconds - 1e-6;
     closer.disabled = view.span <= view.narrowest + 1e-6;
@@ -56,16 +56,23 @@ function gpuChooser(history, view) {
   return element("div", "chips", ...chips);
 }
 
-/** @param {View} view @param {string} more */
-export function chartHint(view, more) {
-  const detail = view.cellSeconds > 1 ? ` The finest detail here is ${duration(view.cellSeconds)}.` : "";
-  const text = `Lines are means; bands reach the lowest and highest reading.${detail} ${more}`;
-  return element("p", "hint", text, element("span", "for-mouse", " Drag to zoom, and double-click to see all."));
+/** @param {...(string | false)} more sentences */
+export function chartHint(...more) {
+  const mouse = " Drag to zoom, and double-click to zoom out. Keys: Tab to a chart, then ← → Home End + − Esc.";
+  const finger = " Tap a chart to read it, then press + to zoom in there. Or drag sideways across it.";
+  return element(
+    "p",
+    "hint",
+    ["A line is the mean. Its band goes from the lowest to the highest reading.", ...more].filter(Boolean).join(" "),
+    element("span", "for-mouse", mouse),
+    element("span", "for-finger", finger),
+  );
 }
 
 /** @param {string} title */
 export function missingCharts(title) {
-  const words = "The charts are missing: this gpuwhy was built without uPlot. Its docs/using/report.md says how to add them.";
+  const words =
+    "The charts are missing: this gpuwhy was built without uPlot. Its docs/using/report.md says how to add them.";
   return section(title, element("p", "card notice", words));
 }
 
@@ -76,11 +83,12 @@ export function missingCharts(title) {
 export function addOverTime(parent, history, marks, signal) {
   const view = new View(new Clock(history), history.seconds, history.cell_seconds);
   const many = history.lanes.length > 1;
+  const isMerged = history.stops.some(([, , first, last]) => first < last) && history.cell_seconds > 1;
   const hint = chartHint(
-    view,
-    [marks.length > 0 && "Numbers mark the findings.", many && "Choose GPUs to see only those."]
-      .filter(Boolean)
-      .join(" "),
+    "The figures above a chart cover all the time in view, idle time included.",
+    isMerged && `Readings are merged into steps of ${duration(history.cell_seconds)}.`,
+    marks.length > 0 && "Numbers mark the findings.",
+    many && "Choose GPUs to see only those.",
   );
   const bar = zoomBar(view, ...(many ? [gpuChooser(history, view)] : []));
   const grid = element("div", "charts");

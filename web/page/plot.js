@@ -1,10 +1,13 @@
-/** @import { Mark } from "../types.js" */
+/** @import { History, Mark } from "../types.js" */
 /** @import { View } from "./view.js" */
 /** @typedef {import("uplot")} Plot */
+import { cursorOf, stretchLabel } from "./cursor.js";
 import { element } from "./dom.js";
+import { PlotInput } from "./plot_input.js";
+import { processesAt } from "./processes.js";
 import { themeColour } from "./theme.js";
 
-// What the timeline and the charts have in common: the time axis, the shared cursor, and zooming.
+// What the timeline and the charts have in common: the time axis, and drawing the shared cursor.
 
 export const PLOT_FONT = "system-ui, sans-serif";
 export const VALUE_AXIS_PIXELS = 64;
@@ -32,6 +35,7 @@ function timeAxis(view) {
 
 /**
  * @typedef {object} PlotParts
+ * @property {History} [history] left out where the lines come from several
  * @property {number} height
  * @property {number} roomAbove in pixels, out of the height
  * @property {import("uplot").Series[]} series
@@ -39,36 +43,55 @@ function timeAxis(view) {
  * @property {() => [number, number]} range of values
  * @property {(bucketSeconds: number) => import("uplot").AlignedData} data
  * @property {(plot: Plot) => void} paint under the lines
- * @property {(from: number, to: number) => HTMLElement} describe the bucket under the pointer
+ * @property {(from: number, to: number) => HTMLElement} describe the stretch at the cursor
  * @property {(from?: number, to?: number) => void} [follow] the shared cursor, which may be on another chart
  */
+
+/**
+ * Marks the cursor's stretch. The chart that has the cursor also describes it, in a tip and to screen readers.
+ * @param {HTMLElement} holder @param {Plot} plot @param {View} view @param {PlotParts} parts
+ * @returns {() => void} draws it again
+ */
+function addCursor(holder, { over }, view, parts) {
+  const cursor = cursorOf(view);
+  const [marker, tip] = [element("div", "marker"), element("div", "tip")];
+  over.append(marker, tip);
+  // A slider is the role whose value a screen reader speaks after each arrow key.
+  Object.assign(holder, { role: "slider", ariaValueMin: "0", ariaValueMax: String(view.seconds), ariaValueNow: "0" });
+  holder.ariaValueText = "Use the arrow keys to move through time";
+  const draw = () => {
+    const { stretch, owner, time } = cursor;
+    marker.hidden = !stretch;
+    tip.hidden = !stretch || owner !== holder;
+    parts.follow?.(stretch?.from, stretch?.to);
+    if (!stretch) return;
+    const shareOf = (/** @type {number} */ seconds) => Math.max(0, Math.min(1, (seconds - view.from) / view.span));
+    marker.style.left = `${shareOf(stretch.from) * 100}%`;
+    marker.style.width = `${(shareOf(stretch.to) - shareOf(stretch.from)) * 100}%`;
+    if (tip.hidden) return;
+    tip.replaceChildren(
+      element("div", "faint when", stretchLabel(stretch, view.clock)),
+      parts.describe(stretch.from, stretch.to),
+      processesAt(parts.history, view, stretch) ?? "",
+    );
+    const at = shareOf(time) * over.clientWidth;
+    const fitsRight = at + tip.offsetWidth + 14 < over.clientWidth;
+    tip.style.left = `${Math.max(-over.offsetLeft, fitsRight ? at + 14 : at - tip.offsetWidth - 14)}px`;
+    holder.ariaValueNow = String(time);
+    holder.ariaValueText = tip.innerText.split("\n").filter(Boolean).join(", ");
+  };
+  cursor.listeners.push(draw);
+  draw();
+  return draw;
+}
 
 /**
  * `holder` must be on the page, so that it has a width.
  * @param {HTMLElement} holder @param {View} view @param {PlotParts} parts @param {AbortSignal} signal
  */
 export function addPlot(holder, view, parts, signal) {
-  const tip = element("div", "tip");
-  tip.hidden = true;
   let bucket = view.cellSeconds;
   const data = () => parts.data((bucket = view.bucketSeconds(holder.clientWidth - VALUE_AXIS_PIXELS)));
-
-  const moveCursor = (/** @type {Plot} */ plot) => {
-    const left = plot.cursor.left ?? -1;
-    tip.hidden = left < 0 || !plot.over.matches(":hover");
-    if (left < 0) return parts.follow?.();
-    const from = Math.floor(plot.posToVal(left, "x") / bucket) * bucket;
-    parts.follow?.(from, from + bucket);
-    if (tip.hidden) return;
-    tip.replaceChildren(element("div", "faint", view.clock.moment(from, bucket)), parts.describe(from, from + bucket));
-    const fitsRight = left + tip.offsetWidth + 14 < plot.over.clientWidth;
-    tip.style.left = `${Math.max(-VALUE_AXIS_PIXELS, fitsRight ? left + 14 : left - tip.offsetWidth - 14)}px`;
-  };
-  const zoomToSelection = (/** @type {Plot} */ plot) => {
-    const { left, width } = plot.select;
-    if (width > 3) view.show(plot.posToVal(left, "x"), plot.posToVal(left + width, "x"));
-    else view.changed();
-  };
 
   const plot = new uPlot(
     {
@@ -79,24 +102,22 @@ export function addPlot(holder, view, parts, signal) {
       scales: { x: { time: false, range: () => [view.from, view.to] }, y: { range: parts.range } },
       axes: [timeAxis(view), parts.axis],
       series: [{}, ...parts.series],
-      cursor: {
-        y: false,
-        points: { show: false },
-        drag: { x: true, y: false, setScale: false },
-        // Zooming goes through the view, which redraws every chart from its own cells.
-        sync: { key: view.cursorKey, filters: { pub: (type) => type === "mousemove" } },
-        bind: { dblclick: () => () => (view.show(0, view.seconds), null) },
-      },
-      hooks: { drawAxes: [parts.paint], setCursor: [moveCursor], setSelect: [zoomToSelection] },
+      // uPlot's own cursor knows only the mouse.
+      cursor: { show: false },
+      hooks: { drawAxes: [parts.paint] },
     },
     data(),
     holder,
   );
-  plot.over.append(tip);
+  const drawCursor = addCursor(holder, plot, view, parts);
+  const input = new PlotInput(holder, view, parts.history, () => bucket);
+  input.listenToPointers(plot.over, signal);
+  input.listenToKeys();
 
   const refresh = () => {
-    plot.setSelect({ left: 0, top: 0, width: 0, height: 0 }, false);
     plot.setData(data());
+    input.redrawn();
+    drawCursor();
   };
   view.listeners.push(refresh);
   const resizes = new ResizeObserver(() => {

@@ -43,7 +43,7 @@ export function showReport(root, report) {
   if (comparison) {
     tabs.append(
       button("Comparison", () => open(-1)),
-      ...SIDES.map((side, i) => button(`${side} in full`, () => open(i))),
+      ...SIDES.map((side, i) => button(`Report on ${side}`, () => open(i))),
     );
   }
 

@@ -3,7 +3,8 @@
 import { element, section, tableOf } from "./dom.js";
 import { flameSection } from "./flame.js";
 import { addOverTime, hasCharts, missingCharts } from "./over_time.js";
-import { marksOf, verdictCard, whereItWent } from "./summary.js";
+import { marksOf, verdictCards, whereItWent } from "./summary.js";
+import { timedSections } from "./tables.js";
 
 /** @param {Run} run */
 function runHeading({ heading, simulated }) {
@@ -31,7 +32,7 @@ export function addRun(parent, run, signal) {
   };
 
   const drawn = run.history !== undefined && hasCharts();
-  const verdicts = run.verdicts.map((verdict, i) => verdictCard(verdict, marks[i], drawn ? reveal : undefined));
+  const verdicts = verdictCards(run, drawn ? reveal : undefined);
   parent.append(runHeading(run));
   addTable("Where the GPU-hours went", run.ranking);
   parent.append(element("section", "verdicts", ...verdicts));
@@ -46,9 +47,8 @@ export function addRun(parent, run, signal) {
       signal,
     );
   else if (run.history) parent.append(missingCharts("Over time"));
-  addTable(run.phases_of ? `Phases of ${run.phases_of}` : "Phases", run.phases);
-  addTable("GPUs", run.gpus);
-  addTable("Processes", run.processes);
+  // Within the charts' section, the zoom bar stays in sight above them.
+  (charts?.place ?? parent).append(...timedSections(run, marks, charts?.view));
   addTable("Hardware", run.hardware);
   const notes = run.notes.map((note) => element("li", "", note));
   if (notes.length > 0) parent.append(section("Notes", element("ul", "card notes", ...notes)));

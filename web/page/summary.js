@@ -1,4 +1,4 @@
-/** @import { Mark, Run, Share, Verdict } from "../types.js" */
+/** @import { Losses, Mark, Run, Share, Verdict } from "../types.js" */
 import { button, element, labelledList, section, swatch } from "./dom.js";
 import { STATE_MEANINGS } from "./format.js";
 import { toneName } from "./theme.js";
@@ -21,25 +21,47 @@ function badge(mark) {
   return element("span", `badge ${mark.tone}`, String(mark.number));
 }
 
-/** @param {Verdict} verdict @param {Mark | undefined} mark @param {((mark: Mark) => void) | undefined} reveal */
-export function verdictCard({ headline, grade, why, where, advice, worth }, mark, reveal) {
-  const card = element(
-    "article",
-    `card verdict ${headline.tone}`,
-    element("h2", "", mark && badge(mark), headline.text),
-  );
+/** @typedef {((mark: Mark) => void) | undefined} Reveal shows a finding on the charts, if there are any */
+
+/** All of a verdict but its headline. @param {Verdict} verdict @param {Mark | undefined} mark @param {Reveal} reveal */
+function verdictBody({ grade, why, where, advice, worth }, mark, reveal) {
   const entry = (/** @type {string} */ label, /** @type {string[]} */ texts) =>
     texts.some(Boolean)
       ? [element("dt", "", label), element("dd", "", ...texts.map((text) => element("p", "", text)))]
       : [];
   const lines = whereLines(where);
   const places = lines ? [element("dt", "", "Where"), element("dd", "", lines)] : [];
-  const entries = [...entry("Why", [why]), ...places, ...entry("Try", advice), ...entry("Worth", [worth])];
-  if (entries.length > 0) card.append(element("dl", "", ...entries));
-  if (!mark) return card;
-  const link = reveal && button("Show on the charts", () => reveal(mark));
-  card.append(element("p", "grade", element("span", "", element("code", "", mark.id), ` · ${grade}`), link));
-  return card;
+  const entries = [...entry("Why", [why]), ...places, ...entry("Try", advice), ...entry("Impact", [worth])];
+  const link = mark && reveal && button("Show on the charts", () => reveal(mark));
+  return [
+    entries.length > 0 && element("dl", "", ...entries),
+    mark && element("p", "grade", element("span", "", element("code", "", mark.id), ` · ${grade}`), link),
+  ];
+}
+
+/**
+ * Findings with the same id, cause and severity share a card. The first is in full, and the rest open on a click.
+ * @param {Run} run @param {Reveal} reveal
+ */
+export function verdictCards(run, reveal) {
+  const marks = marksOf(run);
+  /** @type {Map<string | number, number[]>} */
+  const groups = new Map();
+  marks.forEach((mark, i) => {
+    const kind = mark ? `${mark.id} ${mark.cause} ${mark.tone}` : i;
+    groups.set(kind, [...(groups.get(kind) ?? []), i]);
+  });
+  /** @param {number} i @param {"h2" | "summary"} tag */
+  const partsOf = (i, tag) => {
+    const [verdict, mark] = [run.verdicts[i], marks[i]];
+    return [element(tag, "", mark && badge(mark), verdict.headline.text), ...verdictBody(verdict, mark, reveal)];
+  };
+  return [...groups.values()].map(([first, ...rest]) => {
+    const title = element("h3", "", `${rest.length} more ${rest.length > 1 ? "findings" : "finding"} of this kind`);
+    const others = rest.map((i) => element("details", "", ...partsOf(i, "summary")));
+    const alike = rest.length > 0 && element("div", "alike", title, ...others);
+    return element("article", `card verdict ${run.verdicts[first].headline.tone}`, ...partsOf(first, "h2"), alike);
+  });
 }
 
 /** @param {number} share @param {string} colour */
@@ -64,31 +86,39 @@ function statesCard(states) {
     const meaning = element("small", "", STATE_MEANINGS[part.name]);
     return shareRow(element("span", "", swatch(`var(--${part.name})`), part.name, meaning), part);
   });
-  return element("div", "card", element("h3", "", "GPU time by state"), bar, ...rows);
+  return element("div", "card states", element("h3", "", "GPU time by state"), bar, ...rows);
 }
 
-/** @param {Run} run */
-function lossesCard(run) {
-  const marks = marksOf(run);
-  const rows = run.losses.flatMap(({ verdict, part }) => {
-    const mark = /** @type {Mark} */ (marks[verdict]);
-    const colour = `var(--${toneName(mark)})`;
-    const label = element("span", "", badge(mark), part.name);
+const MOST_BADGES = 6;
+
+/** @param {Losses} losses @param {Mark[]} marks */
+function lossesCard({ kinds, total }, marks) {
+  const rows = kinds.flatMap((part) => {
+    const own = marks.filter(({ id }) => id === part.name);
+    const badges = [...own.slice(0, MOST_BADGES).map(badge), own.length > MOST_BADGES && "… "];
+    const colour = `var(--${own.length > 0 ? toneName(own[0]) : "info"})`;
+    const label = element("span", "", ...badges, part.name);
     return [shareRow(label, part), element("div", "bar thin", barPart(part.share, colour))];
   });
-  const hint = element("p", "meaning", "The most that a cure could win back, as a share of all GPU time.");
-  return element("div", "card", element("h3", "", "At stake, by finding"), ...rows, hint);
+  const sum = kinds.length > 1 && shareRow(element("b", "", total.name), total);
+  const whole = total.cost ? "the total cost" : "all GPU time";
+  const hint = element("p", "meaning", `A fix would save at most this much. Percentages are of ${whole}.`);
+  return element("div", "card losses", element("h3", "", "GPU time lost, by finding"), ...rows, sum, hint);
 }
 
 /** @param {Run} run */
 export function whereItWent(run) {
   const cards = [
     run.states.length > 0 && statesCard(run.states),
-    run.losses.length > 0 && lossesCard(run),
+    run.losses &&
+      lossesCard(
+        run.losses,
+        marksOf(run).filter((mark) => mark !== undefined),
+      ),
     run.totals.length > 0 && element("div", "card totals", labelledList(run.totals)),
   ];
   if (!cards.some(Boolean)) return undefined;
   const priced = run.totals.some(([label]) => label.text === "Cost");
-  const title = run.history ? `Where the time ${priced ? "and money " : ""}went` : "At that moment";
+  const title = run.history ? `Where the time ${priced ? "and money " : ""}went` : "Readings in this snapshot";
   return section(title, element("div", "pair", ...cards));
 }

@@ -43,13 +43,13 @@ function paintMarkRow(plot, view, mark, top, height) {
  * @param {HTMLElement} parent @param {History} history @param {View} view @param {Mark[]} allMarks
  * @param {AbortSignal} signal
  */
-export function addTimeline(parent, { lanes, cell_seconds: cellSeconds }, view, allMarks, signal) {
+export function addTimeline(parent, history, view, allMarks, signal) {
+  const { lanes, cell_seconds: cellSeconds } = history;
   const marks = allMarks.slice(0, MOST_MARKS);
   const rows = marks.length + lanes.length;
   const states = [...new Set(lanes.flatMap((lane) => lane.states.map(({ state }) => state)))];
   const key = states.map((state) => element("span", "", swatch(`var(--${state})`), state));
   const holder = element("div", "plot");
-  holder.role = "img";
   holder.ariaLabel = lanes.length > 0 ? "Each GPU's state over time" : "The findings over time";
   const caption = element(
     "figcaption",
@@ -101,6 +101,7 @@ export function addTimeline(parent, { lanes, cell_seconds: cellSeconds }, view, 
     holder,
     view,
     {
+      history,
       height: rows * (rows > 10 ? 19 : rows > 3 ? 25 : 30) + TIME_AXIS_PIXELS + 4,
       roomAbove: 4,
       series: [{}],

@@ -10,7 +10,7 @@
 namespace gpuwhy::view {
 
 struct ChartUnit {
-  std::string_view name;  // web/format.js words each of these
+  std::string_view name;  // web/page/format.js words each of these
   double step;            // values are written as whole multiples of it; 0 to suit it to the values
 };
 
@@ -28,5 +28,11 @@ struct ChartInfo {
 
 // In the order in which they are shown.
 std::span<const ChartInfo> all_charts();
+
+// The figure of a model server that a chart shows. Null for other charts.
+LoadFigure load_figure_of(const ChartInfo& chart);
+
+// What `compare --json` calls a chart's quantity, or else its metric's name. Empty if it has neither.
+std::string_view figure_name(const ChartInfo& chart);
 
 }  // namespace gpuwhy::view

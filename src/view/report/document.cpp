@@ -7,6 +7,7 @@
 #include "view/json/stacks_json.h"
 #include "view/report/flames_json.h"
 #include "view/report/history_json.h"
+#include "view/report/losses_json.h"
 #include "view/report/tables.h"
 #include "view/text/compare_text.h"
 #include "view/text/explanation.h"
@@ -30,17 +31,36 @@ Json table_json(const Table& whole) {
   return Json::object({{"header", kept.header}, {"rows", rows_json(kept.rows)}});
 }
 
-Json finding_span_json(const Finding& finding, Time origin) {
-  return Json::object({{"id", name_of(finding.id)},
-                       {"from", report_number(to_seconds(finding.start - origin))},
-                       {"to", report_number(to_seconds(finding.end - origin))}});
+Json timed_table_json(const TimedTable& timed, const History& history) {
+  const auto time_json = [&](const RowTime& time) {
+    return Json::object({{"gpus", Json::array(std::array{time.gpu}, [](size_t gpu) { return Json(gpu); })},
+                         {"first", time.spells.empty() ? Json::omitted() : report_time(time.first, history)},
+                         {"spells", spells_json(time.spells, history)}});
+  };
+  Json table = table_json(timed.table);
+  table.set("times", Json::array(timed.times, time_json));
+  return table;
 }
 
-Json verdicts_json(const Explanation& explanation, Time origin) {
+Json finding_place_json(const Finding& finding, const diagnose::Run& run, const History& history) {
+  Json gpus = Json::array();
+  for (const auto* group : {&finding.gpus, &finding.waiting_gpus, &finding.odd_gpus}) {
+    for (const EntityPtr& gpu : *group) {
+      if (const diagnose::GpuRun* shown = run.find(gpu->id)) gpus.push(shown - &run.gpus.front());
+    }
+  }
+  return Json::object({{"id", name_of(finding.id)},
+                       {"cause", name_of(finding.cause)},
+                       {"gpus", std::move(gpus)},
+                       {"from", report_time(finding.start, history)},
+                       {"to", report_time(finding.end, history)}});
+}
+
+Json verdicts_json(const Explanation& explanation, const diagnose::Run& run, const History& history) {
   return Json::array(explanation.verdicts, [&](const Statement& verdict) {
     return Json::object(
         {{"headline", cell_json(verdict.headline)},
-         {"finding", verdict.finding != nullptr ? finding_span_json(*verdict.finding, origin) : Json::omitted()},
+         {"finding", verdict.finding != nullptr ? finding_place_json(*verdict.finding, run, history) : Json::omitted()},
          {"grade", verdict.grade},
          {"why", verdict.why},
          {"where", verdict.finding != nullptr ? where_json(verdict.finding->where) : Json::array()},
@@ -49,46 +69,25 @@ Json verdicts_json(const Explanation& explanation, Time origin) {
   });
 }
 
-Json share_json(std::string_view name, double share, double seconds, const std::string& cost = "") {
-  return Json::object({{"name", name},
-                       {"share", report_number(share)},
-                       {"percent", percent(share)},
-                       {"time", human_duration(seconds)},
-                       {"cost", cost}});
+// "3 h from 10:00" would put the end of a log with gaps too early. The last part of a heading is its time.
+std::vector<std::string> heading_with_the_span(std::vector<std::string> heading, const diagnose::Run& run) {
+  const std::string covered = human_duration(run.seconds);
+  const std::string span = human_duration(to_seconds(run.end - run.start));
+  constexpr double kLeastGap = 0.01;  // of the span
+  const bool has_gaps = covered != span && run.seconds < (1 - kLeastGap) * to_seconds(run.end - run.start);
+  if (run.seconds <= 0 || !has_gaps || heading.empty() || !contains(heading.back(), covered)) return heading;
+  heading.back() = run.time_base == TimeBase::Relative ? sprint("{}, with readings for {} of it", span, covered)
+                                                       : sprint("{} to {} ({}, with readings for {} of it)",
+                                                                run.when(run.start), run.when(run.end), span, covered);
+  return heading;
 }
 
-// All the GPUs' time, by state.
-Json states_json(const diagnose::Run& run) {
-  StateSeconds seconds{};
-  double total = 0;
-  for (const diagnose::GpuRun& gpu : run.gpus) {
-    for (size_t i = 0; i < seconds.size(); ++i) {
-      seconds[i] += gpu.whole.states[i];
-      total += gpu.whole.states[i];
-    }
-  }
-  Json states = Json::array();
-  for (size_t i = 0; i < seconds.size(); ++i) {
-    if (seconds[i] > 1e-3) states.push(share_json(name_of(static_cast<State>(i)), seconds[i] / total, seconds[i]));
-  }
-  return states;
-}
-
-// The ledger has shared out the time, so these add up.
-Json losses_json(const diagnose::Diagnosis& diagnosis, const Explanation& explanation) {
-  const double total = diagnosis.run.seconds * static_cast<double>(diagnosis.run.gpus.size());
-  Json losses = Json::array();
-  for (size_t i = 0; i < explanation.verdicts.size() && total > 0; ++i) {
-    const Statement& verdict = explanation.verdicts[i];
-    if (verdict.worth.empty()) continue;
-    const Finding& finding = *verdict.finding;
-    const std::string cost =
-        diagnosis.cost && finding.cost_lost ? diagnose::money(*finding.cost_lost, diagnosis.cost->currency) : "";
-    losses.push(Json::object(
-        {{"verdict", i},
-         {"part", share_json(name_of(finding.id), finding.seconds_lost / total, finding.seconds_lost, cost)}}));
-  }
-  return losses;
+// The table's own text for each figure, by its name. The charts repeat it.
+Json compared_figures_json(const diagnose::Comparison& comparison, const Table& changes) {
+  Json figures = Json::object();
+  for (size_t i = 0; i < comparison.changes.size(); ++i)
+    figures.set(comparison.changes[i].name, std::vector{changes.rows.at(i)[1].text, changes.rows.at(i)[2].text});
+  return figures;
 }
 
 Json run_json(const ReportedRun& reported) {
@@ -100,10 +99,10 @@ Json run_json(const ReportedRun& reported) {
   const Figures figures = figures_of(diagnosis);
   std::vector<std::string> notes = explanation.notes;
   if (few)
-    notes.push_back(sprint("The charts and tables show {} of the {} GPUs, chosen from the findings.", run.gpus.size(),
-                           diagnosis.run.gpus.size()));
+    notes.push_back(sprint("The charts and tables show {} of the {} GPUs. GPUs with findings were chosen first.",
+                           run.gpus.size(), diagnosis.run.gpus.size()));
   if (!history.processes().is_complete())
-    notes.push_back(sprint("Only the {} processes that were seen for longest are listed.", ProcessLog::kMostShown));
+    notes.push_back(sprint("This page shows only the {} processes that ran for longest.", ProcessLog::kMostShown));
   constexpr size_t kMostServersCharted = 8;
   const Servers& servers = diagnosis.servers;
   if (servers.size() > kMostServersCharted)
@@ -113,20 +112,19 @@ Json run_json(const ReportedRun& reported) {
   return Json::object(
       {{"name", report_name(reported)},
        {"simulated", source.simulated},
-       {"heading", explanation.heading},
-
-       {"verdicts", verdicts_json(explanation, history.grid().start())},
+       {"heading", heading_with_the_span(explanation.heading, diagnosis.run)},
+       {"verdicts", verdicts_json(explanation, run, history)},
        {"ranking", table_json(explanation.ranking)},
        {"servers", servers.empty() ? Json::omitted() : table_json(servers_table(servers, ServerTitles::Full))},
        {"states", states_json(diagnosis.run)},
-       {"losses", losses_json(diagnosis, explanation)},
+       {"losses", losses_json(diagnosis)},
        {"totals", rows_json(figures.totals)},
        {"flames", flames_json(history.profiles())},
-       {"phases", table_json(figures.phases)},
+       {"phases", timed_table_json(phase_table(figures, run), history)},
        {"phases_of", figures.phases_of},
        {"gpus", table_json(figures.gpus)},
        {"hardware", table_json(hardware_table(run))},
-       {"processes", table_json(process_table(history, run))},
+       {"processes", timed_table_json(process_table(history, run), history)},
        {"notes", notes},
        {"history", has_history ? history_json(history, run, busiest(servers, kMostServersCharted)) : Json::omitted()}});
 }
@@ -152,6 +150,7 @@ std::string comparison_document(const diagnose::Comparison& comparison, const st
                        {"comparison", Json::object({{"sources", std::vector{before.source.name, after.source.name}},
                                                     {"headline", cell_json(words.headline)},
                                                     {"changes", table_json(words.changes)},
+                                                    {"figures", compared_figures_json(comparison, words.changes)},
                                                     {"remarks", rows_json(words.remarks)}})},
                        {"runs", Json::array(std::array{before, after}, run_json)}})
       .compact();

@@ -54,7 +54,12 @@ void History::add(const Sample& sample) {
       }
     }
   }
+  reading_times_.add(sample);
   processes_.add(sample);
+}
+
+void History::finish() {
+  while (grid_.is_finer_than_the_readings() && reading_times_.survives_doubling()) grid_.double_width();
 }
 
 Series& History::series_of(Line& line) {

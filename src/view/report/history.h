@@ -6,6 +6,7 @@
 #include "model/window.h"
 #include "os/user.h"
 #include "view/report/process_log.h"
+#include "view/report/reading_times.h"
 #include "view/report/series.h"
 #include "view/stacks/profile_log.h"
 
@@ -38,9 +39,10 @@ class History {
   void add(const Window& window);
 
   // Call it once, after the engine's last window and before looking.
-  void finish() { grid_.match_the_readings(); }
+  void finish();
 
   const SeriesGrid& grid() const { return grid_; }
+  const ReadingTimes& reading_times() const { return reading_times_; }
   const std::map<std::string, Subject>& subjects() const { return subjects_; }
   const ProcessLog& processes() const { return processes_; }
   const ProfileLog& profiles() const { return profiles_; }
@@ -56,6 +58,7 @@ class History {
 
   std::array<std::optional<size_t>, static_cast<size_t>(Metric::Count)> chart_of_;
   SeriesGrid grid_;
+  ReadingTimes reading_times_{grid_};
   std::map<std::string, Subject> subjects_;
   ProcessLog processes_;
   ProfileLog profiles_;

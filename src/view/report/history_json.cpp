@@ -1,5 +1,6 @@
 #include "view/report/history_json.h"
 
+#include "base/safe_text.h"
 #include "base/text.h"
 #include "view/report/charts.h"
 #include "view/text/fleet_text.h"
@@ -11,7 +12,25 @@ struct ChartLine {
   std::string label;
   std::optional<double> gpu;
   const Series* series;
+  Stat whole;  // over all the source
 };
+
+// The engine's figures where it has them, so that a chart says what `explain` does.
+Stat whole_of(const ChartInfo& chart, const Series& series, const diagnose::GpuRun* gpu,
+              const diagnose::ServerLoad* load) {
+  const auto* metric = std::get_if<Metric>(&chart.quantity);
+  if (gpu != nullptr && metric != nullptr && info(*metric).kind != MetricKind::Counter) {
+    if (const Stat* stat = gpu->whole.metrics.find(*metric)) return *stat;
+  }
+  Stat whole = series.whole;
+  if (const LoadFigure figure = load_figure_of(chart); load != nullptr && figure != nullptr) {
+    const double mean = (load->*figure).value_or(whole.mean());
+    whole.sum = mean * whole.seconds;
+    whole.min = std::min(whole.min, mean);
+    whole.max = std::max(whole.max, mean);
+  }
+  return whole;
+}
 
 template <typename Value>
 Json cells_json(const Series& series, double step, Value value) {
@@ -25,20 +44,24 @@ Json line_json(const ChartLine& line, double step) {
   const auto unless_the_mean = [&](Json cells) { return cells == mean ? Json::omitted() : std::move(cells); };
   Json min = unless_the_mean(cells_json(*line.series, step, [](const Stat& cell) { return cell.min; }));
   Json max = unless_the_mean(cells_json(*line.series, step, [](const Stat& cell) { return cell.max; }));
-  return Json::object({{"label", line.label},
-                       {"gpu", report_number(line.gpu)},
-                       {"mean", std::move(mean)},
-                       {"min", std::move(min)},
-                       {"max", std::move(max)}});
+  return Json::object(
+      {{"label", line.label},
+       {"gpu", report_number(line.gpu)},
+       {"mean", std::move(mean)},
+       {"min", std::move(min)},
+       {"max", std::move(max)},
+       {"whole", Json::object({{"mean", line.whole.mean()}, {"min", line.whole.min}, {"max", line.whole.max}})}});
 }
 
 std::vector<ChartLine> lines_of(size_t chart, const History& history, const diagnose::Run& run,
                                 const Servers& servers) {
   std::vector<ChartLine> lines;
-  const auto add = [&](const History::Subject& subject, const std::string& label, std::optional<double> gpu) {
+  const auto add = [&](const History::Subject& subject, const std::string& label, std::optional<double> gpu,
+                       const diagnose::ServerLoad* load = nullptr) {
     const auto line = subject.lines.find(chart);
-    if (line != subject.lines.end() && line->second.series != nullptr)
-      lines.push_back({label, gpu, line->second.series});
+    if (line == subject.lines.end() || line->second.series == nullptr) return;
+    const Series& series = *line->second.series;
+    lines.push_back({label, gpu, &series, whole_of(all_charts()[chart], series, run.find(subject.entity->id), load)});
   };
   for (size_t i = 0; i < run.gpus.size(); ++i) {
     const Entity& gpu = run.gpus[i].gpu();
@@ -46,7 +69,7 @@ std::vector<ChartLine> lines_of(size_t chart, const History& history, const diag
   }
   for (const diagnose::ServerFigures& figures : servers) {
     if (const auto subject = history.subjects().find(figures.server->id); subject != history.subjects().end())
-      add(subject->second, server_name(*figures.server, servers), std::nullopt);
+      add(subject->second, server_name(*figures.server, servers), std::nullopt, &figures.load);
   }
   for (const auto& [id, subject] : history.subjects()) {
     const Entity& entity = *subject.entity;
@@ -68,12 +91,6 @@ std::optional<double> common_limit(std::optional<Metric> limit, const diagnose::
   return common ? value : std::nullopt;
 }
 
-bool is_of_servers(const ChartInfo& chart) {
-  const auto* metric = std::get_if<Metric>(&chart.quantity);
-  return metric != nullptr ? info(*metric).scope == EntityKind::Server
-                           : std::holds_alternative<LoadFigure>(chart.quantity);
-}
-
 Json charts_json(const History& history, const diagnose::Run& run, const Servers& servers) {
   Json charts = Json::array();
   for (size_t i = 0; i < all_charts().size(); ++i) {
@@ -88,8 +105,9 @@ Json charts_json(const History& history, const diagnose::Run& run, const Servers
     charts.push(
         Json::object({{"title", chart.title},
                       {"meaning", chart.meaning.empty() && metric != nullptr ? info(*metric).meaning : chart.meaning},
+                      {"figure", figure_name(chart)},
                       {"unit", chart.unit.name},
-                      {"apart", is_of_servers(chart) && lines.size() > 1 ? Json(true) : Json::omitted()},
+                      {"apart", load_figure_of(chart) != nullptr && lines.size() > 1 ? Json(true) : Json::omitted()},
                       {"step", report_number(step)},
                       {"limit", report_number(common_limit(chart.limit, run))},
                       {"lines", Json::array(lines, [&](const ChartLine& line) { return line_json(line, step); })}}));
@@ -97,15 +115,39 @@ Json charts_json(const History& history, const diagnose::Run& run, const Servers
   return charts;
 }
 
-Json lane_json(const diagnose::GpuRun& gpu, const History& history, const diagnose::Run& run) {
+// How much of each cell a series covers. At least 1, so that a short spell in a long cell is not rounded away.
+Json percents_json(const Series& series, const History& history) {
   const double width = to_seconds(history.grid().cell_width());
+  return cells_json(series, 1, [&](const Stat& cell) { return std::max(1.0, cell.seconds / width * 100); });
+}
+
+Json lane_json(const diagnose::GpuRun& gpu, const History& history, const diagnose::Run& run) {
   Json states = Json::array();
   for (const auto& [state, series] : history.subjects().at(gpu.gpu().id).states) {
-    // At least 1, so that a short spell in a long cell is not rounded away.
-    const auto hundredths = [&](const Stat& cell) { return std::max(1.0, cell.seconds / width * 100); };
-    states.push(Json::object({{"state", name_of(state)}, {"percent", cells_json(*series, 1, hundredths)}}));
+    states.push(Json::object({{"state", name_of(state)}, {"percent", percents_json(*series, history)}}));
   }
-  return Json::object({{"label", report_gpu_label(gpu.gpu(), run)}, {"states", std::move(states)}});
+  return Json::object(
+      {{"label", report_gpu_label(gpu.gpu(), run)}, {"worked", gpu.work.has_value()}, {"states", std::move(states)}});
+}
+
+Json stop_json(const CursorStop& stop) {
+  const std::array numbers{static_cast<double>(stop.first_cell), static_cast<double>(stop.end_cell), stop.first,
+                           stop.last};
+  return Json::array(numbers, [](double number) { return Json::rounded(number, 3); });
+}
+
+Json processes_json(const History& history, const diagnose::Run& run) {
+  Json processes = Json::array();
+  for (const ProcessRecord* record : history.processes().longest()) {
+    const diagnose::GpuRun* gpu = run.find(record->client.entity()->gpu);
+    if (gpu == nullptr) continue;
+    const Entity& process = record->described();
+    const std::string user = process.user.empty() ? "" : ", user " + shortened(process.user, 32);
+    processes.push(Json::object({{"gpu", gpu - &run.gpus.front()},
+                                 {"label", process_label(process) + user},
+                                 {"spells", spells_json(record->spells, history)}}));
+  }
+  return processes;
 }
 
 }  // namespace
@@ -113,6 +155,16 @@ Json lane_json(const diagnose::GpuRun& gpu, const History& history, const diagno
 Json report_number(std::optional<double> value) {
   const auto rounded = value ? parse_number(sprint("{:.15g}", *value)) : std::nullopt;
   return rounded ? Json(*rounded) : Json::omitted();
+}
+
+Json report_time(Time time, const History& history) {
+  return Json::rounded(to_seconds(time - history.grid().start()), 3);
+}
+
+Json spells_json(const std::vector<Spell>& spells, const History& history) {
+  return Json::array(spells, [&](const Spell& spell) {
+    return Json::object({{"from", report_time(spell.from, history)}, {"to", report_time(spell.to, history)}});
+  });
 }
 
 std::string report_gpu_label(const Entity& gpu, const diagnose::Run& run) {
@@ -127,6 +179,10 @@ Json history_json(const History& history, const diagnose::Run& run, const Server
                        {"start", report_number(to_seconds(history.grid().start()))},
                        {"seconds", report_number(to_seconds(history.grid().length()))},
                        {"cell_seconds", report_number(to_seconds(history.grid().cell_width()))},
+                       {"covered", percents_json(history.reading_times().coverage(), history)},
+                       {"stops", Json::array(history.reading_times().stops(), stop_json)},
+                       {"processes", processes_json(history, run)},
+                       {"has_all_processes", history.processes().is_complete()},
                        {"lanes", Json::array(run.gpus, lane)},
                        {"charts", charts_json(history, run, servers)}});
 }

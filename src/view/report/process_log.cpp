@@ -3,6 +3,25 @@
 #include <set>
 
 namespace gpuwhy::view {
+namespace {
+
+void add_spell(std::vector<Spell>& spells, Spell spell) {
+  if (!spells.empty() && spell.from <= spells.back().to + 1ms) {
+    spells.back().to = spell.to;
+    return;
+  }
+  spells.push_back(spell);
+  if (spells.size() <= ProcessLog::kMostSpells) return;
+  const auto absence_before = [](auto later) { return later->from - std::prev(later)->to; };
+  auto closest = std::next(spells.begin());
+  for (auto later = closest; later != spells.end(); ++later) {
+    if (absence_before(later) < absence_before(closest)) closest = later;
+  }
+  std::prev(closest)->to = closest->to;
+  spells.erase(closest);
+}
+
+}  // namespace
 
 void ProcessLog::add(const Sample& sample) {
   size_t present = 0;
@@ -10,7 +29,8 @@ void ProcessLog::add(const Sample& sample) {
     if (client.entity->kind != EntityKind::Client) continue;
     ++present;
     ProcessRecord& record = records_[client.entity->id];
-    if (!record.client.seen()) record.first_seen = sample.time - sample.span;
+    if (!record.client.seen()) record.first_seen = sample.time;
+    add_spell(record.spells, {sample.time - sample.span, sample.time});
     record.seconds += to_seconds(sample.span);
     record.client.add(client, sample);
     if (client.entity->process.empty()) continue;

@@ -8,12 +8,19 @@
 
 namespace gpuwhy::view {
 
+// A stretch in which a process was in every sample. `from` is where the first one's span begins.
+struct Spell {
+  Time from;
+  Time to;
+};
+
 // One process's use of one GPU, over a whole source.
 struct ProcessRecord {
   diagnose::EntityStats client;
   diagnose::EntityStats process;  // not seen() if it cannot be from here
   StatSet<HostSignal> loaders;
-  Time first_seen;
+  Time first_seen;            // the time of its first sample
+  std::vector<Spell> spells;  // at most ProcessLog::kMostSpells; beyond that, the shortest absences are forgotten
   double seconds = 0;
 
   const Entity& described() const { return *(process.seen() ? process : client).entity(); }
@@ -23,6 +30,7 @@ struct ProcessRecord {
 class ProcessLog {
  public:
   static constexpr size_t kMostShown = 200;
+  static constexpr size_t kMostSpells = 64;
 
   void add(const Sample& sample);
   void add_loaders(const GpuWindow& window);

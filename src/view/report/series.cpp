@@ -8,6 +8,14 @@ constexpr size_t kMostCells = 8192;
 
 }  // namespace
 
+std::vector<Stat> merged_in_pairs(const std::vector<Stat>& cells) {
+  std::vector<Stat> merged((cells.size() + 1) / 2);
+  for (size_t i = 0; i < cells.size(); ++i) {
+    if (cells[i].count > 0) merged[i / 2].merge(cells[i]);
+  }
+  return merged;
+}
+
 void SeriesGrid::cover(Time from, Time to) {
   if (!start_) start_ = from;
   length_ = std::max(length_, to - *start_);
@@ -37,7 +45,7 @@ void SeriesGrid::add(Series& series, Time from, Time to, double value) {
   series.whole.merge(Stat::of(value, seconds));
 }
 
-void SeriesGrid::match_the_readings() {
+bool SeriesGrid::is_finer_than_the_readings() const {
   constexpr double kJitter = 1.2;
   double finest = to_seconds(length_);
   for (const Series& series : series_) {
@@ -45,7 +53,7 @@ void SeriesGrid::match_the_readings() {
     if (series.whole.seconds > 1e-3)
       finest = std::min(finest, series.whole.seconds / static_cast<double>(series.whole.count));
   }
-  while (to_seconds(2 * width_) <= finest * kJitter) double_width();
+  return to_seconds(2 * width_) <= finest * kJitter;
 }
 
 void SeriesGrid::fit() {
@@ -55,13 +63,7 @@ void SeriesGrid::fit() {
 
 void SeriesGrid::double_width() {
   width_ *= 2;
-  for (Series& series : series_) {
-    std::vector<Stat> merged((series.cells.size() + 1) / 2);
-    for (size_t i = 0; i < series.cells.size(); ++i) {
-      if (series.cells[i].count > 0) merged[i / 2].merge(series.cells[i]);
-    }
-    series.cells = std::move(merged);
-  }
+  for (Series& series : series_) series.cells = merged_in_pairs(series.cells);
 }
 
 }  // namespace gpuwhy::view

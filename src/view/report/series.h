@@ -15,6 +15,8 @@ struct Series {
   Stat whole;
 };
 
+std::vector<Stat> merged_in_pairs(const std::vector<Stat>& cells);
+
 // Series that share cells of one width, in bounded memory: when they fill, every two cells merge into one. A cell keeps
 // its lowest and highest reading, so a peak survives any number of merges.
 class SeriesGrid {
@@ -35,8 +37,9 @@ class SeriesGrid {
   // `value` held from `from` to `to`, as far as that is within what has been covered.
   void add(Series& series, Time from, Time to, double value);
 
-  // Merges cells that are much finer than the readings, and only repeat them.
-  void match_the_readings();
+  // Whether its cells are so much finer than the readings that they only repeat them.
+  bool is_finer_than_the_readings() const;
+  void double_width();
 
   Time start() const { return start_.value_or(Time{}); }
   Duration length() const { return length_; }
@@ -44,7 +47,6 @@ class SeriesGrid {
 
  private:
   void fit();
-  void double_width();
 
   size_t budget_;
   std::deque<Series> series_;

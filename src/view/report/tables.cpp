@@ -42,24 +42,21 @@ void add_allocation_rows(Table& table, const diagnose::GpuRun& gpu, const diagno
                           {},
                           {},
                           {job_phrase(*allocation)},
-                          {"allocated; no process of it was seen", Tone::Faint}});
+                          {"the pod has this GPU, but none of its processes was seen", Tone::Faint}});
     table.rows.back().resize(table.header.size());
   }
 }
 
-std::string seen_phrase(const ProcessRecord& record, const diagnose::Run& run) {
-  if (run.seconds <= 0) return "";
-  const double late = to_seconds(record.first_seen - run.start);
-  return human_duration(record.seconds) + (late >= 1 ? sprint(", from {} in", human_duration(late)) : "");
-}
-
 }  // namespace
 
-Table process_table(const History& history, const diagnose::Run& run) {
-  Table table{.header = {"GPU", "PID", "User", "Job", "Command", "Seen for", "Peak GPU memory", "GPU load", "CPU",
-                         "Loaders", "Peak host memory"}};
-  const auto records = history.processes().longest();
-  for (const diagnose::GpuRun& gpu : run.gpus) {
+TimedTable process_table(const History& history, const diagnose::Run& run) {
+  TimedTable timed{{.header = {"GPU", "PID", "User", "Job", "Command", "Seen for", "Peak GPU memory", "GPU utilization",
+                               "CPU", "Data loader workers", "Peak host memory"}}};
+  Table& table = timed.table;
+  auto records = history.processes().longest();
+  std::ranges::stable_sort(records, {}, &ProcessRecord::first_seen);
+  for (size_t i = 0; i < run.gpus.size(); ++i) {
+    const diagnose::GpuRun& gpu = run.gpus[i];
     for (const ProcessRecord* record : records) {
       if (record->client.entity()->gpu != gpu.gpu().id) continue;
       const Entity& process = record->described();
@@ -69,17 +66,39 @@ Table process_table(const History& history, const diagnose::Run& run) {
            {process.pid ? std::to_string(*process.pid) : ""},
            {shortened(process.user, 64)},
            {job_phrase(process)},
-           command.empty() ? Cell{"not visible from here", Tone::Faint} : Cell{shortened(command, kLongestCommand)},
-           {seen_phrase(*record, run)},
+           command.empty() ? Cell{"not available", Tone::Faint} : Cell{shortened(command, kLongestCommand)},
+           {run.seconds > 0 ? human_duration(record->seconds) : ""},
            shown(record->client.metrics().max(Metric::ClientMemory), human_bytes),
            shown(record->client.metrics().mean(Metric::ClientUtilization), percent),
            shown(record->process.metrics().mean(Metric::ProcessCpu), cores),
            {loaders_phrase(record->loaders)},
            shown(record->process.metrics().max(Metric::ProcessResident), human_bytes)});
+      timed.times.push_back({i, record->first_seen, record->spells});
     }
     add_allocation_rows(table, gpu, run, records);
+    timed.times.resize(table.rows.size(), {.gpu = i});
   }
-  return table;
+  return timed;
+}
+
+TimedTable phase_table(const Figures& figures, const diagnose::Run& run) {
+  TimedTable timed{figures.phases};
+  Rows& rows = timed.table.rows;
+  const auto has_the_offset = [&](const diagnose::Phase& phase, const std::vector<Cell>& row) {
+    return row.front().text == offset_phrase(phase.window.start - run.start);
+  };
+  for (size_t i = 0; i < run.gpus.size() && !rows.empty(); ++i) {
+    const diagnose::GpuRun& gpu = run.gpus[i];
+    const bool is_named = figures.phases_of.empty() || figures.phases_of == gpu_label(gpu.gpu());
+    if (!is_named || !std::ranges::equal(gpu.phases, rows, has_the_offset)) continue;
+    timed.times.reserve(rows.size());
+    for (const diagnose::Phase& phase : gpu.phases)
+      timed.times.push_back({i, phase.window.start, {{phase.window.start, phase.window.end}}});
+    timed.table.header.erase(timed.table.header.begin());
+    for (std::vector<Cell>& row : rows) row.erase(row.begin());
+    break;
+  }
+  return timed;
 }
 
 Table hardware_table(const diagnose::Run& run) {

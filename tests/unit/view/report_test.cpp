@@ -63,9 +63,50 @@ TEST(Report, JitterLeavesNoHoleAndAMissingReadingDoes) {
     history.add(sample);
   }
   history.finish();
-  ASSERT_EQ(history.grid().cell_width(), 1s);
+  ASSERT_GE(history.grid().cell_width(), 250ms);
+  const auto in_a_second = static_cast<size_t>(1s / history.grid().cell_width());
   const auto& cells = series_of(history, "gpu0", Metric::Power).cells;
-  for (size_t i = 0; i < 100; ++i) EXPECT_EQ(cells.at(i).count == 0, i >= 40 && i < 50) << i;
+  // The cells at the edges of the hole have a few milliseconds of a reading.
+  for (size_t i = 0; i < 100 * in_a_second; ++i)
+    EXPECT_EQ(cells.at(i).seconds < 0.05, i >= 40 * in_a_second && i < 50 * in_a_second) << i;
+  for (size_t i = 41 * in_a_second; i < 49 * in_a_second; ++i) EXPECT_EQ(cells.at(i).count, 0U) << i;
+}
+
+TEST(Report, EachUnevenReadingHasAStopWithItsOwnTimeAndValue) {
+  view::History history;
+  std::vector<double> times;
+  Time last = kStart;
+  for (int tick = 1; tick <= 60; ++tick) {
+    const Time now = last + (tick == 30 ? 700ms : 5003ms);
+    Sample sample{now, now - std::exchange(last, now)};
+    sample.observe(test_gpu(0)).add(Metric::Power, 100.0 + tick, now);
+    history.add(sample);
+    times.push_back(to_seconds(now - kStart));
+  }
+  history.finish();
+  const auto stops = history.reading_times().stops();
+  ASSERT_EQ(stops.size(), times.size());
+  const auto& cells = series_of(history, "gpu0", Metric::Power).cells;
+  for (size_t i = 0; i < stops.size(); ++i) {
+    EXPECT_EQ(stops[i].first, times[i]);
+    EXPECT_EQ(stops[i].last, times[i]);
+    for (size_t cell = stops[i].first_cell; cell < stops[i].end_cell; ++cell)
+      EXPECT_EQ(cells.at(cell).mean(), 101.0 + static_cast<double>(i));
+  }
+}
+
+TEST(Report, AProcessThatComesAndGoesKeepsItsLongestAbsence) {
+  view::ProcessLog log;
+  for (int tick = 1; tick <= 2000; ++tick) {
+    Sample sample{kStart + tick * 1s, 1s};
+    if (tick % 2 == 0 && (tick <= 100 || tick > 200)) sample.observe(share({.kind = EntityKind::Client, .id = "a"}));
+    log.add(sample);
+  }
+  const std::vector<view::Spell>& spells = log.longest().front()->spells;
+  ASSERT_EQ(spells.size(), view::ProcessLog::kMostSpells);
+  EXPECT_EQ(spells[0].to, kStart + 100s);
+  EXPECT_EQ(spells[1].from, kStart + 201s);
+  EXPECT_EQ(spells.back().to, kStart + 2000s);
 }
 
 TEST(Report, ACounterIsARateThatCrossesNeitherAGapNorAReset) {
