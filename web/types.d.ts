@@ -112,6 +112,8 @@ export interface History {
   clock: "utc" | "local" | "elapsed";
   start: number;
   seconds: number;
+  /** It is drawn over the time before it, so it may be after the start. */
+  first_reading: number;
   /** A power of two. */
   cell_seconds: number;
   /** How much of each cell the readings cover, in percent. */

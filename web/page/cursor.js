@@ -85,7 +85,7 @@ export function stretchLabel({ from, to, readings }, clock) {
   return clock.between(first, last, readings && to - from >= 0.5 ? 1 : to - from);
 }
 
-/** The clock times of what is in view. @param {View} view */
+/** The clock times of what is in view. As in the heading, they begin with the first reading. @param {View} view */
 export function rangeLabel({ clock, from, to, span }) {
-  return clock.between(from, to, span < 5 ? 0.1 : 1);
+  return clock.between(Math.min(to, Math.max(from, clock.firstReading)), to, span < 5 ? 0.1 : 1);
 }

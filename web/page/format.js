@@ -42,8 +42,8 @@ function fixed(value, decimals = 0) {
   return (isTie ? (2 * Math.round((value * 10 ** decimals) / 2)) / 10 ** decimals : value).toFixed(decimals);
 }
 
-/** As human_number() in src/base/units.cpp. @param {number} value */
-const humanNumber = (value) => (value >= 10 ? fixed(value) : String(Math.round(value * 10) / 10));
+/** From 1 up, as human_number() in src/base/units.cpp. @param {number} value */
+const humanNumber = (value) => (value >= 10 ? fixed(value) : briefly(value));
 
 /** @param {number} value */
 function briefly(value) {
@@ -70,11 +70,11 @@ export function quantity(value, unit) {
       if (value < 1e6) return `${briefly(value / 1e3)} kB/s`;
       return value < 1e9 ? `${briefly(value / 1e6)} MB/s` : `${briefly(value / 1e9)} GB/s`;
     case "per_second":
-      return value >= 1e6 ? `${briefly(value / 1e6)}M/s` : `${briefly(value)}/s`;
+      return value >= 1e6 ? `${briefly(value / 1e6)}M/s` : `${humanNumber(value)}/s`;
     case "count":
-      return briefly(value);
+      return humanNumber(value);
     case "seconds":
-      return value < 0.01 ? `${briefly(value * 1000)} ms` : duration(value);
+      return value < 0.9995 ? `${humanNumber(value * 1000)} ms` : duration(value);
   }
 }
 
@@ -106,10 +106,11 @@ const TIME_STEPS = [0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 
 
 /** Words the seconds since a history's start. Times are the source's own, never moved to the reader's zone. */
 export class Clock {
-  /** @param {Pick<History, "clock" | "start"> & { seconds?: number }} history */
-  constructor({ clock, start, seconds = 0 }) {
+  /** @param {Pick<History, "clock" | "start"> & Partial<History>} history */
+  constructor({ clock, start, seconds = 0, first_reading: first = 0 }) {
     this.kind = clock;
     this.start = start;
+    this.firstReading = clock === "elapsed" ? 0 : first;
     this.isOneDay = Math.floor(start / DAY) === Math.floor((start + seconds) / DAY);
   }
 

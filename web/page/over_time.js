@@ -58,7 +58,7 @@ function gpuChooser(history, view) {
 
 /** @param {...(string | false)} more sentences */
 export function chartHint(...more) {
-  const mouse = " Drag to zoom, and double-click to zoom out. Keys: Tab to a chart, then ← → Home End + − Esc.";
+  const mouse = " Drag to zoom in; double-click to zoom out. Or Tab to a chart: arrows move the cursor, + and − zoom.";
   const finger = " Tap a chart to read it, then press + to zoom in there. Or drag sideways across it.";
   return element(
     "p",
@@ -86,7 +86,7 @@ export function addOverTime(parent, history, marks, signal) {
   const isMerged = history.stops.some(([, , first, last]) => first < last) && history.cell_seconds > 1;
   const hint = chartHint(
     "The figures above a chart cover all the time in view, idle time included.",
-    isMerged && `Readings are merged into steps of ${duration(history.cell_seconds)}.`,
+    isMerged && `The finest detail is ${duration(history.cell_seconds)}.`,
     marks.length > 0 && "Numbers mark the findings.",
     many && "Choose GPUs to see only those.",
   );

@@ -76,7 +76,9 @@ function addCursor(holder, { over }, view, parts) {
     );
     const at = shareOf(time) * over.clientWidth;
     const fitsRight = at + tip.offsetWidth + 14 < over.clientWidth;
-    tip.style.left = `${Math.max(-over.offsetLeft, fitsRight ? at + 14 : at - tip.offsetWidth - 14)}px`;
+    const left = fitsRight ? at + 14 : at - tip.offsetWidth - 14;
+    tip.style.left = `${Math.max(-over.offsetLeft, left)}px`;
+    tip.classList.toggle("below", left < -over.offsetLeft); // or it would hide the cursor
     holder.ariaValueNow = String(time);
     holder.ariaValueText = tip.innerText.split("\n").filter(Boolean).join(", ");
   };

@@ -102,7 +102,11 @@ function lossesCard({ kinds, total }, marks) {
   });
   const sum = kinds.length > 1 && shareRow(element("b", "", total.name), total);
   const whole = total.cost ? "the total cost" : "all GPU time";
-  const hint = element("p", "meaning", `A fix would save at most this much. Percentages are of ${whole}.`);
+  const hint = element(
+    "p",
+    "meaning",
+    `A fix would save at most this much, summed over the GPUs. Percentages are of ${whole}.`,
+  );
   return element("div", "card losses", element("h3", "", "GPU time lost, by finding"), ...rows, sum, hint);
 }
 

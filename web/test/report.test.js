@@ -42,7 +42,7 @@ reportTests("the report", async (check) => {
     "keeps two servers apart",
     () => report("demo:two-servers"),
     async (page) => {
-      assert.match(await page.locator("tr", { hasText: "127.0.0.1:8000" }).innerText(), /\s310\s+99%\s/);
+      assert.match(await page.locator("tr", { hasText: "127.0.0.1:8000" }).first().innerText(), /\s310\s+99%\s/);
       await chart(page, "KV cache").getByText("means: 99% · 2%").waitFor();
       await chart(page, "Tokens generated").getByText("vLLM on 127.0.0.1:8001").waitFor();
     },

@@ -17,12 +17,15 @@ import {
   tip,
 } from "./report_support.js";
 
-function exported(source, ...flags) {
-  const rows = gpuwhy(["export", source, "--format", "jsonl", ...flags])
+/** GPU 0's rows. */
+function exported(source) {
+  const rows = gpuwhy(["export", source, "--format", "jsonl"])
     .trim()
     .split("\n")
     .map((line) => JSON.parse(line));
-  return rows.map((each) => ({ ...each, when: each.time.slice(0, 19).replace("T", " ") }));
+  return rows
+    .filter(({ index }) => index === 0)
+    .map((each) => ({ ...each, when: each.time.slice(0, 19).replace("T", " ") }));
 }
 
 /** What the tip says at each stop of the cursor, from the start. One call, since there may be hundreds. */

@@ -30,14 +30,27 @@ const CHARTS = {
   "Memory bandwidth": "dram_active_ratio",
 };
 
+const SERVER_CHARTS = {
+  "Requests running": "running_requests",
+  "Requests waiting": "waiting_requests",
+  "KV cache": "kv_cache_ratio",
+  "Tokens generated": "generated_tokens_per_second",
+  "Time to first token": "first_token_seconds",
+  "Time between tokens": "token_gap_seconds",
+};
+
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 
-/** `text` starts with `value`, rounded to the digits that it shows. */
-function assertShows(text, value, what) {
-  if (text.startsWith("<1%")) return assert.ok(value < 0.005, `${what}: ${text}, not ${value}`);
-  const [, number, decimals = "", unit] = /^\$?(\d+(?:\.(\d+))?) ?(%|\w+)?/.exec(text);
+/** The quantity that `text` starts with, and what its last digit stands for. */
+function quantityOf(text) {
+  const [, number, decimals = "", unit] = /^\$?(\d+(?:\.(\d+))?) ?(%|\w+)?/.exec(text.replace("<1%", "0%"));
   const scale = UNITS[unit] ?? 1;
-  assert.ok(Math.abs(number - value / scale) <= 0.51 * 10 ** -decimals.length, `${what}: ${text}, not ${value}`);
+  return { value: number * scale, digit: scale * 10 ** -decimals.length };
+}
+
+function assertShows(text, exact, what) {
+  const { value, digit } = quantityOf(text);
+  assert.ok(Math.abs(value - exact) <= 0.51 * digit, `${what}: ${text}, not ${exact}`);
 }
 
 function figuresOn(page) {
@@ -87,19 +100,30 @@ function assertCharts({ readouts, states }, { gpus }) {
   for (const [state, [, percent]] of Object.entries(states)) assertShows(percent, gpus[0].states[state] ?? 0, state);
 }
 
+function assertServers({ readouts }, { servers = [] }) {
+  for (const [title, name] of Object.entries(SERVER_CHARTS)) {
+    const values = servers.flatMap((server) => server[name] ?? []);
+    const means = readouts[title]?.replace(/^means?:? | · peak.*/g, "").split(" · ");
+    const ascending = (texts) => texts.sort((a, b) => quantityOf(a).value - quantityOf(b).value);
+    values.sort((a, b) => a - b).forEach((value, i) => assertShows(ascending(means)[i], value, title));
+  }
+}
+
 /** The heading gives the charts' span, and also the time covered where that is less. */
 function assertTimes({ heading, range }, { source }) {
   const time = heading.split(" · ").at(-1);
   const [, span, covered] = /([\d.]+ \w+), with readings for ([\d.]+ \w+)/.exec(time) ?? [];
   assertShows(covered ?? time.replace("watched ", ""), source.seconds, "time covered");
+  const start = /\d{4}-\d\d-\d\d [\d:]+/;
+  if (start.test(time)) assert.equal(start.exec(range)[0], start.exec(time)[0]);
   if (span) return assert.ok(range.startsWith(span), `${heading}, but ${range}`);
-  const [, number, unit] = /^([\d.]+) (\w+)/.exec(range);
-  assert.ok(number * (UNITS[unit] ?? 1) < 1.1 * source.seconds, `${heading}, but ${range}`);
+  assert.ok(quantityOf(range).value < 1.1 * source.seconds, `${heading}, but ${range}`);
 }
 
 async function assertAgrees(page, explained) {
   const shown = await figuresOn(page);
   assertLosses(shown, explained);
+  if (shown.range) assertServers(shown, explained);
   if (!shown.range || explained.gpus.length === 0) return;
   assertTimes(shown, explained);
   if (!shown.isPartial) assertCharts(shown, explained);
@@ -183,7 +207,7 @@ reportTests("the figures", async (check) => {
   const moe = ["noOffload", "cpuOffload"].map((name) => corpusFile(`smi-table/loop-moe-${name}.txt`));
   await check("of two real logs are compare's", compared(...moe), assertComparisonAgrees, { skip: !moe[0] });
 
-  const unalike = () => log("unalike.csv", upTo(120), (second, gpu) => (second % 10 < [3, 5, 7][gpu] ? 100 : 0), 3);
+  const unalike = () => log("unalike.csv", upTo(120), (second, gpu) => [20, 35, 50][gpu], 3);
   await check(
     "of alike findings share a card",
     () => explained(unalike())(),

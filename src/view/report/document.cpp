@@ -70,11 +70,12 @@ Json verdicts_json(const Explanation& explanation, const diagnose::Run& run, con
 }
 
 // "3 h from 10:00" would put the end of a log with gaps too early. The last part of a heading is its time.
-std::vector<std::string> heading_with_the_span(std::vector<std::string> heading, const diagnose::Run& run) {
+std::vector<std::string> heading_with_the_span(std::vector<std::string> heading, const diagnose::Run& run,
+                                               double whole_seconds) {
   const std::string covered = human_duration(run.seconds);
-  const std::string span = human_duration(to_seconds(run.end - run.start));
+  const std::string span = human_duration(whole_seconds);
   constexpr double kLeastGap = 0.01;  // of the span
-  const bool has_gaps = covered != span && run.seconds < (1 - kLeastGap) * to_seconds(run.end - run.start);
+  const bool has_gaps = covered != span && run.seconds < (1 - kLeastGap) * whole_seconds;
   if (run.seconds <= 0 || !has_gaps || heading.empty() || !contains(heading.back(), covered)) return heading;
   heading.back() = run.time_base == TimeBase::Relative ? sprint("{}, with readings for {} of it", span, covered)
                                                        : sprint("{} to {} ({}, with readings for {} of it)",
@@ -112,7 +113,7 @@ Json run_json(const ReportedRun& reported) {
   return Json::object(
       {{"name", report_name(reported)},
        {"simulated", source.simulated},
-       {"heading", heading_with_the_span(explanation.heading, diagnosis.run)},
+       {"heading", heading_with_the_span(explanation.heading, diagnosis.run, to_seconds(history.grid().length()))},
        {"verdicts", verdicts_json(explanation, run, history)},
        {"ranking", table_json(explanation.ranking)},
        {"servers", servers.empty() ? Json::omitted() : table_json(servers_table(servers, ServerTitles::Full))},

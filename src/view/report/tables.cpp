@@ -51,7 +51,7 @@ void add_allocation_rows(Table& table, const diagnose::GpuRun& gpu, const diagno
 
 TimedTable process_table(const History& history, const diagnose::Run& run) {
   TimedTable timed{{.header = {"GPU", "PID", "User", "Job", "Command", "Seen for", "Peak GPU memory", "GPU utilization",
-                               "CPU", "Data loader workers", "Peak host memory"}}};
+                               "CPU", "Loader workers", "Peak host memory"}}};
   Table& table = timed.table;
   auto records = history.processes().longest();
   std::ranges::stable_sort(records, {}, &ProcessRecord::first_seen);
