@@ -6,8 +6,8 @@
 export class Cursor {
   /** Nothing while there is no cursor. @type {Stretch | undefined} */
   stretch;
-  /** The point that was chosen, in seconds. */
-  time = 0;
+  /** The point that was chosen, in seconds. It is NaN until one has been. */
+  time = NaN;
   /** The chart that it was placed on. @type {HTMLElement | undefined} */
   owner;
   /** @type {(() => void)[]} */

@@ -36,6 +36,13 @@ export class PlotInput {
     else this.#cursor.leave(this.#holder);
   }
 
+  /** Where the cursor last was, if that is in view, and else in the middle. */
+  #resume() {
+    const { from, to } = this.#view;
+    const { time } = this.#cursor;
+    this.#point(time >= from && time <= to ? time : (from + to) / 2);
+  }
+
   /** @param {number} wanted */
   #point(wanted) {
     const time = Math.max(this.#view.from, Math.min(wanted, this.#view.to - this.#view.cellSeconds / 1000));
@@ -103,7 +110,7 @@ export class PlotInput {
     holder.tabIndex = 0;
     holder.addEventListener("focus", () => {
       isByKeys = holder.matches(":focus-visible");
-      if (isByKeys) this.#point(this.#cursor.time);
+      if (isByKeys) this.#resume();
     });
     holder.addEventListener("blur", () => isByKeys && this.#cursor.leave(holder));
     holder.addEventListener("keydown", (event) => {
@@ -111,7 +118,7 @@ export class PlotInput {
       if (!act || event.altKey || event.ctrlKey || event.metaKey) return;
       event.preventDefault();
       isByKeys = true;
-      if (this.#cursor.owner !== holder) this.#point(this.#cursor.time);
+      if (this.#cursor.owner !== holder) this.#resume();
       act();
     });
   }

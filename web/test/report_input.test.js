@@ -24,7 +24,8 @@ reportTests("the charts' input", async (check) => {
       return plot.getAttribute("aria-valuetext");
     };
     await page.getByRole("button", { name: "Zoom in" }).focus();
-    assert.equal(await after("Tab", "Tab"), "2026-03-01 00:00:01, GPU 0, 0%");
+    assert.equal(await after("Tab", "Tab"), "2026-03-01 00:00:51, GPU 0, 50%");
+    assert.equal(await after("Home"), "2026-03-01 00:00:01, GPU 0, 0%");
     assert.equal(await after("ArrowRight", "ArrowRight"), "2026-03-01 00:00:03, GPU 0, 2%");
     assert.equal(await chart(page, "Power").locator(".readout").innerText(), "66 W");
     assert.equal(await after("End", "ArrowRight"), "2026-03-01 00:01:40, GPU 0, 99%");
