@@ -45,6 +45,8 @@ reportTests("the report", async (check) => {
       assert.match(await page.locator("tr", { hasText: "127.0.0.1:8000" }).first().innerText(), /\s310\s+99%\s/);
       await chart(page, "KV cache").getByText("means: 99% · 2%").waitFor();
       await chart(page, "Tokens generated").getByText("vLLM on 127.0.0.1:8001").waitFor();
+      await pointAt(page, "Time to first token", 0.01);
+      assert.equal(await chart(page, "Time to first token").locator(".readout").innerText(), "39 s · 35 ms");
     },
   );
 

@@ -91,6 +91,16 @@ std::optional<double> common_limit(std::optional<Metric> limit, const diagnose::
   return common ? value : std::nullopt;
 }
 
+// Four digits of the highest line, and up to two more, so that a line far below it keeps three of its own.
+double step_for(const std::vector<ChartLine>& lines, double peak) {
+  if (peak <= 0) return 1;
+  double scale = peak;
+  for (const ChartLine& line : lines) {
+    if (line.series->whole.max > 0) scale = std::min(scale, 10 * line.series->whole.max);
+  }
+  return std::pow(10.0, std::floor(std::log10(std::max(scale, peak / 100))) - 3);
+}
+
 Json charts_json(const History& history, const diagnose::Run& run, const Servers& servers) {
   Json charts = Json::array();
   for (size_t i = 0; i < all_charts().size(); ++i) {
@@ -99,8 +109,7 @@ Json charts_json(const History& history, const diagnose::Run& run, const Servers
     double peak = 0;
     for (const ChartLine& line : lines) peak = std::max(peak, line.series->whole.max);
     if (lines.empty() || (peak == 0 && !chart.shown_when_zero)) continue;
-    const double four_digits = peak > 0 ? std::pow(10.0, std::floor(std::log10(peak)) - 3) : 1;
-    const double step = chart.unit.step > 0 ? chart.unit.step : four_digits;
+    const double step = chart.unit.step > 0 ? chart.unit.step : step_for(lines, peak);
     const auto* metric = std::get_if<Metric>(&chart.quantity);
     charts.push(
         Json::object({{"title", chart.title},
