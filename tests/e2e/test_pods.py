@@ -53,7 +53,7 @@ def test_a_pod_that_holds_a_gpu_and_runs_nothing_is_seen_live_and_on_replay(mach
     assert "--job matches nothing" in machine.error("explain", "node.gpuwhy", "--job", "other/notebook")
     assert [row["allocated_to"] for row in machine.export("node.gpuwhy")[-2:]] == ["ml/train-0", "ml/notebook"]
     machine.run("report", "node.gpuwhy", "-o", "node.html")
-    assert "allocated; no process of it was seen" in (machine.folder / "node.html").read_text()
+    assert "none of its processes was seen" in (machine.folder / "node.html").read_text()
 
 
 def test_a_pod_that_works_on_one_of_its_two_gpus_leaves_one_unused(machine, kubelet):
