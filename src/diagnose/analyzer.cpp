@@ -5,8 +5,9 @@
 namespace gpuwhy::diagnose {
 
 void Analyzer::add(const Sample& sample) {
-  if (!std::exchange(started_, true))
-    totals_.start = totals_.time_base == TimeBase::Relative ? sample.time - sample.span : sample.time;
+  const bool is_first = !std::exchange(started_, true);
+  if (is_first) totals_.start = totals_.time_base == TimeBase::Relative ? sample.time - sample.span : sample.time;
+  totals_.span_seconds += to_seconds(is_first ? sample.span : sample.time - totals_.end);
   totals_.end = sample.time;
   totals_.seconds += to_seconds(sample.span);
   if (is_summary(sample)) {

@@ -50,7 +50,7 @@ export function showReport(root, report) {
   if (comparison) {
     tabs.append(
       button("Comparison", () => choose(-1)),
-      ...SIDES.map((side, i) => button(`${side} in full`, () => choose(i))),
+      ...SIDES.map((side, i) => button(`Report on ${side}`, () => choose(i))),
     );
   }
 

@@ -6,8 +6,6 @@ const PIXELS_FOR_A_BUCKET = 2;
 /** Seconds. A link keeps times to the millisecond. */
 const ROUNDING = 0.002;
 
-let viewsMade = 0;
-
 /** Moved and cut to fit `bounds`. @param {TimeRange} wanted @param {TimeRange} bounds @param {number} narrowest */
 function fitted({ from, to }, bounds, narrowest) {
   const span = Math.min(bounds.to - bounds.from, Math.max(narrowest, to - from));
@@ -35,7 +33,6 @@ export class View {
     this.chosenGpus = new Set();
     /** @type {(() => void)[]} */
     this.listeners = [];
-    this.cursorKey = `view-${++viewsMade}`;
   }
 
   get span() {

@@ -59,7 +59,7 @@ void declare(CommandLine& line, Options& options) {
 
 Result<machine::Pick> pick_among(std::vector<diagnose::GpuStatus> all, const Options& options) {
   const std::vector<diagnose::GpuStatus> gpus = machine::of_main_vendor(std::move(all));
-  if (gpus.empty()) return fail("no GPU could be read");
+  if (gpus.empty()) return fail("no GPU could be read. To see why, run 'gpuwhy doctor'.");
   machine::PickRequest request = options.request;
   machine::Examination examination{.gpus = gpus};
   app::read_kernel_faults(options.source.live.sysroot, options.within, examination);

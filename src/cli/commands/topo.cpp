@@ -101,7 +101,7 @@ Result<int> topo_command(CommandLine& line) {
   if (peers) options.source.live.focus.groups = {DetailGroup::Peers};
   const auto snapshot = app::take_snapshot(options.source);
   if (!snapshot) return fail(snapshot.error());
-  if (snapshot->gpus.empty()) return fail("no GPU could be read");
+  if (snapshot->gpus.empty()) return fail("no GPU could be read. To see why, run 'gpuwhy doctor'.");
   tell_of_doubts(snapshot->gpus, options);
   std::string text = chosen_form(app::entities_of(snapshot->gpus), options);
   if (line.stands_in() && (peers || options.matrix) && !options.json)

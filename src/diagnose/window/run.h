@@ -17,7 +17,8 @@ struct Run {
   TimeBase time_base = TimeBase::Utc;
   Time start;
   Time end;
-  double seconds = 0;  // covered by samples
+  double seconds = 0;       // covered by samples
+  double span_seconds = 0;  // from the beginning of the first sample's span to `end`, with any gaps
   GpuRuns gpus;
   std::map<std::string, GpuWindow> sensors;  // by id; the `gpu` of each is the sensor itself
   std::map<std::string, ServerRun> servers;  // by id

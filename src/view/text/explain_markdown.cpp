@@ -39,7 +39,7 @@ std::string verdict_markdown(const Statement& verdict) {
     add("Where", join(cells, " · "));
   }
   for (const std::string& advice : verdict.advice) add("Try", advice);
-  add("Worth", verdict.worth);
+  add("Impact", verdict.worth);
   for (const std::string& other : verdict.also) add("Also", other);
   return text;
 }

@@ -38,7 +38,7 @@ void add_verdicts(Page& page, const std::vector<Statement>& verdicts) {
     page.table(where, 2);
     for (const std::string& advice : verdict.advice)
       page.paragraph(label(&advice == &verdict.advice.front() ? "Try" : ""), {advice});
-    if (!verdict.worth.empty()) page.paragraph(label("Worth"), {verdict.worth});
+    if (!verdict.worth.empty()) page.paragraph(label("Impact"), {verdict.worth});
     for (const std::string& other : verdict.also)
       page.paragraph(label(&other == &verdict.also.front() ? "Also" : ""), {other});
   }

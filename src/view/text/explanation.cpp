@@ -50,14 +50,14 @@ Statement no_failure_in_the_log() {
 // The time that the readings cover is less than their span where a log has gaps.
 bool has_gaps(const diagnose::Run& run) {
   constexpr double kLeastGap = 0.01;  // of the span
-  const double span = to_seconds(run.end - run.start);
+  const double span = run.span_seconds;
   return run.seconds > 0 && run.seconds < (1 - kLeastGap) * span && human_duration(run.seconds) != human_duration(span);
 }
 
 std::string length_phrase(const diagnose::Run& run) {
   const std::string covered = human_duration(run.seconds);
   return has_gaps(run)
-             ? sprint("{}, with readings for {} of it", human_duration(to_seconds(run.end - run.start)), covered)
+             ? sprint("{}, with readings for {} of it", human_duration(run.span_seconds), covered)
              : covered;
 }
 

@@ -134,7 +134,11 @@ diagnose::Run with_gpus_of_interest(const diagnose::Diagnosis& diagnosis) {
     for (const auto* gpus : {&finding->odd_gpus, &finding->gpus, &finding->waiting_gpus}) choose(*gpus, 1);
   }
   const diagnose::Run& whole = diagnosis.run;
-  diagnose::Run run{.time_base = whole.time_base, .start = whole.start, .end = whole.end, .seconds = whole.seconds};
+  diagnose::Run run{.time_base = whole.time_base,
+                    .start = whole.start,
+                    .end = whole.end,
+                    .seconds = whole.seconds,
+                    .span_seconds = whole.span_seconds};
   std::vector<diagnose::GpuRun> gpus;
   for (const diagnose::GpuRun& gpu : whole.gpus) {
     if (chosen.empty() ? gpus.size() < kMostGpusListed : chosen.contains(gpu.gpu().id)) gpus.push_back(gpu);

@@ -97,7 +97,7 @@ void add_in_full(Document& page, const Finding& finding, const Board& board) {
   for (const std::string& advice : words.advice)
     page.add({&advice == &words.advice.front() ? "Try" : "", kFaint}, kSeverityWidth, {advice});
   if (at_least(finding.speedup, 1.05) && !finding.suspected) {
-    page.add({"Worth", kFaint}, kSeverityWidth,
+    page.add({"Impact", kFaint}, kSeverityWidth,
              {sprint("The job could run up to {}x faster.", human_number(*finding.speedup))});
   }
 }
