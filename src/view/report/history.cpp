@@ -94,8 +94,8 @@ void History::add_load(const GpuWindow& server) {
   const auto charts = all_charts();
   for (size_t i = 0; i < charts.size(); ++i) {
     const auto* figure = std::get_if<LoadFigure>(&charts[i].quantity);
-    const std::optional<double> value = figure != nullptr ? load.*(*figure) : std::nullopt;
-    if (value) grid_.add(series_of(subject.lines[i]), server.start, server.end, *value);
+    if (figure == nullptr) continue;
+    if (const auto& value = load.*(*figure)) grid_.add(series_of(subject.lines[i]), server.start, server.end, *value);
   }
 }
 
