@@ -1,6 +1,7 @@
 #include "os/guarded_output.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 #include <unistd.h>
@@ -32,6 +33,7 @@ UniqueFd replace_by_private_file(const std::string& path, const struct stat& old
   std::string name = path.substr(0, path.rfind('/') + 1) + ".gpuwhy-XXXXXX";
   UniqueFd file(mkostemp(name.data(), O_CLOEXEC));
   if (!file) return {};
+  flock(file.get(), LOCK_EX | LOCK_NB);  // as open_output() has locked the old one
   if (fchown(file.get(), -1, old.st_gid) == 0 && rename(name.c_str(), path.c_str()) == 0) return file;
   unlink(name.c_str());
   return {};

@@ -1,6 +1,7 @@
 #include "os/output_file.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -33,6 +34,14 @@ class DescriptorOutput final : public OutputFile {
   UniqueFd file_;
 };
 
+// Two ranks that are given one name would mix their bytes. A file system with no locks lets both through.
+bool is_being_written(const UniqueFd& file, const struct stat& opened, const std::string& path) {
+  if (flock(file.get(), LOCK_EX | LOCK_NB) != 0) return errno == EWOULDBLOCK;
+  // The other may just have put a private file in this one's place.
+  struct stat named{};
+  return stat(path.c_str(), &named) == 0 && named.st_ino != opened.st_ino;
+}
+
 }  // namespace
 
 std::unique_ptr<OutputFile> output_to(UniqueFd file) { return std::make_unique<DescriptorOutput>(std::move(file)); }
@@ -52,13 +61,18 @@ Result<> check_output(const std::string& path, bool replace, const std::string& 
 Result<UniqueFd> open_output(const std::string& path, bool replace) {
   constexpr int kFlags = O_WRONLY | O_CREAT | O_CLOEXEC;
   UniqueFd file(path == "-" ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3)
-                            : open(path.c_str(), kFlags | (replace ? O_TRUNC : O_EXCL), 0666));
+                            : open(path.c_str(), kFlags | (replace ? 0 : O_EXCL), 0666));
   if (!file && errno == EEXIST) {
     // An empty file (from mktemp), a pipe or a device holds nothing to lose.
     if (auto free = check_output(path, false); !free) return fail(free.error());
     file = UniqueFd(open(path.c_str(), kFlags | O_APPEND, 0666));
   }
   if (!file) return fail("cannot write {}: {}", path, system_error_text());
+  struct stat info{};
+  if (path == "-" || fstat(file.get(), &info) != 0 || !S_ISREG(info.st_mode)) return file;
+  if (is_being_written(file, info, path))
+    return fail("another process is writing {}. For a file for each rank, put %r in the name.", path);
+  if (replace && ftruncate(file.get(), 0) != 0) return fail("cannot write {}: {}", path, system_error_text());
   return file;
 }
 
