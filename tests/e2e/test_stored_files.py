@@ -46,6 +46,11 @@ def without_hung_states(said):
     return said
 
 
+def without_efficiency_shares(said):
+    """These covered a little more or less than the time from the first work to the last."""
+    return said | {"efficiency": {key: "ratio" in key or value for key, value in said["efficiency"].items()}}
+
+
 def without_new_keys(now, then):
     """Later releases may add keys to any object."""
     if isinstance(now, dict) and isinstance(then, dict):
@@ -83,7 +88,7 @@ def test_recordings_and_histories_say_what_they_said(machine, source):
             continue
         now = json.loads(machine.text(*command.split(), source))
         if command.startswith("explain"):
-            now, then = without_hung_states(now), without_hung_states(then)
+            now, then = (without_efficiency_shares(without_hung_states(said)) for said in (now, then))
         assert without_wording(without_new_keys(now, then)) == without_wording(then), command
 
 
@@ -95,6 +100,15 @@ def test_findings_in_summaries_keep_the_words_that_they_were_stored_with(machine
     # A last sentence, on how long the finding lasted, is added on reading.
     for sentence in (stored["summary"].split(". ")[0], stored["evidence"][0], *stored["advice"]):
         assert sentence in text
+
+
+@pytest.mark.parametrize("demo", ["hang", "checkpoint-stalls"])
+def test_summaries_give_the_efficiency_that_their_detail_gave(machine, demo):
+    summarized, detailed = (
+        machine.json("explain", source) for source in (STORED / f"summaries-{demo}", f"demo:{demo}")
+    )
+    for share in ("busy_ratio", "sm_active_ratio", "tensor_active_ratio"):
+        assert summarized["efficiency"][share] == pytest.approx(detailed["efficiency"][share], abs=0.02)
 
 
 def faulty_machine(machine):

@@ -28,11 +28,11 @@ std::optional<double> busy_share(const GpuRun& gpu) {
   return gpu.work ? gpu.work->utilization : gpu.active.mean(Metric::Utilization);
 }
 
-// at_work() may leave out the pauses between the first work and the last. The SMs do nothing in those, and a share of
-// the time without them could exceed the busy share.
-std::optional<double> with_pauses(std::optional<double> share, const GpuRun& gpu) {
-  if (!share || &gpu.at_work() == &gpu.active) return share;
-  return *share * std::min(1.0, ratio(busy_share(gpu), gpu.at_work().mean(Metric::Utilization)).value_or(1));
+// From a share of at_work() to one of the time that busy_share() covers. The two differ by pauses, in which the SMs do
+// nothing: at_work() may lack those within the work, and have those at its ends.
+std::optional<double> of_work_span(std::optional<double> share, const GpuRun& gpu) {
+  if (!share) return std::nullopt;
+  return std::min(1.0, *share * ratio(busy_share(gpu), gpu.at_work().mean(Metric::Utilization)).value_or(1));
 }
 
 // Nothing unless every GPU has the figure: a mean over some would pass for all.
@@ -51,10 +51,10 @@ std::optional<double> mean_over(const std::vector<const GpuRun*>& gpus, const Fi
 UtilizationBreakdown breakdown_of(const Run& run) {
   const auto gpus = gpus_in_use(run);
   const auto mean_of = [&](Metric metric) {
-    return mean_over(gpus, [&](const GpuRun& gpu) { return with_pauses(gpu.at_work().mean(metric), gpu); });
+    return mean_over(gpus, [&](const GpuRun& gpu) { return of_work_span(gpu.at_work().mean(metric), gpu); });
   };
   return {mean_over(gpus, busy_share), mean_of(Metric::SmActive), mean_of(Metric::TensorActive),
-          mean_over(gpus, [](const GpuRun& gpu) { return with_pauses(estimated_flops(gpu), gpu); })};
+          mean_over(gpus, [](const GpuRun& gpu) { return of_work_span(estimated_flops(gpu), gpu); })};
 }
 
 // The run's one server, if it counts tokens and no job reports its progress.
