@@ -79,6 +79,11 @@ bool was_outlasted_by_its_job(const WorkSpan& work, const Run& run) {
          work.left_out_after > std::max(2 * threshold::kStopped, work.seconds / 4);
 }
 
+// A last evaluation is also work with no steps, but it seldom takes longer than the training did.
+bool has_stopped_reporting(const GpuRun& gpu, const WorkSpan& work, const Run& run) {
+  return run.job.silence(gpu.whole.end - from_seconds(work.left_out_after)) > work.seconds / 2;
+}
+
 Doubt doubt_about_work(const GpuRun& gpu, const WorkSpan& work, Marks marks, const Run& run) {
   const State state = gpu.active.state();
   if (state == State::Spinning) return Doubt::Spins;
@@ -90,6 +95,7 @@ Doubt doubt_about_work(const GpuRun& gpu, const WorkSpan& work, Marks marks, con
   if (has_stopped_and_stayed(gpu) || was_outlasted_by_its_job(work, run)) return Doubt::Stopped;
   if (run.job.exit_status().value_or(0) != 0) return Doubt::JobFailed;
   if (work.seconds < threshold::kShortestRun) return Doubt::TooShort;
+  if (has_stopped_reporting(gpu, work, run)) return Doubt::StoppedReporting;
   if (state == State::CodecBound || (marks.takes_turns && gpu.active.metrics.has(Metric::Power))) return Doubt::None;
   if (work.utilization < threshold::kFullyBusy) return Doubt::PartlyBusy;
   if (has_a_low_clock(gpu)) return Doubt::LowClock;

@@ -23,6 +23,7 @@ enum class Doubt : uint8_t {
   MayHaveHung,
   OnlyHolds,
   Stopped,
+  StoppedReporting,  // the GPU went on working, but the job finished no more steps
   JobFailed,
   Snapshot,
   TooShort,

@@ -29,6 +29,8 @@ const char* brief_reason(Doubt doubt) {
       return "a process holds GPU memory and does no work";
     case Doubt::Stopped:
       return "the work has stopped, but the job has not exited";
+    case Doubt::StoppedReporting:
+      return "the GPU is busy, but the job has stopped reporting progress";
     case Doubt::JobFailed:
       return "the job did not finish";
     case Doubt::Snapshot:
@@ -117,6 +119,9 @@ std::string reason_for_doubt(Doubt doubt, const GpuRun& gpu) {
     case Doubt::Stopped:
       return sprint("It did no work in the last {}. The job may have finished its work, or be stuck.",
                     human_duration(gpu.work ? gpu.work->left_out_after : 0));
+    case Doubt::StoppedReporting:
+      return "The job reported progress at first, and then none for most of the time. It may be in a long evaluation, "
+             "or in a loop that never ends.";
     case Doubt::JobFailed:
       return "The job was stopped or failed before it finished.";
     case Doubt::Snapshot:
@@ -162,6 +167,7 @@ std::string way_to_settle(Doubt doubt, const GpuRun& gpu) {
   if (doubt == Doubt::JobFailed || doubt == Doubt::Finding ||
       (doubt == Doubt::NoUtilization && gpu.whole.health != Health::Ok))
     return "";
+  if (doubt == Doubt::StoppedReporting) return "Check in the job's own log whether it still finishes steps.";
   if (doubt == Doubt::GpusUnused)
     return "Check that the framework sees the GPU, for example with torch.cuda.is_available(), and that the model is "
            "moved to it.";

@@ -220,6 +220,15 @@ TEST(Hang, IsNotOneWhileTheJobReportsProgress) {
   EXPECT_FALSE(contains(verdict(demo_but("hang", [](Gpu& gpu, int, int) { gpu.tokens_per_second = 100; })), "hang"));
 }
 
+TEST(Progress, AJobThatStopsReportingForMostOfItsWorkIsNotHealthy) {
+  const auto reporting_for = [](int seconds) {
+    const auto script = [=](Gpu& gpu, int, int second) { gpu.tokens_per_second = second < seconds ? 100 : 0; };
+    return demo_but("healthy", script, 100).assessment.overall;
+  };
+  EXPECT_EQ(reporting_for(10).doubt, diagnose::Doubt::StoppedReporting);
+  EXPECT_EQ(reporting_for(80).verdict, diagnose::Verdict::Healthy);
+}
+
 TEST(Hang, ARankThatIsStillAtWorkOnTheHostIsToldAsThat) {
   const diagnose::Diagnosis loading = diagnosis_of({2, 90, [](Gpu& gpu, int index, int) {
                                                       gpu.kernels = kSpin;
