@@ -45,4 +45,4 @@ class GpuwhyCallback(lightning.Callback):
     def on_exception(self, trainer: lightning.Trainer, module: lightning.LightningModule, error: BaseException) -> None:
         self.validation.close()
         if trainer.is_global_zero:
-            print(self.watch.stop())
+            print(self.watch.stop(error))

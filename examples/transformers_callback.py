@@ -22,17 +22,23 @@ class GpuwhyCallback(transformers.TrainerCallback):
         self.trainer = trainer
         self.watch = gpuwhy.watch(**options)
         self.tokens_seen = 0
+        self.batches = 0  # in this step so far; an epoch's last step may have fewer than the others
 
     def on_train_begin(self, args: Any, state: transformers.TrainerState, control: Any, **others: Any) -> None:
         self.tokens_seen = state.num_input_tokens_seen  # a resumed run has some already
         if state.is_world_process_zero:
             self.watch.start()
 
+    def on_substep_end(self, args: Any, state: transformers.TrainerState, control: Any, **others: Any) -> None:
+        self.batches += 1
+
     def on_step_end(self, args: Any, state: transformers.TrainerState, control: Any, **others: Any) -> None:
         # The Trainer counts the tokens of all ranks together, and only with include_num_input_tokens_seen.
         tokens = (state.num_input_tokens_seen - self.tokens_seen) / args.world_size
         self.tokens_seen = state.num_input_tokens_seen
-        gpuwhy.step(tokens=tokens or None, samples=args.train_batch_size * args.gradient_accumulation_steps)
+        # A callback does not see the batches, so an epoch's short last one counts as a full one.
+        gpuwhy.step(tokens=tokens or None, samples=(self.batches + 1) * args.train_batch_size)
+        self.batches = 0
 
     def on_train_end(self, args: Any, state: transformers.TrainerState, control: Any, **others: Any) -> None:
         if state.is_world_process_zero:

@@ -12,7 +12,8 @@ gpuwhy.explain("gpu.log").verdict
 from ._binary import GpuwhyError, find_binary
 from ._explain import explain
 from ._explanation import Explanation, Finding, Gpu, SourceLine, Verdict
-from ._progress import phase, step
+from ._phase import phase
+from ._progress import step
 from ._watch import Watch, watch
 
 __all__ = [

@@ -9,6 +9,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import IO
 
+LONGEST_MESSAGES = 1 << 16  # bytes
+
 
 class GpuwhyError(RuntimeError):
     """gpuwhy could not give a verdict. The message says why."""
@@ -37,7 +39,7 @@ def flags(options: Mapping[str, object]) -> list[str]:
     words = []
     for name, value in options.items():
         flag = "--for" if name == "duration" else "--" + name.replace("_", "-")
-        if isinstance(value, (list, tuple, range)):
+        if isinstance(value, (list, tuple, set, range)):
             value = ",".join(map(str, value))
         if value is True:
             words.append(flag)
@@ -46,7 +48,7 @@ def flags(options: Mapping[str, object]) -> list[str]:
     return words
 
 
-def start(arguments: list[str], stdin: int, stderr: IO[bytes]) -> subprocess.Popen[bytes]:
+def start(arguments: list[str], stdin: int, stderr: IO[bytes], *files: int) -> subprocess.Popen[bytes]:
     """In a session of its own, so that a signal to the job's process group does not cost the verdict."""
     try:
         return subprocess.Popen(
@@ -55,6 +57,7 @@ def start(arguments: list[str], stdin: int, stderr: IO[bytes]) -> subprocess.Pop
             stdout=subprocess.PIPE,
             stderr=stderr,
             bufsize=0,
+            pass_fds=files,
             env={**os.environ, "NO_COLOR": "1"},
             start_new_session=True,
         )
@@ -62,10 +65,15 @@ def start(arguments: list[str], stdin: int, stderr: IO[bytes]) -> subprocess.Pop
         raise GpuwhyError(f"the gpuwhy binary could not be started: {error}") from error
 
 
+def messages(stderr: IO[bytes]) -> list[str]:
+    """The lines so far. The binary shares the file's position, so this leaves that alone."""
+    text = os.pread(stderr.fileno(), LONGEST_MESSAGES, 0).decode(errors="replace")
+    return [line.removeprefix("gpuwhy: ") for line in text.splitlines()]
+
+
 def failure(process: subprocess.Popen[bytes], stderr: IO[bytes]) -> GpuwhyError:
     """What a binary that has ended without a verdict had to say."""
-    stderr.seek(0)
-    message = "\n".join(line.removeprefix("gpuwhy: ") for line in stderr.read().decode(errors="replace").splitlines())
     if process.returncode < 0:
         return GpuwhyError(f"gpuwhy was ended by signal {-process.returncode}")
-    return GpuwhyError(message.strip() or f"gpuwhy ended with status {process.returncode}, and no verdict")
+    message = "\n".join(messages(stderr)).strip()
+    return GpuwhyError(message or f"gpuwhy ended with status {process.returncode}, and no verdict")

@@ -18,7 +18,7 @@ GPU_FIGURES = (
 
 def _key_part(name: str) -> str:
     """MLflow refuses other characters, and a slash or a dot would begin another level."""
-    return re.sub(r"[^\w-]", "_", name, flags=re.ASCII)
+    return re.sub(r"[^\w-]", "_", name)
 
 
 def _findings(findings: list[dict[str, Any]]) -> Iterator[tuple[str, Any]]:

@@ -1,27 +1,31 @@
-"""gpuwhy.step() and gpuwhy.phase(), which append lines to the progress files of whoever watches."""
+"""gpuwhy.step(), and the progress files of whoever watches."""
 
 from __future__ import annotations
 
 import contextlib
 import logging
 import os
-import time
-from collections.abc import Iterator
-from typing import SupportsFloat
+import sys
+from typing import Any, SupportsFloat
 
 RUN_VARIABLE = "GPUWHY_PROGRESS"  # `gpuwhy run` sets it
 WATCH_VARIABLE = "GPUWHY_WATCH_PROGRESS"  # a line for each open watch(); child processes inherit it
 
 log = logging.getLogger("gpuwhy")
 _has_warned = False
-_open_phases: list[list[str]] = []  # the innermost last; each name is boxed, so that two of one name differ
 
 
-def _is_watched() -> bool:
+def is_being_compiled() -> bool:
+    """Whether torch.compile traces this call. It cannot trace a write: that would split its graph, or fail."""
+    torch: Any = sys.modules.get("torch")
+    return hasattr(torch, "compiler") and hasattr(torch.compiler, "is_compiling") and torch.compiler.is_compiling()
+
+
+def is_watched() -> bool:
     return bool(os.environ.get(RUN_VARIABLE) or os.environ.get(WATCH_VARIABLE))
 
 
-def _append(line: str) -> None:
+def append(line: str) -> None:
     # On another node of a Slurm job, the first rank makes run's file. A watch's file is gone once the watch is over.
     files = [(os.environ.get(RUN_VARIABLE, ""), os.O_CREAT)]
     files += [(path, 0) for path in os.environ.get(WATCH_VARIABLE, "").splitlines()]
@@ -42,7 +46,7 @@ def step(
     Pass Python numbers, such as batch.numel(). To read a tensor that is on the GPU would make the loop wait for it.
     """
     global _has_warned
-    if not _is_watched():
+    if is_being_compiled() or not is_watched():
         return
     amounts = {"tokens": tokens, "samples": samples, "steps": steps}
     try:
@@ -52,32 +56,4 @@ def step(
             log.warning("gpuwhy.step() takes numbers, so this step is not counted: %s", error)
         _has_warned = True
         return
-    _append(line + "\n")
-
-
-def mark_phase() -> None:
-    """Tells the watchers which phase this process is in."""
-    if _is_watched():
-        name = "".join(name for (name,) in _open_phases[-1:])
-        _append(f"phase {os.getpid()} {time.time():.6f} {name}\n")
-
-
-def is_in_a_phase() -> bool:
-    return bool(_open_phases)
-
-
-@contextlib.contextmanager
-def phase(name: str) -> Iterator[None]:
-    """Names a part of the job, as a `with` block or a decorator. It does nothing when nobody watches.
-
-    The verdict gives each phase's time and GPU utilization. Idle time in "validation" or "eval" is put down to that.
-    """
-    entry = [" ".join(str(name).split())]
-    _open_phases.append(entry)
-    mark_phase()
-    try:
-        yield
-    finally:
-        # Threads and generators may leave their phases in any order.
-        _open_phases[:] = [other for other in _open_phases if other is not entry]
-        mark_phase()
+    append(line + "\n")

@@ -2,8 +2,12 @@
 
 #include "app/consume.h"
 #include "base/text.h"
+#include "base/units.h"
+#include "collect/job/process_ends.h"
+#include "collect/job/reported_exception.h"
 #include "os/console.h"
 #include "os/file.h"
+#include "os/output_file.h"
 #include "os/parent_process.h"
 #include "os/signals.h"
 #include "store/recorder.h"
@@ -18,6 +22,10 @@ class OptionalRecorder {
  public:
   OptionalRecorder(const ParentWatch& watch, const SourceInfo& source) {
     if (watch.recording.empty()) return;
+    if (!os::check_output(watch.recording, watch.force)) {
+      check(fail("{} already exists. Choose another name, or pass force=True to replace it.", watch.recording));
+      return;
+    }
     check(store::Recorder::create(watch.recording, watch.force, source).map([&](store::Recorder created) {
       recorder_ = std::move(created);
     }));
@@ -29,18 +37,52 @@ class OptionalRecorder {
 
   void finish(std::vector<std::string>& notes) {
     if (recorder_) check(recorder_->finish());
-    if (failure_) notes.push_back("The recording failed: " + as_sentence(failure_->message));
+    if (!failure_.empty()) notes.push_back(failure_);
   }
 
  private:
   void check(const Result<>& done) {
     if (done) return;
-    failure_ = done.error();
+    failure_ = "The recording failed: " + as_sentence(done.error().message);
+    os::tell(failure_);
     recorder_.reset();
   }
 
   std::optional<store::Recorder> recorder_;
-  std::optional<Error> failure_;
+  std::string failure_;
+};
+
+// The parent's exception, as the end of its process would be told.
+class ParentFailure {
+ public:
+  explicit ParentFailure(const ParentWatch& watch)
+      : file_(watch.exception_file), process_{.kind = EntityKind::Process, .pid = watch.pid} {}
+
+  void observe(const Sample& sample) {
+    time_ = sample.time;
+    for (const Observation& client : sample.observations) {
+      if (client.entity->kind != EntityKind::Client) continue;
+      const Observation* process = sample.find(client.entity->process);
+      if (process == nullptr || process->entity->pid != process_.pid) continue;
+      process_ = *process->entity;
+      gpu_id_ = client.entity->gpu;
+    }
+  }
+
+  std::optional<Sample> last_sample() const {
+    constexpr size_t kLongestReport = 4 << 20;
+    auto exception = collect::parse_reported_exception(os::read_file(file_, kLongestReport).value_or(""));
+    if (!exception) return std::nullopt;
+    const collect::Ending ending{
+        .since = time_, .exception = std::make_shared<const collect::UncaughtException>(std::move(*exception))};
+    return Sample{.time = time_, .events = {collect::end_event(process_, gpu_id_, ending, std::nullopt)}};
+  }
+
+ private:
+  std::string file_;
+  Entity process_;
+  std::string gpu_id_;
+  Time time_;
 };
 
 }  // namespace
@@ -59,19 +101,29 @@ Result<Examined> watch_parent(const ParentWatch& watch, sources::SourceOptions o
   diagnose::Engine engine((*source)->info().time_base, assumptions);
   engine.watch([&](const Window& window) { history.add(window); });
   OptionalRecorder recorder(watch, (*source)->info());
+  const auto take = [&](const Sample& sample) {
+    history.add(sample);
+    engine.add(sample);
+    recorder.add(sample);
+  };
+  ParentFailure failure(watch);
   bool has_begun = false;
   const auto done = consume(**source, {}, [&](Sample& sample) {
     if (os::parent_pid() != watch.pid) os::request_stop();
     if (!std::exchange(has_begun, true)) os::print("watching\n");
-    history.add(sample);
-    engine.add(sample);
-    recorder.add(sample);
+    failure.observe(sample);
+    take(sample);
     return Result<>();
   });
   if (!done) return fail(done.error());
+  if (const auto last = failure.last_sample()) take(*last);
 
   Examined examined{conclude(engine, **source), (*source)->info()};
   history.finish();
+  if (!os::stop_requested()) {
+    examined.diagnosis.notes.push_back(sprint("The watch ended after {}, while the code that it watched still ran.",
+                                              human_duration(examined.diagnosis.run.seconds)));
+  }
   recorder.finish(examined.diagnosis.notes);
   if (os::parent_pid() != watch.pid) {
     os::remove_file(options.live.progress_file);

@@ -10,6 +10,7 @@ struct ParentWatch {
   int pid = 0;
   std::string recording;  // empty if none is wanted
   bool force = false;
+  std::string exception_file;  // where the parent puts the exception that ends the watched code, before it stops us
 };
 
 // Watches our parent, and the processes that it starts from now on, until a stop is requested. A line on stdout says

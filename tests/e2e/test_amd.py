@@ -76,7 +76,7 @@ def test_advice_is_in_amds_terms(machine):
     advice = finding(diagnosis, "power-capped")["advice"][0]
     assert advice.endswith("echo 300000000 | sudo tee /sys/bus/pci/devices/0000:03:00.0/hwmon/hwmon*/power1_cap")
     assert "0000:04:00.0/power_dpm_force_performance_level" in finding(diagnosis, "clocks-limited")["advice"][0]
-    assert "hottest point 108 °C, with 2 °C" in finding(diagnosis, "running-hot")["summary"]
+    assert "hottest point 108 °C, which is 2 °C" in finding(diagnosis, "running-hot")["summary"]
     assert "PROCHOT" in str(finding(diagnosis, "hardware-slowdown")["evidence"])
     assert "nvidia" not in json.dumps(diagnosis["findings"])
 

@@ -45,12 +45,12 @@ def test_options_become_flags():
 @pytest.mark.parametrize("name", ["-f", "--help", "a b; $(c).csv", "größe.csv"])
 def test_a_name_is_only_a_name(machine, name):
     shutil.copy(next((ROOT / "tests/logs").glob("nvidia-smi-csv*")), machine.folder / name)
-    assert gpuwhy.explain(name).json == gpuwhy.explain(machine.folder / name).json
+    assert gpuwhy.explain(name).json == gpuwhy.explain([machine.folder / name]).json
 
 
 @pytest.mark.parametrize(
     ("source", "options", "cause"),
-    [("missing.csv", {}, "missing.csv"), ("", {}, "empty"), ("demo:hang", {"prise": 3}, "--prise")],
+    [("missing.csv", {}, "missing.csv"), ("", {}, "empty"), ([], {}, "empty"), ("demo:hang", {"prise": 3}, "--prise")],
 )
 def test_bad_input_names_its_cause(source, options, cause):
     with pytest.raises(gpuwhy.GpuwhyError, match=cause):

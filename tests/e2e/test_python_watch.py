@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import wait_until
+from harness import finding, wait_until
 from python_api import evaluate, follow_the_job, use_checkout
 
 # The GPU works for a third of each step.
@@ -172,8 +172,41 @@ def test_its_failure_is_told_and_the_job_goes_on(machine, options, body, environ
 def test_a_recording_that_fails_costs_neither_the_old_file_nor_the_verdict(machine):
     old = machine.write("job.gpuwhy", "earlier")
     script = "with gpuwhy.watch(record='job.gpuwhy') as w: train(2)\nresult = w.error, w.notes"
-    error, notes = evaluate(machine, JOB + script)[0]
-    assert error is None and "job.gpuwhy" in notes[-1] and old.read_text() == "earlier"
+    (error, notes), errors = evaluate(machine, JOB + script)
+    assert error is None and "force=True" in notes[-1] and old.read_text() == "earlier"
+    assert errors == f"gpuwhy: {notes[-1]}\n"
+
+
+def test_two_watches_do_not_mix_their_recordings(machine):
+    script = """
+with gpuwhy.watch(record="job.gpuwhy", force=True) as first, gpuwhy.watch(record="job.gpuwhy", force=True):
+    train(3)
+result = first.json["source"]["seconds"]
+"""
+    seconds, errors = evaluate(machine, JOB + script)
+    replay = machine.json("explain", "job.gpuwhy")
+    assert errors.count("%r") == 1 and replay["source"]["seconds"] == seconds and "damaged" not in str(replay["notes"])
+
+
+def test_a_watch_that_ends_before_its_block_says_so(machine):
+    script = "with gpuwhy.watch(duration=1) as w: train(6)\nresult = w.notes"
+    assert "still ran" in str(evaluate(machine, JOB + script)[0])
+
+
+def test_a_decorated_coroutine_or_generator_is_in_its_phase_while_it_works(machine):
+    machine.environment["GPUWHY_PROGRESS"] = "progress"
+    script = """
+import asyncio
+@gpuwhy.phase("训练")
+async def wait(): return gpuwhy.step() or 1
+@gpuwhy.phase("generate")
+def generate(): yield gpuwhy.step() or 2
+result = asyncio.run(wait()), list(generate())
+"""
+    assert evaluate(machine, script)[0] == [1, [2]]
+    lines = [line.split() for line in (machine.folder / "progress").read_text().splitlines()]
+    marks = ["".join(words[3:]) if words[0] == "phase" else "step" for words in lines]
+    assert marks == ["训练", "step", "", "generate", "step", ""]
 
 
 def test_the_jobs_exception_and_signal_settings_stay_its_own(machine):
@@ -186,11 +219,31 @@ try:
     with gpuwhy.watch() as w:
         pickle.loads(pickle.dumps(w)).stop()
         train(4)
-        raise KeyError("the job's")
-except KeyError:
-    result = w.error, w.json["gpus"][0]["python"]["stacks"]
+        raise KeyboardInterrupt
+except KeyboardInterrupt:
+    result = w.error, w.json["gpus"][0]["python"]["stacks"], "job-failed" in [found.id for found in w.findings]
 """
-    assert evaluate(machine, JOB + script) == ([None, "read"], "")
+    assert evaluate(machine, JOB + script) == ([None, "read", False], "")
+
+
+def test_a_block_that_raises_has_failed(machine):
+    script = """
+def grow(): raise RuntimeError("CUDA out of memory. Tried to allocate 2 GiB. token=hf_Zx81QpLm4Rt7Vb2Nk9Wd3Hy6Jc0Fs5Ga")
+try:
+    with gpuwhy.watch(record="job.gpuwhy") as w:
+        work(2)
+        grow()
+except RuntimeError:
+    result = w.json
+"""
+    diagnosis = evaluate(machine, JOB + script)[0]
+    failed = finding(diagnosis, "job-failed")
+    assert (diagnosis["verdict"], failed["cause"], failed["where"][0]["function"]) == (
+        "problem",
+        "out-of-memory",
+        "grow",
+    )
+    assert "Zx81Qp" not in str(diagnosis) and finding(machine.json("explain", "job.gpuwhy"), "job-failed") == failed
 
 
 def test_a_killed_job_leaves_its_recording_and_no_watcher(machine):

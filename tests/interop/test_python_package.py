@@ -82,6 +82,29 @@ def test_the_example_callbacks_log_the_verdict(machine, wheel):
         assert float(logged["gpuwhy/seconds_lost/input-starved"]) > 1 and float(logged[f"gpuwhy/{rate}_per_second"]) > 5
 
 
+def test_torch_compile_makes_one_graph_of_a_watched_step(machine):
+    machine.environment |= {"PYTHONPATH": str(ROOT / "python"), "GPUWHY_PROGRESS": "progress"}
+    script = """
+import gpuwhy, torch
+graphs = []
+
+@gpuwhy.phase("scale")
+def scale(batch): return batch * 2
+
+@gpuwhy.phase("outside")
+@torch.compile(fullgraph=True, backend=lambda graph, _: graphs.append(graph) or graph)
+def train(batch):
+    with gpuwhy.phase("forward"):
+        batch = scale(batch)
+        gpuwhy.step(samples=2)
+    return batch + 1
+
+print([train(torch.ones(1)).item() for _ in range(2)], len(graphs))
+"""
+    assert finish(machine, sys.executable, machine.write("job.py", script))[0] == "[3.0, 3.0] 1\n"
+    assert (machine.folder / "progress").read_text().count("outside") == 2
+
+
 def test_a_notebook_shows_the_report_of_its_own_cell(machine, wheel):
     python = install(machine, wheel) / "python"
     cell = """

@@ -21,7 +21,9 @@ Result<int> python_api_command(CommandLine& line) {
   diagnose::Assumptions assumptions;
   OutputOptions output;
   int parent = 0;
+  std::string exception_file;
   line.parsed("--parent", "PID", parse_pid, parent, "Watch the parent, until SIGTERM");
+  line.text("--parents-exception", "FILE", exception_file, "Empty, unless the watched code has raised");
   add_output_options(line, output, "Keep the recording of the parent");
   add_length_option(line, source, "How long to watch");
   add_source_options(line, source);
@@ -38,9 +40,9 @@ Result<int> python_api_command(CommandLine& line) {
   os::stop_gracefully_on_signals();
   os::survive_write_failures();
   view::History history;
-  const auto examined = parent != 0
-                            ? app::watch_parent({parent, output.path, output.force}, source, assumptions, history)
-                            : app::examine(source, assumptions, &history);
+  const auto examined =
+      parent != 0 ? app::watch_parent({parent, output.path, output.force, exception_file}, source, assumptions, history)
+                  : app::examine(source, assumptions, &history);
   if (!examined) return fail(examined.error());
   const auto& [diagnosis, info] = *examined;
   return done_unless_failed(os::print(sprint("{1}{0}{2}{0}{3}", '\0', view::explain_json(diagnosis, info),

@@ -22,6 +22,8 @@ constexpr int32_t kMostBytecodeCopies = 1 << 16;
 // is freed when it ends, and another soon has its address.
 constexpr Duration kLasting = 1s;
 
+}  // namespace
+
 // The part within a package says what a frame does, and is no secret.
 std::string path_to_show(std::string_view file) {
   if (is_inductors(file)) return "<inductor>";
@@ -29,8 +31,6 @@ std::string path_to_show(std::string_view file) {
   if (kept.size() == file.size()) kept = origin_of(file) == Origin::Framework ? base_name(file) : "";
   return shortened(masked_text(file.substr(0, file.size() - kept.size())) + std::string(kept), kLongestPath);
 }
-
-}  // namespace
 
 std::optional<StackReader::CodeHeader> StackReader::read_header(Address address) {
   const Layout& layout = interpreter_.layout();

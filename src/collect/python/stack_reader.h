@@ -12,6 +12,9 @@ namespace gpuwhy::collect::python {
 // The masked text of a line; empty if it cannot be had.
 using SourceLookup = std::function<std::string(const std::string& file, int line)>;
 
+// A file's name as frames have it: masked, and not too long.
+std::string path_to_show(std::string_view file);
+
 // Turns a thread's frames into functions, files and lines. It reads no variables.
 class StackReader {
  public:

@@ -56,9 +56,7 @@ bool has_gaps(const diagnose::Run& run) {
 
 std::string length_phrase(const diagnose::Run& run) {
   const std::string covered = human_duration(run.seconds);
-  return has_gaps(run)
-             ? sprint("{}, with readings for {} of it", human_duration(run.span_seconds), covered)
-             : covered;
+  return has_gaps(run) ? sprint("{}, with readings for {} of it", human_duration(run.span_seconds), covered) : covered;
 }
 
 std::string time_phrase(const diagnose::Run& run) {

@@ -107,6 +107,7 @@ def main():
     if not Path("fault").exists():
         Path("fault").write_text(str(time.time()))
     finish()
+    os._exit(0)  # on a loaded machine, a thread of Gloo's can abort the interpreter's shutdown
 
 
 main()
