@@ -353,6 +353,17 @@ export interface Trouble {
   finding?: LiveFinding;
 }
 
+/** What a tile says of its worst trouble. */
+export interface TileFlag {
+  words: string;
+  tone: string;
+  isProblem: boolean;
+  /** The number of its other troubles. */
+  more?: number;
+  /** A line for each trouble. */
+  details?: string;
+}
+
 /** The answers of the routes that tell the present, joined. While the GPUs cannot be read, there is no verdict. */
 export interface Present {
   gpus: LiveGpu[];

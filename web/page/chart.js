@@ -4,39 +4,9 @@
 import { combine, summarize } from "./cells.js";
 import { element, swatch } from "./dom.js";
 import { quantity, valueTicks } from "./format.js";
-import { addPlot, markPixels, MOST_MARKS, PLOT_FONT, spanPixels, themedAxis, VALUE_AXIS_PIXELS } from "./plot.js";
-import { themeColour, toneName } from "./theme.js";
-
-/**
- * A numbered strip above the chart for each finding. The timeline has their names.
- * @param {Plot} plot @param {View} view @param {Mark[]} marks
- */
-function paintMarks(plot, view, marks) {
-  const { ctx, bbox } = plot;
-  const pixel = uPlot.pxRatio;
-  const [top, height] = [bbox.top - 17 * pixel, 12 * pixel];
-  ctx.font = `600 ${10 * pixel}px ${PLOT_FONT}`;
-  ctx.textAlign = "left";
-  ctx.textBaseline = "middle";
-  /** @type {number[]} */
-  const numbered = [];
-  for (const mark of marks.slice(0, MOST_MARKS)) {
-    const place = markPixels(plot, view, mark);
-    if (!place) continue;
-    const [left, width] = place;
-    ctx.fillStyle = themeColour(toneName(mark));
-    ctx.globalAlpha = 0.14;
-    ctx.fillRect(left, top, width, height);
-    // Shading all of a chart would point at nothing.
-    ctx.globalAlpha = 0.06;
-    if (width < 0.9 * bbox.width) ctx.fillRect(left, top + height, width, bbox.top + bbox.height - top - height);
-    let x = left + 3 * pixel;
-    while (numbered.some((other) => Math.abs(other - x) < 14 * pixel)) x += 14 * pixel;
-    numbered.push(x);
-    ctx.globalAlpha = 1;
-    ctx.fillText(String(mark.number), x, top + height / 2 + pixel);
-  }
-}
+import { addPlot, PLOT_FONT, spanPixels, themedAxis, VALUE_AXIS_PIXELS } from "./plot.js";
+import { paintStrips, stripPixels } from "./strips.js";
+import { themeColour } from "./theme.js";
 
 /** @param {Plot} plot @param {number} limit @param {string} label */
 function paintLimit(plot, limit, label) {
@@ -108,7 +78,7 @@ export function addChart(parent, chart, view, marks, signal) {
 
   const paint = (/** @type {Plot} */ plot) => {
     plot.ctx.save();
-    paintMarks(plot, view, marks);
+    paintStrips(plot, view, marks);
     plot.ctx.globalAlpha = 0.22;
     for (const { colour, buckets } of drawn.bands) {
       plot.ctx.fillStyle = colour ?? themeColour("faint");
@@ -150,13 +120,14 @@ export function addChart(parent, chart, view, marks, signal) {
     return element("div", "rows", ...rows);
   };
 
+  const roomAbove = Math.max(8, stripPixels(marks) + 4);
   addPlot(
     holder,
     view,
     {
       history: chart.history,
-      height: 166,
-      roomAbove: marks.length > 0 ? 18 : 8,
+      height: 150 + roomAbove,
+      roomAbove,
       series: chart.traces.map((trace) => ({
         stroke: trace.colour,
         width: chart.traces.length > 4 ? 1 : 1.5,

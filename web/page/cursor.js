@@ -37,6 +37,24 @@ export function cursorOf(view) {
   return cursor;
 }
 
+/**
+ * Keeps the cursor at its time when charts are built again. Call it before the old ones go.
+ * @param {View} old @returns {(view: View, charts: HTMLElement) => void} for the new ones, before one gets the focus
+ */
+export function carryCursor(old) {
+  const { owner, time } = cursorOf(old);
+  // The focus and the mouse bring their cursors back themselves, but a finger has left.
+  const tapped = matchMedia("(hover: none)").matches ? owner?.ariaLabel : undefined;
+  return (view, charts) => {
+    const cursor = cursorOf(view);
+    const moved = time + old.clock.start - view.clock.start;
+    cursor.time = owner ? Math.max(view.from, Math.min(view.to, moved)) : moved;
+    const plots = /** @type {NodeListOf<HTMLElement>} */ (charts.querySelectorAll(".plot"));
+    cursor.owner = [...plots].find((plot) => plot.ariaLabel === tapped);
+    if (cursor.owner) view.changed();
+  };
+}
+
 /** Centred on the cursor, if there is one. @param {View} view @param {number} factor over 1 to see more */
 export function zoomAtCursor(view, factor) {
   const { stretch, time } = cursorOf(view);

@@ -37,11 +37,13 @@ export function swatch(colour) {
   return made;
 }
 
-/** Rows of a label and its text. @param {Cell[][]} rows */
-export function labelledList(rows) {
-  const items = rows.flatMap(([label, body]) => [element("dt", "", label.text), element("dd", body.tone, body.text)]);
-  return element("dl", "", ...items);
+/** Rows of a label and its text, for a `dl`. @param {Cell[][]} rows */
+export function labelledItems(rows) {
+  return rows.flatMap(([label, body]) => [element("dt", "", label.text), element("dd", body.tone, body.text)]);
 }
+
+/** @param {Cell[][]} rows */
+export const labelledList = (rows) => element("dl", "", ...labelledItems(rows));
 
 /** On a phone, each row of a wide table becomes a list, with the titles from `data-title`. @param {Table} table */
 export function tableOf({ header, rows }) {

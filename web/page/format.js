@@ -114,12 +114,28 @@ export class Clock {
     this.isOneDay = Math.floor(start / DAY) === Math.floor((start + seconds) / DAY);
   }
 
-  /** Round times, at most `most` of them. @param {number} from @param {number} to @param {number} most */
+  /**
+   * Round times, about `most` of them at most. It gives two if it can, since one shows no scale.
+   * @param {number} from @param {number} to @param {number} most
+   */
   ticks(from, to, most) {
     const least = (to - from) / most;
-    const step = TIME_STEPS.find((seconds) => seconds >= least) ?? Math.ceil(least / DAY) * DAY;
-    const first = Math.ceil((this.start + from) / step) * step - this.start;
-    return Array.from({ length: Math.max(0, Math.floor((to - first) / step + 1e-6) + 1) }, (_, i) => first + i * step);
+    const days = Array.from({ length: Math.ceil(least / DAY) }, (_, i) => (i + 1) * DAY);
+    const steps = [...TIME_STEPS, ...days];
+    const every = (/** @type {number} */ step) => {
+      const first = Math.ceil((this.start + from) / step) * step - this.start;
+      return Array.from(
+        { length: Math.max(0, Math.floor((to - first) / step + 1e-6) + 1) },
+        (_, i) => first + i * step,
+      );
+    };
+    let position = Math.max(
+      0,
+      steps.findIndex((step) => step >= least),
+    );
+    while (position > 0 && every(steps[position]).length < 2) position -= 1;
+    const ticks = every(steps[position]);
+    return ticks.length > Math.ceil(most) ? ticks.filter((_, i) => i % 2 === 0) : ticks;
   }
 
   /** For an axis whose ticks are `step` apart. @param {number} seconds @param {number} step */

@@ -2,7 +2,8 @@
 import { element, swatch } from "./dom.js";
 import { quantity, STATE_MEANINGS } from "./format.js";
 import { keyed } from "./patch.js";
-import { gpuLabel, jobLabel, worstOf } from "./troubles.js";
+import { tile } from "./tile.js";
+import { gpuLabel, isProblem, jobLabel, troublesAt, waitsFor, worstOf } from "./troubles.js";
 
 // A GPU's present, on the page of `serve`.
 
@@ -14,6 +15,17 @@ const HEALTH_MEANINGS = {
   lost: "the driver cannot reach this GPU",
   unresponsive: "the driver does not answer",
 };
+
+/** The findings about a low clock. @type {Record<string, string>} */
+const THROTTLE_MEANINGS = {
+  "thermal-throttling": "heat lowers the clock",
+  "hardware-slowdown": "the hardware lowers the clock",
+  "power-capped": "the power limit lowers the clock",
+  "clocks-limited": "the clock is held low",
+};
+
+/** They say that nothing but the work itself limits the GPU. */
+const FULL_SPEED_STATES = ["compute-bound", "memory-bound", "codec-bound", "busy"];
 
 /** @type {Record<string, string>} */
 const ABSENCES = {
@@ -55,15 +67,33 @@ function processLines({ processes }) {
   return [...lines, more > 0 && keyed("more", element("p", "process faint", `and ${more} more`))];
 }
 
-/** @param {LiveGpu} gpu @param {boolean} hasProblem so that its state, which may be green, gets no colour */
-function stateLine({ health, state }, hasProblem) {
-  const isWell = health === "ok";
+/**
+ * A state and its meaning. The state comes from the load alone, so a finding that names another limit replaces it.
+ * @param {LiveGpu} gpu @param {Trouble[]} problems its own
+ */
+function stateWords({ id, health, state, metrics }, problems) {
+  if (health !== "ok") return [health, HEALTH_MEANINGS[health]];
+  // An alert can outlast its finding.
+  const limits = FULL_SPEED_STATES.includes(state)
+    ? problems.filter(({ finding, name }) => finding && name !== state)
+    : [];
+  const hasFullClock = (metrics.sm_clock_hertz ?? 0) >= (metrics.sm_clock_max_hertz ?? Infinity);
+  const throttle = limits.find(({ name, gpus }) => name in THROTTLE_MEANINGS && gpus.includes(id));
+  if (throttle && !hasFullClock) return ["throttled", THROTTLE_MEANINGS[throttle.name]];
+  if (limits.some((each) => each.finding?.seconds_lost || waitsFor(each, id)))
+    return ["busy", "working, but the job loses time"];
+  return [state, state === "busy" && limits.length > 0 ? "working" : STATE_MEANINGS[state]];
+}
+
+/** With a problem the state, which may be green, gets no colour. @param {LiveGpu} gpu @param {Trouble[]} problems */
+function stateLine(gpu, problems) {
+  const [name, meaning] = stateWords(gpu, problems);
   return element(
     "p",
     "state",
-    isWell && !hasProblem && keyed("swatch", swatch(`var(--${state})`)),
-    element("b", isWell || health === "asleep" ? "" : "failing", isWell ? state : health),
-    element("span", "faint", `: ${isWell ? STATE_MEANINGS[state] : HEALTH_MEANINGS[health]}`),
+    gpu.health === "ok" && problems.length === 0 && keyed("swatch", swatch(`var(--${gpu.state})`)),
+    element("b", ["ok", "asleep"].includes(gpu.health) ? "" : "failing", name),
+    element("span", "faint", `: ${meaning}`),
   );
 }
 
@@ -78,16 +108,10 @@ export function gpuTile(gpu, troubles) {
     ...ifRead("Tensor cores", "tensor_active_ratio"),
     ...gauge(gpu, "Memory used", "memory_used_bytes", "bytes", "memory_total_bytes"),
     ...gauge(gpu, "Power", "power_watts", "watts", "power_limit_watts"),
+    ...("sm_clock_hertz" in gpu.metrics ? gauge(gpu, "Clock", "sm_clock_hertz", "hertz", "sm_clock_max_hertz") : []),
     ...gauge(gpu, "Temperature", "temperature_celsius", "celsius"),
   ];
-  const tile = element(
-    "article",
-    `card tile ${worst?.tone ?? ""} ${worst?.isProblem ? "troubled" : ""}`,
-    element("div", "tile-top", element("h3", "", gpuLabel(gpu)), worst?.flag),
-    element("p", "meaning", gpu.name ?? ""),
-    stateLine(gpu, worst?.isProblem ?? false),
-    element("div", "gauges", ...gauges),
-    ...processLines(gpu),
-  );
-  return keyed(gpu.id, tile);
+  const state = stateLine(gpu, troublesAt(troubles, gpu.id).filter(isProblem));
+  const head = { id: gpu.id, kind: "gpu", title: gpuLabel(gpu), about: gpu.name ?? "", worst, state };
+  return tile(head, element("div", "gauges", ...gauges), ...processLines(gpu));
 }

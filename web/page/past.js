@@ -1,6 +1,7 @@
 /** @import { Lane, Run, TimeRange } from "../types.js" */
 /** @import { View } from "./view.js" */
 import { ask } from "./api.js";
+import { carryCursor } from "./cursor.js";
 import { button, element } from "./dom.js";
 import { linkOf, readLink, SETTLE_MS, showLink, writeLink } from "./link.js";
 import { clockTime, Notice } from "./notice.js";
@@ -196,6 +197,7 @@ export class Past {
   #draw() {
     const run = (this.#drawn = this.#detail ?? this.#whole);
     this.#title.textContent = this.#detail ? "The zoomed time" : chosenRange().title;
+    const restoreCursor = this.view && carryCursor(this.view);
     redraw(this.#body, () => {
       // Not before, since `redraw` measures the old charts.
       this.#shown.abort();
@@ -203,7 +205,9 @@ export class Past {
       this.view = undefined;
       if (run instanceof Error) this.#body.append(element("p", "card", run.message));
       else if (run) this.view = addRun(this.#body, run, this.#shown.signal);
-      if (this.view) this.#follow(this.view, historyOf(run)?.lanes ?? []);
+      if (!this.view) return;
+      this.#follow(this.view, historyOf(run)?.lanes ?? []);
+      restoreCursor?.(this.view, this.#body);
     });
   }
 

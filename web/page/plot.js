@@ -11,8 +11,9 @@ import { themeColour } from "./theme.js";
 
 export const PLOT_FONT = "system-ui, sans-serif";
 export const VALUE_AXIS_PIXELS = 64;
-export const MOST_MARKS = 12;
 export const TIME_AXIS_PIXELS = 26;
+/** On a narrower chart, a tip beside the cursor would hide most of the lines. */
+const NARROWEST_WITH_TIP = 400;
 
 /** @returns {import("uplot").Axis} */
 export function themedAxis() {
@@ -48,6 +49,22 @@ function timeAxis(view) {
  */
 
 /**
+ * Beside the cursor if there is room. Otherwise it goes under the chart, or over it at the foot of the window.
+ * @param {HTMLElement} tip @param {HTMLElement} area between the axes @param {number} at the cursor's pixel in it
+ */
+function placeTip(tip, area, at) {
+  const [width, leftmost] = [tip.offsetWidth, -area.offsetLeft];
+  const beside = at + width + 14 < area.clientWidth ? at + 14 : at - width - 14;
+  const isOutside = area.clientWidth < NARROWEST_WITH_TIP || beside < leftmost;
+  const { top, bottom } = area.getBoundingClientRect();
+  const isAbove = bottom + TIME_AXIS_PIXELS + tip.offsetHeight > innerHeight && top > tip.offsetHeight;
+  const centred = Math.max(leftmost, Math.min(at - width / 2, area.clientWidth - width));
+  tip.style.left = `${isOutside ? centred : beside}px`;
+  tip.classList.toggle("above", isOutside && isAbove);
+  tip.classList.toggle("below", isOutside && !isAbove);
+}
+
+/**
  * Marks the cursor's stretch. The chart that has the cursor also describes it, in a tip and to screen readers.
  * @param {HTMLElement} holder @param {Plot} plot @param {View} view @param {PlotParts} parts
  * @returns {() => void} draws it again
@@ -74,11 +91,7 @@ function addCursor(holder, { over }, view, parts) {
       parts.describe(stretch.from, stretch.to),
       processesAt(parts.history, view, stretch) ?? "",
     );
-    const at = shareOf(time) * over.clientWidth;
-    const fitsRight = at + tip.offsetWidth + 14 < over.clientWidth;
-    const left = fitsRight ? at + 14 : at - tip.offsetWidth - 14;
-    tip.style.left = `${Math.max(-over.offsetLeft, left)}px`;
-    tip.classList.toggle("below", left < -over.offsetLeft); // or it would hide the cursor
+    placeTip(tip, over, shareOf(time) * over.clientWidth);
     holder.ariaValueNow = String(time);
     holder.ariaValueText = tip.innerText.split("\n").filter(Boolean).join(", ");
   };
@@ -106,7 +119,8 @@ export function addPlot(holder, view, parts, signal) {
       series: [{}, ...parts.series],
       // uPlot's own cursor knows only the mouse.
       cursor: { show: false },
-      hooks: { drawAxes: [parts.paint] },
+      // uPlot sizes a chart only after this call, and the tip's place depends on the size.
+      hooks: { drawAxes: [parts.paint], setSize: [() => drawCursor()] },
     },
     data(),
     holder,

@@ -148,6 +148,8 @@ export class PlotInput {
       ? time + direction * LONG_STEP * view.span
       : stretch && timeBeside(this.#history, stretch, direction);
     if (next === undefined) return;
+    // Moving the view may build new charts, which take over this time.
+    this.#cursor.time = next;
     if (next < view.from || next >= view.to) view.show(next - view.span / 2, next + view.span / 2);
     this.#point(next);
   }

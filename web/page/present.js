@@ -13,6 +13,7 @@ const GPU_LABELS = {
   "Tensor cores": "The share of the time in which the tensor cores, which multiply matrices, were working.",
   "Memory used": "The GPU memory that is allocated, including what a framework keeps in its cache.",
   Power: "What the GPU draws, and its power limit.",
+  Clock: "The speed of the SMs, and its maximum. A low clock is normal on an idle GPU, but slows a busy one.",
 };
 
 const SERVER_LABELS = {

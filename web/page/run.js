@@ -21,8 +21,9 @@ export function addRun(parent, run, signal) {
   const marks = marksOf(run);
   /** @type {ReturnType<typeof addOverTime> | undefined} */
   let charts;
-  const reveal = (/** @type {Mark} */ { from, to }) => {
+  const reveal = (/** @type {Mark} */ { from, to, gpus }) => {
     if (!charts) return;
+    if (!charts.view.showsAny(gpus)) for (const gpu of new Set(gpus)) charts.view.toggle(gpu);
     const margin = Math.max((to - from) / 5, charts.view.seconds / 100);
     charts.view.show(from - margin, to + margin);
     charts.place.scrollIntoView();

@@ -1,7 +1,7 @@
 /** @import { LiveServer, Trouble, Unit } from "../types.js" */
 import { element } from "./dom.js";
 import { money, quantity } from "./format.js";
-import { keyed } from "./patch.js";
+import { tile } from "./tile.js";
 import { worstOf } from "./troubles.js";
 
 // A model server's present, on the page of `serve`.
@@ -40,14 +40,11 @@ export function serverTile(server, gpus, troubles) {
     ...(cost === undefined ? [] : line("Cost per 1M tokens", money(cost, server.currency ?? ""))),
   ];
   const worst = server.is_down
-    ? { flag: element("b", "flag", "✖ Not answering"), tone: "critical", isProblem: true }
+    ? { words: "✖ Not answering", tone: "critical", isProblem: true }
     : worstOf(troubles, server.id);
-  const tile = element(
-    "article",
-    `card tile server ${worst?.tone ?? ""} ${worst?.isProblem ? "troubled" : ""}`,
-    element("div", "tile-top", element("h3", "", server.label), worst?.flag),
-    element("p", "meaning", [gpus.join(", "), server.settings.model].filter(Boolean).join(" · ")),
+  const about = [gpus.join(", "), server.settings.model].filter(Boolean).join(" · ");
+  return tile(
+    { id: server.id, kind: "server", title: server.label, about, worst },
     element("div", "gauges", ...figures),
   );
-  return keyed(server.id, tile);
 }

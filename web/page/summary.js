@@ -1,5 +1,5 @@
-/** @import { Losses, Mark, Run, Share, Verdict } from "../types.js" */
-import { button, element, labelledList, section, swatch } from "./dom.js";
+/** @import { Cell, Losses, Mark, Run, Share, Verdict } from "../types.js" */
+import { button, element, labelledItems, section, swatch } from "./dom.js";
 import { STATE_MEANINGS } from "./format.js";
 import { toneName } from "./theme.js";
 import { whereLines } from "./where.js";
@@ -110,6 +110,28 @@ function lossesCard({ kinds, total }, marks) {
   return element("div", "card losses", element("h3", "", "GPU time lost, by finding"), ...rows, sum, hint);
 }
 
+const LINES_BEFORE_FOLD = 3;
+
+/**
+ * A row with no label goes on from the row before, as the owners do. A long run of them is folded.
+ * @param {Cell[][]} rows
+ */
+function totalsCard(rows) {
+  /** @type {Cell[][][]} */
+  const groups = [];
+  for (const row of rows) {
+    if (row[0].text || groups.length === 0) groups.push([row]);
+    else groups[groups.length - 1].push(row);
+  }
+  const entries = groups.flatMap((group) => {
+    if (group.length <= LINES_BEFORE_FOLD + 1) return labelledItems(group);
+    const lines = group.slice(LINES_BEFORE_FOLD).map(([, { tone, text }]) => element("p", tone, text));
+    const rest = element("details", "", element("summary", "", "The rest of the list"), ...lines);
+    return [...labelledItems(group.slice(0, LINES_BEFORE_FOLD)), element("dt"), element("dd", "", rest)];
+  });
+  return element("div", "card totals", element("dl", "", ...entries));
+}
+
 /** @param {Run} run */
 export function whereItWent(run) {
   const cards = [
@@ -119,7 +141,7 @@ export function whereItWent(run) {
         run.losses,
         marksOf(run).filter((mark) => mark !== undefined),
       ),
-    run.totals.length > 0 && element("div", "card totals", labelledList(run.totals)),
+    run.totals.length > 0 && totalsCard(run.totals),
   ];
   if (!cards.some(Boolean)) return undefined;
   const priced = run.totals.some(([label]) => label.text === "Cost");

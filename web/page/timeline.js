@@ -4,18 +4,10 @@
 import { stateShares } from "./cells.js";
 import { element, swatch } from "./dom.js";
 import { quantity } from "./format.js";
-import {
-  addPlot,
-  markPixels,
-  MOST_MARKS,
-  PLOT_FONT,
-  spanPixels,
-  themedAxis,
-  TIME_AXIS_PIXELS,
-  VALUE_AXIS_PIXELS,
-} from "./plot.js";
+import { addPlot, markPixels, PLOT_FONT, spanPixels, themedAxis, TIME_AXIS_PIXELS, VALUE_AXIS_PIXELS } from "./plot.js";
 import { themeColour, toneName } from "./theme.js";
 
+const MOST_MARKS = 12;
 const MOST_LANES_DESCRIBED = 24;
 
 /** @param {Plot} plot @param {View} view @param {Mark} mark @param {number} top @param {number} height */
@@ -26,9 +18,10 @@ function paintMarkRow(plot, view, mark, top, height) {
   const { ctx, bbox } = plot;
   const pixel = uPlot.pxRatio;
   ctx.fillStyle = themeColour(toneName(mark));
-  ctx.globalAlpha = 0.16;
+  const isShown = view.showsAny(mark.gpus);
+  ctx.globalAlpha = isShown ? 0.16 : 0.04;
   ctx.fillRect(left, top, width, height);
-  ctx.globalAlpha = 1;
+  ctx.globalAlpha = isShown ? 1 : 0.45;
   ctx.fillRect(left, top, 2 * pixel, height);
   const label = `${mark.number}  ${mark.id}`;
   ctx.font = `600 ${11 * pixel}px ${PLOT_FONT}`;

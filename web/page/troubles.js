@@ -1,4 +1,4 @@
-/** @import { LiveAlert, LiveFinding, LiveGpu, LiveJob, Present, Trouble } from "../types.js" */
+/** @import { LiveAlert, LiveFinding, LiveGpu, LiveJob, Present, TileFlag, Trouble } from "../types.js" */
 import { element } from "./dom.js";
 import { clockTime } from "./notice.js";
 import { keyed } from "./patch.js";
@@ -90,23 +90,38 @@ function headline(trouble, name = trouble.name) {
   return `${sign} ${trouble.finding?.suspected && !trouble.alert ? "Suspected" : word}: ${name}`;
 }
 
+/** Its GPU is held up by another GPU's trouble. @param {Trouble} trouble @param {string} id */
+export const waitsFor = ({ finding, gpus }, id) => !gpus.includes(id) && finding?.waiting_gpus.includes(id);
+
 /**
- * For a tile: its most severe trouble, and among equals the one that loses most time.
- * It has no figure, since the trouble's own line has those.
+ * The most severe first, and among equals the one that loses most time.
  * @param {Trouble[]} troubles @param {string} id of a GPU or a model server
  */
-export function worstOf(troubles, id) {
-  const waits = (/** @type {Trouble} */ { finding, gpus }) => !gpus.includes(id) && finding?.waiting_gpus.includes(id);
-  const own = troubles.filter(
-    (each) => each.server === id || each.gpus.includes(id) || each.finding?.odd_gpus.includes(id) || waits(each),
-  );
-  if (own.length === 0) return undefined;
+export function troublesAt(troubles, id) {
   const lost = (/** @type {Trouble} */ { finding }) => finding?.seconds_lost ?? 0;
-  const [worst] = own.sort((a, b) => rankOf(a) - rankOf(b) || lost(b) - lost(a));
-  const words = headline(worst, waits(worst) ? `waits for ${worst.place}` : worst.name);
-  const flag = element("b", "flag", words, own.length > 1 && `, and ${own.length - 1} more`);
-  flag.title = own.map(({ name, summary }) => `${name}: ${summary}`).join("\n");
-  return { flag, tone: toneOf(worst), isProblem: isProblem(worst) };
+  return troubles
+    .filter(
+      (each) =>
+        each.server === id || each.gpus.includes(id) || each.finding?.odd_gpus.includes(id) || waitsFor(each, id),
+    )
+    .sort((a, b) => rankOf(a) - rankOf(b) || lost(b) - lost(a));
+}
+
+/**
+ * It has no figure, since the trouble's own line has those.
+ * @param {Trouble[]} troubles @param {string} id of a GPU or a model server @returns {TileFlag | undefined}
+ */
+export function worstOf(troubles, id) {
+  const own = troublesAt(troubles, id);
+  if (own.length === 0) return undefined;
+  const [worst] = own;
+  return {
+    words: headline(worst, waitsFor(worst, id) ? `waits for ${worst.place}` : worst.name),
+    tone: toneOf(worst),
+    isProblem: isProblem(worst),
+    more: own.length - 1,
+    details: own.map(({ name, summary }) => `${name}: ${summary}`).join("\n"),
+  };
 }
 
 /** @param {LiveJob} job */
@@ -129,6 +144,7 @@ export function troubleLine(trouble, now) {
       ),
     );
   const more = jobs.length - jobLines.length;
+  const spots = whereLines(finding?.where);
   const line = element(
     "p",
     `card trouble ${toneOf(trouble)}${alert ? " alert" : ""}`,
@@ -136,8 +152,8 @@ export function troubleLine(trouble, now) {
     ` ${summary} `,
     alert && keyed("alert", element("span", "fired", `Alert since ${clockTime(alert.start, now)}`)),
     keyed("jobs", element("span", "", ...jobLines, more > 0 && element("small", "", `and ${more} more`))),
-    whereLines(finding?.where),
-    finding?.advice[0] && element("small", "", `Try: ${finding.advice[0]}`),
+    spots && keyed("where", element("small", "spots", element("span", "", "Where:"), spots)),
+    finding?.advice[0] && element("small", "advice", `Try: ${finding.advice[0]}`),
   );
   return keyed(`${name} ${place}`, line);
 }

@@ -87,6 +87,11 @@ export class View {
     return gpu === undefined || this.chosenGpus.size === 0 || this.chosenGpus.has(gpu);
   }
 
+  /** Something with no GPUs is about all of them. @param {number[]} gpus */
+  showsAny(gpus) {
+    return gpus.length === 0 || gpus.some((gpu) => this.shows(gpu));
+  }
+
   /** Seconds in each bucket that a chart of this width draws: a whole number of cells. @param {number} pixels */
   bucketSeconds(pixels) {
     const wanted = (this.span * PIXELS_FOR_A_BUCKET) / Math.max(pixels, 100);

@@ -22,8 +22,9 @@ function whatOf({ function: name, file, line, source, activity }) {
 function spotLine(spot) {
   const thread = { main: "", worker: "loader workers", other: "other threads" }[spot.thread];
   const whose = [spot.rank === null ? "" : `rank ${spot.rank}`, thread].filter(Boolean).join(", ");
-  const what = element("span", "", ...whatOf(spot), whose && element("span", "faint", whose));
-  return element("span", "spot", element("span", "", quantity(spot.share, "ratio")), what);
+  const words = spot.file || spot.function ? " of the time in" : " of the time";
+  const share = element("span", "", element("b", "", quantity(spot.share, "ratio")), words);
+  return element("span", "spot", share, ...whatOf(spot), whose && element("span", "faint", whose));
 }
 
 /** @param {HotSpot[] | undefined} where */

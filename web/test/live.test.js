@@ -37,7 +37,7 @@ test("the page of serve", async (suite) => {
         for (const finding of json.findings) finding.where = [{ ...spot, thread: "main", share: 0.7, rank: null }];
         await route.fulfill({ json });
       });
-      await page.locator(".trouble .spot", { hasText: "70%dataset.py:31decode<b>x</b>" }).waitFor();
+      await page.locator(".trouble .spot", { hasText: "70% of the time indataset.py:31decode<b>x</b>" }).waitFor();
       await page.getByRole("button", { name: "2m" }).click();
       await shown(page, "The last 2 min");
       await page

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
-import { GPUWHY, launch, openReport } from "./browser.js";
+import { GPUWHY, launch, openReport, painted } from "./browser.js";
 import { answerOf, changeAnswers, file, press, rangeOf, serve, shown, stateFolder, withPage } from "./served.js";
 
 const chosenGpus = (page) => page.locator(".chips [aria-pressed=true]").allTextContents();
@@ -97,6 +97,37 @@ test("links", async (suite) => {
       await page.waitForURL(/until=[\d.]+&gpu=2$/);
     }),
   );
+
+  for (const hasTouch of [false, true]) {
+    await suite.test(`the ${hasTouch ? "finger's" : "keyboard's"} cursor keeps its time when finer detail comes`, () =>
+      withPage(
+        browser,
+        url,
+        async (page) => {
+          await changeAnswers(page, "report", ({ runs: [{ history }] }, query) => {
+            if (Math.round(query.get("until") - query.get("since")) === 60) history.cell_seconds = 2;
+          });
+          await page.goto(`${url}#${firstMinute}`);
+          const plot = page.getByRole("slider", { name: "Utilization over time" });
+          // The zoom cannot centre on a cursor this near the start.
+          if (hasTouch) await plot.locator(".u-over").tap({ position: { x: 100, y: 50 } });
+          else for (const key of ["Home", "Shift+ArrowRight"]) await plot.press(key);
+          const time = Number(await plot.getAttribute("aria-valuenow"));
+          await (hasTouch ? page.getByRole("button", { name: "Zoom in" }).tap() : plot.press("+"));
+          await headed(page, "The zoomed time");
+          await painted(page);
+          const after = Number(await plot.getAttribute("aria-valuenow"));
+          assert.ok(time > 3 && Math.abs(after - time) <= 1, `${after} was ${time}`);
+          const [marker, tip] = [await plot.locator(".marker").boundingBox(), await plot.locator(".tip").boundingBox()];
+          assert.ok(
+            Math.abs(tip.x - marker.x) < marker.width + 20,
+            `the tip is at ${tip.x}, and the cursor at ${marker.x}`,
+          );
+        },
+        { hasTouch },
+      ),
+    );
+  }
 
   await suite.test("an old link's zoom is shown though it has left the range", () =>
     withPage(browser, url, async (page) => {

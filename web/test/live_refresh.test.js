@@ -12,6 +12,21 @@ const isInWindow = (locator) =>
     return element.contains(document.elementFromPoint(left + width / 2, top + height / 2));
   });
 
+/** Of text on its card, once both are grey, as WCAG defines it. */
+const contrastOf = (locator) =>
+  locator.evaluate((text) => {
+    const grey = (colour) => [0.2126, 0.7152, 0.0722].reduce((sum, part, i) => sum + part * colour.match(/\d+/g)[i], 0);
+    const [ink, paper] = [getComputedStyle(text).color, getComputedStyle(text.closest(".card")).backgroundColor].map(
+      grey,
+    );
+    let opacity = 1;
+    for (let each = text; each; each = each.parentElement) opacity *= getComputedStyle(each).opacity;
+    const lights = [paper + (ink - paper) * opacity, paper].map(
+      (level) => ((level / 255 + 0.055) / 1.055) ** 2.4 + 0.05,
+    );
+    return Math.max(...lights) / Math.min(...lights);
+  });
+
 /** The page's clock stands still, so its charts refresh only after this. */
 async function makeChartsDue(page) {
   await page.clock.setFixedTime((await page.evaluate(() => Date.now())) + 5000);
@@ -73,23 +88,28 @@ test("refreshing the page of serve", async (suite) => {
       await page.locator(".timeline .u-over").tap();
       await makeChartsDue(page);
       await page.getByText("because the cursor is on a chart").waitFor();
+      // So many that their buttons scroll.
+      const addGpus = ({ history: { lanes } }) =>
+        lanes.push(...Array.from({ length: 12 }, (_, i) => ({ ...lanes[0], label: `more ${i}` })));
+      await changeAnswers(page, "report", ({ runs: [run] }) => addGpus(run));
       await chartsChange(page, () => page.getByRole("button", { name: "Resume" }).tap());
 
       await page.getByLabel("From").fill("2020-01-01T00:00");
       const chip = page.getByRole("button", { name: "GPU 2" });
       await chip.press("Enter");
-      await page.locator(".chips").evaluate((chips) => chips.scrollTo(20, 0));
+      await page.locator(".chips").evaluate((chips) => chips.scrollTo(0, 20));
       const chart = page.locator(".chart").nth(2);
       await chart.evaluate((figure) => figure.scrollIntoView());
       const place = async () => [
         Math.round((await chart.boundingBox()).y),
-        await page.locator(".chips").evaluate((chips) => chips.scrollLeft),
+        await page.locator(".chips").evaluate((chips) => chips.scrollTop),
       ];
       const before = await place();
       // One more card above the charts must not push them down.
-      await changeAnswers(page, "report", ({ runs: [run] }) =>
-        run.verdicts.push({ ...run.verdicts[0], finding: undefined }),
-      );
+      await changeAnswers(page, "report", ({ runs: [run] }) => {
+        addGpus(run);
+        run.verdicts.push({ ...run.verdicts[0], finding: undefined });
+      });
       await chartsChange(page, () => makeChartsDue(page));
       assert.equal(await page.locator(":focus[aria-pressed=true]").textContent(), "GPU 2");
       assert.equal(await page.getByLabel("From").inputValue(), "2020-01-01T00:00");
@@ -108,6 +128,11 @@ test("refreshing the page of serve", async (suite) => {
     assert.ok(await isInWindow(notice));
     const greyed = () => page.locator(".past").evaluate((past) => getComputedStyle(past).filter !== "none");
     assert.ok(await greyed());
+    for (const theme of ["light", "dark"]) {
+      await page.evaluate((name) => (document.documentElement.dataset.theme = name), theme);
+      const contrast = await contrastOf(page.locator(".chart .meaning").first());
+      assert.ok(contrast >= 4.5, `${theme}: ${contrast}`);
+    }
     assert.match(await page.title(), /^No answer/);
     await page.unrouteAll();
     await notice.waitFor({ state: "hidden" });

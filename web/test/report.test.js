@@ -1,8 +1,10 @@
 // Reports from the real binary, in Chromium.
 import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
+import { painted } from "./browser.js";
 import {
   chart,
+  corpusFile,
   dragAcross,
   file,
   gpuwhy,
@@ -60,6 +62,48 @@ reportTests("the report", async (check) => {
     },
   );
 
+  await check(
+    "gives each finding a strip of its own, on the charts of its GPUs",
+    () => report("demo:shared-node"),
+    async (page) => {
+      /** The numbers that the Power chart draws when `act` changes the view, each with its height. */
+      const numbersAfter = async (act) => {
+        await chart(page, "Power")
+          .locator("canvas")
+          .evaluate((canvas) => {
+            const context = canvas.getContext("2d");
+            window.numbers = new Map();
+            context.fillText = (text, x, y) => /^[1-9]$/.test(text) && window.numbers.set(text, y);
+          });
+        await act();
+        await painted(page);
+        return new Map(await page.evaluate(() => [...window.numbers]));
+      };
+      const toggle = () => page.getByRole("button", { name: "GPU 5" }).click();
+      const numberOf = (text) => page.locator(".verdict", { hasText: text }).locator(".badge").first().innerText();
+      const [hot, starved] = [await numberOf("Too hot"), await numberOf("Starved")];
+      assert.deepEqual([...(await numbersAfter(toggle)).keys()], [hot]);
+      const all = await numbersAfter(toggle);
+      assert.ok(all.size >= 2 && new Set(all.values()).size === all.size, String([...all]));
+      await toggle();
+      const reveal = () => page.locator(".verdict", { hasText: "Starved" }).getByRole("button").click();
+      assert.ok((await numbersAfter(reveal)).has(starved));
+    },
+  );
+
+  const erag = corpusFile("smi-table/loop-erag.log");
+  await check(
+    "folds a long list of owners",
+    () => report(erag),
+    async (page) => {
+      const owners = async () => (await page.locator(".totals").innerText()).match(/\(pid \d+\)/g).length;
+      assert.equal(await owners(), 3);
+      await page.getByText("The rest of the list").click();
+      assert.equal(await owners(), 10);
+    },
+    { skip: !erag },
+  );
+
   const withAGap = LOG_HEADER + repeat(100, (i) => row(i, 0, 90)) + repeat(100, (i) => row(500 + i, 0, 90));
   await check(
     "shows a gap as a gap",
@@ -78,6 +122,11 @@ reportTests("the report", async (check) => {
     () => report("-", sixteen),
     async (page) => {
       assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), PHONE.viewport.width);
+      const chips = await page.locator(".chips").boundingBox();
+      const isCut = ({ y, height }) => y + 8 < chips.y + chips.height && y + height - 8 > chips.y + chips.height;
+      const boxes = await Promise.all((await page.locator(".chips button").all()).map((chip) => chip.boundingBox()));
+      assert.ok(boxes[7].y + boxes[7].height <= chips.y + chips.height, "eight GPUs are in sight");
+      assert.ok(boxes.some(isCut), "a button that is cut shows that there are more");
       await page.getByRole("button", { name: "GPU 11" }).tap();
       assert.equal(await chart(page, "Utilization").locator(".readout").innerText(), "mean 20% · peak 20%");
       await page.getByRole("button", { name: "Zoom in" }).tap();
@@ -180,8 +229,8 @@ reportTests("the report", async (check) => {
     async (page) => {
       const spots = (await page.locator(".verdict .spot").allInnerTexts()).map((text) => text.split("\n"));
       assert.deepEqual(spots, [
-        ["49%", "a.py:24", markup, markup, "rank 0, loader workers"],
-        ["3%", "running Python"],
+        ["49% of the time in", "a.py:24", markup, markup, "rank 0, loader workers"],
+        ["3% of the time", "running Python"],
       ]);
       const rows = page.locator(".flame-rows > div");
       assert.equal(await rows.count(), 5);

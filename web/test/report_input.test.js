@@ -61,6 +61,16 @@ reportTests("the charts' input", async (check) => {
       const tapped = await at(0.705);
       await page.touchscreen.tap(tapped.x, tapped.y);
       assert.match(await tip(page).innerText(), /00:01:11\s+GPU 0\s+70%/);
+      const isClear = async () => {
+        const [words, lines] = [await tip(page).boundingBox(), await area.boundingBox()];
+        const isInWindow = words.y >= 0 && words.y + words.height <= PHONE.viewport.height;
+        return isInWindow && (words.y >= lines.y + lines.height || words.y + words.height <= lines.y);
+      };
+      assert.ok(await isClear());
+      await area.evaluate((each) => each.scrollIntoView({ block: "end" }));
+      await page.touchscreen.tap(tapped.x, (await at(0)).y);
+      assert.ok(await isClear());
+      await area.evaluate((each) => each.scrollIntoView({ block: "center" }));
       await page.getByRole("button", { name: "Zoom in" }).tap();
       assert.equal(await range(page), "50 s from 2026-03-01 00:00:45 to 00:01:35");
       await swipe(page, await at(0.2), await at(0.6));
