@@ -51,6 +51,27 @@ def test_the_averages_say_which_part_of_each_run_they_cover(machine):
     assert "GPUs in A, and 1 of 1 in B" in machine.text("compare", "demo:unused-gpu", "demo:healthy")
 
 
+def test_points_are_the_difference_of_the_shares_as_shown(machine):
+    rows = re.findall(r"(\d+)% +(\d+)% +([+-]\d+) point", machine.text("compare", *DEMOS))
+    assert len(rows) == 4 and all(int(b) - int(a) == int(points) for a, b, points in rows)
+
+
+def test_a_run_that_finished_is_better_than_one_that_crashed(machine):
+    for name, ending in (("crashed", "exit 1"), ("finished", "exit 0"), ("stopped", "kill -TERM $$")):
+        machine.run("run", "--simulate-gpu", "-o", f"{name}.gpuwhy", "--", "sh", "-c", ending, status=None)
+
+    def compare(a, b):
+        result = machine.json("compare", f"{a}.gpuwhy", f"{b}.gpuwhy")
+        assert "gpuwhy run -o" not in str(result["notes"])
+        return result["outcome"], result["summary"]
+
+    assert compare("crashed", "finished") == ("better", "B is better: it finished, and A failed with exit status 1.")
+    assert compare("finished", "crashed")[0] == "worse"
+    assert compare("crashed", "crashed")[0] == compare("stopped", "finished")[0] == "undecided"
+    with_a_log = machine.text("compare", "crashed.gpuwhy", log(machine, "b.csv", idle=0, busy=40))
+    assert "A failed, and B does not show whether it finished" in with_a_log and "record B with" in with_a_log
+
+
 def test_real_logs_with_unused_gpus_say_how_many_were_averaged(machine):
     logs = (corpus() / f"smi-table/loop-moe-{kind}Offload.txt" for kind in ("cpu", "no"))
     assert re.search(r"74% +45%.*cover 1 of 4 GPUs in A, and 1 of 4 in B", machine.text("compare", *logs), re.S)

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "diagnose/failures/job_endings.h"
 #include "diagnose/thresholds.h"
 
 namespace gpuwhy::diagnose {
@@ -49,6 +50,13 @@ AveragedPart averaged_part(const Run& run) {
   return part;
 }
 
+// The first and the last window reach into the idle time on both sides, which is no variation of the work.
+std::optional<double> noise_at_work(const GpuRun& gpu, const Trace& trace) {
+  const WorkSpan work = gpu.work.value_or(WorkSpan{});
+  return trace.noise(std::max(gpu.active.start, gpu.whole.start + from_seconds(work.left_out_before)),
+                     std::min(gpu.active.end, gpu.whole.end - from_seconds(work.left_out_after)), gpu.active.ticks);
+}
+
 // The mean over the GPUs that worked. Ranks move together, so their errors do not average out.
 Figure gpu_mean(const Run& run, Metric metric, const Trace GpuRun::* trace = nullptr) {
   Stat values;
@@ -58,7 +66,7 @@ Figure gpu_mean(const Run& run, Metric metric, const Trace GpuRun::* trace = nul
     const auto mean = gpu.at_work().mean(metric);
     if (!mean || (any_worked && !gpu.work)) continue;
     values.merge(Stat::of(metric == Metric::Utilization && gpu.work ? gpu.work->utilization : *mean, 1));
-    if (trace != nullptr) error = larger(error, (gpu.*trace).noise(gpu.active.start, gpu.active.end, gpu.active.ticks));
+    if (trace != nullptr) error = larger(error, noise_at_work(gpu, gpu.*trace));
   }
   return {values.count > 0 ? std::optional(values.mean()) : std::nullopt, error};
 }
@@ -81,6 +89,22 @@ Figure whole_work_seconds(const Run& run) {
 }
 
 bool failed(const Run& run) { return run.job.exit_status().value_or(0) != 0; }
+
+// As by Ctrl-C, which says nothing against the job.
+bool is_only_a_stop(const Finding& finding) {
+  return finding.id == FindingId::JobFailed && finding.severity == Severity::Info;
+}
+
+bool crashed(const Diagnosis& diagnosis) {
+  return has_failed(diagnosis.run) && std::ranges::none_of(diagnosis.findings, is_only_a_stop);
+}
+
+// Those that have no wall time and no exit status. Empty if both have them.
+std::string_view runs_to_record(const Run& before, const Run& after) {
+  const bool has_a = before.job.wall_seconds().has_value();
+  const bool has_b = after.job.wall_seconds().has_value();
+  return has_a && has_b ? "" : has_a ? "B" : has_b ? "A" : "both";
+}
 
 bool is_critical(const Finding& finding) { return finding.severity == Severity::Critical && !finding.suspected; }
 
@@ -174,12 +198,12 @@ std::optional<Severity> worst_severity(const Findings& findings) {
   return std::ranges::max_element(findings, {}, &Finding::severity)->severity;
 }
 
-void take_back_the_decision(Comparison& comparison, std::string summary, const char* advice) {
+void take_back_the_decision(Comparison& comparison, std::string summary, std::string advice) {
   comparison.outcome = Outcome::Undecided;
   comparison.decided_by.clear();
   comparison.speedup.reset();
   comparison.summary = std::move(summary);
-  comparison.notes.emplace_back(advice);
+  comparison.notes.push_back(std::move(advice));
 }
 
 // Runs of a fixed length take the same time, however much they get done.
@@ -199,17 +223,18 @@ void doubt_equal_times(Comparison& comparison) {
 }
 
 // A job that crashes early leaves a log that differs from a whole one in nothing but its length.
-void doubt_far_other_times(Comparison& comparison) {
+void doubt_far_other_times(Comparison& comparison, const Run& before, const Run& after) {
   if (comparison.decided_by != "work_seconds" ||
       std::max(worst_severity(comparison.appeared), worst_severity(comparison.gone)) >= Severity::Warning)
     return;
   const double speedup = comparison.speedup.value_or(1);
   if (std::max(speedup, 1 / speedup) < kImplausibleSpeedup) return;
-  take_back_the_decision(comparison,
-                         sprint("Cannot tell which is better: {} worked {:.0f} times as long, and no finding explains "
-                                "why. The other run may have crashed, or had less to do.",
-                                speedup > 1 ? "A" : "B", std::max(speedup, 1 / speedup)),
-                         "To see whether each run finished, record both with 'gpuwhy run -o FILE'.");
+  take_back_the_decision(
+      comparison,
+      sprint("Cannot tell which is better: {} worked {:.0f} times as long, and no finding explains "
+             "why. The other run may have crashed, or had less to do.",
+             speedup > 1 ? "A" : "B", std::max(speedup, 1 / speedup)),
+      sprint("To see whether each run finished, record {} with 'gpuwhy run -o FILE'.", runs_to_record(before, after)));
 }
 
 // A larger batch takes longer for each step, and does more in it. Its sign is that it takes more memory.
@@ -230,12 +255,41 @@ void doubt_unequal_steps(Comparison& comparison, const Run& before, const Run& a
       "To compare them, make the job report its tokens or samples, which do not depend on the batch size.");
 }
 
+// For an A that crashed and a B that exited with 0.
+void decide_by_finishing(Comparison& comparison, double status_of_a) {
+  const auto critical = std::ranges::find_if(comparison.appeared, is_critical);
+  if (critical != comparison.appeared.end()) {
+    comparison.summary = sprint(
+        "Cannot tell which is better: A failed with exit status {:.0f}, and B finished but has a new critical finding, "
+        "{}.",
+        status_of_a, name_of(critical->id));
+    return;
+  }
+  comparison.outcome = Outcome::Better;
+  comparison.summary = sprint("B is better: it finished, and A failed with exit status {:.0f}.", status_of_a);
+}
+
+void say_why_nothing_decides(Comparison& comparison, const Diagnosis& before, const Diagnosis& after) {
+  const char* reason =
+      !failed(before.run)
+          ? "there is no throughput or run time to compare, and higher utilization does not mean a faster job"
+      : failed(after.run) ? "neither run finished, and there is no throughput to compare"
+      : crashed(before)   ? "A failed, and B does not show whether it finished"
+                          : "A was stopped before it finished, and there is no throughput to compare";
+  comparison.summary = sprint("Cannot tell which is better: {}.", reason);
+  if (const std::string_view runs = runs_to_record(before.run, after.run); !runs.empty())
+    comparison.notes.push_back(
+        sprint("To compare how the runs end and how long they take, record {} with 'gpuwhy run -o FILE'.", runs));
+  if (!before.efficiency.throughput && !after.efficiency.throughput)
+    comparison.notes.emplace_back(
+        "To compare throughput, have the job report its tokens or samples with gpuwhy.step().");
+}
+
 // With `or_worse`, also those that are more severe than they were.
 Findings only_in(const Findings& these, const Findings& those, bool or_worse) {
   Findings only;
   std::ranges::copy_if(these, std::back_inserter(only), [&](const Finding& finding) {
-    const bool is_only_a_stop = finding.id == FindingId::JobFailed && finding.severity == Severity::Info;
-    return !finding.suspected && !is_only_a_stop && std::ranges::none_of(those, [&](const Finding& other) {
+    return !finding.suspected && !is_only_a_stop(finding) && std::ranges::none_of(those, [&](const Finding& other) {
       return other.id == finding.id && other.cause == finding.cause && !(or_worse && finding.severity > other.severity);
     });
   });
@@ -306,6 +360,8 @@ Comparison compare(const Diagnosis& before, const Diagnosis& after) {
     comparison.outcome = Outcome::Worse;
     comparison.severity = Severity::Critical;
     comparison.summary = sprint("B is worse: it failed, with exit status {:.0f}.", *after.run.job.exit_status());
+  } else if (crashed(before) && after.run.job.exit_status() == 0.0) {
+    decide_by_finishing(comparison, *before.run.job.exit_status());
   } else if (const auto critical = std::ranges::find_if(comparison.appeared, is_critical);
              critical != comparison.appeared.end() && comparison.changes.empty()) {
     comparison.outcome = Outcome::Worse;
@@ -317,12 +373,7 @@ Comparison compare(const Diagnosis& before, const Diagnosis& after) {
     const Change& last = comparison.changes.back();
     decide(comparison, same_work && !first.exceeds_noise() && last.exceeds_noise() ? last : first);
   } else {
-    comparison.summary =
-        "Cannot tell which is better: there is no throughput or run time to compare, and higher utilization does not "
-        "mean a faster job.";
-    comparison.notes.emplace_back(
-        "To compare run times, record both with 'gpuwhy run -o FILE'. To compare throughput, also make the job report "
-        "its tokens or samples.");
+    say_why_nothing_decides(comparison, before, after);
   }
   if (before.servers.size() == 1 && after.servers.size() == 1)
     add_server_figures(comparison, before.servers.front(), after.servers.front());
@@ -330,7 +381,7 @@ Comparison compare(const Diagnosis& before, const Diagnosis& after) {
   doubt_unequal_steps(comparison, before.run, after.run, same_work);
   if (!same_work) {
     doubt_equal_times(comparison);
-    doubt_far_other_times(comparison);
+    doubt_far_other_times(comparison, before.run, after.run);
   }
   if (comparison.outcome == Outcome::Undecided) comparison.severity = worst_severity(comparison.appeared);
   if (before.run.hardware() != after.run.hardware()) {

@@ -46,19 +46,36 @@ std::string show(std::string_view name, double value, const std::string& currenc
   return name == "kilowatt_hours" ? human_energy(value) : human_number(value);
 }
 
+bool is_in_points(const diagnose::Change& change) { return change.name.ends_with("_ratio"); }
+
+std::string difference_phrase(const diagnose::Change& change) {
+  if (is_in_points(change)) {
+    // Of the shares as they are shown, so that the row adds up.
+    const double points = std::nearbyint(100 * change.after) - std::nearbyint(100 * change.before);
+    return sprint("{}{}", points >= 0 ? "+" : "-", counted(std::abs(points), "point"));
+  }
+  if (change.before <= 0) return "";
+  return sprint("{}{}%", change.after >= change.before ? "+" : "-",
+                human_number(std::abs(change.after - change.before) / change.before * 100));
+}
+
+std::string noise_phrase(const diagnose::Change& change) {
+  constexpr double kUselessNoise = 0.25;  // of the figure; such a bound says only that the runs cannot be compared
+  const double whole = is_in_points(change) ? 1 : change.before;
+  if (change.exceeds_noise()) return "";
+  if (whole <= 0) return "within the noise";
+  if (change.noise / whole > kUselessNoise) return "too uneven to compare";
+  return sprint("within the noise of {}{}", human_number(change.noise / whole * 100),
+                is_in_points(change) ? " points" : "%");
+}
+
 std::vector<Cell> row_for(const diagnose::Change& change, const std::string& currency) {
   const auto* label = std::ranges::find(kLabels, change.name, [](const auto& entry) { return entry.first; });
-  const bool in_points = change.name.ends_with("_ratio");
-  const double whole = in_points ? 1 : change.before;
-  const auto relative = [&](double amount, const char* sign) {
-    return whole > 0 ? sprint("{}{}{}", sign, human_number(amount / whole * 100), in_points ? " points" : "%") : "";
-  };
-  const Tone tone = change.exceeds_noise() ? Tone::Plain : Tone::Faint;
   return {{label != kLabels.end() ? label->second : change.name, Tone::Faint},
           {show(change.name, change.before, currency)},
           {show(change.name, change.after, currency)},
-          {relative(std::abs(change.after - change.before), change.after >= change.before ? "+" : "-"), tone},
-          {change.exceeds_noise() ? "" : "within the noise" + relative(change.noise, " of "), Tone::Faint}};
+          {difference_phrase(change), change.exceeds_noise() ? Tone::Plain : Tone::Faint},
+          {noise_phrase(change), Tone::Faint}};
 }
 
 // A difference that the rounded durations do not show is not worth a sentence.
@@ -73,8 +90,17 @@ std::string period_phrase(const diagnose::AveragedPart& part) {
   return is_trimmed(part) ? sprint("{} of the {}", human_duration(part.seconds), whole) : "all " + whole;
 }
 
-std::string coverage_sentences(const diagnose::AveragedPart& a, const diagnose::AveragedPart& b) {
-  std::string text = sprint("The GPU averages cover {} in A, and {} in B.", period_phrase(a), period_phrase(b));
+bool is_shorter(const diagnose::AveragedPart& part, double wall_seconds) {
+  return part.run_seconds < wall_seconds && human_duration(part.run_seconds) != human_duration(wall_seconds);
+}
+
+std::string coverage_sentences(const diagnose::Comparison& comparison) {
+  const auto& [a, b] = *comparison.averaged;
+  const auto wall = std::ranges::find(comparison.changes, "wall_seconds", &diagnose::Change::name);
+  const bool is_under_wall_time =
+      wall != comparison.changes.end() && (is_shorter(a, wall->before) || is_shorter(b, wall->after));
+  std::string text = sprint("The GPU averages cover {}{} in A, and {} in B.", period_phrase(a),
+                            is_under_wall_time ? " that the job was on the GPU" : "", period_phrase(b));
   if (is_trimmed(a) || is_trimmed(b)) text += " They leave out the time before the first GPU work and after the last.";
   if (a.gpus < a.run_gpus || b.gpus < b.run_gpus) {
     text += sprint(" They leave out GPUs that did no work, and so cover {} of {} in A, and {} of {} in B.", a.gpus,
@@ -94,8 +120,7 @@ ComparisonWords words_for(const diagnose::Comparison& comparison, const std::str
   ComparisonWords words{.headline = {comparison.summary, kTones[static_cast<size_t>(comparison.outcome)]},
                         .changes = {.header = {"", "A", "B", "Change", ""}}};
   for (const diagnose::Change& change : comparison.changes) words.changes.rows.push_back(row_for(change, currency));
-  if (comparison.averaged)
-    words.coverage = coverage_sentences(comparison.averaged->front(), comparison.averaged->back());
+  if (comparison.averaged) words.coverage = coverage_sentences(comparison);
   for (const Finding& finding : comparison.gone)
     words.remarks.push_back({{"Gone", Tone::Faint}, {finding_phrase(finding)}});
   for (const Finding& finding : comparison.appeared)
