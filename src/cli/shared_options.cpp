@@ -122,7 +122,7 @@ void add_model_options(CommandLine& line, diagnose::Workload& workload, Files& f
         "Sequence length in tokens (64k is 65,536); with --decode, the context length of each request");
   amount("--tokens-per-second", workload.tokens_per_second, "Throughput of the whole job (85k is 85,000)");
   count("--gpus", workload.gpus, "How many GPUs give that throughput (1k is 1,024)");
-  line.text("--gpu-name", "NAME", workload.gpu_name, "The GPU's full name (default: it is detected)");
+  line.text("--gpu-name", "NAME", workload.gpu_name, "The GPU's name, such as A100 (default: it is detected)");
   amount("--peak-tflops", workload.peak_tflops,
          "One GPU's peak TFLOPS without sparsity, to replace the built-in figure");
   line.choice<diagnose::Precision>(

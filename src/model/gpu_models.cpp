@@ -1,8 +1,10 @@
 #include "model/gpu_models.h"
 
+#include <algorithm>
 #include <array>
 #include <map>
 
+#include "base/sprint.h"
 #include "base/text.h"
 
 namespace gpuwhy::inline model {
@@ -145,6 +147,19 @@ const GpuModel* find_gpu_model(std::string_view name) {
     latest = {std::string(name), found == kByName.end() ? nullptr : found->second};
   }
   return latest.second;
+}
+
+std::vector<const GpuModel*> gpu_models_like(std::string_view name) {
+  const auto spaced = [](std::string_view any) { return replaced(plain_name(any), "-", " "); };
+  const std::string wanted = spaced(name);
+  std::vector<const GpuModel*> models;
+  if (std::ranges::none_of(wanted, is_digit)) return models;
+  for (const GpuModel& model : kModels) {
+    const std::string full = sprint(" {} ", spaced(model.name));
+    const auto is_in_it = [&](std::string_view word) { return contains(full, sprint(" {} ", word)); };
+    if (std::ranges::all_of(split_words(wanted), is_in_it)) models.push_back(&model);
+  }
+  return models;
 }
 
 std::optional<double> rated_watts(std::string_view name) {

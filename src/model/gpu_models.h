@@ -2,6 +2,8 @@
 
 #include <optional>
 #include <string_view>
+#include <vector>
+
 #include "model/entity.h"
 
 namespace gpuwhy::inline model {
@@ -22,6 +24,9 @@ struct GpuModel {
 
 // By the whole name, never a part: an L4 is no L40S, and an A10G no A10. Null if unknown.
 const GpuModel* find_gpu_model(std::string_view name);
+
+// Those whose names have every word of `name`, as "H100" for "NVIDIA H100 PCIe". None unless it has a model number.
+std::vector<const GpuModel*> gpu_models_like(std::string_view name);
 
 // The board's rated power, also of products that have no GpuModel. Laptops have none: their makers choose it.
 std::optional<double> rated_watts(std::string_view name);

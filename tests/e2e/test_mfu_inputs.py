@@ -33,6 +33,17 @@ def cached(machine):
     return machine.folder / repository
 
 
+def test_part_of_a_gpus_name_will_do_if_the_peak_is_the_same(machine):
+    for name, peak in (("A100", 312), ("rtx 4090", 165.2), ("H100 PCIe", 756), ("A10", 125)):
+        assert machine.json(*SEVEN_B, "--gpu-name", name)["peak_tflops"] == peak
+    text = machine.text(*SEVEN_B, "--gpu-name", "4090")
+    assert "that of 'NVIDIA GeForce RTX 4090'" in text and "N = parameters" in text
+    assert f"'{H100}', 'NVIDIA H100 PCIe' and" in machine.error(*SEVEN_B, "--gpu-name", "H100", status=2)
+    assert "several GPUs" in machine.error(*SEVEN_B, "--gpu-name", "A100", "--decode", status=2)  # bandwidths differ
+    for name in ("AMD Radeon Graphics", "H10"):
+        assert "is unknown" in machine.error(*SEVEN_B, "--gpu-name", name, status=2)
+
+
 def test_k_is_1024_for_sizes_and_1000_for_rates_and_parameters(machine):
     model = ("mfu", "--layers", 32, "--peak-tflops", 989.5)
     short = ("--params", "6900000k", "--hidden", "4k", "--seq", "64K", "--gpus", "1k", "--tokens-per-second", "85k")

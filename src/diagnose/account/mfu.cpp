@@ -1,8 +1,10 @@
 #include "diagnose/account/mfu.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
+#include "base/text.h"
 #include "base/units.h"
 #include "model/stats.h"
 
@@ -70,6 +72,45 @@ void add_bandwidth_use(const Workload& workload, ModelEfficiency& result) {
                (workload.gpus.value_or(1) * *result.peak_gb_per_second * 1e9);
 }
 
+using GpuModels = std::vector<const GpuModel*>;
+
+std::optional<double> shared_figure(const GpuModels& models, std::optional<double> GpuModel::* figure) {
+  const auto differs = [&](const GpuModel* model) { return model->*figure != models.front()->*figure; };
+  return models.empty() || std::ranges::any_of(models, differs) ? std::nullopt : models.front()->*figure;
+}
+
+std::string quoted_names(const GpuModels& models) {
+  std::vector<std::string> names;
+  names.reserve(models.size());
+  for (const GpuModel* model : models) names.push_back(sprint("'{}'", model->name));
+  return listed(names);
+}
+
+// Part of a name will do if all the products that it fits have the same peaks, as far as those are needed.
+Result<> look_up_peaks(const Workload& workload, ModelEfficiency& result) {
+  const GpuModel* exact = find_gpu_model(workload.gpu_name);
+  const bool is_given = workload.peak_tflops || (workload.decode && workload.peak_gb_per_second);
+  const GpuModels models = exact != nullptr ? GpuModels{exact}
+                           : is_given       ? GpuModels{}
+                                            : gpu_models_like(workload.gpu_name);
+  const auto peak = precision_of(workload).peak;
+  if (!result.peak_tflops) result.peak_tflops = shared_figure(models, peak);
+  if (!result.peak_gb_per_second) result.peak_gb_per_second = shared_figure(models, &GpuModel::memory_gb_per_second);
+  const bool is_enough = workload.decode ? result.peak_gb_per_second || is_given : result.peak_tflops.has_value();
+  const auto has_a_peak = [&](const GpuModel* model) { return workload.decode || model->*peak; };
+  if (!is_enough && models.size() > 1 && std::ranges::any_of(models, has_a_peak)) {
+    return fail_usage("'{}' fits several GPUs with different peaks: {}. Pass one of these to --gpu-name",
+                      workload.gpu_name, quoted_names(models));
+  }
+  if (!result.peak_tflops && !is_enough) {
+    return fail_usage("the peak {} rate of {} is unknown; pass --peak-tflops", name_of(workload.precision),
+                      workload.gpu_name.empty() ? "the GPU" : "'" + workload.gpu_name + "'");
+  }
+  if (exact == nullptr && !models.empty())
+    result.notes.push_back(sprint("The peak for '{}' is that of {}.", workload.gpu_name, quoted_names(models)));
+  return {};
+}
+
 }  // namespace
 
 std::string_view name_of(Precision precision) { return kPrecisions[static_cast<size_t>(precision)].name; }
@@ -78,14 +119,7 @@ Result<ModelEfficiency> model_efficiency(const Workload& workload) {
   if (!workload.model.parameters) return fail_usage("the model's size is unknown; pass --model or --params");
   if (!workload.tokens_per_second) return fail_usage("the throughput is unknown; pass --tokens-per-second");
   ModelEfficiency result{.peak_tflops = workload.peak_tflops, .peak_gb_per_second = workload.peak_gb_per_second};
-  if (const GpuModel* gpu = find_gpu_model(workload.gpu_name)) {
-    if (!result.peak_tflops) result.peak_tflops = gpu->*precision_of(workload).peak;
-    if (!result.peak_gb_per_second) result.peak_gb_per_second = gpu->memory_gb_per_second;
-  }
-  if (!result.peak_tflops && !(workload.decode && result.peak_gb_per_second)) {
-    return fail_usage("the peak {} rate of {} is unknown; pass --peak-tflops", name_of(workload.precision),
-                      workload.gpu_name.empty() ? "the GPU" : "'" + workload.gpu_name + "'");
-  }
+  if (auto found = look_up_peaks(workload, result); !found) return fail(found.error());
 
   const double forward = forward_flops_per_token(workload, result);
   result.flops_per_token = workload.decode ? forward : training_flops_per_token(workload, forward);

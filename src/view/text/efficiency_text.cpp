@@ -21,7 +21,7 @@ void add_model_rows(Rows& rows, const diagnose::ModelEfficiency& model) {
     add(rows, "HFU", fine_percent(*model.hfu) + " (with recomputation); HFU is hardware FLOPs utilization");
   if (model.mbu)
     add(rows, "MBU",
-        sprint("{} ({:.0f} of {:.0f} GB/s on each GPU); MBU is memory bandwidth utilization", fine_percent(*model.mbu),
+        sprint("{} ({:.0f} of {:.0f} GB/s on each GPU); MBU is model bandwidth utilization", fine_percent(*model.mbu),
                *model.mbu * *model.peak_gb_per_second, *model.peak_gb_per_second));
 }
 
@@ -100,6 +100,7 @@ std::string mfu_text(const diagnose::ModelEfficiency& efficiency, const diagnose
                         : workload.lora ? "4N + 12LdT (training with frozen weights)"
                                         : "6N + 12LdT (training)";
   add(rows, "Per token", sprint("{} GFLOP, from {}", human_number(efficiency.flops_per_token / 1e9), formula));
+  add(rows, "", "N = parameters, L = layers, d = hidden size, T = sequence length");
   Page page(display);
   page.table(rows);
   for (const std::string& note : efficiency.notes) page.paragraph({"Note       ", Tone::Faint}, {note});

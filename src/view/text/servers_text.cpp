@@ -81,7 +81,7 @@ std::string tokens_phrase(const ServerFigures& figures) {
   return known_parts(
       {known_parts({if_known(figures.load.tokens_per_second, amount_phrase, "", "/s generated"),
                     if_known(figures.load.prompt_tokens_per_second, amount_phrase, "", "/s of prompts")}),
-       if_known(figures.mbu, percent, "MBU ", " (memory bandwidth utilization)"),
+       if_known(figures.mbu, percent, "MBU ", " (model bandwidth utilization)"),
        price.empty() ? "" : price + " for a million tokens"},
       "; ");
 }
@@ -162,7 +162,7 @@ void add_servers_table(Page& page, const Servers& servers, size_t indent) {
       std::to_array<std::pair<const char*, const char*>>({{"KV", "KV cache in use"},
                                                           {"TTFT", "time to first token"},
                                                           {"ITL", "time between tokens"},
-                                                          {"MBU", "memory bandwidth utilization"}});
+                                                          {"MBU", "model bandwidth utilization"}});
   const Table table = servers_table(servers, ServerTitles::Short);
   auto by_need = kServerColumns;
   std::ranges::sort(by_need, {}, &ServerColumn::need);

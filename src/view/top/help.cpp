@@ -20,14 +20,16 @@ void add_keys(Document& page, Keys keys) {
 
 void add_servers_help(Document& page) {
   add_section(page, "Model servers");
-  add_keys(page, {{"RUN, WAIT", "Requests that are running, and requests that wait in the queue."},
-                  {"KV", "Share of the KV (key-value) cache in use, on the server's fullest engine."},
-                  {"TTFT", "Mean time to first token."},
-                  {"ITL", "Inter-token latency: the mean time between two tokens of one request."},
-                  {"TOK/S, REQ/S", "Tokens generated per second, or requests per second if there are no tokens."},
-                  {"ON CPU", "Share of the model that is not on a GPU."},
-                  {"MBU", "Memory bandwidth utilization: the share of the peak that is used to read the weights."},
-                  {"1M TOK", "The GPU cost of one million generated tokens. It needs --price."}});
+  add_keys(
+      page,
+      {{"RUN, WAIT", "Requests that are running, and requests that wait in the queue."},
+       {"KV", "Share of the KV (key-value) cache in use, on the server's fullest engine."},
+       {"TTFT", "Mean time to first token."},
+       {"ITL", "Inter-token latency: the mean time between two tokens of one request."},
+       {"TOK/S, REQ/S", "Tokens generated per second, or requests per second if there are no tokens."},
+       {"ON CPU", "Share of the model that is not on a GPU."},
+       {"MBU", "Model bandwidth utilization: the share of the peak memory bandwidth that is used to read the weights."},
+       {"1M TOK", "The GPU cost of one million generated tokens. It needs --price."}});
   page.add({"RUN, WAIT and KV are the latest readings. The other figures cover the last 30 s.", kFaint});
 }
 

@@ -21,7 +21,7 @@ TEST(ServerViews, TheTextHasABlockOfFigures) {
   Requests     48 running, 0 waiting, 8 finished per second
   KV cache     45% full
   Latency      70 ms to first token, 20 ms between tokens, 10 ms in the queue
-  Tokens       2400/s generated, 8000/s of prompts; MBU 24% (memory bandwidth utilization); $0.42 for a million tokens
+  Tokens       2400/s generated, 8000/s of prompts; MBU 24% (model bandwidth utilization); $0.42 for a million tokens
 )"));
   EXPECT_FALSE(contains(text, "Throughput"));
 }
