@@ -35,14 +35,19 @@ void note_ends_left_out(const Run& run, Notes& notes) {
   if (gpus.empty() || run.diagnosed_by_job) return;
   if (run.gpus.size() > 1) {
     notes.push_back(
-        sprint("The verdicts on {} leave out the time before the first work and after the last.", gpus_label(gpus)));
+        sprint("On {}, the job's speed is judged without the time before the first work and after the last.",
+               gpus_label(gpus)));
     return;
   }
   const WorkSpan& work = *run.gpus.front().work;
   std::vector<std::string> ends;
   if (work.left_out_before > 0) ends.push_back(human_duration(work.left_out_before) + " before");
   if (work.left_out_after > 0) ends.push_back(human_duration(work.left_out_after) + " after");
-  notes.push_back(sprint("The verdict covers the {} from the GPU's first work to its last, and leaves out {} that.",
+  // A job that is followed from its start opens the GPU only after its imports.
+  const std::string on_gpu = human_duration(run.gpus.front().whole.seconds);
+  const bool is_part = run.job.is_followed() && on_gpu != human_duration(run.seconds);
+  notes.push_back(sprint("{} speed is judged on the {} from the GPU's first work to its last, without the {} that.",
+                         is_part ? sprint("The job was on the GPU for {}. Its", on_gpu) : "The job's",
                          human_duration(work.seconds), listed(ends)));
 }
 

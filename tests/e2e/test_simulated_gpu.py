@@ -36,6 +36,14 @@ def test_it_replaces_the_real_gpus_and_is_marked_everywhere(machine):
         assert finding(diagnosis, "input-starved")["where"][0]["function"] == "load_batch"
 
 
+def test_a_job_that_has_ended_is_not_to_be_watched_for_longer(machine):
+    job = 'echo "$$ $(date +%s.%N) 2" >> "$GPUWHY_SIMULATED_GPU"; sleep 11'
+    said = " ".join(machine.run("run", "--simulate-gpu", "--", "sh", "-c", job).stderr.split())
+    # Whether the stop is a finding or only a doubt depends on where the windows fall.
+    assert "until it ended" in said or "The job has ended" in said, said
+    assert "--for" not in said and "gpuwhy top" not in said
+
+
 def test_bad_lines_are_told_of_and_do_not_fail_the_job(machine):
     job = r'printf "busy\033[2J\n$$ 12.5 1\n" >> "$GPUWHY_SIMULATED_GPU"; sleep 1.5'
     said = " ".join(machine.run("run", "--simulate-gpu", "--", "sh", "-c", job).stderr.split())

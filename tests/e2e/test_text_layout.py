@@ -12,11 +12,12 @@ from procfs import add_process, listed
 COLUMNS = 80
 LOGS = ROOT / "tests/logs"
 STORED = ROOT / "tests/recordings/stored-1"
+COMMAND = re.compile(r" *['(]?(sudo|echo|gpuwhy [a-z]+ .*-|nvidia-smi -|gdb -)")
 AT_WORK = "from the first work to the last"
 
 
 def on_a_terminal(machine, *arguments):
-    """Its output, once every line is seen to fit. One word may be longer than a line, so that it can be copied."""
+    """Its output, once every line is seen to fit. A word or a command may be longer, so that it can be copied."""
     screen, terminal = pty.openpty()
     termios.tcsetwinsize(terminal, (24, COLUMNS))
     with open(os.devnull, "w") as messages:
@@ -31,12 +32,44 @@ def on_a_terminal(machine, *arguments):
                 break
     text = shown.decode().replace("\r", "")
     for line in text.splitlines():
-        assert len(line) <= COLUMNS or len(line.split()) == 1, f"{arguments}:\n{text}"
+        assert len(line) <= COLUMNS or len(line.split()) == 1 or COMMAND.match(line), f"{arguments}:\n{text}"
     return text
 
 
 def unwrapped(text):
     return " ".join(text.split())
+
+
+def test_a_suggested_command_stays_on_one_line(machine):
+    log = machine.write("gpu.csv", "utilization.gpu [%]\n" + "95\n0\n0\n0\n" * 40)
+    assert re.search(
+        r"^ +nvidia-smi -lms 200 --format=csv --query-gpu=\S+$", on_a_terminal(machine, "explain", log), re.M
+    )
+    for demo in ("demo:gpu-fault", "demo:hang", "demo:power-capped"):
+        commands = re.findall(r": ((?:sudo|gpuwhy|nvidia-smi) .*?)\.?$", machine.text("explain", demo), re.M)
+        shown = on_a_terminal(machine, "explain", demo)
+        assert commands and [command for command in commands if command not in shown] == []
+
+
+def test_a_summary_agrees_in_number_with_its_gpus(machine):
+    for demo in ("demo:unused-gpu", "demo:hang"):
+        several = [one["summary"] for one in machine.json("explain", demo)["findings"] if len(one["gpus"]) > 1]
+        assert several and not re.search(r"\b(the|this) GPU\b", " ".join(several), re.I)
+    assert "the GPU sits idle" in machine.text("explain", "demo:input-starved")
+
+
+def test_figures_that_leave_out_a_slow_start_say_so(machine):
+    text = machine.text("explain", "demo:compile")
+    assert "No problem found after the slow start." in text and re.search(rf"Python .*\({AT_WORK}\)", text)
+    assert AT_WORK not in machine.text("explain", "demo:input-starved")
+
+
+def test_status_of_a_file_says_that_it_shows_the_last_moment(machine):
+    log = machine.write("gpu.csv", "gpu_util\n" + "95\n" * 119 + "0\n")
+    result = machine.run("status", log)
+    assert re.search("only the last moment.*gpuwhy explain", result.stderr) and b"moment" not in result.stdout
+    assert "gpuwhy: gpuwhy" not in result.stderr
+    assert "moment" not in machine.run("status", machine.write("once.csv", "gpu_util\n95\n")).stderr
 
 
 def check_busy_figures(text):

@@ -31,7 +31,9 @@ Result<int> serve_command(CommandLine& line) {
   line.parsed("--price", "N", parse_price, flags.price, "The price of one GPU for an hour, to show costs");
   line.flag("--check", check, "Check the configuration, and exit");
   line.parsed("--speed", "N", parse_amount, options.speed, "How many times faster to replay a file or a demo");
-  add_length_option(line, options.source, "Stop after this long");
+  add_length_option(
+      line, options.source,
+      "Stop after this long. In a replay, this is the file's or the demo's own time, which --speed makes pass faster");
   add_source_options(line, options.source);
   add_progress_option(line, options.source.live);
   add_server_options(line, options.source, ConfiguredUrl::Taken);

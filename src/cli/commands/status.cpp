@@ -1,4 +1,5 @@
 #include "app/consume.h"
+#include "base/units.h"
 #include "cli/commands.h"
 #include "cli/shared_options.h"
 #include "diagnose/account/server_tracker.h"
@@ -76,6 +77,8 @@ Result<int> status_command(CommandLine& line) {
                      : os::takes_escapes(os::Stream::Out) ? std::string(kClearScreen) + table
                                                           : table + '\n');
   };
+  std::optional<Time> first;
+  Time last;
   const auto done = app::consume(**source, {.verb = live || options.watch ? "" : "Reading"}, [&](Sample& sample) {
     for (const Event& event : sample.events) {
       if (live && event.kind == EventKind::Note) os::tell(event.text);
@@ -83,6 +86,10 @@ Result<int> status_command(CommandLine& line) {
     // The last sample of a job's recording tells only how it ended.
     const auto is_the_jobs = [](const Observation& any) { return any.entity->kind == EntityKind::Job; };
     if (!std::ranges::all_of(sample.observations, is_the_jobs)) sensors = view::sensors_of(sample);
+    if (!sample.observations.empty()) {
+      first = first.value_or(sample.time);
+      last = sample.time;
+    }
     server_tracker.add(sample);
     tracker.add(std::move(sample));
     return options.watch ? show() : Result<>();
@@ -93,7 +100,13 @@ Result<int> status_command(CommandLine& line) {
   if (tracker.gpus().empty() && servers().empty() && sensors.sensors.empty()) return fail("no GPU could be read");
   if (options.sensors && sensors.sensors.empty()) return fail("{} has no readings from a BMC", info.name);
   if (options.watch) return kDone;
-  return done_unless_failed(show());
+  const Result<> shown = show();
+  const Duration length = last - first.value_or(last);
+  if (shown && !live && !options.json && info.kind != SourceKind::Demo && length > diagnose::kStatusSpan) {
+    os::tell(sprint("this is only the last moment, at {}. For the whole {}, use 'gpuwhy explain'.",
+                    describe_time(last, info.time_base), human_duration(to_seconds(length))));
+  }
+  return done_unless_failed(shown);
 }
 
 }  // namespace gpuwhy::cli

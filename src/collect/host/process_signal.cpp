@@ -49,7 +49,7 @@ Result<> send_signal(const Entity& process, std::string_view signal) {
   const auto stat = proc.stat(pid);
   if (!folder || !stat || process_id(pid, *stat) != process.id) return fail("pid {} has ended", pid);
   if (may_be_a_stranger(proc, process))
-    return fail("gpuwhy cannot confirm that pid {} is the process that the driver reported", pid);
+    return fail("pid {} cannot be confirmed as the process that the driver reported", pid);
   if (syscall(SYS_pidfd_send_signal, folder.get(), known->second, nullptr, 0) == 0) return {};
   if (errno == ESRCH) return fail("pid {} has ended", pid);
   if (errno == EPERM) return fail("you may not signal pid {}, which belongs to {}", pid, process.user);

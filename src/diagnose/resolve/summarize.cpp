@@ -18,6 +18,14 @@ std::vector<Loss> apportion_and_group(Findings& findings, const Run& run) {
   return losses;
 }
 
+// No longer watch can confirm a suspicion then. A hang's detector says this itself.
+void note_the_jobs_end(Findings& findings, const Run& run) {
+  if (!run.job.exit_status()) return;
+  for (Finding& finding : findings) {
+    if (finding.suspected && finding.id != FindingId::Hang) finding.facts.set(Fact::HasJobEnded, true);
+  }
+}
+
 // Of the model's size, what the user says comes before what the server does. Its tokens cost only its own GPUs.
 void reconcile(ServerFigures& server, const Efficiency& efficiency, std::optional<Cost>& cost) {
   if (const auto& model = efficiency.model; model && model->mbu)
@@ -35,6 +43,7 @@ Findings resolve(Findings findings, const Run& run) {
 
 Diagnosis summarize(Run run, Findings findings, Findings withheld, const Assumptions& assumptions) {
   drop_overruled(findings, run);
+  note_the_jobs_end(findings, run);
   Findings ungrouped = findings;
   std::vector<Loss> losses = apportion_and_group(findings, run);
 

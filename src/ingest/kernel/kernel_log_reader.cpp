@@ -171,8 +171,9 @@ std::string KernelLogReader::uuid_of(const Fault& fault) const {
 }
 
 std::vector<std::string> KernelLogReader::notes() const {
-  std::vector<std::string> notes{sprint("gpuwhy read {}. A kernel log shows faults, but not how fast a job ran.",
-                                        counted(static_cast<double>(kernel_lines_), "line"))};
+  std::vector<std::string> notes{
+      sprint("The log has {} from the kernel. A kernel log shows faults, but not how fast a job ran.",
+             counted(static_cast<double>(kernel_lines_), "line"))};
   if (guessed_year_)
     notes.emplace_back(
         "The log's dates have no year. --since, --until and JSON assume that they are within the last year.");

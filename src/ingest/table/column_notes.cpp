@@ -89,7 +89,8 @@ std::string note_on_handwritten(const SmiColumns& columns) {
         sprint("'{}' as {}{}{}", column.name, meaning, column.found_unit.empty() ? "" : " in ", column.found_unit));
   }
   if (readings.empty()) return "";
-  return sprint("gpuwhy read the header's {}. If one is wrong, pass --columns 'NAME=FIELD[UNIT]'.", listed(readings));
+  return sprint("The header was read this way: {}. If a column is wrong, pass --columns 'NAME=FIELD[UNIT]'.",
+                listed(readings));
 }
 
 std::string note_on_unused(const SmiColumns& columns, bool are_given) {

@@ -134,7 +134,7 @@ std::string find_machine_column(SmiColumns& columns, const RowSample& sample) {
   }
   *found = {.role = Role::Host, .name = found->name};
   return sprint(
-      "gpuwhy read '{0}' as the machine, since its values alternate. If all the rows are of one machine, pass "
+      "The column '{0}' was read as the machine, since its values alternate. If all the rows are of one machine, pass "
       "--columns '{0}=_'.",
       found->name);
 }

@@ -322,7 +322,7 @@ class Planner {
       if (!*lists || shapes[i].items == 0) add(i, i);
       for (size_t gpu = 0; *lists && is_reading(i) && gpu < shapes[i].items; ++gpu) add(i, i, gpu, gpu);
     }
-    if (*lists) note_ = sprint("gpuwhy read the lists in the cells as {}.", counted(static_cast<double>(gpus), "GPU"));
+    if (*lists) note_ = sprint("The lists in the cells were read as {}.", counted(static_cast<double>(gpus), "GPU"));
     return {};
   }
 

@@ -70,8 +70,8 @@ void report_unresponsive(const Examination& examination, CheckResults& results) 
   results.push_back({Grade::Critical, "unresponsive",
                      sprint("The driver does not answer{}{}.", silent.empty() ? "" : " for " + gpus_phrase(silent),
                             fault == examination.events.end() ? "" : ": " + driver_fault_phrase(*fault)),
-                     "Look for errors in 'sudo dmesg'. Stop the jobs and reset the GPU through 'gpuwhy release'; if "
-                     "that hangs too, reboot.",
+                     "Look for errors in 'sudo dmesg'. Stop the jobs and reset the GPU; if that hangs too, reboot. If "
+                     "'gpuwhy serve' is running, it holds the driver open; see 'gpuwhy release --help'.",
                      silent});
 }
 

@@ -55,7 +55,8 @@ SetupText text_of(SetupProblem problem, std::string_view detail) {
               sprint("driver/library version mismatch: the loaded NVIDIA kernel module{} is not the version of the "
                      "installed library, which happens when the driver's packages are upgraded",
                      detail),
-              "Reboot, or stop all GPU work and reload the nvidia modules through 'gpuwhy release'."};
+              "Reboot, or stop all GPU work and reload the nvidia modules. If 'gpuwhy serve' is running, it holds the "
+              "driver open; see 'gpuwhy release --help'."};
     case SetupProblem::Blocked:
       return {"blocked", "access to the NVIDIA driver is blocked",
               "Check that you may read and write /dev/nvidia* (often the video group). Under Slurm or Kubernetes, the "

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "view/wording/wording.h"
 
 namespace gpuwhy::view {
 namespace {
@@ -42,7 +43,8 @@ std::string likeness_of(const Statement& statement) {
 // Its summary and its advice, where they are not the leader's.
 std::string differences(const Statement& other, const Statement& leader) {
   const std::string summary = summary_of(other);
-  std::vector<std::string> parts{summary == summary_of(leader) ? "The same." : summary};
+  std::vector<std::string> parts{said_of_several_gpus(summary) == said_of_several_gpus(summary_of(leader)) ? "The same."
+                                                                                                           : summary};
   std::ranges::copy_if(other.advice, std::back_inserter(parts),
                        [&](const std::string& advice) { return std::ranges::count(leader.advice, advice) == 0; });
   return join(parts, " ");
@@ -77,7 +79,7 @@ std::vector<std::string> also_lines(const Statement& leader, std::span<const Sta
 
 std::string likeness_of(const Finding& finding, std::string_view summary) {
   return sprint("{} {} {} {}", full_name(finding.id, finding.cause), name_of(finding.severity), finding.suspected,
-                without_figures(summary));
+                without_figures(said_of_several_gpus(std::string(summary))));
 }
 
 std::vector<Statement> with_alike_folded(std::vector<Statement> statements) {

@@ -32,8 +32,14 @@ std::string utilization_phrase(const diagnose::GpuRun& gpu) {
 
 std::string utilization_at_work_sentence(const diagnose::Run& run) {
   std::vector<std::pair<std::string, std::vector<EntityPtr>>> gpus_by_share;
+  std::vector<EntityPtr> all;
+  bool started_late = false;
+  bool stopped_early = false;
   for (const diagnose::GpuRun& gpu : run.gpus) {
     if (!has_two_figures(gpu)) continue;
+    all.push_back(gpu.whole.gpu);
+    started_late = started_late || gpu.work->left_out_before > 0;
+    stopped_early = stopped_early || gpu.work->left_out_after > 0;
     const std::string share = utilization_at_work(gpu);
     const auto same = std::ranges::find_if(gpus_by_share, [&](const auto& entry) { return entry.first == share; });
     (same == gpus_by_share.end() ? gpus_by_share.emplace_back(share, std::vector<EntityPtr>()) : *same)
@@ -43,7 +49,12 @@ std::string utilization_at_work_sentence(const diagnose::Run& run) {
   parts.reserve(gpus_by_share.size());
   for (const auto& [share, gpus] : gpus_by_share) parts.push_back(sprint("{} on {}", share, gpus_label(gpus)));
   if (parts.empty()) return "";
-  return sprint("The table covers all of the time. Counted only {}, it is {}.", kWhileAtWork, join(parts, "; "));
+  if (stopped_early && !started_late) {
+    return sprint("{} stopped working before the end, which lowers the mean in the table. Before that, it was {}.",
+                  gpus_label(all), join(parts, "; "));
+  }
+  return sprint("{} did no work at the start{}, which lowers the mean in the table. Counted {}, it was {}.",
+                gpus_label(all), stopped_early ? " or at the end" : "", kWhileAtWork, join(parts, "; "));
 }
 
 std::string breakdown_scope(const diagnose::Run& run) {

@@ -65,7 +65,7 @@ void add_figures(Page& page, Figures figures) {
   page.table(figures.phases.rows, 2);
   if (!figures.gpus.rows.empty()) {
     page.blank_line();
-    page.table(with_header(without_empty_columns(figures.gpus)), 2, {.may_drop = {"Over time", "Free", "Power"}});
+    page.table(with_header(without_empty_columns(figures.gpus)), 2, {.may_drop = {"Over time", "Free", "Mean power"}});
   }
   add_labelled_rows(page, figures.totals);
 }

@@ -56,9 +56,7 @@ bool has_gaps(const diagnose::Run& run) {
 
 std::string length_phrase(const diagnose::Run& run) {
   const std::string covered = human_duration(run.seconds);
-  return has_gaps(run)
-             ? sprint("{}, with readings for {} of it", human_duration(run.span_seconds), covered)
-             : covered;
+  return has_gaps(run) ? sprint("{}, with readings for {} of it", human_duration(run.span_seconds), covered) : covered;
 }
 
 std::string time_phrase(const diagnose::Run& run) {
@@ -233,19 +231,26 @@ bool read_alike(const diagnose::GpuRun& one, const diagnose::GpuRun& other) {
 }
 
 Statement plain_statement(const std::vector<const diagnose::GpuRun*>& members, diagnose::Judgement judgement,
-                          const diagnose::Run& run) {
+                          const diagnose::Diagnosis& diagnosis) {
+  const diagnose::Run& run = diagnosis.run;
   const diagnose::GpuRun& first = *members.front();
   std::vector<EntityPtr> gpus;
   gpus.reserve(members.size());
   for (const diagnose::GpuRun* member : members) gpus.push_back(member->whole.gpu);
   const std::string whose = subject(gpus, run);
-  std::string state = describe_state(first);
+  std::string state = members.size() > 1 ? said_of_several_gpus(describe_state(first)) : describe_state(first);
   const std::string busy = utilization_at_work(first);
   const auto reads_otherwise = [&](const diagnose::GpuRun* member) { return utilization_at_work(*member) != busy; };
   if (contains(state, busy) && std::ranges::any_of(members, reads_otherwise))
     state += sprint(" These figures are for {}.", gpu_label(first.gpu()));
-  if (judgement.verdict == diagnose::Verdict::Healthy)
-    return {.headline = {whose + "No problem found. " + state, Tone::Good}};
+  if (judgement.verdict == diagnose::Verdict::Healthy) {
+    const bool started_slowly = std::ranges::any_of(diagnosis.findings, [&](const Finding& finding) {
+      return finding.id == FindingId::SlowStart && concerns(finding, first.gpu().id);
+    });
+    return {
+        .headline = {sprint("{}No problem found{}. {}", whose, started_slowly ? " after the slow start" : "", state),
+                     Tone::Good}};
+  }
   // A GPU that is split has its instances' verdict, and one with no utilization says so itself.
   const bool has_its_own =
       judgement.verdict == diagnose::Verdict::Inconclusive && run.gpus.instances_of(first.gpu().id).empty();
@@ -254,7 +259,8 @@ Statement plain_statement(const std::vector<const diagnose::GpuRun*>& members, d
   Statement statement{.headline = {whose + (says_so ? kInconclusive : "") + state, Tone::Strong}, .subject = whose};
   if (!has_its_own) return statement;
   statement.why = reason_for_doubt(judgement.doubt, first);
-  if (std::string way = way_to_settle(judgement.doubt, first); !way.empty()) statement.advice = {std::move(way)};
+  if (std::string way = way_to_settle(judgement.doubt, first, run.job.exit_status().has_value()); !way.empty())
+    statement.advice = {std::move(way)};
   return statement;
 }
 
@@ -313,7 +319,7 @@ void add_plain_statements(std::vector<Statement>& statements, const diagnose::Di
     (group == groups.end() ? groups.emplace_back() : *group).push_back(&gpu);
   }
   for (const auto& members : groups)
-    statements.push_back(plain_statement(members, judgement_of(*members.front()), diagnosis.run));
+    statements.push_back(plain_statement(members, judgement_of(*members.front()), diagnosis));
 }
 
 // Where only findings speak, the first that casts the doubt says what the verdict is.

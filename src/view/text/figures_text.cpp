@@ -52,13 +52,14 @@ Rows one_gpus_figures(const diagnose::GpuRun& gpu, const Sparklines& sparklines)
   add("Utilization", (shape.empty() ? "" : shape + "  ") + utilization_phrase(gpu));
   add("States", states_phrase(gpu.whole));
   add("Memory", memory_phrase(gpu.whole));
-  add("Power", power_phrase(gpu.whole));
+  const std::string power = power_phrase(gpu.whole);
+  add("Power", power.empty() || gpu.is_snapshot() ? power : "mean " + power);
   if (const auto peak = gpu.whole.metrics.max(Metric::Temperature)) add("Temperature", sprint("peak {:.0f} °C", *peak));
   return rows;
 }
 
 Table many_gpus_figures(const diagnose::Run& run, const Findings& findings, const Sparklines& sparklines) {
-  Table table{.header = {"GPU", "Over time", "Utilization", "State", "Power", "Peak memory", "Free"}};
+  Table table{.header = {"GPU", "Over time", "Utilization", "State", "Mean power", "Peak memory", "Free"}};
   for (const diagnose::GpuRun& gpu : run.gpus) {
     table.rows.push_back(
         {{gpu_label(gpu.gpu()), Tone::Faint},

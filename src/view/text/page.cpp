@@ -91,6 +91,44 @@ std::vector<std::string> cell_lines(const std::string& text, size_t width, bool 
   return {wrap_words({text}, static_cast<int>(width - kEllipsis.size()), LongWords::Split).front().append(kEllipsis)};
 }
 
+bool starts_a_command(std::string_view program, std::string_view next) {
+  next = next.substr(0, next.find_first_of("'.,;)"));
+  if (program == "gpuwhy")
+    return is_one_of(next, {"explain", "run", "top", "status", "doctor", "record", "release", "report", "serve"});
+  if (is_one_of(program, {"nvidia-smi", "rocm-smi", "gdb", "torchrun"})) return next.starts_with('-');
+  return is_one_of(program, {"sudo", "echo", "systemctl", "kubectl"});
+}
+
+// The index of the last word of the command that starts at `first`, or `first` if none does. Advice gives a command in
+// quotes, in brackets, or after a colon or an "and", where it runs to the end of the clause.
+size_t end_of_command(const std::vector<std::string_view>& words, size_t first) {
+  std::string_view program = words[first];
+  const char closer = program.starts_with('\'') ? '\'' : program.starts_with('(') ? ')' : '\0';
+  const bool is_led = first > 0 && (words[first - 1].ends_with(':') || words[first - 1] == "and");
+  if (closer != '\0') program.remove_prefix(1);
+  if (first + 1 == words.size() || (closer == '\0' && !is_led) || !starts_a_command(program, words[first + 1]))
+    return first;
+  const auto ends_it = [&](std::string_view word) {
+    if (closer != '\0') return word.find(closer) != std::string_view::npos;
+    return word.ends_with('.') || word.ends_with(',') || word.ends_with(';');
+  };
+  size_t last = first + 1;
+  while (last + 1 < words.size() && !ends_it(words[last])) ++last;
+  return last;
+}
+
+// Its words, with each suggested command as one. A line break in a command would run half of it when it is pasted.
+std::vector<std::string_view> unbreakable_parts(std::string_view text) {
+  const std::vector<std::string_view> words = split(text, ' ');
+  std::vector<std::string_view> parts;
+  for (size_t first = 0; first < words.size();) {
+    const size_t last = end_of_command(words, first);
+    parts.emplace_back(words[first].data(), words[last].data() + words[last].size());
+    first = last + 1;
+  }
+  return parts;
+}
+
 }  // namespace
 
 std::string Page::clean(std::string_view text) const {
@@ -109,8 +147,8 @@ void Page::paragraph(const Cell& lead, const Cell& body, const Cell& aside) {
   const size_t indent = width_of(lead.text);
   const size_t width = display_.width ? std::min(*display_.width, kLongestLine) : INT_MAX;
   const int room = static_cast<int>(width > indent + 20 ? width - indent - 1 : 20);
-  // A long option stays whole, so that it can be copied.
-  const std::vector<std::string> lines = wrap_words(split(clean(body.text), ' '), room, LongWords::Overflow);
+  // What is too long for a line is left for the terminal to wrap, so that it can be copied.
+  const std::vector<std::string> lines = wrap_words(unbreakable_parts(clean(body.text)), room, LongWords::Overflow);
   put(clean(lead.text), lead.tone);
   for (const std::string& line : lines) {
     if (&line != &lines.front()) text_.append("\n").append(indent, ' ');

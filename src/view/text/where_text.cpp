@@ -89,6 +89,7 @@ Rows python_time_rows(const diagnose::Run& run) {
   struct Job {
     std::vector<EntityPtr> gpus;
     Profile profile;
+    double all_seconds = 0;  // with stacks, also before the first work and after the last
   };
   std::vector<Job> jobs;
   std::map<JobKey, size_t> positions;
@@ -98,11 +99,16 @@ Rows python_time_rows(const diagnose::Run& run) {
     Job& job = is_new ? jobs.emplace_back() : jobs[position->second];
     job.gpus.push_back(gpu.whole.gpu);
     job.profile.merge(gpu.active.profile.during_work());
+    job.all_seconds += gpu.whole.profile.totals().seconds;
   }
   Rows rows;
   for (const Job& job : std::span(jobs).first(std::min(jobs.size(), kMostJobs))) {
     const std::string whose = job.gpus.size() == run.gpus.size() ? "" : gpus_label(job.gpus) + ": ";
-    rows.push_back({{rows.empty() ? "Python" : "", Tone::Faint}, {whose + activities_phrase(job.profile)}});
+    constexpr double kNearlyAll = 0.9;
+    const char* when =
+        job.profile.totals().seconds < kNearlyAll * job.all_seconds ? " (from the first work to the last)" : "";
+    rows.push_back(
+        {{rows.empty() ? "Python" : "", Tone::Faint}, {sprint("{}{}{}", whose, activities_phrase(job.profile), when)}});
   }
   return rows;
 }

@@ -44,6 +44,8 @@ constexpr auto kIsKept = [] {
   return is_kept;
 }();
 
+bool means_no_work(State state) { return state == State::Idle || state == State::Held; }
+
 auto find_series(auto& series, Metric metric) {
   return std::ranges::find(series, metric, &std::pair<Metric, TickValues>::first);
 }
@@ -140,7 +142,10 @@ void Board::refresh() {
 void Board::debounce_state(diagnose::GpuStatus& gpu) {
   Track& track = tracks_[gpu.gpu->id];
   if (gpu.state != track.shown_state && !track.other_state_since) track.other_state_since = *time - spans_.back();
-  const bool at_once = track.shown_state.value_or(State::Unknown) == State::Unknown || gpu.health != Health::Ok;
+  const State shown = track.shown_state.value_or(State::Unknown);
+  // "No work" must never stand beside a utilization that shows some.
+  const bool has_started = means_no_work(shown) && !means_no_work(gpu.state) && gpu.state != State::Unknown;
+  const bool at_once = shown == State::Unknown || has_started || gpu.health != Health::Ok;
   if (gpu.state == track.shown_state || at_once || *time - *track.other_state_since > kStateSettlesIn) {
     track.shown_state = gpu.state;
     track.other_state_since.reset();

@@ -59,7 +59,9 @@ std::string headline_of(const FindingGroup& group, const Board& board, int width
   if (subject.empty())
     return all.size() == 1 ? group.words.summary : sprint("{} ({} more like it)", group.words.summary, all.size() - 1);
   if (!group.read_alike) subject += sprint(" (also {})", subjects_of(all.subspan(1), board, width / 4));
-  return sprint("{}: {}", subject, group.words.summary);
+  const bool speaks_for_several = group.read_alike && all.size() > 1 && !all.front()->facts.has(Fact::Server);
+  return sprint("{}: {}", subject,
+                speaks_for_several ? said_of_several_gpus(group.words.summary) : group.words.summary);
 }
 
 Words severity_words(const Finding& finding) {

@@ -155,6 +155,17 @@ void draw_keys(Screen& screen, Area line, const Board& board, const TopState& st
   }
 }
 
+// It takes at most a quarter of the screen. The help page has each note in full.
+std::vector<std::string> message_lines(const Board& board, const TopState& state, Area screen) {
+  const auto most = static_cast<size_t>(std::max(screen.height / 4, 3));
+  std::vector<std::string> lines = wrap_words(split_words(state.message), screen.width, LongWords::Split);
+  if (lines.size() <= most) return lines;
+  lines.resize(most);
+  const bool is_a_note = !board.notes.empty() && state.message.starts_with(board.notes.back());
+  lines.back() = is_a_note ? "... Press ? for the whole note." : "...";
+  return lines;
+}
+
 }  // namespace
 
 Area draw_frame(Screen& screen, const Board& board, const TopState& state) {
@@ -163,9 +174,9 @@ Area draw_frame(Screen& screen, const Board& board, const TopState& state) {
   const auto host =
       state.machine.empty() && board.hosts.size() == 1 ? board.hosts.begin() : board.hosts.find(state.machine);
   if (host != board.hosts.end()) draw_host_strip(screen.grid, area.take_top(), board, *host->second);
-  const auto message = wrap_words(split_words(state.message), area.width, LongWords::Split);
+  const std::vector<std::string> message = message_lines(board, state, screen.grid.area());
   if (message.empty()) draw_keys(screen, area.take_bottom(), board, state);
-  Area lines = area.take_bottom(std::min(static_cast<int>(message.size()), 3));
+  Area lines = area.take_bottom(static_cast<int>(message.size()));
   for (const std::string& text : message) screen.grid.put(lines.take_top(), text, kBold);
   if (board.playback) draw_timeline(screen, area.take_bottom(), board);
   return area;

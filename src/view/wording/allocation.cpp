@@ -68,8 +68,10 @@ void word<FindingId::IdleHeld>(Writer& out) {
   const bool has_just_stopped = out.finding.suspected && out.facts.is(Fact::HasWorked);
   const std::string held = human_bytes(out[Fact::Held]);
   const std::string lasted = human_duration(out[Fact::Seconds]);
-  if (has_just_stopped && out.facts.number(Fact::IsOngoing) == 0) {
-    out.summary("After its last work, the job held {} of GPU memory for {}, and then released it.", held, lasted);
+  const bool has_released = out.facts.number(Fact::IsOngoing) == 0;
+  if (has_just_stopped && (has_released || out.facts.is(Fact::HasJobEnded))) {
+    out.summary("After its last work, the job held {} of GPU memory for {}, {}.", held, lasted,
+                has_released ? "and then released it" : "until it ended");
     return out.advice("The job may have been saving its results, or stuck until it was ended. Check its output.");
   }
   if (has_just_stopped) {

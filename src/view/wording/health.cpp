@@ -8,6 +8,9 @@
 namespace gpuwhy::view {
 namespace {
 
+constexpr const char* kIfServeRuns =
+    "If 'gpuwhy serve' is running, it holds the driver open; see 'gpuwhy release --help'.";
+
 void advise_kernel_log(Writer& out) {
   if (!out.facts.has(Fact::EarlierFault))
     out.advice("See what the kernel log says about it: sudo journalctl -k | gpuwhy explain -");
@@ -132,8 +135,9 @@ void word<FindingId::SensorStuck>(Writer& out) {
     out.evidence("That lasted {}. The driver trusts the reading, and lowers the clock to stay under the power limit.",
                  human_duration(out[Fact::Seconds]));
     out.advice(
-        "Reload the driver through 'gpuwhy release', or switch the machine off and on. If it comes back, update the "
+        "Reload the driver, or switch the machine off and on. If it comes back, update the "
         "driver and the firmware.");
+    out.advice("{}", kIfServeRuns);
     return;
   }
   out.summary("The power reading is stuck at {:.2f} W, so no power or energy figure here can be trusted.",
@@ -145,9 +149,8 @@ void word<FindingId::SensorStuck>(Writer& out) {
     meanwhile = sprint("utilization ranges from {} to {}", percent(busy.front()), percent(busy.back()));
   out.evidence("All {:.0f} readings over {} are the same, while {}.", out[Fact::Readings],
                human_duration(out[Fact::Seconds]), meanwhile);
-  out.advice(
-      "Restart the logger and measure again. If the reading stays stuck, reload the driver through 'gpuwhy release', "
-      "or reboot.");
+  out.advice("Restart the logger and measure again. If the reading stays stuck, reload the driver or reboot.");
+  out.advice("{}", kIfServeRuns);
 }
 
 }  // namespace gpuwhy::view

@@ -112,8 +112,12 @@ void summarize_failure(Writer& out, const Told& told) {
 void add_failure_evidence(Writer& out, const Told& told) {
   const Facts& facts = out.facts;
   const bool is_a_victims = told.kind == FailureKind::CollectiveTimeout || told.kind == FailureKind::PeerGone;
+  const bool has_later_ones = !told.victims.empty() || facts.has(Fact::VictimMessage);
   if (facts.has(Fact::FailureMessage) && !(facts.is(Fact::FollowsHang) && told.kind == FailureKind::KilledOnHang))
-    out.evidence("{} \"{}\".", is_a_victims ? "A waiting rank reported" : "The first sign was",
+    out.evidence("{} \"{}\".",
+                 is_a_victims     ? "A waiting rank reported"
+                 : has_later_ones ? "The first sign was"
+                                  : "The message was",
                  facts.text(Fact::FailureMessage));
   if (facts.is(Fact::FollowsHang)) {
     out.evidence("Any errors at the end came from ranks that were only waiting.");
@@ -123,7 +127,9 @@ void add_failure_evidence(Writer& out, const Told& told) {
   if (told.left_early() && told.status) out.evidence("Its exit status was 0.");
   if (facts.has(Fact::FailedHost) && (!is_a_victims || !told.suspects.empty()))
     out.evidence("{} on {}{}.",
-                 told.suspects.size() == 1 ? sprint("Rank {} ran", told.suspects.front()) : "The first failure was",
+                 told.suspects.size() == 1 ? sprint("Rank {} ran", told.suspects.front())
+                 : has_later_ones          ? "The first failure was"
+                                           : "The failure was",
                  facts.text(Fact::FailedHost), facts.has(Fact::Pid) ? sprint(", pid {:.0f}", out[Fact::Pid]) : "");
   if (facts.has(Fact::Timeout)) out.evidence("The timeout was {}.", human_duration(out[Fact::Timeout]));
   if (!told.victims.empty()) {

@@ -152,7 +152,7 @@ std::string reason_for_doubt(Doubt doubt, const GpuRun& gpu) {
   }
 }
 
-std::string way_to_settle(Doubt doubt, const GpuRun& gpu) {
+std::string way_to_settle(Doubt doubt, const GpuRun& gpu, bool has_job_ended) {
   constexpr double kLoggedApart = 1.5;  // seconds; a live watch reads more often
   const GpuWindow& active = gpu.active;
   const Entity* process = active.processes.empty() ? nullptr : active.processes.front().process.get();
@@ -169,6 +169,11 @@ std::string way_to_settle(Doubt doubt, const GpuRun& gpu) {
   if (doubt == Doubt::UnreadServer)
     return "Turn on the server's metrics, or give their address: gpuwhy explain --metrics-url URL";
   if (doubt == Doubt::NoUtilization) return "See why readings are missing: gpuwhy doctor";
+  if (has_job_ended && (doubt == Doubt::Snapshot || doubt == Doubt::TooShort || doubt == Doubt::PartlyBusy))
+    return "The job ended before gpuwhy could be sure. For a verdict, let it run for longer.";
+  if (has_job_ended &&
+      (doubt == Doubt::Spins || doubt == Doubt::MayHaveHung || doubt == Doubt::OnlyHolds || doubt == Doubt::Stopped))
+    return "The job has ended. Check its output, to see whether it finished its work.";
   if (doubt == Doubt::Snapshot || doubt == Doubt::TooShort || doubt == Doubt::Spins || doubt == Doubt::MayHaveHung)
     return "Watch for longer: gpuwhy explain --for 2m";
   if (doubt == Doubt::LowClock) return "See what limits the clock: " + command_to_see_power_limits(gpu.gpu());
@@ -180,7 +185,8 @@ std::string way_to_settle(Doubt doubt, const GpuRun& gpu) {
   }
   if (waits)
     return "Run this where the job's processes are visible (in its container, or on the host): gpuwhy explain --for 2m";
-  return "To confirm that the job makes progress, have it report its steps or tokens. See: gpuwhy run --help";
+  return "To confirm that the job makes progress, call gpuwhy.step() after each of its steps, and start it with "
+         "'gpuwhy run'.";
 }
 
 std::string unchecked_sentence(const diagnose::Assessment& assessment) {
@@ -203,7 +209,7 @@ std::string unchecked_sentence(const diagnose::Assessment& assessment) {
   }
   std::vector<std::string> needs;
   std::ranges::transform(needs_of(all), std::back_inserter(needs), in_words);
-  return ids.empty() ? "" : sprint("Not checked, for lack of {}: {}.", listed(needs), join(ids, ", "));
+  return ids.empty() ? "" : sprint("Not checked: {}. These readings are missing: {}.", join(ids, ", "), listed(needs));
 }
 
 }  // namespace gpuwhy::view

@@ -1,4 +1,5 @@
 #include "view/wording/wording.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "model/summary.h"
 #include "view/wording/writer.h"
@@ -44,14 +45,50 @@ Writer written_alone(const Finding& finding) {
   return out;
 }
 
+// A failure names all of its job's GPUs, but may have happened on one. Stored words stay as they were stored.
+bool needs_the_plural(const Finding& finding) {
+  return finding.gpus.size() > 1 && !finding.stored_wording && finding.id != FindingId::JobFailed &&
+         finding.cause != Cause::FailedWhenFull;
+}
+
+// The evidence is that of one of the GPUs, so it names which.
+void put_in_the_plural(Writer& out) {
+  out.words.summary = said_of_several_gpus(std::move(out.words.summary));
+  const std::string label = gpu_label(out.gpu());
+  for (std::string& sentence : out.words.evidence)
+    sentence = replaced(replaced(std::move(sentence), "This GPU", label), "this GPU", label);
+}
+
 }  // namespace
+
+std::string said_of_several_gpus(std::string summary) {
+  // The plural is for what may not hold of every one. "Each" is singular, so other verbs and pronouns still agree.
+  constexpr auto kPlurals = std::to_array<std::pair<std::string_view, std::string_view>>({
+      {"the GPU looks busy", "the GPUs look busy"},
+      {"the GPU looked busy", "the GPUs looked busy"},
+      {"the GPU sits ", "the GPUs sit "},
+      {"the GPU is ", "the GPUs are "},
+      {"the GPU idle", "the GPUs idle"},
+      {"The GPU was idle", "The GPUs were idle"},
+      {"this GPU's", "each GPU's"},
+      {"This GPU", "Each of these GPUs"},
+      {"this GPU", "each of these GPUs"},
+      {"The GPU ", "Each GPU "},
+      {"The GPU's", "Each GPU's"},
+      {"the GPU ", "each GPU "},
+      {"the GPU's", "each GPU's"},
+      {"the GPU:", "each GPU:"},
+  });
+  for (const auto& [one, several] : kPlurals) summary = replaced(std::move(summary), one, several);
+  return summary;
+}
 
 Wording wording_of(const Finding& finding) {
   Writer out = written_alone(finding);
+  const std::string of_one = out.words.summary;
+  if (needs_the_plural(finding)) put_in_the_plural(out);
   if (finding.facts.is(Fact::IsWithheld)) return {std::move(out.words.summary)};
-  const auto reads_otherwise = [&](const Finding& other) {
-    return written_alone(other).words.summary != out.words.summary;
-  };
+  const auto reads_otherwise = [&](const Finding& other) { return written_alone(other).words.summary != of_one; };
   if (finding.alike && std::ranges::any_of(*finding.alike, reads_otherwise))
     out.evidence("The figures are for {}; the other GPUs are similar.", gpu_label(out.gpu()));
   if (finding.facts.has(Fact::Laggard) && finding.facts.is(Fact::HasIdlePeers)) {

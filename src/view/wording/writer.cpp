@@ -11,7 +11,9 @@ const Entity& Writer::gpu() const {
 std::string Writer::when(double seconds) const { return describe_time(Time{from_seconds(seconds)}, finding.time_base); }
 
 void Writer::advise_longer_watch(const char* advice) {
-  words.advice.emplace_back(finding.still_watched ? "Keep watching: it is too soon to be sure." : advice);
+  words.advice.emplace_back(facts.is(Fact::HasJobEnded) ? "The job ended before gpuwhy could confirm this."
+                            : finding.still_watched     ? "Keep watching: it is too soon to be sure."
+                                                        : advice);
 }
 
 }  // namespace gpuwhy::view

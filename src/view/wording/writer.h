@@ -33,7 +33,7 @@ class Writer {
     words.advice.push_back(sprint(pattern, arguments...));
   }
 
-  // `advice` names a longer --for, which means nothing to someone who is still watching.
+  // `advice` names a longer --for, which means nothing to someone who is still watching, or whose job has ended.
   void advise_longer_watch(const char* advice);
 
   const Finding& finding;

@@ -33,6 +33,22 @@ TEST(TopScreen, Golden) {
   }
 }
 
+TEST(TopScreen, ANoteIsWholeOrSaysWhereTheRestIs) {
+  Viewer viewer(shared_node(1));
+  for (const int words : {50, 400}) {
+    viewer.state.message = join(std::vector<std::string>(words, "column"), " ") + " end.";
+    viewer.board.notes = {viewer.state.message};
+    EXPECT_TRUE(contains(viewer.text(), words == 50 ? " end." : "Press ? for the whole note")) << viewer.text();
+  }
+}
+
+TEST(TopScreen, AGpuIsNotIdleOnceItsWorkShows) {
+  const Viewer viewer({1, 12, [](sources::SimulatedGpu& gpu, int, int second) {
+                         if (second < 10) gpu = {.busy = 0, .memory_gib = 0};
+                       }});
+  EXPECT_FALSE(contains(viewer.text(), "no work")) << viewer.text();
+}
+
 TEST(TopScreen, GoldenWithServers) {
   const auto first_is_full = [](sources::SimulatedServer& server, int index, int second) {
     if (index == 0) run_out_of_cache(server, index, second);
