@@ -34,8 +34,9 @@ void note_ends_left_out(const Run& run, Notes& notes) {
   const auto gpus = gpus_where(run, has_ends_left_out);
   if (gpus.empty() || run.diagnosed_by_job) return;
   if (run.gpus.size() > 1) {
-    notes.push_back(
-        sprint("The verdicts on {} leave out the time before the first work and after the last.", gpus_label(gpus)));
+    notes.push_back(sprint("The {} on {} {} out the time before the first work and after the last.",
+                           gpus.size() == 1 ? "verdict" : "verdicts", gpus_label(gpus),
+                           gpus.size() == 1 ? "leaves" : "leave"));
     return;
   }
   const WorkSpan& work = *run.gpus.front().work;

@@ -19,6 +19,14 @@ export function traced(chart, history) {
   return { ...chart, traces, history, keyed: chart.apart };
 }
 
+/** The clock times begin with the first reading, and the charts with the time that it stands for. @param {View} view */
+function zoomLabel(view) {
+  const before = Math.min(view.span, Math.max(0, view.clock.firstReading - view.from));
+  const length = duration(view.span - before);
+  const rest = length === duration(view.span) ? "" : `, and ${duration(before)} before`;
+  return `${length} from ${rangeLabel(view)}${rest}`;
+}
+
 /** @param {View} view @param {...HTMLElement} more */
 export function zoomBar(view, ...more) {
   const range = element("span", "range");
@@ -28,7 +36,7 @@ export function zoomBar(view, ...more) {
   const further = button("−", () => zoomAtCursor(view, 2), "Zoom out");
   const all = button("All", () => view.showAll());
   const update = () => {
-    range.textContent = `${duration(view.span)} from ${rangeLabel(view)}`;
+    range.textContent = zoomLabel(view);
     earlier.disabled = view.from <= view.outer.from + 1e-6;
     later.disabled = view.to >= view.outer.to - 1e-6;
     closer.disabled = view.span <= view.narrowest + 1e-6;

@@ -75,7 +75,7 @@ function figuresOn(page) {
 
 function assertLosses({ losses, totals }, { findings, cost }) {
   const lost = findings.filter((finding) => !finding.suspected && finding.seconds_lost > 0);
-  const { Total: total, ...kinds } = losses;
+  const { Total: exact, "Total (the rows are rounded)": rounded, ...kinds } = losses;
   assert.deepEqual(new Set(Object.keys(kinds)), new Set(lost.map(({ id }) => id)));
   for (const [id, [time, money]] of Object.entries(kinds)) {
     const own = lost.filter((finding) => finding.id === id);
@@ -83,7 +83,7 @@ function assertLosses({ losses, totals }, { findings, cost }) {
     if (cost) assertShows(money, sum(own.map((finding) => finding.cost_lost)), id);
   }
   if (!cost?.lost) return;
-  const [, money, percent] = total ?? Object.values(kinds)[0];
+  const [, money, percent] = exact ?? rounded ?? Object.values(kinds)[0];
   assertShows(money, cost.lost, "lost");
   assert.ok(totals.Lost.includes(`${money} (${percent})`), `${totals.Lost}, but ${money} (${percent})`);
 }
@@ -112,10 +112,17 @@ function assertServers({ readouts }, { servers = [] }) {
 /** The heading gives the charts' span, and also the time covered where that is less. */
 function assertTimes({ heading, range }, { source }) {
   const time = heading.split(" · ").at(-1);
-  const [, span, covered] = /([\d.]+ \w+), with readings for ([\d.]+ \w+)/.exec(time) ?? [];
+  const [, span, covered] = /([\d.]+ \w+)(?:, with readings for|; the readings cover) ([\d.]+ \w+)/.exec(time) ?? [];
   assertShows(covered ?? time.replace("watched ", ""), source.seconds, "time covered");
   const start = /\d{4}-\d\d-\d\d [\d:]+/;
   if (start.test(time)) assert.equal(start.exec(range)[0], start.exec(time)[0]);
+  const [, day, from, otherDay = day, to] =
+    /from ([\d-]{10}) ([\d:.]+) to (?:([\d-]{10}) )?([\d:.]+)/.exec(range) ?? [];
+  if (day) {
+    const { value, digit } = quantityOf(range);
+    const seconds = (Date.parse(`${otherDay}T${to}Z`) - Date.parse(`${day}T${from}Z`)) / 1000;
+    assert.ok(Math.abs(value - seconds) < digit / 2 + 1, range);
+  }
   if (span) return assert.ok(range.startsWith(span), `${heading}, but ${range}`);
   assert.ok(quantityOf(range).value < 1.1 * source.seconds, `${heading}, but ${range}`);
 }
@@ -187,6 +194,7 @@ reportTests("the figures", async (check) => {
         ...["checkpoint-stalls", "straggler", "oversized", "two-servers"].map((name) => `demo:${name}`),
         // A lone reading between two long gaps weighs as much as any other.
         log("gaps.csv", [...upTo(300), 400_000, 800_000, 800_001], (second) => (second < 300 ? 30 : 100)),
+        log("hourly.csv", upTo(4, 3600), () => 30),
         corpusFile("smi-csv/shell-loop-repeated-header-long.log"),
       ].filter(Boolean);
   for (const source of sources)

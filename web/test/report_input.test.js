@@ -39,7 +39,7 @@ reportTests("the charts' input", async (check) => {
     await after("-");
     assert.match(await range(page), /^50 s/);
     await after("Escape", "Tab");
-    assert.match(await range(page), /^100 s/);
+    assert.match(await range(page), /^99 s from .*, and 1 s before$/);
     assert.equal(
       await tip(page)
         .innerText()

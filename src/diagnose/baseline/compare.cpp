@@ -286,6 +286,11 @@ void add_descriptive_figures(Comparison& comparison, const Diagnosis& before, co
   if (before.cost && after.cost) {
     add(comparison, "cost_per_million_tokens", {before.cost->per_million_tokens}, {after.cost->per_million_tokens},
         kLeastWallChange * before.cost->per_million_tokens.value_or(0));
+    if (std::ranges::none_of(comparison.changes, [](const Change& one) { return one.name.starts_with("cost"); })) {
+      comparison.notes.emplace_back(
+          "The costs are not compared, because A and B may not cover the same work. That needs two whole runs from "
+          "'gpuwhy run', or jobs that report their tokens.");
+    }
   }
 }
 

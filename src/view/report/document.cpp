@@ -9,10 +9,12 @@
 #include "view/report/history_json.h"
 #include "view/report/losses_json.h"
 #include "view/report/tables.h"
+#include "view/text/alike.h"
 #include "view/text/compare_text.h"
 #include "view/text/explanation.h"
 #include "view/text/figures_text.h"
 #include "view/text/fleet_text.h"
+#include "view/text/time_text.h"
 
 namespace gpuwhy::view {
 namespace {
@@ -56,8 +58,23 @@ Json finding_place_json(const Finding& finding, const diagnose::Run& run, const 
                        {"to", report_time(finding.end, history)}});
 }
 
+// The page itself puts alike findings on one card. GPUs that are only in the same doubt are put together here.
+std::vector<Statement> with_plain_folded(const std::vector<Statement>& all) {
+  const auto is_plain = [](const Statement& statement) { return statement.finding == nullptr; };
+  const auto first = std::ranges::find_if(all, is_plain);
+  const auto last = std::find_if_not(first, all.end(), is_plain);
+  std::vector<Statement> statements(all.begin(), first);
+  statements.reserve(all.size());
+  for (Statement& statement : with_alike_folded({first, last})) {
+    if (!statement.also.empty()) statement.why += " Also: " + join(statement.also, " ");
+    statements.push_back(std::move(statement));
+  }
+  statements.insert(statements.end(), last, all.end());
+  return statements;
+}
+
 Json verdicts_json(const Explanation& explanation, const diagnose::Run& run, const History& history) {
-  return Json::array(explanation.verdicts, [&](const Statement& verdict) {
+  return Json::array(with_plain_folded(explanation.verdicts), [&](const Statement& verdict) {
     return Json::object(
         {{"headline", cell_json(verdict.headline)},
          {"finding", verdict.finding != nullptr ? finding_place_json(*verdict.finding, run, history) : Json::omitted()},
@@ -96,6 +113,9 @@ Json run_json(const ReportedRun& reported) {
     notes.push_back(sprint("The charts show the {} servers with the longest queues.", kMostServersCharted));
   if (std::string note = one_scrape_note(servers); !note.empty()) notes.push_back(std::move(note));
   const bool has_history = run.seconds > 0 && (!run.gpus.empty() || !servers.empty());
+  Json charted = has_history ? history_json(history, run, busiest(servers, kMostServersCharted)) : Json::omitted();
+  if (has_history)
+    charted.set("first_reading", report_time(is_watched(source) ? history.grid().start() : run.start, history));
   return Json::object(
       {{"name", report_name(reported)},
        {"simulated", source.simulated},
@@ -107,13 +127,13 @@ Json run_json(const ReportedRun& reported) {
        {"losses", losses_json(diagnosis)},
        {"totals", rows_json(figures.totals)},
        {"flames", flames_json(history.profiles())},
-       {"phases", timed_table_json(phase_table(figures, run), history)},
-       {"phases_of", figures.phases_of},
+       {"phases", timed_table_json(phase_table(figures.phases), history)},
+       {"phases_of", figures.phases.whose},
        {"gpus", table_json(figures.gpus)},
        {"hardware", table_json(hardware_table(run))},
        {"processes", timed_table_json(process_table(history, run), history)},
        {"notes", notes},
-       {"history", has_history ? history_json(history, run, busiest(servers, kMostServersCharted)) : Json::omitted()}});
+       {"history", std::move(charted)}});
 }
 
 }  // namespace
@@ -131,7 +151,8 @@ std::string report_document(const ReportedRun& run, std::string_view version) {
 
 std::string comparison_document(const diagnose::Comparison& comparison, const std::string& currency,
                                 const ReportedRun& before, const ReportedRun& after, std::string_view version) {
-  const ComparisonWords words = words_for(comparison, currency);
+  ComparisonWords words = words_for(comparison, currency);
+  if (!words.coverage.empty()) words.remarks.insert(words.remarks.begin(), {{"Scope", Tone::Faint}, {words.coverage}});
   // With their folders, which may be all that tells the two apart.
   return Json::object({{"version", version},
                        {"comparison", Json::object({{"sources", std::vector{before.source.name, after.source.name}},

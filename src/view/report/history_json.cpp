@@ -187,7 +187,6 @@ Json history_json(const History& history, const diagnose::Run& run, const Server
   return Json::object({{"clock", kClocks[static_cast<size_t>(run.time_base)]},
                        {"start", report_number(to_seconds(history.grid().start()))},
                        {"seconds", report_number(to_seconds(history.grid().length()))},
-                       {"first_reading", report_time(run.start, history)},
                        {"cell_seconds", report_number(to_seconds(history.grid().cell_width()))},
                        {"covered", percents_json(history.reading_times().coverage(), history)},
                        {"stops", Json::array(history.reading_times().stops(), stop_json)},

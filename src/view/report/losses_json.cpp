@@ -2,6 +2,8 @@
 
 #include "base/units.h"
 #include "view/report/history_json.h"
+#include "view/text/figures_text.h"
+#include "view/text/fleet_text.h"
 
 namespace gpuwhy::view {
 namespace {
@@ -31,6 +33,7 @@ double device_seconds(const diagnose::Run& run) {
 }  // namespace
 
 Json states_json(const diagnose::Run& run) {
+  if (!is_fleet(run) && std::ranges::any_of(run.gpus, has_misleading_states)) return Json::array();
   StateSeconds seconds{};
   double total = 0;
   for (const diagnose::GpuRun& gpu : run.gpus) {
@@ -64,11 +67,13 @@ Json losses_json(const diagnose::Diagnosis& diagnosis) {
   std::ranges::stable_sort(kinds, std::greater{}, &LossSum::seconds);
   const auto& cost = diagnosis.cost;
   const bool is_priced = cost && cost->total > 0;
+  const auto share_of = [&](const LossSum& sum) { return is_priced ? sum.cost / cost->total : sum.seconds / seconds; };
   const auto part_json = [&](const LossSum& sum) {
-    return is_priced
-               ? share_json(sum.name, sum.cost / cost->total, sum.seconds, diagnose::money(sum.cost, cost->currency))
-               : share_json(sum.name, sum.seconds / seconds, sum.seconds);
+    return share_json(sum.name, share_of(sum), sum.seconds, is_priced ? diagnose::money(sum.cost, cost->currency) : "");
   };
+  double rounded_rows = 0;
+  for (const LossSum& kind : kinds) rounded_rows += std::nearbyint(100 * share_of(kind));
+  if (rounded_rows != std::nearbyint(100 * share_of(all))) all.name = "Total (the rows are rounded)";
   return Json::object({{"kinds", Json::array(kinds, part_json)}, {"total", part_json(all)}});
 }
 

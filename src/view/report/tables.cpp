@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "diagnose/account/owners.h"
 #include "view/report/history_json.h"
+#include "view/text/time_text.h"
 
 namespace gpuwhy::view {
 namespace {
@@ -27,6 +28,14 @@ std::string loaders_phrase(const StatSet<HostSignal>& loaders) {
 std::string job_phrase(const Entity& process) {
   const std::string label = shortened(process.belongs_to.label(), 128);
   return process.rank ? sprint("{}{}rank {}", label, label.empty() ? "" : ", ", *process.rank) : label;
+}
+
+// It stands beside the times of the first and the last reading.
+std::string seen_phrase(const ProcessRecord& record) {
+  const double seconds = to_seconds(record.spells.back().to - record.first_seen);
+  const std::string length = seconds > 0 ? human_duration(seconds) : "one reading";
+  if (!read_differently(seconds, record.seconds)) return length;
+  return sprint("{} ({} {})", length, seconds > 0 ? "readings cover" : "it covers", human_duration(record.seconds));
 }
 
 // The pods that were given a GPU and have no row of their own.
@@ -67,13 +76,15 @@ TimedTable process_table(const History& history, const diagnose::Run& run) {
            {shortened(process.user, 64)},
            {job_phrase(process)},
            command.empty() ? Cell{"not available", Tone::Faint} : Cell{shortened(command, kLongestCommand)},
-           {run.seconds > 0 ? human_duration(record->seconds) : ""},
+           {run.seconds > 0 ? seen_phrase(*record) : ""},
            shown(record->client.metrics().max(Metric::ClientMemory), human_bytes),
            shown(record->client.metrics().mean(Metric::ClientUtilization), percent),
            shown(record->process.metrics().mean(Metric::ProcessCpu), cores),
            {loaders_phrase(record->loaders)},
            shown(record->process.metrics().max(Metric::ProcessResident), human_bytes)});
       timed.times.push_back({i, record->first_seen, record->spells});
+      // A zoom that ends before its first reading does not list it.
+      timed.times.back().spells.front().from = record->first_seen;
     }
     add_allocation_rows(table, gpu, run, records);
     timed.times.resize(table.rows.size(), {.gpu = i});
@@ -81,23 +92,14 @@ TimedTable process_table(const History& history, const diagnose::Run& run) {
   return timed;
 }
 
-TimedTable phase_table(const Figures& figures, const diagnose::Run& run) {
-  TimedTable timed{figures.phases};
-  Rows& rows = timed.table.rows;
-  const auto has_the_offset = [&](const diagnose::Phase& phase, const std::vector<Cell>& row) {
-    return row.front().text == offset_phrase(phase.window.start - run.start);
-  };
-  for (size_t i = 0; i < run.gpus.size() && !rows.empty(); ++i) {
-    const diagnose::GpuRun& gpu = run.gpus[i];
-    const bool is_named = figures.phases_of.empty() || figures.phases_of == gpu_label(gpu.gpu());
-    if (!is_named || !std::ranges::equal(gpu.phases, rows, has_the_offset)) continue;
-    timed.times.reserve(rows.size());
-    for (const diagnose::Phase& phase : gpu.phases)
-      timed.times.push_back({i, phase.window.start, {{phase.window.start, phase.window.end}}});
-    timed.table.header.erase(timed.table.header.begin());
-    for (std::vector<Cell>& row : rows) row.erase(row.begin());
-    break;
-  }
+TimedTable phase_table(const PhaseTable& phases) {
+  if (phases.table.rows.empty()) return {};
+  // The page has clock times in place of the first column.
+  TimedTable timed{phases.table};
+  timed.table.header.erase(timed.table.header.begin());
+  for (std::vector<Cell>& row : timed.table.rows) row.erase(row.begin());
+  timed.times.reserve(phases.times.size());
+  for (const auto& [from, to] : phases.times) timed.times.push_back({phases.gpu, from, {{from, to}}});
   return timed;
 }
 

@@ -2,7 +2,7 @@
 
 #include "diagnose/window/run.h"
 #include "view/report/history.h"
-#include "view/text/figures_text.h"
+#include "view/text/phases_text.h"
 #include "view/text/table.h"
 
 // The tables that only a report has room for.
@@ -23,8 +23,8 @@ struct TimedTable {
 
 TimedTable process_table(const History& history, const diagnose::Run& run);
 
-// The phases of `figures`, with their times in place of their offsets from the start.
-TimedTable phase_table(const Figures& figures, const diagnose::Run& run);
+// With their times in place of their offsets from the start.
+TimedTable phase_table(const PhaseTable& phases);
 
 Table hardware_table(const diagnose::Run& run);
 

@@ -34,7 +34,7 @@ std::string utilization_at_work_sentence(const diagnose::Run& run) {
   std::vector<std::pair<std::string, std::vector<EntityPtr>>> gpus_by_share;
   for (const diagnose::GpuRun& gpu : run.gpus) {
     if (!has_two_figures(gpu)) continue;
-    const std::string share = utilization_at_work(gpu);
+    const std::string share = sprint("{} ({} overall)", utilization_at_work(gpu), overall_utilization(gpu));
     const auto same = std::ranges::find_if(gpus_by_share, [&](const auto& entry) { return entry.first == share; });
     (same == gpus_by_share.end() ? gpus_by_share.emplace_back(share, std::vector<EntityPtr>()) : *same)
         .second.push_back(gpu.whole.gpu);
@@ -43,7 +43,7 @@ std::string utilization_at_work_sentence(const diagnose::Run& run) {
   parts.reserve(gpus_by_share.size());
   for (const auto& [share, gpus] : gpus_by_share) parts.push_back(sprint("{} on {}", share, gpus_label(gpus)));
   if (parts.empty()) return "";
-  return sprint("The table covers all of the time. Counted only {}, it is {}.", kWhileAtWork, join(parts, "; "));
+  return sprint("Counted {}, it is {}.", kWhileAtWork, join(parts, "; "));
 }
 
 std::string breakdown_scope(const diagnose::Run& run) {

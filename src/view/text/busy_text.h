@@ -15,7 +15,7 @@ std::string overall_utilization(const diagnose::GpuRun& gpu);
 // "99%", or "96% overall; 99% from the first work to the last"
 std::string utilization_phrase(const diagnose::GpuRun& gpu);
 
-// For under a table of overall figures. Empty if no GPU has another.
+// Both figures of each GPU that has two. Empty if none has.
 std::string utilization_at_work_sentence(const diagnose::Run& run);
 
 // What stands before the utilization breakdown: "mean of the GPUs in use: ". May be empty.

@@ -40,6 +40,9 @@ void add_phases_row(Rows& rows, const diagnose::Run& run) {
 void add_money_rows(Rows& rows, const diagnose::Diagnosis& diagnosis, const diagnose::Cost& cost) {
   const auto show = [&](double amount) { return diagnose::money(amount, cost.currency); };
   std::string text = sprint("{} at {} an hour", show(cost.total), show(cost.per_hour));
+  const auto gpus = std::ranges::count_if(
+      diagnosis.run.gpus, [](const diagnose::GpuRun& gpu) { return gpu.gpu().kind == EntityKind::Gpu; });
+  if (gpus > 1) text += sprint(" for {} GPUs", gpus);
   const bool is_told = diagnosis.efficiency.is_the_servers && diagnosis.servers.front().cost_per_million_tokens;
   if (cost.per_million_tokens && !is_told) text += sprint("; {} for a million tokens", show(*cost.per_million_tokens));
   add(rows, "Cost", text);

@@ -99,8 +99,8 @@ std::string explain_markdown(const diagnose::Diagnosis& diagnosis, const SourceI
   text += table_markdown(explanation.ranking);
   for (const Statement& verdict : with_alike_folded(explanation.verdicts)) text += verdict_markdown(verdict);
   text += servers_markdown(diagnosis.servers);
-  if (!figures.phases_of.empty()) text += sprint("\nPhases of {}:\n", markdown_text(figures.phases_of));
-  text += table_markdown(figures.phases);
+  if (!figures.phases.whose.empty()) text += sprint("\nPhases of {}:\n", markdown_text(figures.phases.whose));
+  text += table_markdown(figures.phases.table);
   text += table_markdown(figures.gpus);
   text += table_markdown({{"Figure", "Value"}, figures.totals});
   if (!explanation.notes.empty()) text += '\n';

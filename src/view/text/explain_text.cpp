@@ -58,11 +58,12 @@ void add_servers(Page& page, const Servers& servers) {
   add_servers_table(page, servers, 2);
 }
 
-void add_figures(Page& page, Figures figures) {
-  std::string title = figures.phases_of.empty() ? "Timeline   " : figures.phases_of;
-  for (auto& row : figures.phases.rows) row.insert(row.begin(), {std::exchange(title, {}), Tone::Faint});
-  if (!figures.phases.rows.empty()) page.blank_line();
-  page.table(figures.phases.rows, 2);
+void add_figures(Page& page, const Figures& figures) {
+  std::string title = figures.phases.whose.empty() ? "Timeline   " : figures.phases.whose;
+  Rows phases = without_empty_columns(figures.phases.table).rows;
+  for (auto& row : phases) row.insert(row.begin(), {std::exchange(title, {}), Tone::Faint});
+  if (!phases.empty()) page.blank_line();
+  page.table(phases, 2);
   if (!figures.gpus.rows.empty()) {
     page.blank_line();
     page.table(with_header(without_empty_columns(figures.gpus)), 2, {.may_drop = {"Over time", "Free", "Power"}});

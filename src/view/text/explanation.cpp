@@ -13,6 +13,7 @@
 #include "model/jobs/job_window.h"
 #include "view/text/busy_text.h"
 #include "view/text/fleet_text.h"
+#include "view/text/time_text.h"
 #include "view/text/where_text.h"
 #include "view/wording/gpu_state.h"
 #include "view/wording/servers.h"
@@ -47,26 +48,6 @@ Statement no_failure_in_the_log() {
                      "To see why it is slow: gpuwhy run -- COMMAND"}};
 }
 
-// The time that the readings cover is less than their span where a log has gaps.
-bool has_gaps(const diagnose::Run& run) {
-  constexpr double kLeastGap = 0.01;  // of the span
-  const double span = run.span_seconds;
-  return run.seconds > 0 && run.seconds < (1 - kLeastGap) * span && human_duration(run.seconds) != human_duration(span);
-}
-
-std::string length_phrase(const diagnose::Run& run) {
-  const std::string covered = human_duration(run.seconds);
-  return has_gaps(run)
-             ? sprint("{}, with readings for {} of it", human_duration(run.span_seconds), covered)
-             : covered;
-}
-
-std::string time_phrase(const diagnose::Run& run) {
-  if (run.time_base == TimeBase::Relative) return length_phrase(run);
-  if (has_gaps(run)) return sprint("{} to {} ({})", run.when(run.start), run.when(run.end), length_phrase(run));
-  return sprint("{} from {}", length_phrase(run), run.when(run.start));
-}
-
 std::vector<std::string> heading_of_servers(const diagnose::Run& run, const SourceInfo& source) {
   const diagnose::ServerRun& first = run.servers.begin()->second;
   std::vector<std::string> parts{run.servers.size() == 1 ? server_label(first.server())
@@ -79,7 +60,23 @@ std::vector<std::string> heading_of_servers(const diagnose::Run& run, const Sour
   return parts;
 }
 
-std::vector<std::string> heading(const diagnose::Run& run, const SourceInfo& source) {
+// Where others had a GPU to themselves before `latest` did, the one with the most time and how many more there were.
+std::string successive_owners(const std::vector<diagnose::OwnerPart>& parts, const Entity& latest) {
+  const auto is_a_process = [](const diagnose::OwnerPart& part) {
+    return part.who && part.who->kind == EntityKind::Process;
+  };
+  const auto had_a_turn = [&](const diagnose::OwnerPart& part) {
+    return is_a_process(part) && part.seconds_by_basis[static_cast<size_t>(diagnose::SplitBasis::Sole)] > 0 &&
+           diagnose::owner_key(*part.who) != diagnose::owner_key(latest);
+  };
+  const auto count = std::ranges::count_if(parts, is_a_process);
+  if (count < 2 || std::ranges::none_of(parts, had_a_turn)) return "";
+  return sprint("{} and {}", process_label(*std::ranges::find_if(parts, is_a_process)->who),
+                counted(static_cast<double>(count - 1), "other"));
+}
+
+std::vector<std::string> heading(const diagnose::Diagnosis& diagnosis, const SourceInfo& source) {
+  const diagnose::Run& run = diagnosis.run;
   if (is_only_a_job_log(run, source))
     return {source.format.empty() ? "Job log" : "nvidia-smi's output", shortened(base_name(source.name), 60)};
   if (source.kind == SourceKind::KernelLog || diagnose::is_only_faults(run))
@@ -111,16 +108,20 @@ std::vector<std::string> heading(const diagnose::Run& run, const SourceInfo& sou
   parts.push_back(count == 1 ? gpu_label(run.gpus.front().gpu()) : sprint("{} GPUs", count));
   if (names.size() == 1 && !names.begin()->empty()) parts.back() += "  " + shortened(*names.begin(), 50);
   if (const size_t machines = machine_count(run); machines > 1) parts.push_back(sprint("{} machines", machines));
-  if (with_process != nullptr && jobs.size() == 1 && is_named(with_process->active.processes.front().described()))
-    parts.push_back(process_label(with_process->active.processes.front().described()));
+  std::string in_turn;
+  if (with_process != nullptr && jobs.size() == 1 && is_named(with_process->active.processes.front().described())) {
+    const Entity& latest = with_process->active.processes.front().described();
+    in_turn = successive_owners(diagnosis.owners, latest);
+    parts.push_back(in_turn.empty() ? process_label(latest) : in_turn);
+  }
   std::set<std::string> owners;
   for (const diagnose::GpuRun& gpu : run.gpus) {
     if (!gpu.active.processes.empty() || !gpu.active.allocations.empty()) owners.insert(main_owner(gpu.active));
   }
-  if (owners.size() == 1 && !owners.begin()->empty()) parts.push_back(*owners.begin());
+  if (in_turn.empty() && owners.size() == 1 && !owners.begin()->empty()) parts.push_back(*owners.begin());
   if (run.gpus.front().is_snapshot()) {
     parts.emplace_back("snapshot");
-  } else if (source.kind == SourceKind::Live || source.kind == SourceKind::Demo) {
+  } else if (is_watched(source)) {
     if (run.seconds > 0) parts.push_back("watched " + length_phrase(run));
   } else {
     parts.push_back(time_phrase(run));
@@ -339,7 +340,9 @@ std::string fleet_sentence(const diagnose::Diagnosis& diagnosis) {
 }  // namespace
 
 Explanation explanation_of(const diagnose::Diagnosis& diagnosis, const SourceInfo& source) {
-  Explanation explanation{.heading = heading(diagnosis.run, source), .notes = diagnosis.notes};
+  Explanation explanation{.heading = heading(diagnosis, source), .notes = diagnosis.notes};
+  if (std::string note = is_watched(source) ? "" : first_reading_note(diagnosis.run); !note.empty())
+    explanation.notes.push_back(std::move(note));
   if (std::string unchecked = unchecked_sentence(diagnosis.assessment); !unchecked.empty())
     explanation.notes.insert(explanation.notes.begin(), std::move(unchecked));
   if (is_fleet(diagnosis.run)) {

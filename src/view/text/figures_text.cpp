@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "diagnose/notes.h"
+#include "diagnose/thresholds.h"
 #include "diagnose/window/state.h"
 #include "view/text/busy_text.h"
 #include "view/text/efficiency_text.h"
@@ -50,7 +51,7 @@ Rows one_gpus_figures(const diagnose::GpuRun& gpu, const Sparklines& sparklines)
   };
   const std::string shape = gpu.is_snapshot() ? "" : sparkline(gpu.utilization, sparklines.alone, sparklines.unicode);
   add("Utilization", (shape.empty() ? "" : shape + "  ") + utilization_phrase(gpu));
-  add("States", states_phrase(gpu.whole));
+  if (!has_misleading_states(gpu)) add("States", states_phrase(gpu.whole));
   add("Memory", memory_phrase(gpu.whole));
   add("Power", power_phrase(gpu.whole));
   if (const auto peak = gpu.whole.metrics.max(Metric::Temperature)) add("Temperature", sprint("peak {:.0f} °C", *peak));
@@ -58,7 +59,13 @@ Rows one_gpus_figures(const diagnose::GpuRun& gpu, const Sparklines& sparklines)
 }
 
 Table many_gpus_figures(const diagnose::Run& run, const Findings& findings, const Sparklines& sparklines) {
-  Table table{.header = {"GPU", "Over time", "Utilization", "State", "Power", "Peak memory", "Free"}};
+  // The other columns cover all of the time.
+  const bool is_of_the_work = std::ranges::any_of(run.gpus, [&](const diagnose::GpuRun& gpu) {
+    const State shown = diagnose::state_to_show(gpu, findings);
+    return shown == gpu.active.state() && shown != gpu.whole.state();
+  });
+  Table table{.header = {"GPU", "Over time", "Utilization", is_of_the_work ? "State while in use" : "State", "Power",
+                         "Peak memory", "Free"}};
   for (const diagnose::GpuRun& gpu : run.gpus) {
     table.rows.push_back(
         {{gpu_label(gpu.gpu()), Tone::Faint},
@@ -72,37 +79,15 @@ Table many_gpus_figures(const diagnose::Run& run, const Findings& findings, cons
   return table;
 }
 
-// Of the GPU that the first finding is about; ranks go through their phases together.
-void add_phases(Figures& figures, const diagnose::Diagnosis& diagnosis) {
-  constexpr double kShortestRunWithPhases = 60;
-  const diagnose::Run& run = diagnosis.run;
-  const bool has_subject = !diagnosis.findings.empty() && !diagnosis.findings.front().gpus.empty();
-  const diagnose::GpuRun& gpu = has_subject ? *run.find(diagnosis.findings.front().gpus.front()->id) : run.gpus.front();
-  const bool one_job = run.gpus.size() == 1 || run.gpus_of(gpu.active.job()).size() == run.gpus.size();
-  const auto eventful = std::ranges::count_if(
-      gpu.phases, [](const diagnose::Phase& phase) { return phase.kind != diagnose::PhaseKind::Idle; });
-  if (!one_job || eventful < 2 || run.seconds < kShortestRunWithPhases) return;
-  if (run.gpus.size() > 1) figures.phases_of = gpu_label(gpu.gpu());
-  figures.phases.header = {"From", "Phase", "Length", "Load", "State"};
-  for (const diagnose::Phase& phase : gpu.phases) {
-    const GpuWindow& window = phase.window;
-    const auto busy = window.mean(Metric::Utilization);
-    figures.phases.rows.push_back({{offset_phrase(window.start - run.start), Tone::Faint},
-                                   {std::string(name_of(phase.kind))},
-                                   {human_duration(window.seconds)},
-                                   {!busy || phase.kind == diagnose::PhaseKind::Idle ? "" : percent(*busy) + " busy"},
-                                   {window.state() != State::Busy && (phase.kind == diagnose::PhaseKind::Steady ||
-                                                                      phase.kind == diagnose::PhaseKind::Stall)
-                                        ? std::string(name_of(window.state()))
-                                        : ""}});
-  }
-}
-
 }  // namespace
 
-std::string offset_phrase(Duration offset) {
-  const int64_t seconds = std::llround(std::max(0.0, to_seconds(offset)));
-  return sprint("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
+bool has_misleading_states(const diagnose::GpuRun& gpu) {
+  constexpr double kTwoWindows = 2 * (diagnose::threshold::kWindowSeconds + 1);  // each may run over by a tick
+  constexpr double kMuch = 0.10;
+  const double waiting = gpu.whole.share(State::Waiting);
+  return gpu.work && gpu.work->utilization >= diagnose::threshold::kFullyBusy &&
+         gpu.work->left_out_before + gpu.work->left_out_after > 0 && waiting >= kMuch &&
+         waiting * gpu.whole.seconds <= kTwoWindows;
 }
 
 std::string states_phrase(const GpuWindow& whole) {
@@ -128,7 +113,7 @@ Figures figures_of(const diagnose::Diagnosis& diagnosis, const Sparklines& spark
     std::ranges::move(efficiency_rows(diagnosis), std::back_inserter(figures.totals));
     return figures;
   }
-  add_phases(figures, diagnosis);
+  figures.phases = phase_table_of(diagnosis);
   if (run.gpus.size() > 1) figures.gpus = many_gpus_figures(run, diagnosis.findings, sparklines);
   if (run.gpus.size() == 1) {
     figures.totals = one_gpus_figures(run.gpus.front(), sparklines);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "diagnose/resolve/summarize.h"
+#include "view/text/phases_text.h"
 #include "view/text/table.h"
 
 namespace gpuwhy::view {
@@ -14,14 +15,14 @@ struct Sparklines {
 
 // What stands under the verdict, for any format to lay out. Each part may have no rows.
 struct Figures {
-  Table phases;
-  std::string phases_of;  // "GPU 3", where there are several
-  Table gpus;             // where there are several
-  Rows totals;            // a label and its figures: a lone GPU's, and the efficiency
+  PhaseTable phases;
+  Table gpus;   // where there are several
+  Rows totals;  // a label and its figures: a lone GPU's, and the efficiency
 };
 
-// "1:05:09"
-std::string offset_phrase(Duration offset);
+// A short spell of steady work begins and ends within windows, which then count as waiting. Where those are much of
+// the time, the shares of the states would contradict the verdict, and are not shown.
+bool has_misleading_states(const diagnose::GpuRun& gpu);
 
 // "compute-bound 80%, waiting 20%"; empty if there is only one.
 std::string states_phrase(const GpuWindow& whole);

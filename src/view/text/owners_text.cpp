@@ -62,18 +62,21 @@ Rows owner_rows(const diagnose::Diagnosis& diagnosis) {
   const auto add = [&](const std::string& text, Tone tone = Tone::Plain) {
     rows.push_back({{rows.empty() ? "Owners" : "", Tone::Faint}, {text, tone}});
   };
+  const auto add_part = [&](const diagnose::OwnerPart& part) {
+    add(sprint("{}: {}", name_part(part), figures(part, all_seconds, diagnosis)));
+  };
+  // The owners come first. The time that was nobody's, or is not known, is never counted among them.
+  const auto owners =
+      static_cast<size_t>(std::ranges::count(parts, diagnose::PartKind::Owner, &diagnose::OwnerPart::kind));
+  const size_t shown = std::min(owners, kMostShown);
+  std::ranges::for_each(std::span(parts).first(shown), add_part);
   diagnose::OwnerPart rest;
-  size_t left_out = 0;
-  for (const diagnose::OwnerPart& part : parts) {
-    if (rows.size() < kMostShown) {
-      add(sprint("{}: {}", name_part(part), figures(part, all_seconds, diagnosis)));
-      continue;
-    }
-    ++left_out;
+  for (const diagnose::OwnerPart& part : std::span(parts).subspan(shown, owners - shown)) {
     rest.add(part);
     rest.cost = rest.cost.value_or(0) + part.cost.value_or(0);
   }
-  if (left_out > 0) add(sprint("{} more: {}", left_out, figures(rest, all_seconds, diagnosis)));
+  if (owners > shown) add(sprint("{} more: {}", owners - shown, figures(rest, all_seconds, diagnosis)));
+  std::ranges::for_each(std::span(parts).subspan(owners), add_part);
   if (const std::string basis = basis_sentence(parts); !basis.empty()) add(basis, Tone::Faint);
   return rows;
 }

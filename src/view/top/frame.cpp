@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "view/text/figures_text.h"
+#include "view/text/time_text.h"
 #include "view/top/findings_pane.h"
 #include "view/top/machine_grid.h"
 #include "view/top/meters.h"

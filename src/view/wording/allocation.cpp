@@ -83,7 +83,8 @@ void word<FindingId::IdleHeld>(Writer& out) {
                  human_duration(out[Fact::LongestSeconds]), out.when(out[Fact::Since]));
   }
   if (const auto interval = out.facts.number(Fact::ReadingInterval))
-    out.evidence("Readings are about {} apart, so brief work between them would not show.", human_duration(*interval));
+    out.evidence("On average a reading covers {}, so brief work between readings would not show.",
+                 human_duration(*interval));
   add_holder(out);
   if (!out.finding.suspected) return out.advice("{}", advice_on_holder(out.facts));
   out.advise_longer_watch("The job may only be pausing. To confirm, watch for longer: gpuwhy explain --for 15m");

@@ -263,8 +263,8 @@ void word<FindingId::Underused>(Writer& out) {
   add_load_of_the_machine(out);
   if (const auto interval = out.facts.number(Fact::ReadingInterval)) {
     out.evidence(
-        "Readings are about {} apart, so they show how much the GPU is used, but not what happens within a job's "
-        "steps.",
+        "On average a reading covers {}, so the readings show how much the GPU is used, but not what happens within a "
+        "job's steps.",
         human_duration(*interval));
     out.advice("To see why a job leaves the GPU idle, run 'gpuwhy explain' on that machine while the job runs.");
   } else if (out.facts.is(Fact::IsWaitingForPeers)) {

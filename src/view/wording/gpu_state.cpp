@@ -67,6 +67,14 @@ std::string describe_unknown(const GpuRun& gpu) {
   return sprint("No verdict: there is no utilization reading. The GPU draws {}{}.", power_phrase(gpu.whole), range);
 }
 
+// What it holds at the end, or else the peak. A mean of changing amounts is one that was never held.
+std::string memory_held(const GpuRun& gpu) {
+  if (gpu.latest.state() == State::Held) return human_bytes(diagnose::memory_in_use(gpu.latest).value_or(0));
+  const double mean = diagnose::memory_in_use(gpu.active).value_or(0);
+  const std::string peak = human_bytes(gpu.active.metrics.max(Metric::MemoryUsed).value_or(mean));
+  return peak == human_bytes(mean) ? peak : "up to " + peak;
+}
+
 std::string describe_work(const GpuRun& gpu) {
   const GpuWindow& active = gpu.active;
   const bool counters = diagnose::has_activity_counters(active);
@@ -79,9 +87,7 @@ std::string describe_work(const GpuRun& gpu) {
     case State::Held:
       if (gpu.work) return sprint("Mostly idle: {}.", how_hard(gpu));
       if (active.state() == State::Idle) return "Idle: the GPU does no work.";
-      return sprint(
-          "No work, with {} of memory held.",
-          human_bytes(diagnose::memory_in_use(gpu.latest.state() == State::Held ? gpu.latest : active).value_or(0)));
+      return sprint("No work, with {} of memory held.", memory_held(gpu));
     case State::Waiting:
       return sprint("Partly used: {}.", how_hard(gpu));
     case State::Spinning:

@@ -1,4 +1,5 @@
 #include "view/wording/wording.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "model/summary.h"
 #include "view/wording/writer.h"
@@ -44,6 +45,23 @@ Writer written_alone(const Finding& finding) {
   return out;
 }
 
+// GPUs that share a finding may be idle for quite different shares of the time. Empty unless `summary` quotes one.
+std::string others_idle_clause(const Finding& finding, std::string_view summary) {
+  const auto own = finding.facts.number(Fact::IdleShare);
+  if (!own || !contains(summary, percent(*own))) return "";
+  Stat idle;
+  for (const Finding& other : *finding.alike) {
+    const auto share = other.facts.number(Fact::IdleShare);
+    if (!share) return "";
+    idle.merge(Stat::of(*share, 1));
+  }
+  const std::string least = percent(idle.min);
+  const std::string most = percent(idle.max);
+  return sprint("; {} idle {} of the time",
+                finding.alike->size() == 1 ? gpus_label(finding.alike->front().gpus) + " is" : "the others are",
+                least == most ? least : sprint("{} to {}", least, most));
+}
+
 }  // namespace
 
 Wording wording_of(const Finding& finding) {
@@ -53,7 +71,7 @@ Wording wording_of(const Finding& finding) {
     return written_alone(other).words.summary != out.words.summary;
   };
   if (finding.alike && std::ranges::any_of(*finding.alike, reads_otherwise))
-    out.evidence("The figures are for {}; the other GPUs are similar.", gpu_label(out.gpu()));
+    out.evidence("The figures are for {}{}.", gpu_label(out.gpu()), others_idle_clause(finding, out.words.summary));
   if (finding.facts.has(Fact::Laggard) && finding.facts.is(Fact::HasIdlePeers)) {
     out.evidence("{} of the same job {} for it: the cause is on {}.", gpus_label(finding.waiting_gpus),
                  finding.waiting_gpus.size() == 1 ? "waits" : "wait", finding.facts.text(Fact::Laggard));
