@@ -16,8 +16,7 @@ const isZoomed = (view) => view.span < view.seconds - 1e-6;
 /** A row with no times or no GPU is about all of them. @param {RowTime} time @param {View} view */
 function isInView({ gpus, spells }, view) {
   const overlaps = spells.some(({ from, to }) => to >= view.from && from <= view.to);
-  const isOfShownGpu = gpus.length === 0 || gpus.some((gpu) => view.shows(gpu));
-  return isOfShownGpu && (overlaps || spells.length === 0 || !isZoomed(view));
+  return view.showsAny(gpus) && (overlaps || spells.length === 0 || !isZoomed(view));
 }
 
 /** @param {Table} table @param {number} position @param {string[]} titles @param {(row: number) => Cell[]} cellsOf */

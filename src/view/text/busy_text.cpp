@@ -50,10 +50,10 @@ std::string utilization_at_work_sentence(const diagnose::Run& run) {
   for (const auto& [share, gpus] : gpus_by_share) parts.push_back(sprint("{} on {}", share, gpus_label(gpus)));
   if (parts.empty()) return "";
   if (stopped_early && !started_late) {
-    return sprint("{} stopped working before the end, which lowers the mean in the table. Before that, it was {}.",
+    return sprint("{} stopped working before the end, which lowers the overall utilization. Before that, it was {}.",
                   gpus_label(all), join(parts, "; "));
   }
-  return sprint("{} did no work at the start{}, which lowers the mean in the table. Counted {}, it was {}.",
+  return sprint("{} did no work at the start{}, which lowers the overall utilization. Counted {}, it was {}.",
                 gpus_label(all), stopped_early ? " or at the end" : "", kWhileAtWork, join(parts, "; "));
 }
 

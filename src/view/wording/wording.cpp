@@ -59,6 +59,23 @@ void put_in_the_plural(Writer& out) {
     sentence = replaced(replaced(std::move(sentence), "This GPU", label), "this GPU", label);
 }
 
+// GPUs that share a finding may be idle for quite different shares of the time. Empty unless `summary` quotes one.
+std::string others_idle_clause(const Finding& finding, std::string_view summary) {
+  const auto own = finding.facts.number(Fact::IdleShare);
+  if (!own || !contains(summary, percent(*own))) return "";
+  Stat idle;
+  for (const Finding& other : *finding.alike) {
+    const auto share = other.facts.number(Fact::IdleShare);
+    if (!share) return "";
+    idle.merge(Stat::of(*share, 1));
+  }
+  const std::string least = percent(idle.min);
+  const std::string most = percent(idle.max);
+  return sprint("; {} idle {} of the time",
+                finding.alike->size() == 1 ? gpus_label(finding.alike->front().gpus) + " is" : "the others are",
+                least == most ? least : sprint("{} to {}", least, most));
+}
+
 }  // namespace
 
 std::string said_of_several_gpus(std::string summary) {
@@ -90,7 +107,7 @@ Wording wording_of(const Finding& finding) {
   if (finding.facts.is(Fact::IsWithheld)) return {std::move(out.words.summary)};
   const auto reads_otherwise = [&](const Finding& other) { return written_alone(other).words.summary != of_one; };
   if (finding.alike && std::ranges::any_of(*finding.alike, reads_otherwise))
-    out.evidence("The figures are for {}; the other GPUs are similar.", gpu_label(out.gpu()));
+    out.evidence("The figures are for {}{}.", gpu_label(out.gpu()), others_idle_clause(finding, out.words.summary));
   if (finding.facts.has(Fact::Laggard) && finding.facts.is(Fact::HasIdlePeers)) {
     out.evidence("{} of the same job {} for it: the cause is on {}.", gpus_label(finding.waiting_gpus),
                  finding.waiting_gpus.size() == 1 ? "waits" : "wait", finding.facts.text(Fact::Laggard));
