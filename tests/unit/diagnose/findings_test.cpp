@@ -161,7 +161,7 @@ TEST(Gaps, OneSpellOfWorkInALongerLogIsNotUnderuse) {
                                                       }});
   EXPECT_EQ(verdict(diagnosis), "");
   EXPECT_TRUE(diagnosis.run.gpus[0].active.state() == State::ComputeBound);
-  EXPECT_TRUE(mentions(diagnosis.notes, "leaves out 31 s before and 48 s after"));
+  EXPECT_TRUE(mentions(diagnosis.notes, "without the 31 s before and 48 s after"));
 }
 
 TEST(Gaps, AStarvedRankIsTheCauseOfItsPeersSpinning) {
