@@ -231,7 +231,9 @@ def test_a_block_that_raises_has_failed(machine):
 def grow(): raise RuntimeError("CUDA out of memory. Tried to allocate 2 GiB. token=hf_Zx81QpLm4Rt7Vb2Nk9Wd3Hy6Jc0Fs5Ga")
 try:
     with gpuwhy.watch(record="job.gpuwhy") as w:
-        work(2)
+        for _ in range(6):
+            work(0.6)
+            gpuwhy.step(tokens=1e9)
         grow()
 except RuntimeError:
     result = w.json
@@ -244,6 +246,8 @@ except RuntimeError:
         "grow",
     )
     assert "Zx81Qp" not in str(diagnosis) and finding(machine.json("explain", "job.gpuwhy"), "job-failed") == failed
+    comparison = machine.json("compare", "demo:healthy", "job.gpuwhy")
+    assert comparison["outcome"] == "worse" and comparison["changes"]["tokens_per_second"]["after"] > 1e8
 
 
 def test_a_killed_job_leaves_its_recording_and_no_watcher(machine):

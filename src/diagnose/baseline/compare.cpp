@@ -368,7 +368,9 @@ Comparison compare(const Diagnosis& before, const Diagnosis& after) {
   } else if (crashed(before) && after.run.job.exit_status() == 0.0) {
     decide_by_finishing(comparison, *before.run.job.exit_status());
   } else if (const auto critical = std::ranges::find_if(comparison.appeared, is_critical);
-             critical != comparison.appeared.end() && comparison.changes.empty()) {
+             critical != comparison.appeared.end() &&
+             (comparison.changes.empty() || critical->id == FindingId::JobFailed)) {
+    // A watch from Python has no exit status, so only its finding shows a crash.
     comparison.outcome = Outcome::Worse;
     comparison.severity = Severity::Critical;
     comparison.summary = sprint("B is worse: it has a new critical finding, {}.", name_of(critical->id));

@@ -33,7 +33,7 @@ std::string job_phrase(const Entity& process) {
 // It stands beside the times of the first and the last reading.
 std::string seen_phrase(const ProcessRecord& record) {
   const double seconds = to_seconds(record.spells.back().to - record.first_seen);
-  const std::string length = seconds > 0 ? human_duration(seconds) : "one reading";
+  std::string length = seconds > 0 ? human_duration(seconds) : "one reading";
   if (!read_differently(seconds, record.seconds)) return length;
   return sprint("{} ({} {})", length, seconds > 0 ? "readings cover" : "it covers", human_duration(record.seconds));
 }
