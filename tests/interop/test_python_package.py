@@ -6,6 +6,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import sysconfig
@@ -47,6 +48,8 @@ def install(machine, package, python=sys.executable):
 
 @pytest.mark.parametrize("origin", ["wheel", pytest.param("git", marks=SLOW)])
 def test_the_command_and_the_api_explain_a_pytorch_job(machine, origin, request):
+    if origin == "git":
+        signal.alarm(3600)  # the usual limit is too short for a whole build
     programs = install(machine, request.getfixturevalue("wheel") if origin == "wheel" else f"git+{ROOT.as_uri()}")
     job = (programs / "python", "watched.py", "--transform", "0.3")
     inside = json.loads(finish(machine, programs / "gpuwhy", "run", "-o", "job.gpuwhy", "--", *job)[0])

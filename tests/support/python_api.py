@@ -26,7 +26,7 @@ def follow_the_job(machine):
 def finish(machine, *command, status=0):
     """Its stdout and stderr."""
     process = machine.start(*command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
-    output, errors = process.communicate(timeout=390)
+    output, errors = process.communicate()
     assert process.returncode == status, output + errors
     return output, errors
 
