@@ -126,8 +126,9 @@ def test_several_gpus_figures_say_what_they_cover(machine):
     source = log(machine, [(60 * i, (40, 9000), (30, 9000), late[i]) for i in range(100)])
     text = explained(machine, source, "--price", "3")
     assert "idle 70% of the time" in text and "The figures are for GPU 1; GPU 0 is idle 60% of the time." in text
-    assert "State while in use" in text and "it is 100% (20% overall) on GPU 2." in text
-    assert "The verdict on GPU 2 leaves out" in text and "at $9.00 an hour for 3 GPUs" in text
+    assert "State while in use" in text and re.search(r"GPU 2 \S+ 20% busy", text)
+    assert "Counted from the first work to the last, it was 100% on GPU 2." in text
+    assert "On GPU 2, the job's speed is judged without" in text and "at $9.00 an hour for 3 GPUs" in text
 
 
 def test_losses_add_up_or_say_that_they_are_rounded(machine):
