@@ -16,7 +16,6 @@ from servers import free_port
 
 ELSEWHERE = "192.0.2.7"  # only ever a text in a reply
 MOCK = sys.executable, nccl_ras.__file__
-takes_long = pytest.mark.skipif(not os.environ.get("GPUWHY_WHOLE_LAB"), reason="it takes long; set GPUWHY_WHOLE_LAB=1")
 
 
 def rank(pid, all_reduces=10, **more):
@@ -153,8 +152,8 @@ def test_nothing_is_asked_without_a_reason_and_a_right(machine, case):
 @pytest.mark.parametrize(
     ("options", "reason"),
     [
-        pytest.param({"reply": "flood"}, "longer than 8 MiB", marks=takes_long),
-        pytest.param({"greeting": "HTTP/1.1 400 Bad Request\r\n"}, "another service", marks=takes_long),
+        pytest.param({"reply": "flood"}, "longer than 8 MiB", marks=pytest.mark.nightly),
+        pytest.param({"greeting": "HTTP/1.1 400 Bad Request\r\n"}, "another service", marks=pytest.mark.nightly),
         ({"world": [rank(1, host="127.0.0.1"), rank(2, 9, host="127.0.0.1")]}, "about other processes"),
     ],
     ids=["too long", "another service", "another job's"],
@@ -166,7 +165,7 @@ def test_a_reply_that_cannot_be_used_gives_a_note_and_no_evidence(machine, optio
     assert reason != "another service" or commands(machine) == ["CLIENT PROTOCOL 2"]
 
 
-@takes_long
+@pytest.mark.nightly
 @pytest.mark.parametrize("namespace", ["pid", "net"])
 def test_a_job_in_a_container(machine, namespace):
     if os.geteuid() != 0 or subprocess.run(["unshare", f"--{namespace}", "--fork", "true"]).returncode != 0:
@@ -184,14 +183,14 @@ def test_a_job_in_a_container(machine, namespace):
         assert finding(diagnosis, "hang")["facts"]["suspect_ranks"] == [3]
 
 
-@takes_long
+@pytest.mark.nightly
 def test_serve_asks_too(machine):
     start_job(machine)
     served = serve(machine)
     wait_until(lambda: has_nccl_state(served.api("findings")), 90)
 
 
-@takes_long
+@pytest.mark.nightly
 def test_a_service_that_never_answers_delays_neither_the_samples_nor_the_end(machine):
     start_job(machine, reply="silence")
     record_until(machine, lambda diagnosis: "VERBOSE STATUS" in commands(machine) and lasted(9)(diagnosis))

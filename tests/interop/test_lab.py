@@ -41,6 +41,18 @@ def disagreements(results: Path, name: str) -> list[str]:
     return label.disagreements(load(results / f"{name}.json")["expected"], load(results / f"verdicts/{name}.json"))
 
 
+def results_of(folder: Path, names: str) -> Path:
+    done = run_lab(folder / "out.tar.gz", "--only", names, "--limit", "1800")
+    assert done.returncode == 0, done.stdout + done.stderr
+    return unpack(folder / "out.tar.gz")
+
+
+@pytest.fixture(scope="module")
+def checks(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """The steps that must keep up with gpuwhy's metrics and driver calls, so every change runs them."""
+    return results_of(tmp_path_factory.mktemp("lab"), "readings,health,non-root,call-times")
+
+
 @pytest.fixture(scope="module")
 def results(tmp_path_factory: pytest.TempPathFactory) -> Path:
     archive = tmp_path_factory.mktemp("lab") / "results.tar.gz"
@@ -51,6 +63,7 @@ def results(tmp_path_factory: pytest.TempPathFactory) -> Path:
     return folder
 
 
+@pytest.mark.nightly
 @pytest.mark.parametrize("name", WORKLOADS)
 def test_each_workload_leaves_a_recording_of_its_steady_part_and_a_label(results: Path, name: str) -> None:
     labelled = load(results / f"{name}.json")
@@ -65,6 +78,7 @@ def test_each_workload_leaves_a_recording_of_its_steady_part_and_a_label(results
     assert began_before_steady == (labelled["recorded"] == "whole") == (name == "whole-run")
 
 
+@pytest.mark.nightly
 @pytest.mark.parametrize(
     "name", ["bf16-training", "streaming", "tiny-kernels", "decode", "idle-holding", "spinning", "fp32-matmul"]
 )
@@ -72,6 +86,7 @@ def test_verdict_agrees_with_label(results: Path, name: str) -> None:
     assert disagreements(results, name) == []
 
 
+@pytest.mark.nightly
 def test_slow_loader_starves_the_gpu_and_its_twin_feeds_it_better(results: Path) -> None:
     # The cause is not asserted: under a CPU quota or a narrow affinity mask it is rightly another.
     assert "input-starved" in [finding["id"] for finding in load(results / "verdicts/slow-loader.json")["findings"]]
@@ -79,11 +94,13 @@ def test_slow_loader_starves_the_gpu_and_its_twin_feeds_it_better(results: Path)
     assert slow < fixed
 
 
+@pytest.mark.nightly
 def test_the_change_from_work_to_spinning_is_inside_its_recording(results: Path) -> None:
     labelled = load(results / "spin-after-work.json")
     assert labelled["steady"]["start"] < labelled["parameters"]["spins_from"] < labelled["steady"]["end"]
 
 
+@pytest.mark.nightly
 def test_leak_grows_and_its_label_says_that_it_was_watched_too_briefly(results: Path) -> None:
     memory = load(results / "verdicts/leak.json")["gpus"][0]["metrics"]["memory_used_bytes"]
     assert memory["max"] > memory["min"]
@@ -92,11 +109,11 @@ def test_leak_grows_and_its_label_says_that_it_was_watched_too_briefly(results: 
     assert "memory-leak" not in expected["absent"]
 
 
-def test_every_metric_with_an_nvidia_smi_field_is_compared(results: Path) -> None:
+def test_every_metric_with_an_nvidia_smi_field_is_compared(checks: Path) -> None:
     rows = re.findall(
         r'^METRIC\(\w+, "(\w+)", \w+, \w+, -?\d+, "([^"]+)"', (ROOT / "src/model/metrics.def").read_text(), re.M
     )
-    report = load(results / "readings.json")
+    report = load(checks / "readings.json")
     assert report["mismatches"] == []
     for phase, utilization in (("idle", 0), ("load", 1)):
         assert set(report[phase]) == {metric for metric, _ in rows}
@@ -107,45 +124,37 @@ def test_every_metric_with_an_nvidia_smi_field_is_compared(results: Path) -> Non
         assert report[phase]["pcie_generation"]["field"] == "pcie.link.gen.current"
 
 
-def test_every_repeated_nvml_call_is_timed(results: Path) -> None:
+def test_every_repeated_nvml_call_is_timed(checks: Path) -> None:
     while_watching = (ROOT / "src/collect/nvidia/nvml_abi.h").read_text().partition("Only for a DetailGroup")[0]
     declared = set(re.findall(r"FUNCTION\(\w+, (nvml\w+)", while_watching))
     once = r"Shutdown|DriverVersion|Count_v2|UUID|Name|PciInfo_v3|MinorNumber|EventTypes|Free|DeviceSupport"
     once += r"|Serial|VbiosVersion|ComputeCapability|NvLinkRemote\w+"
     once += r"|MigDevice\w+|GpuInstanceId|MigSampleGet"  # these need MIG, which the lab may not turn on
     repeated = {symbol for symbol in declared if not re.search(rf"({once}|RunningProcesses(_v2)?)$", symbol)}
-    calls = load(results / "call-times.json")["calls"]
+    calls = load(checks / "call-times.json")["calls"]
     assert {call.split()[0] for call in calls} == repeated
     refused = {call: timing["returned"] for call, timing in calls.items() if timing["returned"] != [0]}
     assert refused == {"nvmlDeviceGetFanSpeed": [3], "nvmlEventSetWait_v2": [10]}  # no fan, and no Xid
 
 
-def test_the_health_check_is_kept(results: Path) -> None:
-    checks = load(results / "health/doctor.json")["checks"]
+def test_the_health_check_is_kept(checks: Path) -> None:
+    checks = load(checks / "health/doctor.json")["checks"]
     assert [check["status"] for check in checks if check["id"] == "gpus"] == ["ok"]
 
 
-def test_gpm_is_tried_as_another_user_than_root(results: Path) -> None:
-    tried = load(results / "non-root.json")["non_root"]
+def test_gpm_is_tried_as_another_user_than_root(checks: Path) -> None:
+    tried = load(checks / "non-root.json")["non_root"]
     assert tried["driver"]["uid"] == tried["uid"] != 0
     assert (tried["driver"]["works"], tried["gpuwhy"]) == (True, "works")
 
 
+@pytest.mark.nightly
 @pytest.mark.parametrize("name", ["tiny-kernels", "bf16-training"])
 def test_slowdown_has_pairs_and_an_error_bar(results: Path, name: str) -> None:
     report = load(results / f"slowdown/{name}.json")
     steady = report["steady"]
     assert len(steady["throughput_with"]) == len(steady["throughput_without"]) == report["pairs"] > 1
     assert steady["error_95_ratio"] > 0
-
-
-def results_of(folder: Path, names: str) -> Path:
-    done = run_lab(folder / "out.tar.gz", "--only", names, "--limit", "1800")
-    assert done.returncode == 0, done.stdout + done.stderr
-    return unpack(folder / "out.tar.gz")
-
-
-takes_long = pytest.mark.skipif(not os.environ.get("GPUWHY_WHOLE_LAB"), reason="it takes long; set GPUWHY_WHOLE_LAB=1")
 
 
 @pytest.mark.servers
@@ -156,14 +165,14 @@ takes_long = pytest.mark.skipif(not os.environ.get("GPUWHY_WHOLE_LAB"), reason="
         "alternating",
         "item-each-step",
         "item-long-steps",
-        *(pytest.param(name, marks=takes_long) for name in ("pin-memory", "recompiles")),
+        *(pytest.param(name, marks=pytest.mark.nightly) for name in ("pin-memory", "recompiles")),
     ],
 )
 def test_stacks_give_the_labelled_cause_and_line(tmp_path: Path, name: str) -> None:
     assert disagreements(results_of(tmp_path, name), name) == []
 
 
-@takes_long
+@pytest.mark.nightly
 def test_inductor_starts_slowly_and_then_finds_its_cache(tmp_path: Path) -> None:
     results = results_of(tmp_path, "compile-cold,compile-warm")
     cold, warm = (load(results / f"compile-{name}.json") for name in ("cold", "warm"))
@@ -173,7 +182,7 @@ def test_inductor_starts_slowly_and_then_finds_its_cache(tmp_path: Path) -> None
     assert warm["doubts"] or disagreements(results, "compile-warm") == []
 
 
-@takes_long
+@pytest.mark.nightly
 def test_the_overhead_of_stacks_has_pairs_and_an_error_bar(tmp_path: Path) -> None:
     steady = load(results_of(tmp_path, "stack-overhead") / "slowdown/stacks.json")["steady"]
     assert len(steady["throughput_with"]) == len(steady["throughput_without"]) == 2
@@ -206,7 +215,7 @@ def test_a_run_that_cannot_start_still_writes_its_archive(tmp_path: Path) -> Non
     assert "cannot open GPU 5" in load(unpack(tmp_path / "out.tar.gz") / "summary.json")["error"]
 
 
-@takes_long
+@pytest.mark.nightly
 def test_the_replies_of_the_ras_service_are_kept_and_reach_the_verdict(tmp_path: Path) -> None:
     done = run_lab(tmp_path / "out.tar.gz", "--part", "nccl")
     assert done.returncode == 0, done.stdout + done.stderr

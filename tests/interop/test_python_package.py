@@ -20,7 +20,6 @@ from python_api import evaluate, finish, follow_the_job
 
 pytestmark = pytest.mark.servers
 JOBS = Path(__file__).with_name("jobs")
-SLOW = pytest.mark.skipif(not os.environ.get("GPUWHY_WHOLE_LAB"), reason="it compiles gpuwhy; ./dev full runs it")
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +45,7 @@ def install(machine, package, python=sys.executable):
     return environment / "bin"
 
 
-@pytest.mark.parametrize("origin", ["wheel", pytest.param("git", marks=SLOW)])
+@pytest.mark.parametrize("origin", ["wheel", pytest.param("git", marks=pytest.mark.nightly)])
 def test_the_command_and_the_api_explain_a_pytorch_job(machine, origin, request):
     if origin == "git":
         signal.alarm(3600)  # the usual limit is too short for a whole build

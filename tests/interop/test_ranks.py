@@ -1,7 +1,6 @@
 """Real torchrun jobs in which one rank goes wrong. Each is watched under run, live, and from the recording."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -11,7 +10,6 @@ import pytest
 from harness import GPUWHY, SPINNING, finding, ids, wait_until
 
 pytestmark = pytest.mark.servers
-nightly = pytest.mark.skipif(not os.environ.get("GPUWHY_WHOLE_LAB"), reason="./dev full runs it")
 
 
 class Job:
@@ -72,7 +70,7 @@ def blames(diagnosis, kind, rank, function):
 
 
 def sized(in_ci, *more):
-    return [pytest.param(ranks, *more, marks=[] if ranks == in_ci else nightly) for ranks in (2, 4)]
+    return [pytest.param(ranks, *more, marks=[] if ranks == in_ci else pytest.mark.nightly) for ranks in (2, 4)]
 
 
 @pytest.mark.parametrize(
@@ -127,7 +125,7 @@ def test_a_slow_rank(machine, start, ranks):
 
 
 @pytest.mark.parametrize(
-    ("work", "function"), [pytest.param("evaluate", "evaluate", marks=nightly), ("save", "write_weights")]
+    ("work", "function"), [pytest.param("evaluate", "evaluate", marks=pytest.mark.nightly), ("save", "write_weights")]
 )
 def test_a_rank_that_saves_or_evaluates_for_90_seconds_is_left_alone(machine, start, work, function):
     job = start(2, f"{work} --rank 0 --at 10 --steps 20", "--kill-on-hang", "20s")

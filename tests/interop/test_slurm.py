@@ -1,7 +1,6 @@
 """slurm://, `run -- srun`, and the scripts of deploy/slurm, under a real slurmctld and two real slurmd."""
 
 import json
-import os
 import subprocess
 import sys
 import time
@@ -130,7 +129,7 @@ def test_run_sums_the_progress_of_nodes_that_share_its_folder_and_of_those_that_
     assert 2400 < json.loads(result.stderr)["efficiency"]["tokens_per_second"] < 4300
 
 
-@pytest.mark.skipif(not os.environ.get("GPUWHY_WHOLE_LAB"), reason="it waits for a hang")
+@pytest.mark.nightly
 def test_kill_on_hang_gives_a_steps_tasks_sigterm_and_then_ends_them(machine):
     cluster = start_slurm(machine)
     spinning = {

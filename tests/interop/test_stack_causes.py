@@ -114,7 +114,7 @@ def test_a_wait_at_each_step_that_keeps_launches_from_overlapping(machine):
     assert gains(machine, f"{job} --sync-every " + advised(finding, r"every (\d+) steps"))
 
 
-@pytest.mark.parametrize("script", ["plain.py", "with_lightning.py"])
+@pytest.mark.parametrize("script", ["plain.py", pytest.param("with_lightning.py", marks=pytest.mark.nightly)])
 def test_periodic_validation(machine, script):
     diagnosis = run(machine, "before", f"{script} --validate-every 3")
     finding = blamed(diagnosis, "periodic-stalls/validation", "average_precision", "validation")
@@ -128,6 +128,7 @@ def test_checkpoints(machine, script):
     assert advised(finding, "(less often)") and gains(machine, f"{script} --save-every 100")
 
 
+@pytest.mark.nightly
 def test_no_workers_under_transformers(machine):
     job = "with_transformers.py --transform 0.2 --workers {}"
     finding = blamed(run(machine, "before", job.format(0)), "input-starved/no-workers", "augment", "data")
