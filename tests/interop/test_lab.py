@@ -138,8 +138,8 @@ def test_every_repeated_nvml_call_is_timed(checks: Path) -> None:
 
 
 def test_the_health_check_is_kept(checks: Path) -> None:
-    checks = load(checks / "health/doctor.json")["checks"]
-    assert [check["status"] for check in checks if check["id"] == "gpus"] == ["ok"]
+    report = load(checks / "health/doctor.json")
+    assert [check["status"] for check in report["checks"] if check["id"] == "gpus"] == ["ok"]
 
 
 def test_gpm_is_tried_as_another_user_than_root(checks: Path) -> None:
