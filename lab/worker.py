@@ -7,6 +7,7 @@ import os
 import select
 import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import torch
@@ -23,6 +24,25 @@ def let_the_lab_read_stacks() -> None:
 
 def told_to_stop() -> bool:
     return bool(select.select([sys.stdin], [], [], 0)[0])
+
+
+def trace(steps: Iterator[float], count: int, name: str, with_stack: bool) -> None:
+    schedule = torch.profiler.schedule(wait=0, warmup=1, active=count, repeat=1)
+    with torch.profiler.profile(schedule=schedule, with_stack=with_stack) as profiler:
+        for _ in range(count + 1):
+            next(steps)
+            profiler.step()
+    profiler.export_chrome_trace(name)
+
+
+def trace_if_asked(steps: Iterator[float]) -> None:
+    """Twice, because tracing Python's calls slows Python, and so can move the bottleneck."""
+    request = Path("trace.request")
+    if request.exists():
+        count = int(request.read_text())
+        trace(steps, count, "plain.json.gz", with_stack=False)
+        trace(steps, count, "stacks.json.gz", with_stack=True)
+        request.unlink()
 
 
 def main() -> None:
@@ -42,7 +62,8 @@ def main() -> None:
     ready = False
     units = 0.0
     with open("progress", "w", buffering=1) as progress:
-        for done in PROGRAMS[arguments.workload](device):
+        steps = PROGRAMS[arguments.workload](device)
+        for done in steps:
             units += done
             now = time.time()
             progress.write(f"{now:.6f} {units} {device.seconds_in_steps:.6f}\n")
@@ -52,6 +73,7 @@ def main() -> None:
                 Path("ready.partial").write_text(json.dumps(facts))
                 os.replace("ready.partial", "ready.json")
                 ready = True
+            trace_if_asked(steps)
             if told_to_stop():
                 break
 

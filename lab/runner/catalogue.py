@@ -54,6 +54,7 @@ class Workload:
     in_steps: tuple[float, float] = (0.85, 1)  # the share of its time that it is built to spend on the GPU
     program: str = ""  # in workloads/, if that is not its name
     under_run: bool = False  # started by `gpuwhy run`, and so recorded from start to end
+    traced_steps: int = 0  # after the recording, torch.profiler traces this many
     # What the stand-in reads while a step runs. Plausible, not measured; the default is healthy training.
     standin_busy: dict[str, float] = field(default_factory=dict)
     standin_leak_mib_s: float = 0
@@ -105,6 +106,7 @@ _OF_THE_GPU = (
         cpu_seconds=7,
         truth=Truth("input-starved", "loader-cpu"),
         in_steps=(0.02, 0.6),
+        traced_steps=6,
     ),
     Workload("fixed-loader", "the same training behind a loader that keeps up", "tokens/s", "compute-bound", 12),
     Workload("bf16-training", "bf16 training of wide feed-forward blocks, no loader", "tokens/s", "compute-bound", 12),
@@ -143,6 +145,7 @@ _OF_THE_GPU = (
         "memory-bound",
         seconds=10,
         truth=Truth("memory-bound"),
+        traced_steps=1,
         standin_busy=counters(sm=85, tensor=4, fp32=2, dram=76, memory_busy=92, watts=450),
     ),
     Workload(
@@ -198,6 +201,7 @@ _OF_STACKS = (
         cpu_seconds=5,
         truth=Truth("host-bound", "blocked", where={"function": "with_the_gpu_idle"}, least_part=0.9),
         in_steps=(0.4, 0.6),
+        traced_steps=2,
     ),
     Workload(
         "item-each-step",
@@ -209,6 +213,7 @@ _OF_STACKS = (
         other_states=("launch-bound",),
         tolerated=("launch-bound",),
         in_steps=(0.15, 0.7),
+        traced_steps=4,
     ),
     Workload(
         "item-long-steps",
@@ -227,6 +232,7 @@ _OF_STACKS = (
         seconds=16,
         truth=Truth("input-starved", "pin-memory"),
         in_steps=(0.05, 0.6),
+        traced_steps=8,
     ),
     Workload(
         "compile-cold",
@@ -266,5 +272,118 @@ _OF_STACKS = (
     ),
 )
 
+_FEW_SMS = counters(sm=12, tensor=1, fp32=1, dram=2, memory_busy=3, watts=140)
+_COPYING = {**counters(sm=4, tensor=0, fp32=0.2, dram=3, memory_busy=4, watts=130), "pcie_rx_mib_s": 45000}
+
+# Closer to people's jobs, where no single limit is pure.
+_OF_MODELS = (
+    Workload(
+        "resnet",
+        "ResNet-50 in mixed precision, with batches of 256 that are already on the GPU",
+        "images/s",
+        "compute-bound",
+        seconds=8,
+        other_states=("memory-bound", "busy"),
+        tolerated=("memory-bound",),
+        traced_steps=2,
+    ),
+    Workload(
+        "resnet-small-batches",
+        "the same with batches of 4, whose kernels end before Python has launched the next",
+        "images/s",
+        "launch-bound",
+        seconds=8,
+        truth=Truth("launch-bound"),
+        other_states=("waiting",),
+        tolerated=("host-bound",),
+        traced_steps=3,
+        standin_busy={**_FEW_SMS, "utilization": 60},
+    ),
+    Workload(
+        "resnet-no-workers",
+        "the same with batches of 64, which a DataLoader with no workers makes and resizes",
+        "images/s",
+        "waiting",
+        seconds=10,
+        truth=Truth("input-starved", "no-workers"),
+        in_steps=(0.02, 0.6),
+        traced_steps=2,
+    ),
+    Workload(
+        "gpt-bf16",
+        "a model of GPT-2 medium's shape in mixed precision, with 8,192 tokens a step",
+        "tokens/s",
+        "compute-bound",
+        seconds=8,
+        other_states=("memory-bound", "busy"),
+        tolerated=("memory-bound",),
+        traced_steps=2,
+    ),
+    Workload(
+        "gpt-fp32",
+        "the same model in FP32, with 4,096 tokens a step",
+        "tokens/s",
+        "compute-bound",
+        seconds=8,
+        truth=Truth("no-tensor-cores"),
+        traced_steps=2,
+        standin_busy=counters(sm=99, tensor=2, fp32=70, dram=12, memory_busy=16, watts=630),
+    ),
+    Workload(
+        "gpt-generate",
+        "the same model, sampling one sequence a token at a time",
+        "tokens/s",
+        "launch-bound",
+        seconds=8,
+        truth=Truth("launch-bound"),
+        other_states=("waiting",),
+        tolerated=("host-bound",),
+        traced_steps=5,
+        standin_busy={**_FEW_SMS, "utilization": 60},
+    ),
+    Workload(
+        "pageable-copies",
+        "256 MiB copied from pageable memory, for each brief reduction",
+        "bytes/s",
+        "transfer-bound",
+        seconds=8,
+        truth=Truth("transfer-bound", "pcie"),
+        traced_steps=3,
+        standin_busy=_COPYING,
+    ),
+    Workload(
+        "pinned-copies",
+        "the same from pinned memory",
+        "bytes/s",
+        "transfer-bound",
+        seconds=8,
+        truth=Truth("transfer-bound", "pcie"),
+        traced_steps=3,
+        standin_busy=_COPYING,
+    ),
+    Workload(
+        "graph-of-tiny-kernels",
+        "kernels of 4096 elements, replayed a thousand at a time as a CUDA graph",
+        "kernels/s",
+        "launch-bound",
+        seconds=10,
+        truth=Truth("launch-bound"),
+        traced_steps=1,
+        standin_busy=counters(sm=4, tensor=0, fp32=0.1, dram=0, memory_busy=0, watts=125),
+    ),
+    Workload(
+        "small-grid",
+        "long kernels of one block each",
+        "kernels/s",
+        "launch-bound",
+        seconds=10,
+        other_states=("spinning", "busy"),
+        tolerated=("launch-bound",),
+        traced_steps=3,
+        standin_busy=counters(sm=0.8, tensor=0, fp32=0, dram=0.1, memory_busy=0, watts=120),
+    ),
+)
+
 WORKLOADS = {workload.name: workload for workload in _OF_THE_GPU}
+MODEL_WORKLOADS = {workload.name: workload for workload in _OF_MODELS}
 STACK_WORKLOADS = {workload.name: workload for workload in _OF_STACKS}

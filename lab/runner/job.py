@@ -59,6 +59,15 @@ class Job:
         except (OSError, ValueError):
             return None
 
+    def trace(self, steps: int) -> list[Path]:
+        """Has torch.profiler trace that many steps, without Python's stacks and with them."""
+        request = self._rig.scratch / "trace.request"
+        request.with_suffix(".partial").write_text(str(steps))
+        request.with_suffix(".partial").replace(request)
+        self._rig.deadline.wait_until(lambda: not request.exists() or self._process.poll() is not None, "the trace")
+        self._check_running()
+        return sorted(self._rig.scratch.glob("*.json.gz"))
+
     def stop(self) -> Progress:
         """Lets it finish its step. Fails if it had ended by itself."""
         self._check_running()

@@ -16,16 +16,18 @@ from runner import (
     stack_overhead,
     stuck_rank,
 )
-from runner.catalogue import STACK_WORKLOADS, WORKLOADS, Workload
+from runner.catalogue import MODEL_WORKLOADS, STACK_WORKLOADS, WORKLOADS, Workload
 from runner.job import START_UP_SECONDS
 from runner.steps import Step
 
 LIMIT_SECONDS = 570
 RESERVE_SECONDS = 10  # of the limit, for ending a stuck step and writing the archive
+TRACE_SECONDS = 4
 
 
 def _recording_of(workload: Workload, on_cpu: bool) -> Step:
     seconds = START_UP_SECONDS + workload.compile_seconds + (workload.cpu_seconds if on_cpu else workload.seconds)
+    seconds += TRACE_SECONDS if workload.traced_steps else 0
     return Step(workload.name, seconds, partial(recording.record, workload))
 
 
@@ -57,6 +59,10 @@ def _stack_steps(on_cpu: bool) -> list[Step]:
     ]
 
 
+def _model_steps(on_cpu: bool) -> list[Step]:
+    return [_recording_of(workload, on_cpu) for workload in MODEL_WORKLOADS.values()]
+
+
 def _nccl_steps(_on_cpu: bool) -> list[Step]:
     return [
         Step("nccl-ras", START_UP_SECONDS + nccl_ras.WATCH_SECONDS, nccl_ras.capture),
@@ -69,7 +75,7 @@ def _smi_steps(_on_cpu: bool) -> list[Step]:
 
 
 # Each fits the limit.
-PARTS = {"gpu": _gpu_steps, "stacks": _stack_steps, "nccl": _nccl_steps, "smi": _smi_steps}
+PARTS = {"gpu": _gpu_steps, "stacks": _stack_steps, "models": _model_steps, "nccl": _nccl_steps, "smi": _smi_steps}
 
 
 def steps(on_cpu: bool, part: str | None = None) -> list[Step]:

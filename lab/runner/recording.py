@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import shutil
 import time
 
 from runner import label
@@ -28,6 +29,10 @@ def _record(rig: Rig, workload: Workload) -> Json:
         else:
             rig.ask("record", *options, "--for", f"{seconds}s")
         end, written = time.time(), job.written_bytes()
+        if workload.traced_steps:
+            (rig.results / "traces").mkdir(exist_ok=True)
+            for trace in job.trace(workload.traced_steps):
+                shutil.move(trace, rig.results / "traces" / f"{workload.name}.{trace.name}")
         rates = job.stop().between(start, end)
 
     write_rate = (

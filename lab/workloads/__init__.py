@@ -2,7 +2,20 @@
 
 from collections.abc import Callable, Iterator
 
-from workloads import checkpoints, compiling, decode, kernels, loader, memory, pinning, training, waits
+from workloads import (
+    checkpoints,
+    compiling,
+    copies,
+    decode,
+    kernels,
+    language,
+    loader,
+    memory,
+    pinning,
+    training,
+    vision,
+    waits,
+)
 from workloads.device import Device
 
 PROGRAMS: dict[str, Callable[[Device], Iterator[float]]] = {
@@ -24,4 +37,14 @@ PROGRAMS: dict[str, Callable[[Device], Iterator[float]]] = {
     "pin-memory": pinning.train,
     "compile": compiling.compile_once,
     "recompiles": compiling.compile_for_each_shape,
+    "resnet": vision.large_batches,
+    "resnet-small-batches": vision.small_batches,
+    "resnet-no-workers": vision.without_workers,
+    "gpt-bf16": language.train_in_bf16,
+    "gpt-fp32": language.train_in_fp32,
+    "gpt-generate": language.generate,
+    "pageable-copies": copies.pageable,
+    "pinned-copies": copies.pinned,
+    "graph-of-tiny-kernels": kernels.graph_of_tiny,
+    "small-grid": kernels.small_grid,
 }

@@ -73,10 +73,16 @@ class Device:
     @contextmanager
     def busy(self) -> Iterator[None]:
         """One step. Launches return at once, so it ends only when the device has caught up."""
+        with self.launching():
+            yield
+            self.synchronize()
+
+    @contextmanager
+    def launching(self) -> Iterator[None]:
+        """One step that does not wait for the device. Its time is Python's, which CUDA's bounded queue holds back."""
         started = time.perf_counter()
         self._mark("start", time.time())
         yield
-        self.synchronize()
         self._mark("end", time.time())
         self.seconds_in_steps += time.perf_counter() - started
 

@@ -34,6 +34,28 @@ def tiny(device: Device) -> Iterator[float]:
         yield step()
 
 
+def graph_of_tiny(device: Device) -> Iterator[float]:
+    """The same kernels, replayed as a CUDA graph: the GPU is never idle, and nearly empty."""
+    if not device.is_cuda:
+        yield from tiny(device)
+    x, count = device.random(4096, dtype=torch.float32).sin_(), 1000
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        for _ in range(count):
+            x.sin_()
+    step = Step(device, graph.replay)
+    while True:
+        yield step() * count
+
+
+def small_grid(device: Device) -> Iterator[float]:
+    """A running sum down 32 columns is one block of threads. It is real work that reads much as a spin does."""
+    x = device.random(device.size(cuda=1 << 16, cpu=1 << 12), 32, dtype=torch.float32)
+    step = Step(device, lambda: x.cumsum(0))
+    while True:
+        yield step()
+
+
 def spinning(device: Device) -> Iterator[float]:
     """One thread reads the clock in a loop, as a rank does that waits for a dead peer.
 
