@@ -53,18 +53,20 @@ endfunction()
 gpuwhy_folder(base FOR speed LIBRARIES FastFloat::fast_float nlohmann_json::nlohmann_json ${UTF8PROC_LIBRARY})
 gpuwhy_folder(os FOR size USES base LIBRARIES ${NCURSES_LIBRARY} ${TINFO_LIBRARY} ${CMAKE_DL_LIBS})
 gpuwhy_folder(model FOR speed USES base SMALL faults fields jobs/collective_dump jobs/event_json jobs/exception_kind
-  jobs/failure jobs/nccl_status jobs/rank_group jobs/signals profile history servers)
+  jobs/failure jobs/nccl_status jobs/rank_group jobs/signals profile history servers kernels/kernel)
 gpuwhy_folder(net FOR size USES base os LIBRARIES ${HTTP_PARSER_LIBRARY} ${CMAKE_DL_LIBS})
 gpuwhy_folder(store FOR speed USES base os model LIBRARIES ${ZSTD_LIBRARY} ${ZLIB_LIBRARY})
 gpuwhy_folder(collect FOR size USES base os model net store LIBRARIES ${CMAKE_DL_LIBS})
-gpuwhy_folder(ingest FOR speed USES base os model LIBRARIES ${PUGIXML_LIBRARY} ${ZLIB_LIBRARY}
+gpuwhy_folder(ingest FOR speed USES base os model LIBRARIES ${PUGIXML_LIBRARY}
+  ${SQLITE_LIBRARY} ${ZLIB_LIBRARY} ${CMAKE_DL_LIBS} Threads::Threads
   SMALL wandb servers model_folder prefix_detection heading_detection text/line_wrapping
   nvidia_smi/smi_remains nvidia_smi/smi_errors nvidia_smi/smi_outline
   table/column_check table/column_names table/column_notes table/given_names table/long_form table/series_name
   table/key_value_line table/machine_column table/packed_cells table/tracker_names nvidia_smi/csv/repeated_rows
-  table/table_header amd_smi gpu_z gpustat tegrastats)
+  table/table_header amd_smi gpu_z gpustat tegrastats trace/database trace/nsys_csv trace/nsys_sqlite trace/readers
+  trace/span_meaning trace/trace_source)
 gpuwhy_folder(diagnose FOR speed USES base model SMALL baseline collectives failures faults history profile ranks resolve
-  servers detect/serving account/server_figures account/server_tracker detect/job/dumped_hang detect/job/hang_in_stacks
+  kernels detect/traced servers detect/serving account/server_figures account/server_tracker detect/job/dumped_hang detect/job/hang_in_stacks
   detect/job/job_failed detect/job/nccl_evidence detect/job/slow_ranks window/job_phases window/phase_timeline)
 gpuwhy_folder(machine FOR size USES base model diagnose)
 gpuwhy_folder(sources FOR size USES base os model net store collect ingest diagnose LIBRARIES Threads::Threads)
@@ -81,8 +83,9 @@ target_include_directories(gpuwhy_store SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_include_directories(gpuwhy_collect SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_include_directories(gpuwhy_publish SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_include_directories(gpuwhy_net SYSTEM PRIVATE ${CURL_INCLUDE_DIR} ${BOOST_INCLUDE_DIR} ${HTTP_PARSER_INCLUDE_DIR})
-target_include_directories(gpuwhy_ingest SYSTEM PRIVATE ${BOOST_INCLUDE_DIR})
-target_include_directories(gpuwhy_ingest_small SYSTEM PRIVATE ${BOOST_INCLUDE_DIR} ${PROTOZERO_INCLUDE_DIR})
+target_include_directories(gpuwhy_ingest SYSTEM PRIVATE ${BOOST_INCLUDE_DIR} ${RAPIDJSON_INCLUDE_DIR})
+target_include_directories(gpuwhy_ingest_small SYSTEM PRIVATE ${BOOST_INCLUDE_DIR} ${PROTOZERO_INCLUDE_DIR}
+  ${SQLITE_INCLUDE_DIR})
 target_include_directories(gpuwhy_app SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
 target_compile_definitions(gpuwhy_cli PRIVATE GPUWHY_VERSION="${PROJECT_VERSION}")
 

@@ -15,7 +15,7 @@ build=build/package-$GPUWHY_PROCESSOR
 # Debian 12's, since the archives of later releases call what glibc 2.28 lacks. The last line is only for licences.
 libraries=(libboost1.74-dev libcli11-dev libcurl4-openssl-dev libexpected-dev libfast-float-dev libfmt-dev libfmt9
   libncurses-dev libprotozero-dev libpugixml-dev libsnappy-dev libtomlplusplus-dev libzstd-dev nlohmann-json3-dev
-  libhttp-parser-dev libutf8proc-dev zlib1g-dev
+  libhttp-parser-dev libsqlite3-dev libutf8proc-dev rapidjson-dev zlib1g-dev
   libtinfo6)
 GPUWHY_LIBRARIES=$cache/libraries-$architecture-$(echo "${libraries[*]}" | sha256sum | cut -c1-12)
 export GPUWHY_LIBRARIES

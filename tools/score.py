@@ -118,6 +118,7 @@ def labelled_sets(further_logs: Path | None) -> Iterator[tuple[str, list[Label]]
             ("Real W&B runs", ["wandb"]),
             ("Real home-made tables and other tools' logs", ["home-made", "other-tools"]),
             ("Real dumps", ["flight-recorder"]),
+            ("Real traces", ["traces"]),
         ]:
             yield name, [label for label in labels if label.path.parent.name in folders]
     yield "Cases written after bug reports", list(read_labels(ROOT / "tests/cases/labels.tsv", ROOT / "tests/cases"))

@@ -32,7 +32,7 @@ LARGEST_BATCH = 64
 INCLUDE = re.compile(r'^#include ["<](.*)[">]', re.M)
 ERROR = re.compile(r"^(\S+):(\d+):\d+: error: .*", re.M)
 # It needs NVIDIA's header, and holds nothing but static assertions. Its own test compiles it.
-NOT_IN_THE_BUILD = {ROOT / "tests/interop/nvml_abi_check.cpp"}
+NOT_IN_THE_BUILD = {ROOT / "tests/interop/nvml_abi_check.cpp", ROOT / "tests/interop/occupancy_oracle.cpp"}
 
 
 @dataclass

@@ -154,6 +154,12 @@ export interface Flames {
   complete: boolean;
 }
 
+export interface TitledTable {
+  title: string;
+  table: Table;
+  caption: string;
+}
+
 export interface Run {
   name: string;
   simulated: boolean;
@@ -167,6 +173,8 @@ export interface Run {
   servers?: Table;
   /** Left out with no stacks, or no idle time. */
   flames?: Flames;
+  /** From a profiler's trace. */
+  traced: TitledTable[];
   phases: TimedTable;
   phases_of: string;
   gpus: Table;
@@ -183,6 +191,8 @@ export interface Comparison {
   changes: Table;
   /** The table's text for A and B, by the figure's name in JSON. */
   figures: Record<string, string[] | undefined>;
+  /** Left out unless both have a trace. */
+  kernels?: TitledTable;
   remarks: Cell[][];
 }
 

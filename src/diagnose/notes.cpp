@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "diagnose/detect/job/dumped_hang.h"
+#include "diagnose/kernels/traced.h"
 #include "diagnose/thresholds.h"
 #include "diagnose/window/state.h"
 #include "model/finding.h"
@@ -153,7 +154,7 @@ std::vector<std::string> notes_on(const Run& run, Verdict verdict) {
     notes.push_back(std::move(note));
   note_gpus(run, notes);
   note_cleanups(run, notes);
-  if (run.gpus.empty() || is_only_faults(run)) return notes;
+  if (run.gpus.empty() || is_only_faults(run) || is_only_traces(run)) return notes;
   if (run.gpus.front().is_snapshot()) {
     notes.emplace_back("This is a snapshot. It shows one moment, and nothing about idle periods or trends.");
   } else if (run.seconds < threshold::kShortestRun) {

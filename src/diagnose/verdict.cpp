@@ -5,6 +5,7 @@
 #include <map>
 
 #include "base/text.h"
+#include "diagnose/kernels/traced.h"
 #include "diagnose/real_work.h"
 #include "diagnose/servers/server_finding.h"
 #include "diagnose/thresholds.h"
@@ -104,6 +105,20 @@ Doubt doubt_about_work(const GpuRun& gpu, const WorkSpan& work, Marks marks, con
   return doubt == Doubt::None && may_hide_a_queue(gpu, run) ? Doubt::UnreadServer : doubt;
 }
 
+// A kernel that only waits has few blocks, and no library's name.
+Doubt doubt_about_trace(const KernelTotals& trace) {
+  constexpr double kMostlyComputing = 0.65;
+  constexpr double kRealWork = 0.50;  // of the SMs, or else of the kernels' time
+  const TimeSplit& time = trace.time;
+  if (time.seconds() == 0) return Doubt::NoUtilization;
+  if (!is_enough_to_judge(trace)) return Doubt::TooShort;
+  if (1 - time.idle / time.seconds() < threshold::kFullyBusy || time.compute < kMostlyComputing * time.seconds())
+    return Doubt::PartlyBusy;
+  const double unnamed = seconds_by_class(trace.kernels)[static_cast<size_t>(KernelClass::Other)];
+  const double real = sm_coverage_of(trace).value_or(1 - ratio(unnamed, computing_kernels(trace).seconds).value_or(1));
+  return real >= kRealWork ? Doubt::None : Doubt::LightLoad;
+}
+
 Judgement judge(const ServerRun& server, Marks marks) {
   if (marks.problem) return {Verdict::Problem, Doubt::None};
   if (marks.doubt) return {Verdict::Inconclusive, Doubt::Finding};
@@ -134,6 +149,10 @@ Judgement judge(const GpuRun& gpu, Marks marks, const Run& run) {
   const auto inconclusive = [](Doubt doubt) { return Judgement{Verdict::Inconclusive, doubt}; };
   const State state = gpu.active.state();
   if (marks.problem) return {Verdict::Problem, Doubt::None};
+  if (is_only_traced(gpu)) {
+    const Doubt doubt = marks.doubt ? Doubt::Finding : doubt_about_trace(trace_of(gpu));
+    return doubt == Doubt::None ? Judgement{Verdict::Healthy, doubt} : inconclusive(doubt);
+  }
   if (const auto judgement = judge_by_its_server(gpu, marks, run)) return *judgement;
   if (gpu.whole.health == Health::Asleep && !gpu.work) return {Verdict::Idle, Doubt::None};
   if (state == State::Unknown) return inconclusive(marks.doubt ? Doubt::Finding : Doubt::NoUtilization);

@@ -20,12 +20,15 @@ std::string_view Entity::detail(std::string_view key) const {
   return found == details.end() ? std::string_view() : found->second;
 }
 
+bool is_called(const Entity& gpu, std::string_view name) {
+  const auto index = parse_integer(trim(name));
+  return index ? gpu.index == *index : name.size() > 4 && gpu.uuid.starts_with(trim(name));
+}
+
 bool was_given_both(const Entity& process, const Entity& used, const Entity& other) {
   const auto is_listed = [&](const Entity& gpu) {
-    return std::ranges::any_of(split(process.visible_gpus, ','), [&](std::string_view name) {
-      const auto index = parse_integer(trim(name));
-      return index ? gpu.index == *index : name.size() > 4 && gpu.uuid.starts_with(trim(name));
-    });
+    return std::ranges::any_of(split(process.visible_gpus, ','),
+                               [&](std::string_view name) { return is_called(gpu, name); });
   };
   return is_listed(used) && is_listed(other);
 }

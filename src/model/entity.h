@@ -117,6 +117,9 @@ inline bool is_named_loader(const Entity& process) { return is_loader_name(proce
 
 inline EntityPtr job_entity() { return share({.kind = EntityKind::Job, .id = "job"}); }
 
+// Whether one entry of CUDA_VISIBLE_DEVICES means it.
+bool is_called(const Entity& gpu, std::string_view name);
+
 // Whether CUDA_VISIBLE_DEVICES gives a process the GPU that it uses and another. If it does not name the one in use,
 // CUDA numbers the GPUs differently from the driver, and the list says nothing.
 bool was_given_both(const Entity& process, const Entity& used, const Entity& other);

@@ -20,6 +20,7 @@ enum class Evidence : uint16_t {
   Links = 1 << 10,    // PCIe's width, or NVLink's state
   Traffic = 1 << 11,  // over those links
   ServerMetrics = 1 << 12,
+  Trace = 1 << 13,  // a profiler's timeline of the kernels
 };
 
 constexpr Evidence operator|(Evidence one, Evidence other) {

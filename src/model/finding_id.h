@@ -69,6 +69,7 @@ struct FindingInfo {
   Evidence needs = Evidence::None;     // it cannot be ruled out without all of these,
   Evidence stand_in = Evidence::None;  // or else this in place of all but utilization,
   Duration needs_time{};               // and readings for this long
+  bool is_in_traces = false;           // a profiler's trace is enough by itself
   bool loses_idle_time = false;        // the GPU runs nothing in the seconds that it loses
   // From this severity on, it says all there is to say of its GPU. Below, the GPU's state is told beside it.
   std::optional<Severity> replaces_state_from = Severity::Info;

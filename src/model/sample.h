@@ -7,6 +7,7 @@
 
 #include "base/time.h"
 #include "model/entity.h"
+#include "model/kernels/kernel_profile.h"
 #include "model/metric.h"
 
 // The numbers of all the enumerations here are stored in recordings.
@@ -41,6 +42,8 @@ struct Observation {
   std::vector<Reading> readings;
   std::shared_ptr<const Summary> summary;  // only in long history, where the readings are means and peaks
   std::shared_ptr<const Stacks> stacks;    // only of a GPU process, while they are sampled
+  // Only of a GPU. Beside live readings, it is of a trace that was taken a few seconds earlier.
+  KernelProfile kernels;
 
   // Rounds to the metric's precision, so that a recording holds exactly what the live engine saw.
   void add(Metric metric, double value, Time time, Duration span = {});
@@ -97,6 +100,12 @@ struct Sample {
 // A note, with `code` 1, that a GPU is there but its driver does not start. Other GPUs may be read all the same.
 inline Event driver_failure(std::string why, Time time) { return {.time = time, .code = 1, .text = std::move(why)}; }
 inline bool is_driver_failure(const Event& event) { return event.kind == EventKind::Note && event.code == 1; }
+
+// A note, with `code` 2, that the job ended while PyTorch was tracing it for us.
+inline Event end_while_traced(std::string text, Time time) {
+  return {.time = time, .code = 2, .text = std::move(text)};
+}
+inline bool is_end_while_traced(const Event& event) { return event.kind == EventKind::Note && event.code == 2; }
 
 Event baseline_event(Metric metric, const std::vector<double>& values, Time time);
 std::optional<Metric> baseline_metric(const Event& event);

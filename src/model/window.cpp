@@ -54,6 +54,7 @@ void GpuWindow::merge(const GpuWindow& later) {
   metrics.merge(later.metrics);
   if (!later.host.empty()) host.merge(later.host);
   if (!later.profile.empty()) profile.merge(later.profile);
+  if (!later.kernels.empty()) kernels.merge(later.kernels);
   work_pattern.merge(later.work_pattern);
   last_work = later.last_work;
   for (size_t i = 0; i < states.size(); ++i) states[i] += later.states[i];
@@ -73,6 +74,7 @@ void GpuWindow::clear() {
   metrics.clear();
   if (!host.empty()) host.clear();
   if (!profile.empty()) profile = {};
+  if (!kernels.empty()) kernels = {};
   work_pattern = {};
   last_work.reset();
   states = {};

@@ -140,6 +140,7 @@ struct GpuWindow {
   StatSet<Metric> metrics;
   StatSet<HostSignal> host;
   Profile profile;  // of its main process
+  KernelProfile kernels;
   WorkPattern work_pattern;
   std::optional<Time> last_work;  // the end of the latest window with work, up to this one
   StateSeconds states{};
@@ -185,7 +186,8 @@ inline Coverage GpuWindow::coverage() const {
                   when(metrics.has(Metric::ThrottleThermal), Evidence::Throttling) |
                   when(metrics.has(Metric::Temperature), Evidence::Temperature) |
                   when(metrics.has(Metric::PcieWidth) || metrics.has(Metric::NvlinkLinksActive), Evidence::Links) |
-                  when(metrics.has(Metric::PcieRx) || metrics.has(Metric::NvlinkRx), Evidence::Traffic),
+                  when(metrics.has(Metric::PcieRx) || metrics.has(Metric::NvlinkRx), Evidence::Traffic) |
+                  when(!kernels.empty() && kernels.totals().time.seconds() > 0, Evidence::Trace),
       .resolution = utilization != nullptr ? utilization->seconds / static_cast<double>(utilization->count) : seconds,
       .averaged = averaged,
       .scraped = scraped};

@@ -42,6 +42,8 @@ class Input {
 
   // "-" is standard input.
   static Result<std::unique_ptr<Input>> open(const std::string& path, std::optional<Follow> follow = std::nullopt);
+  // A request to stop does not end this one. It is for a plain file that `run` reads after its job has ended.
+  static Result<std::unique_ptr<Input>> open_to_its_end(const std::string& path);
   static std::unique_ptr<Input> from_bytes(std::string name, std::string bytes);
 
   const std::string& name() const { return name_; }

@@ -111,7 +111,8 @@ Result<std::unique_ptr<Source>> open_history_source(const std::string& folder, c
     if (is_closed_to_us(folder) || is_closed_to_us(history))
       return refuse_closed(is_closed_to_us(folder) ? folder : history);
     return fail(
-        "{} is a folder with no history in it, no W&B run and no flight-recorder dump. 'gpuwhy serve' keeps a history; "
+        "{} is a folder with no history in it, no W&B run, no trace and no flight-recorder dump. 'gpuwhy serve' keeps "
+        "a history; "
         "or name a "
         "recording or a log inside it",
         folder);

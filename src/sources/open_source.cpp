@@ -24,6 +24,7 @@
 #include "sources/remote/open_remote.h"
 #include "sources/servers/server_source.h"
 #include "sources/spread_recording.h"
+#include "sources/trace_files.h"
 #include "sources/wandb_runs.h"
 #include "store/history/segments.h"
 #include "store/recording_source.h"
@@ -71,13 +72,16 @@ Result<std::unique_ptr<Source>> open_by_content(std::unique_ptr<os::Input> input
       return open_by_content(std::move(inner), options, layers + 1);
     });
   }
-  if (may_be_dump(*start)) return open_dump(std::move(input));
-  auto stream = input->stream();
+  const bool is_like_a_dump = may_be_dump(*start);
   const bool is_a_run_file = ingest::wandb::looks_like_run_file(*start);
+  const bool is_a_recording = store::looks_like_recording(*start);
+  if (!is_a_run_file && !is_a_recording && is_trace(*input)) return open_trace(std::move(input));
+  if (is_like_a_dump) return open_dump(std::move(input));
+  auto stream = input->stream();
   const std::string metadata = is_a_run_file ? wandb_metadata_of(input->name()) : "";
-  auto source = is_a_run_file ? ingest::wandb::open_run_file(std::move(input), options, metadata)
-                : store::looks_like_recording(*start) ? store::open_recording(std::move(input))
-                                                      : ingest::open_log(std::move(input), options);
+  auto source = is_a_run_file    ? ingest::wandb::open_run_file(std::move(input), options, metadata)
+                : is_a_recording ? store::open_recording(std::move(input))
+                                 : ingest::open_log(std::move(input), options);
   if (!source) return source;
   return std::make_unique<WithStreamNotes>(std::move(*source), std::move(stream));
 }
@@ -155,6 +159,8 @@ Result<std::unique_ptr<Source>> open_files(const SourceOptions& options) {
   std::vector<std::string> others = paths;
   const std::vector<std::string> dumps = take_dump_paths(others);
   if (others.empty()) return open_dumps(dumps);
+  const std::vector<std::string> traces = take_trace_paths(others);
+  if (traces.size() == paths.size()) return open_traces(traces);
   if (paths.size() == 1) return open_file(paths.front(), options);
   if (others.size() > kMostFiles) return fail_usage("at most {} files can be merged", kMostFiles);
   if (std::ranges::count(paths, "-") > 1) return fail_usage("standard input can be read only once");
@@ -170,8 +176,9 @@ Result<std::unique_ptr<Source>> open_files(const SourceOptions& options) {
   std::vector<MergePart> parts;
   parts.reserve(groups.size());
   for (Group& group : groups) parts.push_back({join_histories(std::move(group.sources)), group.machine});
-  if (!dumps.empty()) {
-    auto source = open_dumps(dumps);
+  for (const auto& [files, open] : {std::pair(&dumps, &open_dumps), std::pair(&traces, &open_traces)}) {
+    if (files->empty()) continue;
+    auto source = open(*files);
     if (!source) return source;
     parts.push_back({std::move(*source)});
   }

@@ -4,6 +4,7 @@
 #include "base/masked_command.h"
 #include "base/safe_text.h"
 #include "store/block.h"
+#include "store/kernel_codec.h"
 #include "store/stack_codec.h"
 #include "store/wire.h"
 
@@ -199,6 +200,14 @@ class BlockDecoder {
     if (only_usage_) return;
     for (const std::string_view column : fields.all(wire::kColumn)) add_column(Fields(column), entity);
     for (const std::string_view stacks : fields.all(wire::kStacks)) add_stacks(Fields(stacks), entity);
+    for (const std::string_view kernels : fields.all(wire::kKernels)) add_kernels(Fields(kernels), entity);
+  }
+
+  void add_kernels(const Fields& fields, const EntityPtr& entity) {
+    Sample& sample = sample_for_item(fields.number(wire::kKernelsSample));
+    require(!sample.observations.empty() && sample.observations.back().entity == entity, "kernels have no GPU");
+    sample.observations.back().kernels = decode_kernels(fields);
+    items_ += items_in(sample.observations.back().kernels);
   }
 
   void add_stacks(const Fields& fields, const EntityPtr& entity) {

@@ -5,6 +5,7 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "store/block.h"
+#include "store/kernel_codec.h"
 #include "store/stack_codec.h"
 #include "store/varints.h"
 #include "store/wire.h"
@@ -43,7 +44,8 @@ struct Track {
   std::vector<Column> columns;
   std::array<uint8_t, static_cast<size_t>(Metric::Count)> slots{};  // each metric's position in `columns` plus one
   std::vector<std::pair<int64_t, std::shared_ptr<const Summary>>> summaries;
-  std::vector<std::string> stacks;  // encoded
+  std::vector<std::string> stacks;   // encoded
+  std::vector<std::string> kernels;  // likewise
 
   void add(const std::vector<Reading>& readings, int64_t position, Time sample_time) {
     // All the new columns in one allocation.
@@ -180,6 +182,7 @@ void add_track(pbf_writer& block, const Track& track) {
   }
   for (const auto& [position, summary] : track.summaries) add_summary(message, position, *summary);
   for (const std::string& stacks : track.stacks) message.add_message(wire::kStacks, stacks);
+  for (const std::string& kernels : track.kernels) message.add_message(wire::kKernels, kernels);
 }
 
 void add_event(pbf_writer& block, size_t position, const Event& event) {
@@ -239,6 +242,10 @@ void BlockEncoder::add(const Sample& sample) {
     track.add(observation.readings, position, sample.time);
     if (observation.summary) track.summaries.emplace_back(position, observation.summary);
     parts.items += observation.readings.size();
+    if (!observation.kernels.empty()) {
+      track.kernels.push_back(encode_kernels(observation.kernels, position));
+      parts.items += items_in(observation.kernels);
+    }
     if (!observation.stacks) continue;
     track.stacks.push_back(parts.stacks.encode(*observation.stacks, position, sample.time));
     parts.items += observation.stacks->samples.size();

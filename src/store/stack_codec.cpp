@@ -11,6 +11,14 @@ constexpr size_t kMostFrames = size_t{1} << 18;
 constexpr size_t kLongestFrameText = 1024;  // characters
 constexpr int kShareDecimals = 6;
 
+// For a value that a later release may have added.
+template <typename Enum>
+Enum known_or(uint64_t number, Enum last, Enum otherwise) {
+  return number <= static_cast<uint64_t>(last) ? static_cast<Enum>(number) : otherwise;
+}
+
+}  // namespace
+
 std::string encode_frame(const Frame& frame) {
   std::string bytes;
   protozero::pbf_writer message(bytes);
@@ -26,14 +34,6 @@ FramePtr decode_frame(const Fields& fields) {
   return make_frame(text(wire::kFunction), text(wire::kFile), static_cast<int>(fields.number(wire::kLine) & INT32_MAX),
                     text(wire::kSource));
 }
-
-// For a value that a later release may have added.
-template <typename Enum>
-Enum known_or(uint64_t number, Enum last, Enum otherwise) {
-  return number <= static_cast<uint64_t>(last) ? static_cast<Enum>(number) : otherwise;
-}
-
-}  // namespace
 
 uint64_t StackEncoder::position_of(const Stack& stack) {
   const auto [known, is_new] = stacks_.try_emplace(stack.hash, stacks_.size());

@@ -37,6 +37,9 @@ class StackDecoder {
   size_t samples_ = 0;
 };
 
+std::string encode_frame(const Frame& frame);
+FramePtr decode_frame(const Fields& fields);
+
 std::string encode_hot_spot(const HotSpot& spot);
 
 // Nothing if a later release wrote one that this one does not know.

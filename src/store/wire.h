@@ -11,7 +11,7 @@ namespace gpuwhy::store::wire {
 inline constexpr uint32_t kRecordingBlock = 1;
 
 enum BlockField : uint32_t { kSampleTimes = 1, kSampleSpans, kTrack, kEvent, kSimulated, kTimeBase, kFrame, kStack };
-enum TrackField : uint32_t { kEntity = 1, kTrackSamples, kHealth, kColumn, kSummary, kStacks };
+enum TrackField : uint32_t { kEntity = 1, kTrackSamples, kHealth, kColumn, kSummary, kStacks, kKernels };
 enum ColumnField : uint32_t { kMetric = 1, kDecimals, kColumnSamples, kOffsets, kSpans, kAbsences, kValues };
 enum EventField : uint32_t { kEventSample = 1, kEventKind, kEventTime, kEventEntity, kEventCode, kEventText };
 enum EntityField : uint32_t {
@@ -68,6 +68,24 @@ enum StacksField : uint32_t {
   kThreadStates,
   kStackPositions
 };
+enum KernelsField : uint32_t {
+  kKernelsSample = 1,
+  kTimeSplit,
+  kCopies,
+  kSyncSeconds,
+  kKernelTime,
+  kIdleTime,
+  kTracedStep,
+  kCollectiveRun,
+  kSmCount,
+  kCapability,
+  kTracedRank,
+  kTracedWorldSize
+};
+enum KernelTimeField : uint32_t { kKernelName = 1, kKernelCalls, kKernelFigures };
+enum IdleTimeField : uint32_t { kIdleCause = 1, kIdleCall, kIdleFrame, kIdleSeconds };
+enum TracedStepField : uint32_t { kStepName = 1, kStepTime };
+enum CollectiveRunField : uint32_t { kCollectiveEnd = 1, kCollectiveSeconds, kCollectiveKind };
 enum HotSpotField : uint32_t { kSpotFrame = 1, kSpotActivity, kSpotRole, kSpotShare, kSpotRank };
 enum UsageField : uint32_t { kParty = 1, kWho, kUsageCause, kUsageTime, kMillijoules };
 

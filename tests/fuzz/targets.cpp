@@ -33,6 +33,8 @@
 #include "ingest/open_log.h"
 #include "ingest/prometheus/prometheus_reply.h"
 #include "ingest/text/timestamp.h"
+#include "ingest/trace/readers.h"
+#include "ingest/trace/trace_source.h"
 #include "ingest/wandb/machine.h"
 #include "ingest/wandb/run_file.h"
 #include "model/faults/fault_scanner.h"
@@ -100,6 +102,15 @@ template <typename Open>
 Target reader(std::string_view name, Open open) {
   return {std::string(name),
           [open](std::string_view bytes) { return flaw_in(open(os::Input::from_bytes("input", std::string(bytes)))); }};
+}
+
+template <ingest::trace::TraceFormat kFormat>
+Opened open_trace(std::unique_ptr<os::Input> input) {
+  using namespace ingest::trace;
+  trace_format_of(input->peek(1).value_or(""));
+  return read_trace(kFormat, std::move(input), "").and_then(measure).and_then([](TracedFile file) {
+    return trace_source("input", {std::move(file)});
+  });
 }
 
 // Likewise for a W&B run's records, which have a line of dashes between them.
@@ -261,6 +272,9 @@ std::vector<Target> make_targets() {
       reader("wandb-file", [](auto input) { return ingest::wandb::open_run_file(std::move(input), {}); }),
       {"wandb-records", flaw_in_wandb_records},
       parser("wandb-metadata", [](std::string_view json) { ingest::wandb::Machine().read_metadata(json); }),
+      reader("pytorch-trace", open_trace<ingest::trace::TraceFormat::Pytorch>),
+      reader("nsys-sqlite", open_trace<ingest::trace::TraceFormat::NsysSqlite>),
+      reader("nsys-csv", open_trace<ingest::trace::TraceFormat::NsysTimeline>),
       {"pickled-dumps", flaw_in_dumps},
       {"json-dumps", flaw_in_dumps},
       {"dump-events", flaw_in_dump_events},

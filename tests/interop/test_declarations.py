@@ -40,12 +40,20 @@ def test_a_wrong_declaration_would_be_caught(machine, right, wrong):
 
 def test_zstd_and_protoc_read_a_recording_by_the_published_schema(machine):
     machine.run("record", "demo:regression", "-o", "demo.gpuwhy")
+    machine.run("record", ROOT / "tests/fuzz/seeds/pytorch-trace.json", "-o", "trace.gpuwhy")
     summary = min((ROOT / "tests/recordings/history-1").glob("*.summary.gpuwhy"))
-    for path in (summary, ROOT / "tests/recordings/format-1.gpuwhy", machine.folder / "demo.gpuwhy"):
+    for path in (
+        summary,
+        ROOT / "tests/recordings/format-1.gpuwhy",
+        *sorted(machine.folder.glob("*.gpuwhy"), reverse=True),
+    ):
         blocks = subprocess.check_output(["zstd", "-dc", path])
         command = ["protoc", "-I", ROOT / "docs/reference", "--decode", "gpuwhy.Recording", "recording.proto"]
         text = subprocess.check_output(command, input=blocks).decode()
         assert not re.search(r"^\s*\d+[: ]", text, re.M), "a field that the schema does not name"
+        if path.name == "trace.gpuwhy":
+            assert 'cause: "inline-data"' in text
+            continue
         assert 'name: "NVIDIA H100 80GB HBM3"' in text
         assert ('cause: "loader-cpu"' if path == summary else 'name: "pt_data_worker"') in text
     assert re.search(r'metric: "temperature_celsius"\s+samples: 0\s+values: 62\s', text)

@@ -1,7 +1,7 @@
 /** @import { Chart, Comparison, History, Run, Trace, TracedChart } from "../types.js" */
 import { combine, summarize } from "./cells.js";
 import { addChart } from "./chart.js";
-import { element, labelledList, section, swatch, tableOf } from "./dom.js";
+import { element, labelledList, section, swatch, tableOf, titledSection } from "./dom.js";
 import { Clock } from "./format.js";
 import { chartHint, hasCharts, missingCharts, traced, zoomBar } from "./over_time.js";
 import { lineColour } from "./theme.js";
@@ -66,13 +66,14 @@ function overlaid(before, after, figures) {
  * @param {HTMLElement} parent @param {Comparison} comparison @param {Run[]} runs @param {AbortSignal} signal
  * @returns {View | undefined} of its charts
  */
-export function addComparison(parent, { sources, headline, changes, figures, remarks }, runs, signal) {
+export function addComparison(parent, { sources, headline, changes, figures, kernels, remarks }, runs, signal) {
   const sides = () =>
     sources.map((name, side) => element("span", "", swatch(lineColour(side)), `${SIDES[side]}: ${name}`));
   const verdict = element("article", `card verdict ${headline.tone}`, element("h2", "", headline.text));
   if (remarks.length > 0) verdict.append(labelledList(remarks));
   parent.append(element("p", "heading key", ...sides()), element("section", "verdicts", verdict));
   if (changes.rows.length > 0) parent.append(section("What changed", tableOf(changes)));
+  if (kernels) parent.append(titledSection(kernels));
 
   const [before, after] = runs.map((run) => run.history);
   const charts = before && after ? overlaid(before, after, figures) : [];

@@ -1,4 +1,4 @@
-/** @import { Cell, Table } from "../types.js" */
+/** @import { Cell, Table, TitledTable } from "../types.js" */
 
 /** @typedef {Node | string | false | undefined} Child */
 
@@ -56,4 +56,9 @@ export function tableOf({ header, rows }) {
   const head = element("thead", "", element("tr", "", ...titles));
   const body = element("tbody", "", ...rows.map((row) => element("tr", "", ...row.map(cellOf))));
   return element("div", "card table", element("table", header.length > 5 ? "wide" : "", head, body));
+}
+
+/** @param {TitledTable} titled */
+export function titledSection({ title, table, caption }) {
+  return section(title, caption && element("p", "hint", caption), table.rows.length > 0 ? tableOf(table) : "");
 }

@@ -1,6 +1,6 @@
 /** @import { Mark, Run, Table } from "../types.js" */
 /** @import { View } from "./view.js" */
-import { element, section, tableOf } from "./dom.js";
+import { element, section, tableOf, titledSection } from "./dom.js";
 import { flameSection } from "./flame.js";
 import { addOverTime, hasCharts, missingCharts } from "./over_time.js";
 import { marksOf, verdictCards, whereItWent } from "./summary.js";
@@ -39,6 +39,7 @@ export function addRun(parent, run, signal) {
   parent.append(element("section", "verdicts", ...verdicts));
   if (run.servers) addTable("Model servers", run.servers);
   parent.append(whereItWent(run) ?? "");
+  parent.append(...run.traced.map(titledSection));
   if (run.flames) parent.append(flameSection(run.flames));
   if (run.history && drawn)
     charts = addOverTime(

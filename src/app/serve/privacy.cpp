@@ -64,6 +64,7 @@ class AnonymousSource final : public WrappedSource {
     if (!sample || !*sample) return sample;
     for (Observation& observation : (*sample)->observations) {
       observation.stacks.reset();  // their own too, since we may have read files that they cannot
+      observation.kernels = {};
       make_anonymous(observation.entity, access_);
       make_anonymous(observation.summary, access_);
     }

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "diagnose/failures/job_endings.h"
+#include "diagnose/kernels/traced.h"
 #include "diagnose/thresholds.h"
 
 namespace gpuwhy::diagnose {
@@ -88,6 +89,16 @@ Figure whole_work_seconds(const Run& run) {
   return figure;
 }
 
+// The median, since a trace's first and last steps are often cut.
+Figure step_seconds(const Run& run) {
+  const std::vector<double> lengths = step_lengths(run);
+  if (lengths.empty()) return {};
+  const auto quantile = [&](size_t quarters) { return lengths[((lengths.size() - 1) * quarters + 2) / 4]; };
+  const double steps = static_cast<double>(lengths.size()) / static_cast<double>(run.gpus.size());
+  return {(lengths[(lengths.size() - 1) / 2] + lengths[lengths.size() / 2]) / 2,
+          (quantile(3) - quantile(1)) / std::sqrt(steps)};
+}
+
 bool failed(const Run& run) { return run.job.exit_status().value_or(0) != 0; }
 
 // As by Ctrl-C, which says nothing against the job.
@@ -142,6 +153,12 @@ void add_deciding_figures(Comparison& comparison, const Diagnosis& before, const
     comparison.notes.emplace_back(
         "Throughput is not compared, because A and B do not both report it in the same unit.");
   }
+  if (is_only_traces(before.run) || is_only_traces(after.run)) {
+    const Figure old_step = step_seconds(before.run);
+    if (old_step.value > 0.0 && step_seconds(after.run).value > 0.0)
+      add(comparison, "step_seconds", old_step, step_seconds(after.run), kLeastWallChange * old_step.value.value_or(0));
+    return;
+  }
   if (failed(before.run) || failed(after.run)) return;
   const bool old_is_cut = may_not_have_finished(before);
   if (old_is_cut || may_not_have_finished(after)) {
@@ -165,6 +182,7 @@ void decide(Comparison& comparison, const Change& change) {
   const double speedup = is_rate ? change.after / change.before : change.before / change.after;
   const char* measure = is_rate                         ? "throughput"
                         : change.name == "wall_seconds" ? "wall time"
+                        : change.name == "step_seconds" ? "the time of a step"
                                                         : "the time from the first GPU work to the last";
   if (const double size = change.after / change.before - 1;
       !change.exceeds_noise() && std::abs(size) >= kChangeWorthSettling) {
@@ -176,10 +194,14 @@ void decide(Comparison& comparison, const Change& change) {
   }
   comparison.decided_by = change.name;
   comparison.speedup = speedup;
-  if (!is_rate)
+  if (change.name == "step_seconds") {
+    comparison.notes.emplace_back(
+        "Comparing steps assumes that both runs use the same batch size, and were traced alike.");
+  } else if (!is_rate) {
     comparison.notes.emplace_back(
         "Comparing times assumes that both runs did the same work. A change under 5% is treated as noise, because one "
         "run on each side does not show how much the time varies.");
+  }
   if (!change.exceeds_noise()) {
     comparison.outcome = Outcome::Same;
     comparison.summary = sprint("No change: the difference in {} is within the noise.", measure);
@@ -208,7 +230,9 @@ void take_back_the_decision(Comparison& comparison, std::string summary, std::st
 
 // Runs of a fixed length take the same time, however much they get done.
 void doubt_equal_times(Comparison& comparison) {
-  if (comparison.outcome != Outcome::Same || comparison.decided_by.ends_with("_per_second")) return;
+  if (comparison.outcome != Outcome::Same || comparison.decided_by.ends_with("_per_second") ||
+      comparison.decided_by == "step_seconds")
+    return;
   const auto load = std::ranges::find(comparison.changes, info(Metric::Utilization).name, &Change::name);
   const bool other_load =
       load != comparison.changes.end() && load->exceeds_noise() && std::abs(load->after - load->before) >= kOtherLoad;
@@ -356,7 +380,8 @@ std::string_view name_of(Outcome outcome) {
 }
 
 Comparison compare(const Diagnosis& before, const Diagnosis& after) {
-  Comparison comparison{.appeared = only_in(after.findings, before.findings, true),
+  Comparison comparison{.kernels = compare_kernels(before.run, after.run),
+                        .appeared = only_in(after.findings, before.findings, true),
                         .gone = only_in(before.findings, after.findings, false)};
   add_deciding_figures(comparison, before, after);
   const auto work = ratio(after.run.job.work_done(), before.run.job.work_done());
@@ -379,6 +404,11 @@ Comparison compare(const Diagnosis& before, const Diagnosis& after) {
     const Change& first = comparison.changes.front();
     const Change& last = comparison.changes.back();
     decide(comparison, same_work && !first.exceeds_noise() && last.exceeds_noise() ? last : first);
+  } else if (is_only_traces(before.run) || is_only_traces(after.run)) {
+    comparison.summary = "Cannot tell which is better: that needs two traces that mark their steps.";
+    comparison.notes.emplace_back(
+        "To mark them, give torch.profiler a schedule and call its step(), or put an NVTX range named 'step' around "
+        "each.");
   } else {
     say_why_nothing_decides(comparison, before, after);
   }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "diagnose/baseline/kernel_changes.h"
 #include "diagnose/resolve/summarize.h"
 
 namespace gpuwhy::diagnose {
@@ -39,13 +40,15 @@ struct Comparison {
   std::string summary;
   std::vector<Change> changes;
   std::optional<std::array<AveragedPart, 2>> averaged;  // if any such mean is among the changes
+  std::optional<KernelChanges> kernels;
   Findings appeared;
   Findings gone;
   std::optional<Severity> severity;  // of getting worse, for --fail-on
   std::vector<std::string> notes;
 };
 
-// Throughput, or else wall time, decides which is better. Utilization never does: a spinning GPU has the most.
+// Throughput, or else wall time or a trace's step time, decides which is better. Utilization never does: a spinning GPU
+// has the most.
 Comparison compare(const Diagnosis& before, const Diagnosis& after);
 
 }  // namespace gpuwhy::diagnose

@@ -2,9 +2,11 @@
 
 #include <map>
 
+#include "diagnose/kernels/traced.h"
 #include "diagnose/ranks/suspects.h"
 #include "diagnose/resolve/hang_endings.h"
 #include "diagnose/resolve/server_findings.h"
+#include "diagnose/resolve/traced_findings.h"
 #include "diagnose/resolve/waiting_ranks.h"
 #include "diagnose/servers/server_finding.h"
 #include "diagnose/thresholds.h"
@@ -213,15 +215,18 @@ class Winners {
   }
 
   bool overrule(const Finding& loser, const Run& run) const {
-    return !loser.gpus.empty() && !is_about_a_server(loser) && std::ranges::any_of(rules(), [&](const Rule& rule) {
-      const auto any_wins = [&](const Index& index, std::string_view name) {
-        const auto [first, last] = index.equal_range({rule.winner, name});
-        return std::any_of(first, last, [&](const auto& entry) { return applies(rule, *entry.second, loser, run); });
-      };
-      return std::ranges::count(rule.losers, loser.id) > 0 &&
-             (any_wins(by_gpu_, loser.gpus.front()->id) ||
-              (rule.reach != Reach::Gpu && any_wins(by_job_, loser.job.text())));
-    });
+    // A trace measures each cause's time apart, so one does not hide another.
+    return !loser.gpus.empty() && !is_about_a_server(loser) && !is_from_a_trace(loser) &&
+           std::ranges::any_of(rules(), [&](const Rule& rule) {
+             const auto any_wins = [&](const Index& index, std::string_view name) {
+               const auto [first, last] = index.equal_range({rule.winner, name});
+               return std::any_of(first, last,
+                                  [&](const auto& entry) { return applies(rule, *entry.second, loser, run); });
+             };
+             return std::ranges::count(rule.losers, loser.id) > 0 &&
+                    (any_wins(by_gpu_, loser.gpus.front()->id) ||
+                     (rule.reach != Reach::Gpu && any_wins(by_job_, loser.job.text())));
+           });
   }
 
  private:
@@ -234,7 +239,9 @@ class Winners {
 
 // Loading and compiling leave gaps, and say nothing about the hours of work that follow.
 bool is_only_the_start_up(const Finding& finding, const Run& run) {
-  if (!is_in(FindingFamily::Gaps, finding) || finding.id == SlowStart || is_about_a_server(finding)) return false;
+  if (!is_in(FindingFamily::Gaps, finding) || finding.id == SlowStart || is_about_a_server(finding) ||
+      is_from_a_trace(finding))
+    return false;
   const GpuRun& gpu = *run.find(finding.gpus.front()->id);
   // In a short job, that little after the start-up may be all of its work.
   const double after = std::min(threshold::kShortestPhase, gpu.active_seconds() / 2);
@@ -246,6 +253,7 @@ bool is_only_the_start_up(const Finding& finding, const Run& run) {
 
 void drop_overruled(Findings& findings, const Run& run) {
   drop_what_servers_explain(findings, run);
+  choose_between_traces_and_readings(findings, run);
   join_hangs_and_failures(findings);
   std::erase_if(findings, [&](const Finding& finding) { return is_only_the_start_up(finding, run); });
   // One that is overruled still overrules others, so all are judged before any is dropped.

@@ -19,6 +19,7 @@ void EntityStats::add(const Observation& observation, const Sample& sample) {
   const double tick_seconds = to_seconds(sample.span);
   window_.seconds += tick_seconds;
   window_.health = std::max(window_.health, observation.health);
+  if (!observation.kernels.empty()) window_.kernels.merge(observation.kernels);
   const Summary* counts = observation.summary.get();
   const Summary* summary = counts != nullptr && counts->kind != Summary::Kind::Scrapes ? counts : nullptr;
   window_.ticks += counts != nullptr ? counts->ticks : 1;

@@ -29,7 +29,7 @@ struct GpuRun {
   // What the work looks like. For a GPU that is busy throughout, that is without the windows in which it starts and
   // stops.
   const GpuWindow& at_work() const;
-  bool is_snapshot() const { return whole.ticks == 1; }
+  bool is_snapshot() const { return whole.ticks == 1 && whole.kernels.empty(); }
   double active_seconds() const { return work ? work->seconds : active.seconds; }
 };
 

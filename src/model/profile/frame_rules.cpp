@@ -178,6 +178,17 @@ const FrameRule* rule_for_line(std::string_view source) {
              : nullptr;
 }
 
+std::string with_install_folder(std::string_view file) {
+  // Those that a training loop is often inside.
+  constexpr std::string_view kStandard =
+      "asyncio collections concurrent contextlib.py copy.py dataclasses.py enum.py functools.py gzip.py importlib "
+      "inspect.py json logging multiprocessing os.py pathlib pathlib.py pickle.py queue.py random.py re runpy.py "
+      "selectors.py socket.py ssl.py subprocess.py threading.py typing.py warnings.py weakref.py";
+  const std::string_view top = file.substr(0, file.find('/'));
+  const char* folder = lists(kStandard, top) ? "/lib/python3/" : lists(kFrameworks, top) ? "/site-packages/" : "";
+  return folder + std::string(file);
+}
+
 std::string_view path_in_package(std::string_view file) {
   for (const std::string_view rest : {in_installed_package(file), in_standard_library(file)}) {
     if (!rest.empty()) return rest;

@@ -40,6 +40,9 @@ const FrameRule* rule_for(std::string_view file, std::string_view function, Orig
 // Native calls have no frame, so only the text of the line shows that it may wait for the GPU. Null if it does not.
 const FrameRule* rule_for_line(std::string_view source);
 
+// PyTorch's profiler cuts sys.path off each file. This puts back enough of it for origin_of() and rule_for().
+std::string with_install_folder(std::string_view file);
+
 // The path within its package, as in "torch/serialization.py". That of the user's own file stays whole.
 std::string_view path_in_package(std::string_view file);
 

@@ -19,17 +19,19 @@ constexpr Duration kLookAgainAfter = 200ms;
 
 class FileStream final : public ByteStream {
  public:
-  FileStream(std::string name, UniqueFd file, const struct stat& info, std::optional<Follow> follow)
+  FileStream(std::string name, UniqueFd file, const struct stat& info, std::optional<Follow> follow,
+             bool can_be_stopped)
       : name_(std::move(name)),
         file_(std::move(file)),
         is_file_(S_ISREG(info.st_mode)),
         size_(info.st_size),
-        follows_(follow && is_file_) {
+        follows_(follow && is_file_),
+        can_be_stopped_(can_be_stopped) {
     if (follow && follow->length) follow_until_ = uptime() + *follow->length;
   }
 
   Result<size_t> read(char* destination, size_t room) override {
-    while (!stop_requested()) {
+    while (!can_be_stopped_ || !stop_requested()) {
       if (follow_until_ && is_dry()) {
         if (uptime() >= *follow_until_) break;
         // A read of a pipe would not come back in time.
@@ -90,20 +92,28 @@ class FileStream final : public ByteStream {
   bool is_file_;
   off_t size_;
   bool follows_;
+  bool can_be_stopped_;
   std::optional<Duration> follow_until_;
   off_t offset_ = 0;
   bool replaced_ = false;
 };
 
-}  // namespace
-
-Result<std::unique_ptr<Input>> Input::open(const std::string& path, std::optional<Follow> follow) {
+Result<std::unique_ptr<Input>> open_input(const std::string& path, std::optional<Follow> follow, bool can_be_stopped) {
   const std::string name = path == "-" ? "standard input" : path;
   UniqueFd file = path == "-" ? UniqueFd(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3)) : open_for_reading(path);
   struct stat info{};
   if (!file || fstat(file.get(), &info) != 0) return fail("cannot open {}: {}", name, system_error_text());
   if (S_ISDIR(info.st_mode)) return fail("{} is a folder; name a recording or a log inside it", path);
-  return std::make_unique<Input>(name, std::make_unique<FileStream>(name, std::move(file), info, follow));
+  return std::make_unique<Input>(name,
+                                 std::make_unique<FileStream>(name, std::move(file), info, follow, can_be_stopped));
 }
+
+}  // namespace
+
+Result<std::unique_ptr<Input>> Input::open(const std::string& path, std::optional<Follow> follow) {
+  return open_input(path, follow, true);
+}
+
+Result<std::unique_ptr<Input>> Input::open_to_its_end(const std::string& path) { return open_input(path, {}, false); }
 
 }  // namespace gpuwhy::os

@@ -355,6 +355,10 @@ constexpr auto kScenarios = std::to_array<DemoScenario>({
     {"imbalance", 4, 180, [](SimulatedGpu& gpu, int index, int) {
        if (index != 3) gpu.kernels = {.sm = 0.6, .tensor = 0.33, .fp32 = 0.04, .dram = 0.21, .memory_busy = 0.27, .watts = 420};
      }},
+    {"communication-bound", 4, 20, [](SimulatedGpu& gpu, int, int second) {
+       gpu.kernels = {.sm = 0.62, .tensor = 0.33, .fp32 = 0.04, .dram = 0.24, .memory_busy = 0.3, .watts = 430};
+       if (second == 15) gpu.traced_communication = 0.4;
+     }},
     {"slow-rank", 4, 30, [](SimulatedGpu& gpu, int index, int) {
        gpu.busy = 0.6;
        gpu.python.in_gaps = index == 2 ? Code::Upload : Code::AllReduce;

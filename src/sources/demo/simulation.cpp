@@ -11,6 +11,7 @@
 #include "model/hardware/sensor.h"
 #include "model/hardware/throttle.h"
 #include "model/stats.h"
+#include "sources/demo/simulated_trace.h"
 
 namespace gpuwhy::sources {
 namespace {
@@ -186,6 +187,8 @@ class SimulatedSource final : public Source {
     if (gpu.health == Health::Ok) {
       add_gauges(gpu, observation);
       if (second_ > 0) add_activity(gpu, observation);
+      if (gpu.traced_communication)
+        observation.kernels = simulated_trace(*gpu.traced_communication, index, simulation_.gpus);
     }
     return observation.entity;
   }

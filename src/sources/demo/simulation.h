@@ -71,9 +71,10 @@ struct SimulatedGpu {
   double memory_pressure = 0;
   double network_mb_per_second = 0;
   double shared_memory_used = 0.1;
-  double neighbour_share = 0;    // of the busy time, taken by another user's job
-  double stray_gib = 0;          // that this rank also holds on GPU 0
-  double tokens_per_second = 0;  // as this rank reports them; 0 for no reports
+  double neighbour_share = 0;                  // of the busy time, taken by another user's job
+  double stray_gib = 0;                        // that this rank also holds on GPU 0
+  double tokens_per_second = 0;                // as this rank reports them; 0 for no reports
+  std::optional<double> traced_communication;  // a trace comes in this second, as in simulated_trace()
   SimulatedPython python;
   std::optional<SimulatedServer> server;
   std::optional<Failure> ends;  // its process does, in this second

@@ -10,12 +10,13 @@
 
 namespace gpuwhy::sources {
 
-// What may stand for a part in a tick that has no sample of its own. Events, means over a span, stacks, findings and
-// usage would count twice.
+// What may stand for a part in a tick that has no sample of its own. Events, means over a span, stacks, kernels,
+// findings and usage would count twice.
 inline Sample stand_in_from(const Sample& sample, Time tick) {
   Sample stand_in{tick, sample.span, sample.observations};
   for (Observation& observation : stand_in.observations) {
     std::erase_if(observation.readings, [](const Reading& reading) { return reading.span > 0s; });
+    observation.kernels = {};
     if (observation.stacks)
       observation.stacks =
           std::make_shared<const Stacks>(Stacks{observation.stacks->access, observation.stacks->python_version});
@@ -86,6 +87,7 @@ class TickJoiner {
       joined.summary = std::make_shared<const Summary>(std::move(both));
     }
     if (observation.stacks) joined.stacks = joined_stacks(joined.stacks, observation.stacks);
+    joined.kernels.merge(observation.kernels);
     Metrics& given = metrics_[id];
     for (Reading reading : observation.readings) {
       const auto metric = static_cast<size_t>(reading.metric);

@@ -5,6 +5,7 @@
 #include "view/json/json_parts.h"
 #include "view/json/servers_json.h"
 #include "view/json/stacks_json.h"
+#include "view/json/trace_json.h"
 #include "view/text/fleet_text.h"
 #include "view/wording/gpu_state.h"
 #include "view/wording/verdict.h"
@@ -283,6 +284,7 @@ std::string explain_json(const diagnose::Diagnosis& diagnosis, const SourceInfo&
     Json json = gpu_json(gpu, diagnosis.assessment.gpus[&gpu - &diagnosis.run.gpus.front()].verdict,
                          diagnose::state_to_show(gpu, diagnosis.findings));
     json.set("python", python_json(gpu.active.profile.during_work()));
+    json.set("trace", trace_json(gpu));
     return json;
   };
   const auto judged_server = [&](const diagnose::ServerFigures& server) {
@@ -356,6 +358,7 @@ std::string compare_json(const diagnose::Comparison& comparison, const std::arra
                        {"summary", comparison.summary},
                        {"speedup", Json::rounded(comparison.speedup)},
                        {"changes", std::move(changes)},
+                       {"kernels", kernel_changes_json(comparison.kernels)},
                        {"findings_new", Json::array(comparison.appeared, finding_json)},
                        {"findings_gone", Json::array(comparison.gone, finding_json)},
                        {"notes", comparison.notes}})

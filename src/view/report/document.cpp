@@ -33,6 +33,11 @@ Json table_json(const Table& whole) {
   return Json::object({{"header", kept.header}, {"rows", rows_json(kept.rows)}});
 }
 
+Json titled_table_json(const TitledTable& titled) {
+  return Json::object(
+      {{"title", titled.title}, {"table", table_json(titled.table)}, {"caption", trim(titled.caption)}});
+}
+
 Json timed_table_json(const TimedTable& timed, const History& history) {
   const auto time_json = [&](const RowTime& time) {
     return Json::object({{"gpus", Json::array(std::array{time.gpu}, [](size_t gpu) { return Json(gpu); })},
@@ -100,7 +105,8 @@ Json run_json(const ReportedRun& reported) {
       is_fleet(diagnosis.run) ? std::optional(with_gpus_of_interest(diagnosis)) : std::nullopt;
   const diagnose::Run& run = few ? *few : diagnosis.run;
   const Explanation explanation = explanation_of(diagnosis, source);
-  const Figures figures = figures_of(diagnosis);
+  constexpr size_t kMostTracedRows = 25;
+  const Figures figures = figures_of(diagnosis, {}, kMostTracedRows);
   std::vector<std::string> notes = explanation.notes;
   if (few)
     notes.push_back(sprint("The charts and tables show {} of the {} GPUs. GPUs with findings were chosen first.",
@@ -126,6 +132,7 @@ Json run_json(const ReportedRun& reported) {
        {"states", states_json(diagnosis.run)},
        {"losses", losses_json(diagnosis)},
        {"totals", rows_json(figures.totals)},
+       {"traced", Json::array(figures.traced, titled_table_json)},
        {"flames", flames_json(history.profiles())},
        {"phases", timed_table_json(phase_table(figures.phases), history)},
        {"phases_of", figures.phases.whose},
@@ -155,11 +162,13 @@ std::string comparison_document(const diagnose::Comparison& comparison, const st
   if (!words.coverage.empty()) words.remarks.insert(words.remarks.begin(), {{"Scope", Tone::Faint}, {words.coverage}});
   // With their folders, which may be all that tells the two apart.
   return Json::object({{"version", version},
-                       {"comparison", Json::object({{"sources", std::vector{before.source.name, after.source.name}},
-                                                    {"headline", cell_json(words.headline)},
-                                                    {"changes", table_json(words.changes)},
-                                                    {"figures", compared_figures_json(comparison, words.changes)},
-                                                    {"remarks", rows_json(words.remarks)}})},
+                       {"comparison",
+                        Json::object({{"sources", std::vector{before.source.name, after.source.name}},
+                                      {"headline", cell_json(words.headline)},
+                                      {"changes", table_json(words.changes)},
+                                      {"figures", compared_figures_json(comparison, words.changes)},
+                                      {"kernels", words.kernels ? titled_table_json(*words.kernels) : Json::omitted()},
+                                      {"remarks", rows_json(words.remarks)}})},
                        {"runs", Json::array(std::array{before, after}, run_json)}})
       .compact();
 }

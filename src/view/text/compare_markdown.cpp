@@ -17,6 +17,7 @@ std::string compare_markdown(const diagnose::Comparison& comparison, const std::
   words.changes.header.back() = "Note";
   text += table_markdown(words.changes);
   if (!words.coverage.empty()) text += sprint("\n{}\n", markdown_text(words.coverage));
+  if (words.kernels) text += table_markdown(*words.kernels);
   if (!words.remarks.empty()) text += '\n';
   for (const auto& row : words.remarks) text += sprint("- **{}:** {}\n", row[0].text, markdown_text(row[1].text));
   return text + sprint("\ngpuwhy {}\n", version);

@@ -5,10 +5,13 @@
 #include "view/text/page.h"
 #include "view/wording/phrases.h"
 #include "view/wording/server_phrases.h"
+#include "view/wording/traced.h"
 #include "view/wording/wording.h"
 
 namespace gpuwhy::view {
 namespace {
+
+constexpr size_t kMostKernels = 15;
 
 constexpr auto kLabels = std::to_array<std::pair<std::string_view, const char*>>({
     {"tokens_per_second", "Tokens/s"},
@@ -16,6 +19,7 @@ constexpr auto kLabels = std::to_array<std::pair<std::string_view, const char*>>
     {"steps_per_second", "Steps/s"},
     {"wall_seconds", "Wall time"},
     {"work_seconds", "Working time"},
+    {"step_seconds", "Step time"},
     {"running_requests", "Requests running"},
     {"waiting_requests", "Requests waiting"},
     {"kv_cache_ratio", "KV cache"},
@@ -38,6 +42,7 @@ std::string show(std::string_view name, double value, const std::string& currenc
   if (name.starts_with("cost")) return diagnose::money(value, currency);
   if (name.ends_with("_ratio")) return percent(value);
   if (contains(name, "token") && name.ends_with("_seconds")) return latency(value);
+  if (name == "step_seconds") return precise_duration(value);
   if (name.ends_with("_seconds")) return human_duration(value);
   if (name.ends_with("_watts")) return sprint("{:.0f} W", value);
   if (name.ends_with("_hertz")) return megahertz(value);
@@ -120,6 +125,7 @@ ComparisonWords words_for(const diagnose::Comparison& comparison, const std::str
   ComparisonWords words{.headline = {comparison.summary, kTones[static_cast<size_t>(comparison.outcome)]},
                         .changes = {.header = {"", "A", "B", "Change", ""}}};
   for (const diagnose::Change& change : comparison.changes) words.changes.rows.push_back(row_for(change, currency));
+  if (comparison.kernels) words.kernels = kernel_changes_table(*comparison.kernels, kMostKernels);
   if (comparison.averaged) words.coverage = coverage_sentences(comparison);
   for (const Finding& finding : comparison.gone)
     words.remarks.push_back({{"Gone", Tone::Faint}, {finding_phrase(finding)}});
@@ -148,6 +154,7 @@ std::string compare_text(const diagnose::Comparison& comparison, const std::arra
     page.blank_line();
     page.paragraph({"  "}, {words.coverage, Tone::Faint});
   }
+  if (words.kernels) add_titled_table(page, *words.kernels);
   if (!words.remarks.empty()) page.blank_line();
   for (const auto& row : words.remarks) page.paragraph({sprint("  {:<7}", row[0].text), row[0].tone}, row[1]);
   return page.text();

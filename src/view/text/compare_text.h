@@ -6,6 +6,7 @@
 #include "diagnose/baseline/compare.h"
 #include "os/console.h"
 #include "view/text/table.h"
+#include "view/text/trace_text.h"
 
 namespace gpuwhy::view {
 
@@ -14,7 +15,8 @@ struct ComparisonWords {
   Cell headline;
   Table changes;
   std::string coverage;  // the time and the GPUs that the table's averages cover; empty if it has none
-  Rows remarks;          // a label and a sentence: findings that went or came, and notes
+  std::optional<TitledTable> kernels;
+  Rows remarks;  // a label and a sentence: findings that went or came, and notes
 };
 
 ComparisonWords words_for(const diagnose::Comparison& comparison, const std::string& currency);

@@ -51,7 +51,7 @@ std::string servers_markdown(const Servers& servers) {
   }
   std::string text;
   for (const diagnose::ServerFigures& server : servers)
-    text += table_markdown({{"Figure", "Value"}, server_block(server, servers)});
+    text += table_markdown(Table{{"Figure", "Value"}, server_block(server, servers)});
   return text;
 }
 
@@ -78,6 +78,11 @@ std::string table_markdown(const Table& whole) {
   return text + "\n";
 }
 
+std::string table_markdown(const TitledTable& titled) {
+  return sprint("\n**{}**\n{}{}", markdown_text(titled.title), table_markdown(titled.table),
+                titled.caption.empty() ? "" : sprint("\n{}\n", markdown_text(trim(titled.caption))));
+}
+
 std::string markdown_text(std::string_view text) {
   const std::string clean = printable(text);
   std::string escaped;
@@ -102,7 +107,8 @@ std::string explain_markdown(const diagnose::Diagnosis& diagnosis, const SourceI
   if (!figures.phases.whose.empty()) text += sprint("\nPhases of {}:\n", markdown_text(figures.phases.whose));
   text += table_markdown(figures.phases.table);
   text += table_markdown(figures.gpus);
-  text += table_markdown({{"Figure", "Value"}, figures.totals});
+  text += table_markdown(Table{{"Figure", "Value"}, figures.totals});
+  for (const TitledTable& titled : figures.traced) text += table_markdown(titled);
   if (!explanation.notes.empty()) text += '\n';
   for (const std::string& note : explanation.notes) text += sprint("- **Note:** {}\n", markdown_text(note));
   return text + versions(diagnosis.run, version);

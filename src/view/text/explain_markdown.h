@@ -5,6 +5,7 @@
 
 #include "diagnose/resolve/summarize.h"
 #include "view/text/table.h"
+#include "view/text/trace_text.h"
 
 namespace gpuwhy::view {
 
@@ -16,5 +17,6 @@ std::string markdown_text(std::string_view text);
 
 // After a blank line, and without its empty columns. Empty if it has no rows.
 std::string table_markdown(const Table& whole);
+std::string table_markdown(const TitledTable& titled);
 
 }  // namespace gpuwhy::view

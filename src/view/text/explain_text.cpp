@@ -69,6 +69,7 @@ void add_figures(Page& page, const Figures& figures) {
     page.table(with_header(without_empty_columns(figures.gpus)), 2, {.may_drop = {"Over time", "Free", "Mean power"}});
   }
   add_labelled_rows(page, figures.totals);
+  for (const TitledTable& titled : figures.traced) add_titled_table(page, titled);
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include "diagnose/account/owners.h"
 #include "diagnose/detect/job/dumped_hang.h"
 #include "diagnose/faults/incident.h"
+#include "diagnose/kernels/traced.h"
 #include "diagnose/notes.h"
 #include "diagnose/verdict.h"
 #include "model/jobs/job_window.h"
@@ -17,6 +18,7 @@
 #include "view/text/where_text.h"
 #include "view/wording/gpu_state.h"
 #include "view/wording/servers.h"
+#include "view/wording/traced.h"
 #include "view/wording/verdict.h"
 #include "view/wording/wording.h"
 
@@ -119,7 +121,13 @@ std::vector<std::string> heading(const diagnose::Diagnosis& diagnosis, const Sou
     if (!gpu.active.processes.empty() || !gpu.active.allocations.empty()) owners.insert(main_owner(gpu.active));
   }
   if (in_turn.empty() && owners.size() == 1 && !owners.begin()->empty()) parts.push_back(*owners.begin());
-  if (run.gpus.front().is_snapshot()) {
+  if (diagnose::is_only_traces(run)) {
+    double longest = 0;
+    for (const diagnose::GpuRun& gpu : run.gpus) longest = std::max(longest, diagnose::trace_of(gpu).time.seconds());
+    parts.push_back(longest > 0 ? "a trace of " + precise_duration(longest) : "a summary of kernels");
+    if (run.time_base != TimeBase::Relative)
+      parts.back() += " from " + run.when(run.end - from_seconds(run.span_seconds));
+  } else if (run.gpus.front().is_snapshot()) {
     parts.emplace_back("snapshot");
   } else if (is_watched(source)) {
     if (run.seconds > 0) parts.push_back("watched " + length_phrase(run));
@@ -148,7 +156,13 @@ std::string loss_sentence(const Finding& finding, const diagnose::Diagnosis& dia
 }
 
 std::string worth(const Finding& finding, const diagnose::Diagnosis& diagnosis) {
-  if (finding.suspected || finding.seconds_lost < 1 || (finding.severity == Severity::Info && !finding.speedup))
+  // A trace is a sample of the job, so its seconds say little.
+  if (diagnose::is_from_a_trace(finding) && !diagnosis.cost)
+    return at_least(finding.speedup, 1.05)
+               ? sprint("The job could run up to {}x faster.", human_number(*finding.speedup))
+               : "";
+  if (finding.suspected || (finding.seconds_lost < 1 && !diagnose::is_from_a_trace(finding)) ||
+      (finding.severity == Severity::Info && !finding.speedup))
     return "";
   const std::string loss = loss_sentence(finding, diagnosis);
   return at_least(finding.speedup, 1.05)
@@ -216,7 +230,7 @@ Statement statement_of(const Finding& finding, const diagnose::Diagnosis& diagno
 
 bool needs_a_state_line(const diagnose::GpuRun& gpu, const Findings& findings) {
   return std::ranges::none_of(findings, [&](const Finding& finding) {
-    const auto from = info(finding.id).replaces_state_from;
+    const auto from = diagnose::is_from_a_trace(finding) ? Severity::Warning : info(finding.id).replaces_state_from;
     return from && finding.severity >= *from && concerns(finding, gpu.gpu().id);
   });
 }
@@ -353,6 +367,9 @@ Explanation explanation_of(const diagnose::Diagnosis& diagnosis, const SourceInf
     explanation.notes.push_back(std::move(note));
   if (std::string unchecked = unchecked_sentence(diagnosis.assessment); !unchecked.empty())
     explanation.notes.insert(explanation.notes.begin(), std::move(unchecked));
+  if (diagnose::is_only_traces(diagnosis.run) && source.format == "pytorch-trace")
+    explanation.notes.emplace_back(
+        "To look at the timeline itself, open the trace in Perfetto: https://ui.perfetto.dev");
   if (is_fleet(diagnosis.run)) {
     explanation.ranking = loss_ranking(diagnosis);
     for (const Finding* finding : findings_to_show(diagnosis.findings))

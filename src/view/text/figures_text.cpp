@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "diagnose/kernels/traced.h"
 #include "diagnose/notes.h"
 #include "diagnose/thresholds.h"
 #include "diagnose/window/state.h"
@@ -104,9 +105,13 @@ std::string states_phrase(const GpuWindow& whole) {
   return parts.size() > 1 ? join(parts, ", ") : "";
 }
 
-Figures figures_of(const diagnose::Diagnosis& diagnosis, const Sparklines& sparklines) {
+Figures figures_of(const diagnose::Diagnosis& diagnosis, const Sparklines& sparklines, size_t most_traced_rows) {
   const diagnose::Run& run = diagnosis.run;
-  Figures figures;
+  Figures figures{.traced = trace_tables(run, most_traced_rows)};
+  if (diagnose::is_only_traces(run)) {
+    figures.totals = efficiency_rows(diagnosis);
+    return figures;
+  }
   if (run.gpus.empty() && !run.servers.empty()) figures.totals = efficiency_rows(diagnosis);
   if (run.gpus.empty() || diagnose::is_only_faults(run)) return figures;
   if (is_fleet(run)) {

@@ -2,6 +2,7 @@
 #include "base/units.h"
 #include "model/gpu_models.h"
 #include "view/wording/phrases.h"
+#include "view/wording/vendor_advice.h"
 #include "view/wording/writer.h"
 
 namespace gpuwhy::view {
@@ -31,8 +32,7 @@ void word<FindingId::NoTensorCores>(Writer& out) {
   if (!out.facts.is(Fact::IsTraining))
     out.evidence("If this is a simulation and not a neural network, that is expected.");
   out.advice("Use torch.autocast with bfloat16, or allow TF32: torch.set_float32_matmul_precision('high')");
-  out.advice(
-      "To see which kernels: torch.profiler.profile(activities=[ProfilerActivity.CUDA]), then key_averages().table()");
+  out.advice("To see which kernels: {}", command_to_list_kernels(out.gpu()));
 }
 
 template <>

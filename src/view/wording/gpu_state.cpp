@@ -2,12 +2,14 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "diagnose/kernels/traced.h"
 #include "diagnose/real_work.h"
 #include "diagnose/verdict.h"
 #include "diagnose/window/state.h"
 #include "model/gpu_models.h"
 #include "model/hardware/instance.h"
 #include "view/wording/phrases.h"
+#include "view/wording/traced.h"
 
 namespace gpuwhy::view {
 namespace {
@@ -119,6 +121,7 @@ std::string describe_work(const GpuRun& gpu) {
 }  // namespace
 
 std::string describe_state(const GpuRun& gpu) {
+  if (diagnose::is_only_traced(gpu)) return describe_traced_state(gpu);
   if (!has_stopped_and_stayed(gpu)) return describe_work(gpu);
   return sprint("{} That lasted {}. In the {} since then, the job has kept its GPU memory and done no work.",
                 describe_work(gpu), human_duration(gpu.work->seconds), human_duration(gpu.work->left_out_after));

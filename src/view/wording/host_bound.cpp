@@ -13,7 +13,7 @@ std::string loaders_phrase(const Writer& out) {
   return out[Fact::Workers] > 0 ? "its workers have time to spare" : "it has no data-loader processes";
 }
 
-bool has_stacks(const Writer& out) { return out.facts.has(Fact::AsleepShare); }
+bool has_stacks(const Writer& out) { return out.facts.has(Fact::AsleepShare) || out.facts.has(Fact::TracedSeconds); }
 
 bool is_in(const Writer& out, Activity activity) { return out.facts.text(Fact::Activity) == name_of(activity); }
 

@@ -16,7 +16,7 @@ std::string device_folder(const Entity& gpu) {
 }  // namespace
 
 std::string command_to_list_kernels(const Entity& gpu) {
-  if (is_nvidia(gpu)) return "nsys profile --stats=true COMMAND";
+  if (is_nvidia(gpu)) return "gpuwhy run --trace -- COMMAND for PyTorch, or else nsys profile --stats=true COMMAND";
   return is_amd(gpu) ? "rocprofv3 --kernel-trace --stats -- COMMAND" : "unitrace --device-timing COMMAND";
 }
 

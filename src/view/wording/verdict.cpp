@@ -4,10 +4,12 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "diagnose/kernels/traced.h"
 #include "diagnose/window/state.h"
 #include "model/gpu_models.h"
 #include "view/wording/phrases.h"
 #include "view/wording/stacks.h"
+#include "view/wording/traced.h"
 #include "view/wording/vendor_advice.h"
 
 namespace gpuwhy::view {
@@ -102,6 +104,7 @@ std::string brief_verdict(diagnose::Judgement judgement) {
 }
 
 std::string reason_for_doubt(Doubt doubt, const GpuRun& gpu) {
+  if (diagnose::is_only_traced(gpu)) return reason_for_doubt_in_trace(doubt);
   switch (doubt) {
     case Doubt::Spins:
       if (gpu.active.state() != State::Spinning && gpu.latest.state() != State::Spinning) {
@@ -158,6 +161,7 @@ std::string reason_for_doubt(Doubt doubt, const GpuRun& gpu) {
 }
 
 std::string way_to_settle(Doubt doubt, const GpuRun& gpu, bool has_job_ended) {
+  if (diagnose::is_only_traced(gpu)) return way_to_settle_trace(doubt);
   constexpr double kLoggedApart = 1.5;  // seconds; a live watch reads more often
   const GpuWindow& active = gpu.active;
   const Entity* process = active.processes.empty() ? nullptr : active.processes.front().process.get();

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "model/summary.h"
+#include "view/wording/traced.h"
 #include "view/wording/writer.h"
 
 namespace gpuwhy::view {
@@ -33,7 +34,7 @@ Writer written_alone(const Finding& finding) {
     out.words = *finding.stored_wording;
   } else if (finding.facts.has(Fact::ReportedSeconds)) {
     word_reported(out);
-  } else {
+  } else if (!word_traced(out)) {
     kWordings[static_cast<size_t>(finding.id)](out);
   }
   if (const auto found = finding.facts.number(Fact::FoundSeconds)) {

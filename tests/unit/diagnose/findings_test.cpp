@@ -105,6 +105,14 @@ TEST(Findings, EveryDemoGivesItsVerdictAndNoOther) {
   }
 }
 
+TEST(CommunicationBound, ALittleOfItIsNoFinding) {
+  EXPECT_EQ(verdict(demo_but("communication-bound",
+                             [](Gpu& gpu, int, int) {
+                               if (gpu.traced_communication) gpu.traced_communication = 0.05;
+                             })),
+            "");
+}
+
 TEST(Faults, TheCleanupAfterAKilledProcessIsNone) {
   EXPECT_EQ(verdict(demo_but("gpu-fault",
                              [](Gpu& gpu, int, int) {
