@@ -43,4 +43,20 @@ class TemporaryFile {
   std::string path_;
 };
 
+// A folder in /tmp that only this user can open, removed with its files along with this object. It ignores TMPDIR,
+// whose path may be too long for a socket.
+class TemporaryFolder {
+ public:
+  explicit TemporaryFolder(std::string_view purpose);
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder();
+
+  // Empty if it could not be made.
+  const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+};
+
 }  // namespace gpuwhy::os

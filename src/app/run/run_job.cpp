@@ -3,6 +3,8 @@
 #include "app/job_progress.h"
 #include "app/run/job_monitor.h"
 #include "app/run/job_source.h"
+#include "app/run/job_tracer.h"
+#include "app/run/kineto_daemon.h"
 #include "app/run/queued_stderr.h"
 #include "base/text.h"
 #include "collect/job/progress_file.h"
@@ -23,9 +25,12 @@ std::optional<publish::otlp::JobTrace> begin_trace(const RunOptions& options) {
 }
 
 void monitor(const RunOptions& options, const os::SupervisedJob& job,
-             const std::optional<publish::otlp::JobTrace>& trace) {
+             const std::optional<publish::otlp::JobTrace>& trace,
+             const std::optional<os::TemporaryFolder>& for_kineto) {
   QueuedStderr messages;
-  const auto diagnosis = open_job(options, job).and_then([&](const JobSource& source) {
+  const auto diagnosis = open_job(options, job).and_then([&](JobSource source) {
+    if (for_kineto)
+      source.samples = with_one_trace(std::move(source.samples), for_kineto->path(), options.trace_length.value_or(0s));
     return monitor_job(options, job, source, messages);
   });
   if (!diagnosis) return os::tell(sprint("not monitoring the job: {}", diagnosis.error().message));
@@ -52,12 +57,14 @@ RunEnd run_job(RunOptions options) {
     options.source.live.simulated_gpu = path.empty() ? "/dev/null" : path;
     os::set_environment_variable(collect::kSimulatedGpuVariable, options.source.live.simulated_gpu);
   }
+  std::optional<os::TemporaryFolder> for_kineto;
+  if (options.trace_length && !for_kineto.emplace("trace").path().empty()) direct_kineto_to(for_kineto->path());
   const auto trace = begin_trace(options);
   if (trace) os::set_environment_variable("TRACEPARENT", trace->traceparent());
   // A node tells of a rank's end at its next tick.
   const Duration lag = is_srun(options.job) ? std::min<Duration>(3 * options.source.live.interval, 5s) : 0s;
-  const os::JobEnd end =
-      os::supervise_job(options.job, [&](const os::SupervisedJob& job) { monitor(options, job, trace); }, lag);
+  const os::JobEnd end = os::supervise_job(
+      options.job, [&](const os::SupervisedJob& job) { monitor(options, job, trace, for_kineto); }, lag);
   // A trainer that outlives its launcher would die of a missing file.
   if (own_file && end.left_processes) own_file->leave_behind();
   return {end, end.outcome ? std::optional(static_cast<Severity>(*end.outcome)) : std::nullopt};

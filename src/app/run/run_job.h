@@ -27,6 +27,7 @@ struct RunOptions {
   bool json = false;           // stderr then gets one JSON document, and no news before it
   std::optional<Severity> fail_on;
   std::optional<Duration> kill_on_hang;
+  std::optional<Duration> trace_length;  // of the one trace to ask PyTorch for
 };
 
 struct RunEnd {

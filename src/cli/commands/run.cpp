@@ -12,7 +12,10 @@
 namespace gpuwhy::cli {
 namespace {
 
-void declare(CommandLine& line, app::RunOptions& options, OutputOptions& output) {
+constexpr Duration kUsualTrace = 2s;
+constexpr Duration kLongestTrace = 60s;  // the job holds all its events in memory
+
+void declare(CommandLine& line, app::RunOptions& options, OutputOptions& output, bool& traces) {
   line.examples(
       {{"gpuwhy run -- python train.py", "explain the job"},
        {"gpuwhy run -o train.gpuwhy -- torchrun train.py", "also keep a recording"},
@@ -20,6 +23,7 @@ void declare(CommandLine& line, app::RunOptions& options, OutputOptions& output)
        {"gpuwhy run -o %j.gpuwhy -- srun python train.py", "watch all Slurm nodes"},
        {"gpuwhy run --name nightly -- python train.py", "compare with past runs"},
        {"gpuwhy run --kill-on-hang 5m -- torchrun train.py", "end the job if it hangs"},
+       {"gpuwhy run --trace -- python train.py", "also look at the kernels"},
        {"gpuwhy run --fail-on warning --json-file v.json -- ./bench", "as a check in CI"},
        {"gpuwhy run --model ./llama --seq 8k -- python train.py", "also give MFU"}},
       "The verdict goes to stderr. The job's terminal, signals and exit status are the same as without gpuwhy.");
@@ -34,6 +38,11 @@ void declare(CommandLine& line, app::RunOptions& options, OutputOptions& output)
                      "Exit with status 3 if the job succeeds but a finding is at least this severe");
   line.parsed("--kill-on-hang", "TIME", parse_positive_duration, options.kill_on_hang,
               "End the job once a confirmed hang has lasted this long, and exit with status 75");
+  line.flag("--trace", traces,
+            "Have PyTorch trace its kernels once, which slows the job for some seconds. A job that exits just then can "
+            "crash");
+  line.parsed("--trace-for", "TIME", parse_positive_duration, options.trace_length,
+              "The same as --trace, with this length in place of 2s");
   add_live_options(line, options.source);
   line.parsed("--name", "NAME", parse_name, options.name,
               "Remember this run, and warn if it is slower than earlier runs with the same name");
@@ -55,6 +64,13 @@ Result<> check_simulation(const app::RunOptions& options) {
     return fail_usage("--simulate-gpu cannot be used with --bmc or --dcgm-exporter, which read real hardware");
   if (app::is_srun(options.job))
     return fail_usage("--simulate-gpu cannot be used with srun: the simulated GPU is only on this machine");
+  return {};
+}
+
+Result<> check_trace(const app::RunOptions& options) {
+  if (options.trace_length > kLongestTrace) return fail_usage("--trace-for can be at most 60s");
+  if (options.trace_length && app::is_srun(options.job))
+    return fail_usage("--trace reaches only this machine, so put srun first: srun gpuwhy run --trace -- COMMAND");
   return {};
 }
 
@@ -85,7 +101,8 @@ Result<> check_outputs(const app::RunOptions& options) {
 Result<int> run_command(CommandLine& line) {
   app::RunOptions options{.version = GPUWHY_VERSION};
   OutputOptions output;
-  declare(line, options, output);
+  bool traces = false;
+  declare(line, options, output, traces);
   options.job = line.take_words_after_dashes();
   std::vector<std::string> misplaced;
   line.rest("COMMAND", misplaced, "The job to run, after --");
@@ -99,6 +116,8 @@ Result<int> run_command(CommandLine& line) {
   options.report = app::output_name(options.report);
   options.json_file = app::output_name(options.json_file);
   if (auto usable = check_simulation(options); !usable) return fail(usable.error());
+  if (traces && !options.trace_length) options.trace_length = kUsualTrace;
+  if (auto usable = check_trace(options); !usable) return fail(usable.error());
   if (auto usable = check_outputs(options); !usable) return fail(usable.error());
   const app::RunEnd end = app::run_job(options);
   if (end.job.shell_status() != 0 || !options.fail_on) return os::end_likewise(end.job);

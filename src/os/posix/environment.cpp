@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "base/safe_text.h"
+#include "os/file.h"
 #include "os/posix/descriptor.h"
 
 namespace gpuwhy::os {
@@ -60,6 +61,16 @@ TemporaryFile::TemporaryFile(std::string_view purpose) {
 
 TemporaryFile::~TemporaryFile() {
   if (!path_.empty()) unlink(path_.c_str());
+}
+
+TemporaryFolder::TemporaryFolder(std::string_view purpose) : path_(sprint("/tmp/gpuwhy-{}-XXXXXX", purpose)) {
+  if (mkdtemp(path_.data()) == nullptr) path_.clear();
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  if (path_.empty()) return;
+  for (const std::string& name : list_folder(path_)) remove_file(sprint("{}/{}", path_, name));
+  rmdir(path_.c_str());
 }
 
 }  // namespace gpuwhy::os

@@ -208,6 +208,12 @@ void word<FindingId::JobFailed>(Writer& out) {
   const Told told(out.facts);
   summarize_failure(out, told);
   add_failure_evidence(out, told);
+  if (out.facts.is(Fact::EndedWhileTraced) && told.kind == FailureKind::Ended && is_a_crash(told.signal)) {
+    out.evidence(
+        "--trace probably caused this: PyTorch crashes if it exits while it is tracing. The job's own code has then "
+        "already finished.");
+    return out.advice("Run it again without --trace, or let it run for longer.");
+  }
   if (const char* advice = advice_for(told); advice != nullptr && !out.facts.is(Fact::FollowsHang))
     out.advice("{}", advice);
 }

@@ -121,6 +121,8 @@ void report_failures(const Run& run, Findings& findings) {
                     .ranks = groups_of(ending.blame)};
     finding.facts = facts_of(ending, finding.where);
     finding.facts.set(Fact::ExitStatus, run.job.exit_status());
+    if (std::ranges::any_of(run.events.groups(), is_end_while_traced, &EventGroup::first))
+      finding.facts.set(Fact::EndedWhileTraced, true);
     if (went_on) finding.facts.set(Fact::HasRecovered, true);
     findings.push_back(std::move(finding));
   }
