@@ -8,6 +8,7 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
+from big_trace import big_trace
 from driver_time import driver_time
 from dumps import dumps
 from history import history_size, week
@@ -28,6 +29,7 @@ PARTS = {
     "week": week,
     "dumps": dumps,
     "wandb": wandb_run,
+    "trace": big_trace,
 }
 
 
