@@ -327,7 +327,7 @@ _OF_MODELS = (
         seconds=8,
         truth=Truth("no-tensor-cores"),
         traced_steps=2,
-        standin_busy=counters(sm=99, tensor=2, fp32=70, dram=12, memory_busy=16, watts=630),
+        standin_busy=counters(sm=99, tensor=0, fp32=70, dram=12, memory_busy=16, watts=630),
     ),
     Workload(
         "gpt-generate",

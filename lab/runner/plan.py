@@ -15,6 +15,7 @@ from runner import (
     smi_forms,
     stack_overhead,
     stuck_rank,
+    trace_overhead,
 )
 from runner.catalogue import MODEL_WORKLOADS, STACK_WORKLOADS, WORKLOADS, Workload
 from runner.job import START_UP_SECONDS
@@ -63,6 +64,12 @@ def _model_steps(on_cpu: bool) -> list[Step]:
     return [_recording_of(workload, on_cpu) for workload in MODEL_WORKLOADS.values()]
 
 
+def _trace_steps(_on_cpu: bool) -> list[Step]:
+    seconds = START_UP_SECONDS + trace_overhead.SECONDS
+    names = ("gpt-generate", "gpt-bf16")  # many launches, which tracing slows most; and few
+    return [Step(f"traced-{name}", seconds, partial(trace_overhead.measure, MODEL_WORKLOADS[name])) for name in names]
+
+
 def _nccl_steps(_on_cpu: bool) -> list[Step]:
     return [
         Step("nccl-ras", START_UP_SECONDS + nccl_ras.WATCH_SECONDS, nccl_ras.capture),
@@ -75,7 +82,14 @@ def _smi_steps(_on_cpu: bool) -> list[Step]:
 
 
 # Each fits the limit.
-PARTS = {"gpu": _gpu_steps, "stacks": _stack_steps, "models": _model_steps, "nccl": _nccl_steps, "smi": _smi_steps}
+PARTS = {
+    "gpu": _gpu_steps,
+    "stacks": _stack_steps,
+    "models": _model_steps,
+    "trace": _trace_steps,
+    "nccl": _nccl_steps,
+    "smi": _smi_steps,
+}
 
 
 def steps(on_cpu: bool, part: str | None = None) -> list[Step]:

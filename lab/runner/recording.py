@@ -71,6 +71,9 @@ def record(workload: Workload, rig: Rig) -> Result:
     verdict = json.loads(rig.ask("explain", "--json", recording))
     rig.save(f"verdicts/{workload.name}.json", verdict)
     rig.save(f"verdicts/{workload.name}.txt", rig.ask("explain", recording))
+    for trace in (rig.results / "traces").glob(f"{workload.name}.*"):
+        answer = rig.run([rig.gpuwhy, "explain", trace])
+        rig.save(f"verdicts/{trace.name.removesuffix('.json.gz')}.txt", answer.output + answer.errors)
 
     expected = labelled["expected"]
     return Result(
