@@ -38,7 +38,9 @@ def source_of(file: str) -> str:
 
 
 def constant(file: str, name: str) -> float:
-    values = re.findall(rf"(?<!const )\b(?:double|int|unsigned|size_t|Duration) {name} =\s*([^;]+);", source_of(file))
+    values = re.findall(
+        rf"(?<!const )\b(?:double|int|unsigned|size_t|uint64_t|Duration) {name} =\s*([^;]+);", source_of(file)
+    )
     if len(values) != 1:
         raise PageError(f"{file}.{name}: src/**/{file}.h and .cpp define {name} {len(values)} times, and not once")
     return evaluate(values[0], file)
@@ -70,7 +72,8 @@ def evaluate(expression: str, file: str = "") -> float:
 
 
 def in_unit(value: float, unit: str) -> str:
-    number = f"{value / UNITS.get(unit, 1):,.6g}"
+    scaled = value / UNITS.get(unit, 1)
+    number = f"{scaled:,.0f}" if scaled >= 1e6 else f"{scaled:,.6g}"
     return number + unit + ("s" if unit in HAVE_A_PLURAL and number != "1" else "")
 
 

@@ -16,6 +16,7 @@ READINGS = {
     "Processes": "process list",
     "Throttling": "throttle reasons",
     "Traffic": "link traffic",
+    "Trace": "a profiler's trace",
 }
 
 
