@@ -31,7 +31,7 @@ struct TracedFile {
   std::vector<std::string> notes;
 };
 
-inline constexpr Nanos kMostTracedTime = 48 * 3600 * kSecond;  // of all a file's GPUs together
+inline constexpr Nanos kMostTracedTime = kSecond * 3600 * 48;  // of all a file's GPUs together
 
 Result<TracedFile> measure(std::unique_ptr<Trace> trace);
 

@@ -60,7 +60,7 @@ std::string_view last_part_of_mangled(std::string_view name) {
 
 std::string short_name(const std::string& full_name) {
   if (full_name.starts_with("_Z")) return std::string(last_part_of_mangled(full_name));
-  const std::string plain = replaced(replaced(full_name, "(anonymous namespace)::", ""), "<unnamed>::", "");
+  std::string plain = replaced(replaced(full_name, "(anonymous namespace)::", ""), "<unnamed>::", "");
   if (plain.find_first_of("<(") == std::string::npos && !contains(plain, "::")) return plain;
   std::string_view rest = plain;
   // The return type may be a template too.

@@ -96,7 +96,8 @@ template <typename Key>
 std::optional<Key> most_of(const Part& part, Key IdleTime::* key) {
   std::map<Key, double> seconds;
   for (const IdleTime* place : part.places) {
-    if ((seconds[place->*key] += place->seconds) > part.seconds / 2) return place->*key;
+    seconds[place->*key] += place->seconds;
+    if (seconds[place->*key] > part.seconds / 2) return place->*key;
   }
   return std::nullopt;
 }
